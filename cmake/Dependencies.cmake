@@ -1,0 +1,5 @@
+find_package(Threads REQUIRED)
+find_package(absl CONFIG REQUIRED)
+find_package(Protobuf REQUIRED)
+find_package(Snappy CONFIG REQUIRED)
+find_package(ZLIB REQUIRED)

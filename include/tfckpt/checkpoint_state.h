@@ -1,0 +1,66 @@
+// The `checkpoint` file of a training directory, and tf.train's calls around it.
+// A null file system is the operating system's.
+
+#ifndef TFCKPT_CHECKPOINT_STATE_H_
+#define TFCKPT_CHECKPOINT_STATE_H_
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "tfckpt/export.h"
+#include "tfckpt/file_system.h"
+
+namespace tfckpt {
+
+inline constexpr std::string_view kDefaultLatestFilename = "checkpoint";
+
+struct CheckpointState {
+  // The newest prefix.
+  std::string model_checkpoint_path;
+  // Oldest first.
+  std::vector<std::string> all_model_checkpoint_paths;
+  // Unix seconds: one per path, or none.
+  std::vector<double> all_model_checkpoint_timestamps;
+  // When the last checkpoint that is kept for good was saved; 0 if unknown.
+  double last_preserved_timestamp = 0;
+};
+
+// Reads the state file. Relative paths are joined to `directory`. A path that
+// points elsewhere gives way to a checkpoint of the same base name beside the
+// file. NotFound if there is no file, and DataLoss if it makes no sense.
+TFCKPT_API absl::StatusOr<CheckpointState> get_checkpoint_state(
+    std::string_view directory, std::string_view latest_filename = kDefaultLatestFilename,
+    const std::shared_ptr<FileSystem>& file_system = nullptr);
+
+// The prefix of the newest checkpoint whose files are all there at full length.
+// It warns when it passes one over, or has to do without the state file and take
+// the highest step on disk. NotFound when there is no checkpoint, and DataLoss
+// when there are only damaged ones.
+TFCKPT_API absl::StatusOr<std::string> latest_checkpoint(
+    std::string_view directory, std::string_view latest_filename = kDefaultLatestFilename,
+    const std::shared_ptr<FileSystem>& file_system = nullptr);
+
+// Replaces the state file, atomically and durably. The newest path is appended to
+// the list unless it is last already, and paths inside `directory` are recorded
+// relative to it. FailedPrecondition while a Saver owns the file.
+TFCKPT_API absl::Status update_checkpoint_state(
+    std::string_view directory, const CheckpointState& state,
+    std::string_view latest_filename = kDefaultLatestFilename,
+    const std::shared_ptr<FileSystem>& file_system = nullptr);
+
+// True if `prefix` has an index, or V1 files. It does not look inside them.
+TFCKPT_API bool checkpoint_exists(std::string_view prefix,
+                                  const std::shared_ptr<FileSystem>& file_system = nullptr);
+
+// Deletes the index, then the data files and `.meta`, of exactly this prefix.
+// Like TensorFlow it leaves the state file alone. NotFound if there were none.
+TFCKPT_API absl::Status remove_checkpoint(std::string_view prefix,
+                                          const std::shared_ptr<FileSystem>& file_system = nullptr);
+
+}  // namespace tfckpt
+
+#endif  // TFCKPT_CHECKPOINT_STATE_H_

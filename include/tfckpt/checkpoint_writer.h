@@ -1,0 +1,71 @@
+// Writes one checkpoint, tensor by tensor, with no state file or retention.
+
+#ifndef TFCKPT_CHECKPOINT_WRITER_H_
+#define TFCKPT_CHECKPOINT_WRITER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "tfckpt/export.h"
+#include "tfckpt/file_system.h"
+#include "tfckpt/tensor.h"
+#include "tfckpt/transfer.h"
+#include "tfckpt/variables.h"
+
+namespace tfckpt {
+
+struct WriterOptions {
+  // Replace, atomically, a checkpoint that has this prefix. Otherwise AlreadyExists.
+  bool overwrite = false;
+  // Every tensor starts at a multiple of this.
+  size_t alignment = 1;
+  // Start another data file rather than pass this size; 0 for one file. A tensor
+  // is never split.
+  uint64_t max_shard_bytes = 0;
+  TransferOptions transfer;
+  std::shared_ptr<FileSystem> file_system;
+};
+
+// Tensors are stored in the order added; with the default options the files
+// equal TensorFlow's for that order. Nothing appears until finish(), and a writer
+// that is destroyed before then leaves nothing. After one error every call
+// returns that error. Not thread-safe.
+class TFCKPT_API CheckpointWriter {
+ public:
+  // Creates the prefix's directory.
+  static absl::StatusOr<CheckpointWriter> open(std::string_view prefix,
+                                               const WriterOptions& options = {});
+
+  CheckpointWriter(CheckpointWriter&& other) noexcept;
+  CheckpointWriter& operator=(CheckpointWriter&& other) noexcept;
+  ~CheckpointWriter();
+
+  // Each has finished with its argument when it returns.
+  absl::Status add(std::string_view name, const Tensor& tensor);
+  absl::Status add(const TensorView& view);
+  absl::Status add(const Variables& variables);
+
+  // Adds a tensor of a fixed-size dtype in bounded memory. `produce` is called on
+  // this thread to fill one buffer after another, each a whole number of elements.
+  absl::Status add_streamed(std::string_view name, DType dtype, const Shape& shape,
+                            const std::function<absl::Status(absl::Span<uint8_t> out)>& produce);
+
+  // On return the checkpoint survives a power cut.
+  absl::Status finish();
+
+ private:
+  class Impl;
+  explicit CheckpointWriter(std::unique_ptr<Impl> impl);
+
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace tfckpt
+
+#endif  // TFCKPT_CHECKPOINT_WRITER_H_

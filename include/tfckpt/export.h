@@ -1,0 +1,7 @@
+#ifndef TFCKPT_EXPORT_H_
+#define TFCKPT_EXPORT_H_
+
+// Marks what a shared build exports. Every other symbol is hidden.
+#define TFCKPT_API __attribute__((visibility("default")))
+
+#endif  // TFCKPT_EXPORT_H_

@@ -1,0 +1,207 @@
+// Saves a training run's checkpoints and resumes from them.
+
+#ifndef TFCKPT_SAVER_H_
+#define TFCKPT_SAVER_H_
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "tfckpt/export.h"
+#include "tfckpt/file_system.h"
+#include "tfckpt/history.h"
+#include "tfckpt/process_group.h"
+#include "tfckpt/restorer.h"
+#include "tfckpt/transfer.h"
+#include "tfckpt/variables.h"
+
+namespace tfckpt {
+
+namespace internal {
+class SnapshotGate;
+}  // namespace internal
+
+// Keeps the `count` checkpoints with the best values of one of SaveOptions::metrics.
+struct KeepBest {
+  std::string metric;
+  int count = 1;
+  Best best = Best::kLowest;
+};
+
+// A save that has committed.
+struct SaveReport {
+  std::string prefix;
+  int64_t step = 0;
+  TransferStats stats;
+};
+
+struct SaverOptions {
+  // Retention. A checkpoint stays while any rule wants it, and the newest always.
+  //
+  // How many of the most recent to keep and list in the state file; 0 for all.
+  int max_to_keep = 5;
+  // Keep one for good every so many hours, as CheckpointManager does; 0 for none.
+  double keep_checkpoint_every_n_hours = 0;
+  // Keep for good those whose step is a multiple of this; 0 for none.
+  int64_t keep_checkpoint_every_n_steps = 0;
+  // What a rule has kept also stays through later runs that lack the rule.
+  std::vector<KeepBest> keep_best;
+
+  // Write steps with eight digits: "model.ckpt-00000300".
+  bool pad_step_number = false;
+  // If false, an absolute prefix is recorded as such, as TensorFlow 1 did.
+  bool save_relative_paths = true;
+  // The state file's name. Savers that share a directory each need their own.
+  std::string latest_filename = "checkpoint";
+
+  // A checkpoint to take the first values from, when the run has none of its own.
+  std::string init_from;
+  RestoreOptions init_options;
+  // Resume even if the checkpoint has tensors that no variable takes. The next
+  // saves drop them.
+  bool allow_unused = false;
+  // Accept a step below the newest. Later checkpoints are then unlisted, not deleted.
+  bool allow_earlier_step = false;
+
+  // Write object-based checkpoints, for tf.train.Checkpoint; see object_graph.h.
+  bool write_object_graph = false;
+  // Write a variables-only `.meta` beside each checkpoint, for import_meta_graph.
+  bool write_meta_graph = false;
+  // Every tensor starts at a multiple of this. 64 suits CheckpointReader::map_tensor.
+  size_t alignment = 1;
+
+  // The most host memory that a background save may hold. What does not fit is
+  // written while the caller waits.
+  uint64_t snapshot_budget_bytes = std::numeric_limits<uint64_t>::max();
+  // Called after each commit, on the thread that made it. It must not call the Saver.
+  std::function<void(const SaveReport&)> on_commit;
+  TransferOptions transfer;
+
+  // The ranks that save together. Every call of the Saver but the const ones is
+  // then collective, its destructor included.
+  std::shared_ptr<ProcessGroup> group;
+  // Refuse a save in which the ranks' copies of a replicated variable differ.
+  bool check_replicas = false;
+
+  std::shared_ptr<FileSystem> file_system;
+  // The time of day, for timestamps; the system's if empty.
+  std::function<std::chrono::system_clock::time_point()> clock;
+};
+
+struct SaveOptions {
+  // Recorded with the checkpoint, for SaverOptions::keep_best and best_checkpoint().
+  std::map<std::string, double> metrics;
+  // Exempt it from retention until it is unpinned.
+  bool pin = false;
+};
+
+// Stands for the copy that Saver::save_overlapped is taking. Destroying or
+// replacing it waits as before_update() does, so dropping it is slow but safe.
+class [[nodiscard]] TFCKPT_API OverlappedSave {
+ public:
+  // Stands for no save.
+  OverlappedSave() = default;
+  OverlappedSave(OverlappedSave&& other) noexcept = default;
+  OverlappedSave& operator=(OverlappedSave&& other) noexcept;
+  ~OverlappedSave();
+
+  // Returns once the variables may change; at once if there is nothing to wait for.
+  void before_update();
+
+ private:
+  friend class Saver;
+  std::shared_ptr<internal::SnapshotGate> gate_;
+};
+
+// Owns the checkpoints "<prefix>-<step>" and the state file of their directory.
+// Use it from one thread at a time, and not in a forked child.
+//
+// A save that fails leaves every earlier checkpoint whole. One save is in flight
+// at a time: each call that saves or restores first waits for the one before. If
+// that failed in the background, the next save or wait() returns its error, and
+// that save still goes ahead.
+class TFCKPT_API Saver {
+ public:
+  // Creates the directory and locks the prefix and the state file; deletes no
+  // checkpoint. FailedPrecondition if another Saver holds either.
+  static absl::StatusOr<Saver> open(const Variables& variables, std::string_view prefix,
+                                    SaverOptions options = {});
+
+  Saver(Saver&& other) noexcept;
+  Saver& operator=(Saver&& other) noexcept;
+  // Waits for a save in flight, and logs a failure that nobody collected.
+  ~Saver();
+
+  // Restores the newest checkpoint that is not provably damaged. With none at all
+  // it gives step 0 and an empty prefix. It fails, rather than start afresh, if
+  // all are damaged, one cannot be read, or the variables do not match. After a
+  // failure that changed variables, saves are refused until a restore succeeds.
+  absl::StatusOr<RestoreReport> restore_latest(const RestoreOptions& options = {});
+
+  // Restores an earlier checkpoint of this run and durably makes it the latest.
+  // Later ones are unlisted, not deleted.
+  absl::StatusOr<RestoreReport> rewind_to(std::string_view path,
+                                          const RestoreOptions& options = {});
+
+  // Saves, prunes, and returns the new prefix, which survives a power cut from
+  // then on. `step` is stored as `global_step`; a variable of that name must equal
+  // it. FailedPrecondition if it is below the newest checkpoint's.
+  absl::StatusOr<std::string> save(int64_t step, const SaveOptions& options = {});
+
+  // Copies the variables, and returns once they may change again. The rest
+  // happens in the background.
+  absl::Status save_async(int64_t step, const SaveOptions& options = {});
+
+  // As save_async(), unless a save is in flight: then it skips, and returns false.
+  absl::StatusOr<bool> try_save_async(int64_t step, const SaveOptions& options = {});
+
+  // As save_async(), but copies in the background too, while the next forward and
+  // backward passes only read the weights. Strings, states and tensors of up to
+  // 64 KiB are copied at once; see also Variables::mark_capture_at_once.
+  //
+  //   OverlappedSave copy;
+  //   for (...) {
+  //     compute_gradients();
+  //     copy.before_update();
+  //     apply_gradients();
+  //     if (due) { TFCKPT_ASSIGN_OR_RETURN(copy, saver.save_overlapped(step)); }
+  //   }
+  //
+  // Samples of each tensor are compared with the copy, and the save fails if they
+  // show an update that did not wait.
+  absl::StatusOr<OverlappedSave> save_overlapped(int64_t step, const SaveOptions& options = {});
+
+  // Waits until the save in flight, if any, has committed or failed.
+  absl::Status wait();
+
+  // True while a background save is at work.
+  bool saving() const;
+
+  // The last save that this Saver committed.
+  std::optional<SaveReport> last_save() const;
+
+  // Exempts a checkpoint of this run from retention, or subjects it again from the
+  // next save. A pinned checkpoint is not saved over either, unless it is the newest.
+  absl::Status pin(std::string_view path);
+  absl::Status unpin(std::string_view path);
+
+ private:
+  class Impl;
+  explicit Saver(std::unique_ptr<Impl> impl);
+
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace tfckpt
+
+#endif  // TFCKPT_SAVER_H_

@@ -1,0 +1,4 @@
+tfckpt_room(
+  log.cc
+  text.cc
+)

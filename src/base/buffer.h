@@ -1,0 +1,41 @@
+// Large blocks of memory, and copying into them.
+
+#ifndef TFCKPT_BASE_BUFFER_H_
+#define TFCKPT_BASE_BUFFER_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+
+namespace tfckpt::internal {
+
+// Page-aligned memory of undefined content, on huge pages if it is large.
+class Buffer {
+ public:
+  // ResourceExhausted if the system refuses.
+  static absl::StatusOr<Buffer> allocate(size_t size);
+
+  Buffer() = default;
+  Buffer(Buffer&& other) noexcept;
+  Buffer& operator=(Buffer&& other) noexcept;
+  ~Buffer();
+
+  uint8_t* data() const { return data_; }
+  size_t size() const { return size_; }
+
+ private:
+  uint8_t* data_ = nullptr;
+  size_t size_ = 0;
+};
+
+// How much more memory the process can touch before the system or its cgroup
+// runs out. The largest uint64_t if that is unknown.
+uint64_t available_memory();
+
+// memcpy for bytes that will not be read soon: it leaves the caches alone.
+void streaming_copy(void* to, const void* from, size_t size);
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_BASE_BUFFER_H_

@@ -1,0 +1,29 @@
+#include "base/text.h"
+
+#include <algorithm>
+
+#include "absl/strings/escaping.h"
+
+namespace tfckpt::internal {
+
+std::string quote(std::string_view name) {
+  constexpr size_t kLongest = 400;
+  return cat("\"", absl::Utf8SafeCHexEscape(to_absl(name.substr(0, kLongest))),
+             name.size() > kLongest ? "...\"" : "\"");
+}
+
+std::string quote_list(const std::vector<std::string>& names, size_t most) {
+  std::string text;
+  for (size_t i = 0; i < std::min(most, names.size()); ++i) {
+    absl::StrAppend(&text, i == 0 ? "" : ", ", quote(names[i]));
+  }
+  if (names.size() > most) absl::StrAppend(&text, " and ", names.size() - most, " more");
+  return text;
+}
+
+absl::Status annotate(const absl::Status& status, std::string_view context) {
+  if (status.ok()) return status;
+  return {status.code(), cat(context, ": ", status.message())};
+}
+
+}  // namespace tfckpt::internal

@@ -1,0 +1,2 @@
+tfckpt_room(
+)

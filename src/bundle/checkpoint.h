@@ -1,0 +1,95 @@
+// An open checkpoint of either format: what every read goes through.
+
+#ifndef TFCKPT_BUNDLE_CHECKPOINT_H_
+#define TFCKPT_BUNDLE_CHECKPOINT_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "tfckpt/checkpoint_reader.h"
+#include "tfckpt/file_system.h"
+#include "tfckpt/source.h"
+#include "tfckpt/transfer.h"
+
+namespace tfckpt::internal {
+
+// One tensor to read. The caller has checked that the view's dtype and shape are
+// the tensor's; its box, if any, selects a part. No view means verify only.
+struct ReadTarget {
+  size_t tensor = 0;
+  const TensorView* view = nullptr;
+};
+
+struct StoredFile {
+  std::string path;
+  uint64_t size = 0;
+};
+
+// Thread-safe. Tensors are numbered in the order of their names; slices are not tensors.
+class Checkpoint {
+ public:
+  // Opens exactly this prefix, with all its shards. A missing or short shard is no
+  // error yet. NotFound if there is no index, DataLoss if it is damaged, and Aborted
+  // if the checkpoint was pruned or kept changing meanwhile.
+  static absl::StatusOr<std::shared_ptr<const Checkpoint>> open(FileSystem& fs,
+                                                                const std::string& prefix);
+
+  // As CheckpointReader::open.
+  static absl::StatusOr<std::shared_ptr<const Checkpoint>> open_path(
+      FileSystem& fs, std::string_view path, std::string_view latest_filename);
+
+  static const Checkpoint& of(const CheckpointReader& reader) { return *reader.checkpoint_; }
+
+  virtual ~Checkpoint() = default;
+
+  virtual const std::string& prefix() const = 0;
+  virtual int format_version() const = 0;
+
+  virtual size_t tensor_count() const = 0;
+  virtual std::string_view name(size_t tensor) const = 0;
+  virtual DType dtype(size_t tensor) const = 0;
+  virtual Shape shape(size_t tensor) const = 0;
+  virtual StoredTensor describe(size_t tensor) const = 0;
+
+  // The files that were found, the index first.
+  virtual std::vector<StoredFile> files() const = 0;
+
+  // OK if the files are long enough to hold the tensor (or the box of it), so that
+  // it is safe to allocate. DataLoss if not, or the error that a shard gave at opening.
+  virtual absl::Status check_backed(size_t tensor, const std::optional<Box>& box) const = 0;
+
+  // Reads and verifies, in parallel and in bounded memory. Stops at the first failure.
+  virtual absl::Status read(absl::Span<const ReadTarget> targets,
+                            const TransferOptions& options) const = 0;
+
+  // check_backed() for every tensor.
+  absl::Status check_complete() const;
+
+  std::optional<size_t> find_exact(std::string_view name) const;
+
+  // By the rules of CheckpointReader.
+  std::optional<size_t> find(std::string_view name) const;
+
+  // A few names that `name` may have been meant as, the likeliest first.
+  std::vector<std::string> near_matches(std::string_view name) const;
+
+  absl::StatusOr<Tensor> read_tensor(size_t tensor, const std::optional<Box>& box,
+                                     const TransferOptions& options) const;
+
+  bool is_object_based() const;
+
+  // See CheckpointReader::step().
+  absl::StatusOr<std::optional<int64_t>> step() const;
+};
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_BUNDLE_CHECKPOINT_H_

@@ -1,0 +1,31 @@
+// What a checkpoint needs beside its tensors for TensorFlow's higher-level loaders.
+
+#ifndef TFCKPT_BUNDLE_GRAPHS_H_
+#define TFCKPT_BUNDLE_GRAPHS_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "tfckpt/source.h"
+
+namespace tfckpt::internal {
+
+// Renames the views to their object-based keys, and appends the object graph and
+// `save_counter` (unless one is among them) as views that own their bytes.
+absl::Status make_object_based(std::vector<TensorView>& views, int64_t save_counter);
+
+// A variables-only MetaGraph over the views' names, dtypes and whole shapes.
+absl::StatusOr<std::string> make_meta_graph(absl::Span<const TensorView> views);
+
+// True for a key that a run may resume without: `global_step`, the save counter,
+// the object graph, and whatever is in kBookkeepingScope, in either style of key.
+bool is_bookkeeping(std::string_view key);
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_BUNDLE_GRAPHS_H_

@@ -1,0 +1,56 @@
+// Whole-file operations on top of a FileSystem.
+
+#ifndef TFCKPT_IO_FILES_H_
+#define TFCKPT_IO_FILES_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "tfckpt/file_system.h"
+
+namespace tfckpt::internal {
+
+inline std::shared_ptr<FileSystem> or_posix(const std::shared_ptr<FileSystem>& file_system) {
+  return file_system ? file_system : posix_file_system();
+}
+
+// Fills `out`. DataLoss, naming `path`, if the file ends first.
+absl::Status read_exactly(const ReadableFile& file, std::string_view path, uint64_t offset,
+                          absl::Span<uint8_t> out);
+
+absl::Status write_fully(WritableFile& file, uint64_t offset, absl::Span<const uint8_t> data);
+
+// ResourceExhausted, naming the limit, if the file is larger than `limit`.
+absl::StatusOr<std::string> read_file(FileSystem& fs, const std::string& path, uint64_t limit);
+
+// Creates, writes, syncs and closes a file. On failure it removes it again.
+absl::Status write_new_file(FileSystem& fs, const std::string& path, std::string_view contents);
+
+// FileSystem::sync_directory, except that where there is none it warns once for
+// that directory and returns OK. "" is the working directory.
+absl::Status sync_directory(FileSystem& fs, const std::string& directory);
+
+// Makes a directory and its missing parents. Their names are not yet durable.
+absl::Status make_directories(FileSystem& fs, const std::string& directory);
+
+// Makes the name of `directory`, and those of its ancestors, durable. Ancestors
+// that the process may not open are not its own work, and are passed over.
+absl::Status sync_ancestors(FileSystem& fs, const std::string& directory);
+
+// FileSystem::remove, for which a missing file is no error.
+absl::Status remove_if_present(FileSystem& fs, const std::string& path);
+
+// "<path>.tfckpt-tmp-<16 hex digits>", with other digits at each call and in each process.
+std::string temporary_path(std::string_view path);
+
+// The `path` that temporary_path() made `name` from, or "" if it is no such name.
+std::string_view temporary_stem(std::string_view name);
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_IO_FILES_H_

@@ -1,0 +1,41 @@
+// Paths as text. Nothing here touches the disk.
+
+#ifndef TFCKPT_IO_PATH_H_
+#define TFCKPT_IO_PATH_H_
+
+#include <string>
+#include <string_view>
+
+namespace tfckpt::internal {
+
+inline bool is_absolute(std::string_view path) { return !path.empty() && path.front() == '/'; }
+
+// `name` inside `directory`; just `name` if that is absolute or `directory` is empty.
+inline std::string join_path(std::string_view directory, std::string_view name) {
+  if (directory.empty() || is_absolute(name)) return std::string(name);
+  std::string path(directory);
+  if (path.back() != '/') path += '/';
+  return path.append(name);
+}
+
+// What follows the last slash.
+inline std::string base_name(std::string_view path) {
+  return std::string(path.substr(path.rfind('/') + 1));
+}
+
+// What precedes the last slash: "/" for "/a", and "" for "a".
+inline std::string directory_name(std::string_view path) {
+  const size_t slash = path.rfind('/');
+  if (slash == std::string_view::npos) return "";
+  const size_t last = path.find_last_not_of('/', slash);
+  return last == std::string_view::npos ? "/" : std::string(path.substr(0, last + 1));
+}
+
+// A directory as a FileSystem takes it: "." in place of "".
+inline std::string or_current(std::string_view directory) {
+  return std::string(directory.empty() ? "." : directory);
+}
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_IO_PATH_H_

@@ -1,0 +1,58 @@
+// What a Variables object holds, shared with the Savers and Restorers made from it.
+
+#ifndef TFCKPT_TENSOR_VARIABLE_SET_H_
+#define TFCKPT_TENSOR_VARIABLE_SET_H_
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "tfckpt/source.h"
+#include "tfckpt/variables.h"
+
+namespace tfckpt::internal {
+
+class VariableSet {
+ public:
+  // The views of all sources, checked and marked. Those of source i end at ends[i].
+  struct Listing {
+    std::vector<TensorView> views;
+    std::vector<size_t> ends;
+  };
+
+  static std::shared_ptr<VariableSet> of(const Variables& variables);
+
+  void add(std::shared_ptr<Source> source);
+  // For a source whose one name is known now, so that a clash shows at once.
+  void add_named(std::string_view name, std::shared_ptr<Source> source);
+  void mark(std::string_view pattern, bool TensorView::*flag);
+  void fail(absl::Status mistake) { status_.Update(std::move(mistake)); }
+
+  const absl::Status& status() const { return status_; }
+  const std::vector<std::shared_ptr<Source>>& sources() const { return sources_; }
+
+  // For a save, or with a catalog for a restore.
+  absl::StatusOr<Listing> list(const Catalog* checkpoint = nullptr) const;
+
+ private:
+  struct Mark {
+    std::string pattern;
+    bool TensorView::*flag;
+  };
+
+  absl::Status check_names(const std::vector<TensorView>& views) const;
+
+  absl::Status status_;
+  std::vector<std::shared_ptr<Source>> sources_;
+  absl::flat_hash_set<std::string> names_;
+  std::vector<Mark> marks_;
+};
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_TENSOR_VARIABLE_SET_H_

@@ -1,0 +1,30 @@
+find_package(GTest CONFIG REQUIRED)
+
+add_library(tfckpt_test_support STATIC
+  support/testing.cc
+)
+tfckpt_own_code(tfckpt_test_support)
+target_include_directories(tfckpt_test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(tfckpt_test_support PRIVATE
+  TFCKPT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+target_link_libraries(tfckpt_test_support PUBLIC
+  tfckpt::tfckpt absl::flat_hash_map absl::flat_hash_set absl::function_ref GTest::gmock)
+
+# tfckpt_test(<name> SOURCES <file>... [LIBRARIES <target>...] [LABELS <label>...])
+#
+# Builds <name>_test and runs it as one CTest test. The label `core` also runs it
+# under ASan and UBSan, `threads` under TSan, and `full` only with `scripts/test --full`.
+function(tfckpt_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;LABELS")
+  add_executable(${name}_test ${arg_SOURCES})
+  tfckpt_own_code(${name}_test)
+  target_link_libraries(${name}_test PRIVATE tfckpt_test_support GTest::gmock_main ${arg_LIBRARIES})
+  add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
+  set_tests_properties(${name} PROPERTIES LABELS "${arg_LABELS}")
+endfunction()
+
+file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+foreach(suite IN LISTS suites)
+  get_filename_component(suite ${suite} DIRECTORY)
+  add_subdirectory(${suite})
+endforeach()
