@@ -1,0 +1,19 @@
+// Elements of a big-endian bundle.
+
+#ifndef TFCKPT_FORMAT_BYTE_ORDER_H_
+#define TFCKPT_FORMAT_BYTE_ORDER_H_
+
+#include <cstdint>
+
+#include "absl/types/span.h"
+#include "tfckpt/dtype.h"
+
+namespace tfckpt::internal {
+
+// Reverses the bytes of each element (of each half of a complex one) in place. `bytes`
+// is a whole number of elements, at any alignment. Checksums are taken before this.
+void swap_bytes(DType dtype, absl::Span<uint8_t> bytes);
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_FORMAT_BYTE_ORDER_H_
