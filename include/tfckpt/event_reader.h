@@ -1,0 +1,119 @@
+// Reads the event files of tfckpt, TensorFlow 1 and 2, and other writers.
+
+#ifndef TFCKPT_EVENT_READER_H_
+#define TFCKPT_EVENT_READER_H_
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "tfckpt/export.h"
+#include "tfckpt/file_system.h"
+#include "tfckpt/graph.h"
+#include "tfckpt/summary.h"
+
+namespace tfckpt {
+
+struct Event {
+  enum class Kind { kOther, kFileVersion, kSummary, kGraph, kStart, kStop, kCheckpoint };
+
+  Kind kind = Kind::kOther;
+  // Seconds since the Unix epoch.
+  double wall_time = 0;
+  int64_t step = 0;
+  // Of kSummary. A TensorFlow 2 batch of images gives a value each, of one tag.
+  std::vector<SummaryValue> values;
+  // Of kGraph.
+  Graph graph;
+  // The version of kFileVersion, or the path of kCheckpoint.
+  std::string text;
+};
+
+// A record that could not be read.
+struct EventProblem {
+  enum class Kind {
+    // The file ends inside it, as is normal after a crash or during a write.
+    kTruncated,
+    // A checksum is wrong. The rest of that file is passed over.
+    kCorrupt,
+    // Its checksums hold, but it is no event. Only it is passed over.
+    kMalformed,
+  };
+
+  Kind kind = Kind::kTruncated;
+  std::string path;
+  uint64_t offset = 0;
+  // A sentence with all of the above.
+  std::string message;
+};
+
+struct EventReaderOptions {
+  std::shared_ptr<FileSystem> file_system;
+};
+
+// Every event of a run, as stored. Not thread-safe.
+class TFCKPT_API EventReader {
+ public:
+  // `path` is one event file, or a directory, whose files with "tfevents" in
+  // their names are read in name order. NotFound if there is none.
+  static absl::StatusOr<EventReader> open(std::string_view path,
+                                          const EventReaderOptions& options = {});
+
+  EventReader(EventReader&& other) noexcept;
+  EventReader& operator=(EventReader&& other) noexcept;
+  ~EventReader();
+
+  // The next event, or nothing at the end. A later call finds what has been
+  // written since. Damage is no error here: see problems().
+  absl::StatusOr<std::optional<Event>> next();
+
+  // Those met so far. A torn tail leaves the list once the rest of it arrives.
+  const std::vector<EventProblem>& problems() const;
+
+ private:
+  class Impl;
+  explicit EventReader(std::unique_ptr<Impl> impl);
+
+  std::unique_ptr<Impl> impl_;
+};
+
+struct Series {
+  enum class Kind { kScalar, kHistogram, kImage, kText, kOther };
+
+  struct Point {
+    int64_t step = 0;
+    double wall_time = 0;
+    // NaN unless the series is of scalars.
+    double value = 0;
+  };
+
+  Kind kind = Kind::kScalar;
+  // In strictly increasing order of step, and never empty.
+  std::vector<Point> points;
+};
+
+struct RunHistory {
+  std::map<std::string, Series> tags;
+  bool has_graph = false;
+  std::vector<EventProblem> problems;
+};
+
+// The curves of a run, without the points that a resume or a repeated step has
+// replaced. `path` is as for EventReader::open.
+TFCKPT_API absl::StatusOr<RunHistory> read_run(std::string_view path,
+                                               const EventReaderOptions& options = {});
+
+// The directories that hold event files, at or under `logdir` and relative to
+// it, sorted. "." is `logdir` itself.
+TFCKPT_API absl::StatusOr<std::vector<std::string>> find_runs(
+    std::string_view logdir, const EventReaderOptions& options = {});
+
+}  // namespace tfckpt
+
+#endif  // TFCKPT_EVENT_READER_H_
