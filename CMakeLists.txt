@@ -8,22 +8,38 @@ project(tfckpt VERSION ${tfckpt_version} LANGUAGES CXX
 option(TFCKPT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TFCKPT_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TFCKPT_BUILD_CLI "Build the tfckpt command" ${PROJECT_IS_TOP_LEVEL})
+option(TFCKPT_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(TFCKPT_WITH_CUDA "Build tfckpt::cuda if the CUDA toolkit is found" ${PROJECT_IS_TOP_LEVEL})
+option(TFCKPT_WITH_MPI "Build tfckpt::mpi if MPI is found" ${PROJECT_IS_TOP_LEVEL})
+option(TFCKPT_WITH_TORCH "Build the libtorch example and tests if libtorch is found" ON)
 option(TFCKPT_STRICT "Compile tfckpt's own code with warnings as errors" OFF)
 
-if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
-  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+if(PROJECT_IS_TOP_LEVEL)
+  option(BUILD_SHARED_LIBS "Build shared libraries" OFF)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endif()
 
+# Parsing Abseil and Protobuf once a folder, not once a file, saves most of the build's time.
+# This is a plain variable, so a parent project does not see it.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+endif()
+
+include(GNUInstallDirs)
 include(cmake/Targets.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Install.cmake)
 
 add_library(tfckpt)
 add_library(tfckpt::tfckpt ALIAS tfckpt)
-tfckpt_own_code(tfckpt)
+tfckpt_public_library(tfckpt)
 set_target_properties(tfckpt PROPERTIES UNITY_BUILD_MODE GROUP)
-target_include_directories(tfckpt
-  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-  PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(tfckpt PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(tfckpt
   PUBLIC absl::status absl::statusor absl::span absl::inlined_vector absl::strings absl::str_format
   PRIVATE absl::flat_hash_map absl::flat_hash_set absl::function_ref absl::cleanup
@@ -34,13 +50,28 @@ foreach(room base tensor io format bundle store saver summary train)
   add_subdirectory(src/${room})
 endforeach()
 
+if(TFCKPT_HAVE_CUDA)
+  add_subdirectory(src/cuda)
+endif()
+if(TFCKPT_HAVE_MPI)
+  add_subdirectory(src/mpi)
+endif()
 if(TFCKPT_BUILD_CLI)
   add_subdirectory(src/cli)
 endif()
 if(TFCKPT_BUILD_EXAMPLES)
   add_subdirectory(examples)
 endif()
-if(TFCKPT_BUILD_TESTS)
+if(TFCKPT_BUILD_TESTS AND BUILD_SHARED_LIBS)
+  message(STATUS "tfckpt: leaving out the tests, which call functions that a shared build hides")
+elseif(TFCKPT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+if(TFCKPT_INSTALL)
+  tfckpt_install_package()
+  if(PROJECT_IS_TOP_LEVEL)
+    include(cmake/Packaging.cmake)
+  endif()
 endif()

@@ -1,5 +1,84 @@
+# Finds what the build needs. Targets that a parent project has already defined are used as
+# they are, since a program must hold only one Abseil and one Protobuf.
+
+function(tfckpt_missing name debian_packages)
+  message(FATAL_ERROR
+    "tfckpt needs ${name}, which was not found. On Debian or Ubuntu:\n"
+    "    apt-get install ${debian_packages}\n"
+    "Elsewhere, install it and add its prefix to CMAKE_PREFIX_PATH. " ${ARGN})
+endfunction()
+
+# tfckpt_require(<package> <target> <Debian packages> [<more advice>])
+macro(tfckpt_require package target debian_packages)
+  if(NOT TARGET ${target})
+    find_package(${package} QUIET)
+  endif()
+  if(NOT TARGET ${target})
+    tfckpt_missing(${package} "${debian_packages}" ${ARGN})
+  endif()
+endmacro()
+
 find_package(Threads REQUIRED)
-find_package(absl CONFIG REQUIRED)
-find_package(Protobuf REQUIRED)
-find_package(Snappy CONFIG REQUIRED)
-find_package(ZLIB REQUIRED)
+tfckpt_require(absl absl::statusor libabsl-dev)
+tfckpt_require(Snappy Snappy::snappy libsnappy-dev)
+tfckpt_require(ZLIB ZLIB::ZLIB zlib1g-dev)
+
+# From release 22 only Protobuf's own package file knows what it links. Debian's 3.21 has
+# none, and is found by CMake's module.
+if(NOT TARGET protobuf::libprotobuf)
+  find_package(Protobuf CONFIG QUIET)
+endif()
+if(Protobuf_CONFIG)
+  set(TFCKPT_PROTOBUF_MODE CONFIG)
+else()
+  set(TFCKPT_PROTOBUF_MODE MODULE)
+  if(NOT TARGET protobuf::libprotobuf OR NOT TARGET protobuf::protoc)
+    find_package(Protobuf MODULE QUIET)
+  endif()
+endif()
+if(NOT TARGET protobuf::libprotobuf OR NOT TARGET protobuf::protoc)
+  tfckpt_missing("Protocol Buffers, with protoc" "libprotobuf-dev protobuf-compiler")
+endif()
+
+# The optional ones. Each sets TFCKPT_HAVE_<NAME>.
+set(tfckpt_found "")
+macro(tfckpt_optional name wanted package)
+  set(TFCKPT_HAVE_${name} OFF)
+  if(${wanted})
+    find_package(${package} QUIET ${ARGN})
+    if(${package}_FOUND)
+      set(TFCKPT_HAVE_${name} ON)
+      list(APPEND tfckpt_found ${package})
+    endif()
+  endif()
+endmacro()
+
+if(EXISTS ${PROJECT_SOURCE_DIR}/src/cuda/CMakeLists.txt)
+  tfckpt_optional(CUDA TFCKPT_WITH_CUDA CUDAToolkit)
+endif()
+if(EXISTS ${PROJECT_SOURCE_DIR}/src/mpi/CMakeLists.txt)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  tfckpt_optional(MPI TFCKPT_WITH_MPI MPI COMPONENTS CXX)
+endif()
+
+# The adapters are headers, so only examples and tests need these.
+if(TFCKPT_BUILD_EXAMPLES OR TFCKPT_BUILD_TESTS)
+  tfckpt_optional(EIGEN ON Eigen3 CONFIG)
+  tfckpt_optional(DLPACK ON dlpack CONFIG)
+  tfckpt_optional(TORCH TFCKPT_WITH_TORCH Torch CONFIG)
+
+  # Their kernels need nvcc too, which may refuse this C++ compiler. tfckpt::cuda does not.
+  if(TFCKPT_HAVE_CUDA)
+    include(CheckLanguage)
+    check_language(CUDA)
+    if(CMAKE_CUDA_COMPILER)
+      enable_language(CUDA)
+      set(TFCKPT_HAVE_NVCC ON)
+    endif()
+  endif()
+endif()
+
+if(tfckpt_found)
+  list(JOIN tfckpt_found ", " tfckpt_found)
+  message(STATUS "tfckpt: also building with ${tfckpt_found}")
+endif()

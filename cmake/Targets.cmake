@@ -1,11 +1,30 @@
-# What every target of this project shares.
+# What the targets of this project share. Everything is set target by target, so
+# that a parent project's flags stay as they are.
 
-# Applies the project's language level and warnings to one target, privately.
+# Applies the project's language level and warnings to one target.
 function(tfckpt_own_code target)
   target_compile_features(${target} PUBLIC cxx_std_17)
   if(TFCKPT_STRICT)
     target_compile_options(${target} PRIVATE
       $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wconversion -Werror>)
+  endif()
+endfunction()
+
+# Sets up a library that users link. Static or shared, it exports only what is marked
+# TFCKPT_API, and can go into somebody's shared library.
+function(tfckpt_public_library target)
+  tfckpt_own_code(${target})
+  target_include_directories(${target} PRIVATE ${tfckpt_SOURCE_DIR}/src)
+  set_target_properties(${target} PROPERTIES
+    CXX_VISIBILITY_PRESET hidden
+    VISIBILITY_INLINES_HIDDEN ON
+    POSITION_INDEPENDENT_CODE ON
+    VERSION ${tfckpt_VERSION}
+    SOVERSION ${tfckpt_VERSION_MAJOR}.${tfckpt_VERSION_MINOR})
+  if(BUILD_SHARED_LIBS AND NOT APPLE)
+    set(exports ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map)
+    target_link_options(${target} PRIVATE "LINKER:--version-script=${exports}")
+    set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${exports})
   endif()
 endfunction()
 
@@ -18,4 +37,19 @@ function(tfckpt_room)
     target_sources(tfckpt PRIVATE ${sources})
     set_source_files_properties(${sources} TARGET_DIRECTORY tfckpt PROPERTIES UNITY_GROUP ${room})
   endif()
+endfunction()
+
+# tfckpt_component(<name> SOURCES <file>... [LIBRARIES <target>...])
+#
+# Builds and installs the optional library tfckpt::<name>, as the target tfckpt_<name>.
+# It is installed in an export set of its own, which tfckpt-config.cmake loads only
+# where its toolkit is found.
+function(tfckpt_component name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_library(tfckpt_${name} ${arg_SOURCES})
+  add_library(tfckpt::${name} ALIAS tfckpt_${name})
+  tfckpt_public_library(tfckpt_${name})
+  set_target_properties(tfckpt_${name} PROPERTIES EXPORT_NAME ${name})
+  target_link_libraries(tfckpt_${name} PUBLIC tfckpt::tfckpt ${arg_LIBRARIES})
+  tfckpt_install_library(tfckpt_${name} tfckpt-${name}-targets)
 endfunction()

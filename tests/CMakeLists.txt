@@ -1,4 +1,5 @@
-find_package(GTest CONFIG REQUIRED)
+tfckpt_require(GTest GTest::gmock "libgtest-dev libgmock-dev"
+  "Or leave out the tests with -DTFCKPT_BUILD_TESTS=OFF.")
 
 add_library(tfckpt_test_support STATIC
   support/testing.cc
@@ -10,6 +11,10 @@ target_compile_definitions(tfckpt_test_support PRIVATE
 target_link_libraries(tfckpt_test_support PUBLIC
   tfckpt::tfckpt absl::flat_hash_map absl::flat_hash_set absl::function_ref GTest::gmock)
 
+# Each builds the tests that have one label.
+add_custom_target(tests_core)
+add_custom_target(tests_threads)
+
 # tfckpt_test(<name> SOURCES <file>... [LIBRARIES <target>...] [LABELS <label>...])
 #
 # Builds <name>_test and runs it as one CTest test. The label `core` also runs it
@@ -19,6 +24,13 @@ function(tfckpt_test name)
   add_executable(${name}_test ${arg_SOURCES})
   tfckpt_own_code(${name}_test)
   target_link_libraries(${name}_test PRIVATE tfckpt_test_support GTest::gmock_main ${arg_LIBRARIES})
+  # Optimising test code takes far longer than it saves. The library keeps the build's level.
+  target_compile_options(${name}_test PRIVATE $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:-O0>)
+  foreach(label core threads)
+    if(label IN_LIST arg_LABELS AND NOT "full" IN_LIST arg_LABELS)
+      add_dependencies(tests_${label} ${name}_test)
+    endif()
+  endforeach()
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
   set_tests_properties(${name} PROPERTIES LABELS "${arg_LABELS}")
 endfunction()
