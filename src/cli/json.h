@@ -1,0 +1,95 @@
+// JSON in and out. Only json.cc has to compile nlohmann-json.
+
+#ifndef TFCKPT_CLI_JSON_H_
+#define TFCKPT_CLI_JSON_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <ostream>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "absl/status/status.h"
+
+namespace tfckpt::cli {
+
+// A value to print, as in `Json::object().set("name", name).set("step", 7)`.
+//
+// The result is valid JSON whatever goes in: a byte that is not UTF-8 becomes the
+// text \xNN, and a number that is not finite "NaN", "Infinity" or "-Infinity".
+class Json {
+ public:
+  static Json object();
+  static Json array();
+  // An array of the elements of any container.
+  template <typename Container>
+  static Json array_of(const Container& elements) {
+    Json json = array();
+    for (const auto& element : elements) json.push(element);
+    return json;
+  }
+
+  // NOLINTBEGIN(google-explicit-constructor): plain values are JSON values.
+  Json();  // null
+  Json(std::string_view text);
+  Json(const std::string& text) : Json(std::string_view(text)) {}
+  Json(const char* text) : Json(std::string_view(text)) {}
+  template <typename T, typename = std::enable_if_t<std::is_arithmetic_v<T>>>
+  Json(T value) : Json(scalar(static_cast<Widened<T>>(value))) {}
+  template <typename T>
+  Json(const std::optional<T>& value) : Json(value ? Json(*value) : Json()) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  Json(Json&& other) noexcept;
+  Json& operator=(Json&& other) noexcept;
+  ~Json();
+
+  // For an object, which keeps its keys in this order; a key is set only once.
+  // Both return this value, ready to be chained or moved from.
+  Json&& set(std::string_view key, Json value);
+  // For an array.
+  Json&& push(Json value);
+
+  // On one line, with no spaces.
+  std::string compact() const;
+  // Indented, in ASCII, with a final line feed.
+  void print(std::ostream& out) const;
+
+ private:
+  template <typename T>
+  using Widened = std::conditional_t<
+      std::is_same_v<T, bool>, bool,
+      std::conditional_t<std::is_floating_point_v<T>, double,
+                         std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>>>;
+  static Json scalar(bool value);
+  static Json scalar(double value);
+  static Json scalar(int64_t value);
+  static Json scalar(uint64_t value);
+
+  struct Value;
+  std::unique_ptr<Value> value_;
+};
+
+// One step through a JSON text.
+struct JsonEvent {
+  enum Kind { kObject, kArray, kEnd, kKey, kString, kUnsigned, kNull, kOther };
+  Kind kind;
+  // How many objects and arrays enclose it. A kEnd has the depth of what it closes.
+  size_t depth;
+  // Of a kKey or kString.
+  std::string text;
+  uint64_t number = 0;
+};
+
+// Walks `text` without building a tree, up to the first error that `visit` returns.
+// InvalidArgument, with the position, if it is not JSON.
+absl::Status parse_json(std::string_view text,
+                        const std::function<absl::Status(const JsonEvent&)>& visit);
+
+}  // namespace tfckpt::cli
+
+#endif  // TFCKPT_CLI_JSON_H_

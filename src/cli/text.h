@@ -1,0 +1,50 @@
+// Names, numbers and times as a person reads them.
+
+#ifndef TFCKPT_CLI_TEXT_H_
+#define TFCKPT_CLI_TEXT_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+
+namespace tfckpt::cli {
+
+// `bytes` with escapes (\n, \x1b, \u202e) for whatever could command a terminal
+// or is not UTF-8.
+std::string printable(std::string_view bytes);
+// The same, but line feeds stay.
+std::string printable_lines(std::string_view bytes);
+
+// `bytes` with \xNN for each one that is not part of a UTF-8 character.
+std::string to_utf8(std::string_view bytes);
+bool is_utf8(std::string_view bytes);
+
+// The columns that printable text takes on a terminal.
+size_t display_width(std::string_view text);
+
+// For messages: printable, in double quotes, and cut short if very long.
+std::string quote(std::string_view name);
+// `"a", "b", "c" and 4 more`.
+std::string quote_list(const std::vector<std::string>& names);
+
+// `status` with "<context>: " before its message. OK stays OK.
+absl::Status annotate(const absl::Status& status, const std::string& context);
+
+// "1,234,567".
+std::string format_count(uint64_t count);
+// "1 tensor", "1,200 tensors".
+std::string count_of(uint64_t count, const std::string& noun);
+// "312 B", "1.5 KiB", "475 MiB".
+std::string format_bytes(uint64_t bytes);
+// Six significant digits: "0.123457", "1e-07", "nan".
+std::string format_number(double value);
+// Unix seconds as local time: "2024-05-17 14:03:59".
+std::string format_time(double seconds);
+
+}  // namespace tfckpt::cli
+
+#endif  // TFCKPT_CLI_TEXT_H_

@@ -1,0 +1,100 @@
+// Describes a subcommand's arguments as plain data, so that only command_line.cc
+// has to compile the parser.
+
+#ifndef TFCKPT_CLI_USAGE_H_
+#define TFCKPT_CLI_USAGE_H_
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+
+namespace tfckpt::cli {
+
+// Each stores one word of the command line, or says what is wrong with it.
+absl::Status store_word(const std::string& word, std::string& target);
+absl::Status store_word(const std::string& word, std::vector<std::string>& target);
+// These two take no negative number.
+absl::Status store_word(const std::string& word, int64_t& target);
+absl::Status store_word(const std::string& word, double& target);
+
+template <typename T>
+absl::Status store_word(const std::string& word, std::optional<T>& target) {
+  return store_word(word, target.emplace());
+}
+
+// How many words a parameter takes.
+enum class Arity {
+  kNone,
+  kOne,
+  kOptional,
+  // One or more: in a row for an argument, by repeating it for an option.
+  kRepeated,
+  // Any number, in a row.
+  kList,
+};
+
+struct Parameter {
+  // "PATH" for an argument; "--json" or "-f,--force" for an option.
+  std::string names;
+  // What the help calls an option's value.
+  std::string value_name;
+  std::string help;
+  Arity arity = Arity::kOne;
+  // Called for each word, or with an empty one for an option that came with none.
+  std::function<absl::Status(const std::string& word)> store;
+
+  bool is_option() const { return names[0] == '-'; }
+};
+
+// The methods keep a reference to `target`, and can be chained.
+struct Usage {
+  struct Example {
+    std::string comment;
+    // What follows "tfckpt <name> ".
+    std::string arguments;
+  };
+
+  // `summary` is one line for the list of commands; `details` is a paragraph.
+  Usage(std::string command_name, std::string summary_line, std::string details_paragraph = "")
+      : name(std::move(command_name)),
+        summary(std::move(summary_line)),
+        details(std::move(details_paragraph)) {}
+
+  // `target` is of a type that store_word() takes. Pass kRepeated with a vector.
+  template <typename T>
+  Usage& argument(std::string names, T& target, std::string help, Arity arity = Arity::kOne) {
+    return option(std::move(names), "", target, std::move(help), arity);
+  }
+  template <typename T>
+  Usage& option(std::string names, std::string value_name, T& target, std::string help,
+                Arity arity = Arity::kOne) {
+    return add({std::move(names), std::move(value_name), std::move(help), arity,
+                [&target](const std::string& word) { return store_word(word, target); }});
+  }
+  Usage& flag(std::string names, bool& target, std::string help);
+  // The --json flag of a command that reports.
+  Usage& json_flag(bool& target);
+  Usage& add(Parameter parameter);
+  Usage& example(std::string comment, std::string arguments);
+
+  // The text of --help.
+  std::string help() const;
+
+  std::string name;
+  std::string summary;
+  std::string details;
+  std::vector<Parameter> parameters;
+  std::vector<Example> examples;
+};
+
+// The text of `tfckpt --help`.
+std::string overview(const std::vector<Usage>& commands);
+
+}  // namespace tfckpt::cli
+
+#endif  // TFCKPT_CLI_USAGE_H_
