@@ -1,0 +1,107 @@
+#include "base/buffer.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+#include <utility>
+
+#include "base/cgroup.h"
+#include "base/text.h"
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+namespace tfckpt::internal {
+namespace {
+
+constexpr size_t kHugePage = size_t{2} << 20;
+
+size_t whole_pages(size_t size) {
+  static const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  return (size + page - 1) / page * page;
+}
+
+// The distance from `address` to the next multiple of `alignment`.
+size_t gap_to_multiple(const void* address, size_t alignment) {
+  return (alignment - reinterpret_cast<uintptr_t>(address) % alignment) % alignment;
+}
+
+}  // namespace
+
+absl::StatusOr<Buffer> Buffer::allocate(size_t size) {
+  Buffer buffer;
+  if (size == 0) return buffer;
+  // Huge pages need an aligned range, so take more and give back both ends.
+  const size_t slack = size >= kHugePage ? kHugePage : 0;
+  void* const start = size > std::numeric_limits<size_t>::max() / 2
+                          ? MAP_FAILED
+                          : mmap(nullptr, whole_pages(size) + slack, PROT_READ | PROT_WRITE,
+                                 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) {  // NOLINT(performance-no-int-to-ptr)
+    return absl::ResourceExhaustedError(cat("cannot allocate ", size, " bytes of memory"));
+  }
+  buffer.data_ = static_cast<uint8_t*>(start);
+  buffer.size_ = size;
+  if (slack != 0) {
+    const size_t before = gap_to_multiple(start, kHugePage);
+    buffer.data_ += before;
+    if (before != 0) munmap(start, before);
+    munmap(buffer.data_ + whole_pages(size), slack - before);
+#ifdef MADV_HUGEPAGE
+    madvise(buffer.data_, size, MADV_HUGEPAGE);
+#endif
+  }
+  return buffer;
+}
+
+Buffer::Buffer(Buffer&& other) noexcept
+    : data_(std::exchange(other.data_, nullptr)), size_(std::exchange(other.size_, 0)) {}
+
+Buffer& Buffer::operator=(Buffer&& other) noexcept {
+  Buffer taken(std::move(other));
+  std::swap(data_, taken.data_);
+  std::swap(size_, taken.size_);
+  return *this;
+}
+
+Buffer::~Buffer() {
+  if (data_ != nullptr) munmap(data_, size_);
+}
+
+uint64_t available_memory() {
+  return memory_headroom().value_or(std::numeric_limits<uint64_t>::max());
+}
+
+void streaming_copy(void* to, const void* from, size_t size) {
+  auto* out = static_cast<uint8_t*>(to);
+  const auto* in = static_cast<const uint8_t*>(from);
+#ifdef __SSE2__
+  constexpr size_t kLine = 64;
+  constexpr size_t kWorthTheFence = 4096;
+  if (size >= kWorthTheFence) {
+    const size_t head = gap_to_multiple(out, kLine);
+    std::memcpy(out, in, head);
+    for (out += head, in += head, size -= head; size >= kLine;
+         out += kLine, in += kLine, size -= kLine) {
+      const auto* source = reinterpret_cast<const __m128i*>(in);
+      auto* target = reinterpret_cast<__m128i*>(out);
+      const __m128i a = _mm_loadu_si128(source);
+      const __m128i b = _mm_loadu_si128(source + 1);
+      const __m128i c = _mm_loadu_si128(source + 2);
+      const __m128i d = _mm_loadu_si128(source + 3);
+      _mm_stream_si128(target, a);
+      _mm_stream_si128(target + 1, b);
+      _mm_stream_si128(target + 2, c);
+      _mm_stream_si128(target + 3, d);
+    }
+    _mm_sfence();
+  }
+#endif
+  if (size != 0) std::memcpy(out, in, size);
+}
+
+}  // namespace tfckpt::internal

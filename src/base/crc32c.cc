@@ -1,0 +1,65 @@
+#include "base/crc32c.h"
+
+#include <array>
+
+#include "base/crc32c_kernels.h"
+
+namespace tfckpt::internal {
+namespace {
+
+// Entry [k][b] is the state after the byte b and then k zero bytes.
+using SliceTables = std::array<std::array<uint32_t, 256>, 8>;
+
+constexpr SliceTables make_slice_tables() {
+  SliceTables tables{};
+  for (uint32_t byte = 0; byte < 256; ++byte) {
+    uint32_t state = byte;
+    for (auto& table : tables) {
+      for (int bit = 0; bit < 8; ++bit) state = crc_times_x(state);
+      table[byte] = state;
+    }
+  }
+  return tables;
+}
+
+uint32_t advance_portably(uint32_t state, const uint8_t* data, size_t size) {
+  static constexpr SliceTables kTables = make_slice_tables();
+  for (; size >= 8; data += 8, size -= 8) {
+    state = kTables[7][(state ^ data[0]) & 0xFF] ^ kTables[6][((state >> 8) ^ data[1]) & 0xFF] ^
+            kTables[5][((state >> 16) ^ data[2]) & 0xFF] ^ kTables[4][(state >> 24) ^ data[3]] ^
+            kTables[3][data[4]] ^ kTables[2][data[5]] ^ kTables[1][data[6]] ^ kTables[0][data[7]];
+  }
+  for (; size > 0; ++data, --size) state = kTables[0][(state ^ *data) & 0xFF] ^ (state >> 8);
+  return state;
+}
+
+// Entry k appends 2^k zero bytes.
+constexpr std::array<uint32_t, 64> make_zero_runs() {
+  std::array<uint32_t, 64> runs{crc_power(8)};
+  for (size_t k = 1; k < runs.size(); ++k) runs[k] = crc_multiply(runs[k - 1], runs[k - 1]);
+  return runs;
+}
+
+}  // namespace
+
+std::vector<CrcKernel> crc_kernels() {
+  std::vector<CrcKernel> kernels = {{"portable", advance_portably}};
+  add_x86_crc_kernels(kernels);
+  add_arm_crc_kernels(kernels);
+  return kernels;
+}
+
+uint32_t crc32c_extend(uint32_t crc, const void* data, size_t size) {
+  static const auto advance = crc_kernels().back().advance;
+  return ~advance(~crc, static_cast<const uint8_t*>(data), size);
+}
+
+uint32_t crc32c_combine(uint32_t crc_a, uint32_t crc_b, uint64_t size_b) {
+  static constexpr std::array<uint32_t, 64> kZeroRuns = make_zero_runs();
+  for (size_t k = 0; size_b != 0 && crc_a != 0; ++k, size_b >>= 1) {
+    if ((size_b & 1) != 0) crc_a = crc_multiply(crc_a, kZeroRuns[k]);
+  }
+  return crc_a ^ crc_b;
+}
+
+}  // namespace tfckpt::internal

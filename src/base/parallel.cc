@@ -1,0 +1,79 @@
+#include "base/parallel.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <exception>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "base/cgroup.h"
+
+namespace tfckpt::internal {
+
+int usable_cores() {
+  int cores = static_cast<int>(std::thread::hardware_concurrency());
+#ifdef __linux__
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
+#endif
+  static const std::optional<double> quota = core_quota();
+  if (quota && *quota < cores) cores = static_cast<int>(std::ceil(*quota));
+  return std::max(cores, 1);
+}
+
+int compute_threads(int max_threads) {
+  // More than this only queue for the memory bus, unless the user knows better.
+  constexpr int kDefaultMost = 8;
+  return std::min(usable_cores(), max_threads > 0 ? max_threads : kDefaultMost);
+}
+
+// Threads live for one call. Starting one costs some tens of microseconds, and with
+// no pool there is nothing to repair after fork() or to shut down at exit.
+absl::Status parallel_for(size_t count, int threads,
+                          absl::FunctionRef<absl::Status(size_t index, int worker)> task) {
+  std::atomic<size_t> next{0};
+  std::mutex mutex;
+  size_t failed_index = count;
+  absl::Status failure;
+  std::exception_ptr exception;
+
+  const auto work = [&](int worker) {
+    try {
+      for (size_t index = next++; index < count; index = next++) {
+        absl::Status status = task(index, worker);
+        if (status.ok()) continue;
+        next = count;
+        const std::lock_guard lock(mutex);
+        if (index < failed_index) {
+          failed_index = index;
+          failure = std::move(status);
+        }
+      }
+    } catch (...) {
+      next = count;
+      const std::lock_guard lock(mutex);
+      if (!exception) exception = std::current_exception();
+    }
+  };
+
+  std::vector<std::thread> helpers;
+  for (int worker = 1; worker < threads && static_cast<size_t>(worker) < count; ++worker) {
+    try {
+      helpers.emplace_back(work, worker);
+    } catch (const std::exception&) {
+      break;  // Out of threads or memory: those that started share the work.
+    }
+  }
+  work(0);
+  for (std::thread& helper : helpers) helper.join();
+  if (exception) std::rethrow_exception(exception);
+  return failure;
+}
+
+}  // namespace tfckpt::internal
