@@ -1,2 +1,7 @@
 tfckpt_room(
+  files.cc
+  posix.cc
+  posix_file.cc
+  posix_file_system.cc
+  posix_lock.cc
 )

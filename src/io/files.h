@@ -27,6 +27,8 @@ absl::Status write_fully(WritableFile& file, uint64_t offset, absl::Span<const u
 
 // ResourceExhausted, naming the limit, if the file is larger than `limit`.
 absl::StatusOr<std::string> read_file(FileSystem& fs, const std::string& path, uint64_t limit);
+absl::StatusOr<std::string> read_file(const ReadableFile& file, std::string_view path,
+                                      uint64_t limit);
 
 // Creates, writes, syncs and closes a file. On failure it removes it again.
 absl::Status write_new_file(FileSystem& fs, const std::string& path, std::string_view contents);

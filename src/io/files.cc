@@ -1,0 +1,178 @@
+#include "io/files.h"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <mutex>
+#include <random>
+#include <set>
+
+#include "absl/strings/str_format.h"
+#include "base/text.h"
+#include "io/path.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::internal {
+namespace {
+
+constexpr std::string_view kTemporaryMark = ".tfckpt-tmp-";
+constexpr size_t kTemporaryDigits = 16;
+
+bool first_time_unsynced(const std::string& directory) {
+  struct Seen {
+    std::mutex mutex;
+    std::set<std::string> directories;
+  };
+  static auto* const seen = new Seen;
+  const std::lock_guard lock(seen->mutex);
+  return seen->directories.insert(directory).second;
+}
+
+uint64_t random_start() {
+  try {
+    std::random_device device;
+    return uint64_t{device()} << 32 | device();
+  } catch (const std::exception&) {
+    return static_cast<uint64_t>(std::chrono::system_clock::now().time_since_epoch().count());
+  }
+}
+
+// "a/b/" is "a/b".
+std::string without_final_slashes(const std::string& path) {
+  const size_t last = path.find_last_not_of('/');
+  return path.substr(0, last == std::string::npos ? 1 : last + 1);
+}
+
+}  // namespace
+
+absl::Status read_exactly(const ReadableFile& file, std::string_view path, uint64_t offset,
+                          absl::Span<uint8_t> out) {
+  const uint64_t end = offset + out.size();
+  while (!out.empty()) {
+    TFCKPT_ASSIGN_OR_RETURN(const size_t count, file.read(offset, out));
+    if (count == 0) {
+      return absl::DataLossError(absl::StrFormat(
+          "%s is truncated: it should have at least %d bytes, but has no more than %d", path, end,
+          offset));
+    }
+    offset += count;
+    out.remove_prefix(count);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status write_fully(WritableFile& file, uint64_t offset, absl::Span<const uint8_t> data) {
+  while (!data.empty()) {
+    TFCKPT_ASSIGN_OR_RETURN(const size_t count, file.write(offset, data));
+    if (count == 0) {
+      return absl::UnavailableError(cat("the file system took no bytes at offset ", offset));
+    }
+    offset += count;
+    data.remove_prefix(count);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> read_file(FileSystem& fs, const std::string& path, uint64_t limit) {
+  TFCKPT_ASSIGN_OR_RETURN(const auto file, fs.open(path));
+  return read_file(*file, path, limit);
+}
+
+absl::StatusOr<std::string> read_file(const ReadableFile& file, std::string_view path,
+                                      uint64_t limit) {
+  const uint64_t size = file.info().size;
+  if (size > limit) {
+    constexpr uint64_t kMiB = 1 << 20;
+    return absl::ResourceExhaustedError(cat(path, " has ", size,
+                                            " bytes, which is over the limit of ",
+                                            limit % (kMiB << 10) == 0 ? cat(limit >> 30, " GiB")
+                                            : limit % kMiB == 0       ? cat(limit >> 20, " MiB")
+                                                                      : cat(limit, " bytes")));
+  }
+  std::string contents;
+  try {
+    contents.resize(size);
+  } catch (const std::exception&) {
+    return absl::ResourceExhaustedError(cat("no memory for the ", size, " bytes of ", path));
+  }
+  TFCKPT_RETURN_IF_ERROR(
+      read_exactly(file, path, 0, {reinterpret_cast<uint8_t*>(contents.data()), contents.size()}));
+  return contents;
+}
+
+absl::Status write_new_file(FileSystem& fs, const std::string& path, std::string_view contents) {
+  TFCKPT_ASSIGN_OR_RETURN(auto file, fs.create(path));
+  absl::Status status =
+      write_fully(*file, 0, {reinterpret_cast<const uint8_t*>(contents.data()), contents.size()});
+  if (status.ok()) status = file->sync();
+  if (status.ok()) status = file->close();
+  file.reset();
+  if (!status.ok()) fs.remove(path).IgnoreError();
+  return status;
+}
+
+absl::Status sync_directory(FileSystem& fs, const std::string& directory) {
+  const std::string path = or_current(directory);
+  absl::Status status = fs.sync_directory(path);
+  if (!absl::IsUnimplemented(status)) return status;
+  if (first_time_unsynced(path)) {
+    warn("the file system of ", path, " cannot sync directories (", status.message(),
+         "), so whether the newest files survive a power cut is up to it");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status make_directories(FileSystem& fs, const std::string& directory) {
+  if (directory.empty()) return absl::OkStatus();
+  const std::string path = without_final_slashes(directory);
+  absl::StatusOr<FileInfo> info = fs.stat(path);
+  if (absl::IsNotFound(info.status())) {
+    const std::string parent = directory_name(path);
+    if (parent != path) TFCKPT_RETURN_IF_ERROR(make_directories(fs, parent));
+    absl::Status made = fs.make_directory(path);
+    if (!absl::IsAlreadyExists(made)) return made;
+    info = fs.stat(path);  // Another process made it, or it is a broken symbolic link.
+  }
+  if (!info.ok() || info->is_directory) return info.status();
+  return absl::FailedPreconditionError(
+      cat("cannot create the directory ", path, ": a file has that name"));
+}
+
+absl::Status sync_ancestors(FileSystem& fs, const std::string& directory) {
+  TFCKPT_ASSIGN_OR_RETURN(std::string path, fs.absolute(or_current(directory)));
+  path = without_final_slashes(path);
+  while (path != "/" && path != "." && !path.empty()) {
+    path = directory_name(path);
+    absl::Status status = fs.sync_directory(or_current(path));
+    if (!absl::IsPermissionDenied(status) && !absl::IsUnimplemented(status)) {
+      TFCKPT_RETURN_IF_ERROR(status);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status remove_if_present(FileSystem& fs, const std::string& path) {
+  absl::Status status = fs.remove(path);
+  return absl::IsNotFound(status) ? absl::OkStatus() : status;
+}
+
+std::string temporary_path(std::string_view path) {
+  static std::atomic<uint64_t> counter{random_start()};
+  // A forked child inherits the counter, and differs by its process id.
+  const uint64_t digits = counter++ + (static_cast<uint64_t>(getpid()) << 36);
+  return absl::StrFormat("%s%s%016x", path, kTemporaryMark, digits);
+}
+
+std::string_view temporary_stem(std::string_view name) {
+  const size_t ending = kTemporaryMark.size() + kTemporaryDigits;
+  if (name.size() <= ending) return {};
+  const size_t stem = name.size() - ending;
+  const bool matches = name.substr(stem, kTemporaryMark.size()) == kTemporaryMark &&
+                       name.find_first_not_of("0123456789abcdef", stem + kTemporaryMark.size()) ==
+                           std::string_view::npos;
+  return matches ? name.substr(0, stem) : std::string_view();
+}
+
+}  // namespace tfckpt::internal

@@ -1,0 +1,75 @@
+// What the parts of the POSIX file system share.
+
+#ifndef TFCKPT_IO_POSIX_H_
+#define TFCKPT_IO_POSIX_H_
+
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "tfckpt/file_system.h"
+
+namespace tfckpt::internal {
+
+// Owns a file descriptor, or holds -1.
+class Descriptor {
+ public:
+  explicit Descriptor(int fd = -1) : fd_(fd) {}
+  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Descriptor() { close(); }
+
+  // Never inherited by another program, and never waits for a FIFO's other end.
+  // After a failure errno has the reason.
+  static Descriptor open(const std::string& path, int flags);
+
+  explicit operator bool() const { return fd_ >= 0; }
+  int get() const { return fd_; }
+
+  // 0, or the errno.
+  int close();
+
+ private:
+  int fd_;
+};
+
+// Repeats a system call that a signal interrupts.
+template <typename Call>
+auto uninterrupted(Call call) {
+  auto result = call();
+  while (result < 0 && errno == EINTR) result = call();
+  return result;
+}
+
+// "cannot <operation> <path>: <reason>", with the code that file_system.h gives
+// to `error`. Never DataLoss or Unimplemented.
+absl::Status os_error(int error, std::string_view operation, std::string_view path);
+
+// The same for an operation that a file system may lack: Unimplemented if `error`
+// is one of the ways of saying so.
+absl::Status optional_operation_error(int error, std::string_view operation, std::string_view path);
+
+// InvalidArgument for a path with a NUL in it, which the system would cut short.
+absl::Status check_path(std::string_view path);
+
+FileInfo to_file_info(const struct stat& status);
+
+// Through to the medium. 0, or the errno.
+int sync_descriptor(int fd);
+
+absl::StatusOr<std::unique_ptr<ReadableFile>> open_posix_file(const std::string& path);
+absl::StatusOr<std::unique_ptr<WritableFile>> create_posix_file(const std::string& path);
+absl::StatusOr<std::unique_ptr<FileLock>> lock_posix_file(const std::string& path);
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_IO_POSIX_H_

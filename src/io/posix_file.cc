@@ -1,0 +1,251 @@
+// Open files of the POSIX file system.
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <limits>
+#include <mutex>
+
+#include "base/text.h"
+#include "io/posix.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::internal {
+namespace {
+
+// Some systems refuse more than 2 GiB in one call.
+constexpr size_t kLongestTransfer = size_t{1} << 30;
+
+// Once a file is known to be regular, it may wait for its disk like any other.
+bool make_blocking(const Descriptor& fd) {
+  const int flags = fcntl(fd.get(), F_GETFL);
+  return flags >= 0 && fcntl(fd.get(), F_SETFL, flags & ~O_NONBLOCK) == 0;
+}
+
+// A second descriptor for an open file, which bypasses the page cache. It is opened
+// on first use, and only a few in the process are kept, so that a checkpoint of many
+// shards costs one descriptor for each.
+class DirectDescriptor {
+ public:
+  ~DirectDescriptor() { drop(); }
+
+  // Null if there is no direct I/O.
+  std::shared_ptr<const Descriptor> get(const Descriptor& file, const std::string& path,
+                                        int access) {
+    constexpr int kMostKept = 16;
+    const std::lock_guard lock(mutex_);
+    if (kept_) return kept_;
+    Descriptor fd = reopen(file, path, access);
+    if (!fd) return nullptr;
+    auto shared = std::make_shared<const Descriptor>(std::move(fd));
+    if (kept_count < kMostKept) {
+      ++kept_count;
+      kept_ = shared;
+    }
+    return shared;
+  }
+
+  void drop() {
+    const std::lock_guard lock(mutex_);
+    if (std::exchange(kept_, nullptr)) --kept_count;
+  }
+
+ private:
+  static Descriptor reopen([[maybe_unused]] const Descriptor& file,
+                           [[maybe_unused]] const std::string& path, [[maybe_unused]] int access) {
+#ifdef O_DIRECT
+    struct stat original {};
+    if (fstat(file.get(), &original) != 0) return Descriptor();
+    // The first name still works once the file has been renamed or deleted.
+    for (const std::string& name : {cat("/proc/self/fd/", file.get()), path}) {
+      Descriptor fd = Descriptor::open(name, access | O_DIRECT);
+      struct stat found {};
+      if (fd && fstat(fd.get(), &found) == 0 && found.st_dev == original.st_dev &&
+          found.st_ino == original.st_ino && make_blocking(fd)) {
+        return fd;
+      }
+    }
+#endif
+    return Descriptor();
+  }
+
+  static inline std::atomic<int> kept_count{0};
+  std::mutex mutex_;
+  std::shared_ptr<const Descriptor> kept_;
+};
+
+// Device memory and the like cannot be pinned for a direct transfer, and give EFAULT.
+absl::Status direct_error(int error, std::string_view operation, std::string_view path) {
+  return optional_operation_error(error == EFAULT ? ENOTSUP : error, operation, path);
+}
+
+class PosixReadableFile final : public ReadableFile {
+ public:
+  PosixReadableFile(Descriptor fd, std::string path, const FileInfo& info)
+      : fd_(std::move(fd)), path_(std::move(path)), info_(info) {}
+
+  FileInfo info() const override { return info_; }
+
+  absl::StatusOr<size_t> read(uint64_t offset, absl::Span<uint8_t> out) const override {
+    const ssize_t count = read_from(fd_, offset, out);
+    if (count < 0) return os_error(errno, "read", path_);
+    return static_cast<size_t>(count);
+  }
+
+  absl::StatusOr<size_t> read_direct(uint64_t offset, absl::Span<uint8_t> out) const override {
+    const std::shared_ptr<const Descriptor> fd = direct_.get(fd_, path_, O_RDONLY);
+    if (!fd) return direct_error(ENOTSUP, "read directly from", path_);
+    const ssize_t count = read_from(*fd, offset, out);
+    if (count < 0) return direct_error(errno, "read", path_);
+    return static_cast<size_t>(count);
+  }
+
+#ifdef __linux__
+  // Asks about a few pages spread over the range, which starts no read-ahead.
+  bool is_cached(uint64_t offset, uint64_t size) const override {
+    constexpr uint64_t kSamples = 4;
+    static const auto page = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+    const uint64_t start = offset / page * page;
+    const uint64_t length = offset + size - start;
+    void* const range =
+        mmap(nullptr, length, PROT_NONE, MAP_SHARED, fd_.get(), static_cast<off_t>(start));
+    if (range == MAP_FAILED) return true;  // NOLINT(performance-no-int-to-ptr)
+    uint64_t cached = 0;
+    for (uint64_t i = 0; i < kSamples; ++i) {
+      const uint64_t at = length / (2 * kSamples) * (2 * i + 1) / page * page;
+      unsigned char resident = 1;
+      mincore(static_cast<uint8_t*>(range) + at, 1, &resident);
+      cached += resident & 1U;
+    }
+    munmap(range, length);
+    return 2 * cached > kSamples;
+  }
+#endif
+
+  absl::StatusOr<std::shared_ptr<const uint8_t>> map() const override {
+    const size_t size = std::max<size_t>(info_.size, 1);
+    void* const start = mmap(nullptr, size, PROT_READ, MAP_SHARED, fd_.get(), 0);
+    if (start == MAP_FAILED) {  // NOLINT(performance-no-int-to-ptr)
+      return optional_operation_error(errno, "map", path_);
+    }
+    return std::shared_ptr<const uint8_t>(static_cast<const uint8_t*>(start),
+                                          [start, size](const uint8_t*) { munmap(start, size); });
+  }
+
+ private:
+  static ssize_t read_from(const Descriptor& fd, uint64_t offset, absl::Span<uint8_t> out) {
+    return uninterrupted([&] {
+      return pread(fd.get(), out.data(), std::min(out.size(), kLongestTransfer),
+                   static_cast<off_t>(offset));
+    });
+  }
+
+  Descriptor fd_;
+  std::string path_;
+  FileInfo info_;
+  mutable DirectDescriptor direct_;
+};
+
+// The kernel answers a file that would pass this size with SIGXFSZ, which kills.
+uint64_t file_size_limit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
+    return limit.rlim_cur;
+  }
+  return std::numeric_limits<off_t>::max();
+}
+
+class PosixWritableFile final : public WritableFile {
+ public:
+  PosixWritableFile(Descriptor fd, std::string path) : fd_(std::move(fd)), path_(std::move(path)) {}
+
+  absl::StatusOr<size_t> write(uint64_t offset, absl::Span<const uint8_t> data) override {
+    const ssize_t count = write_to(fd_, offset, data);
+    if (count < 0) return os_error(errno, "write", path_);
+    return static_cast<size_t>(count);
+  }
+
+  absl::StatusOr<size_t> write_direct(uint64_t offset, absl::Span<const uint8_t> data) override {
+    const std::shared_ptr<const Descriptor> fd = direct_.get(fd_, path_, O_WRONLY);
+    if (!fd) return direct_error(ENOTSUP, "write directly to", path_);
+    const ssize_t count = write_to(*fd, offset, data);
+    if (count < 0) return direct_error(errno, "write", path_);
+    return static_cast<size_t>(count);
+  }
+
+#ifdef __linux__
+  absl::Status reserve(uint64_t size) override {
+    const std::string operation = cat("reserve ", size, " bytes for");
+    if (size > file_size_limit()) return os_error(EFBIG, operation, path_);
+    if (size == 0 ||
+        uninterrupted([&] { return fallocate(fd_.get(), 0, 0, static_cast<off_t>(size)); }) == 0) {
+      return absl::OkStatus();
+    }
+    return optional_operation_error(errno, operation, path_);
+  }
+
+  // With no flag to wait, this leaves any write error for sync() to report.
+  void start_writeback(uint64_t offset, uint64_t size) override {
+    sync_file_range(fd_.get(), static_cast<off_t>(offset), static_cast<off_t>(size),
+                    SYNC_FILE_RANGE_WRITE);
+  }
+#endif
+
+  absl::Status sync() override {
+    const int error = sync_descriptor(fd_.get());
+    return error == 0 ? absl::OkStatus() : os_error(error, "sync", path_);
+  }
+
+  absl::Status close() override {
+    direct_.drop();
+    const int error = fd_.close();
+    return error == 0 ? absl::OkStatus() : os_error(error, "close", path_);
+  }
+
+ private:
+  // A write that starts below the limit is cut short there, with no signal.
+  static ssize_t write_to(const Descriptor& fd, uint64_t offset, absl::Span<const uint8_t> data) {
+    if (offset >= file_size_limit() && !data.empty()) {
+      errno = EFBIG;
+      return -1;
+    }
+    return uninterrupted([&] {
+      return pwrite(fd.get(), data.data(), std::min(data.size(), kLongestTransfer),
+                    static_cast<off_t>(offset));
+    });
+  }
+
+  Descriptor fd_;
+  std::string path_;
+  DirectDescriptor direct_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<ReadableFile>> open_posix_file(const std::string& path) {
+  TFCKPT_RETURN_IF_ERROR(check_path(path));
+  Descriptor fd = Descriptor::open(path, O_RDONLY);
+  struct stat status {};
+  if (!fd || fstat(fd.get(), &status) != 0) return os_error(errno, "open", path);
+  if (!S_ISREG(status.st_mode)) {
+    return absl::FailedPreconditionError(cat(
+        "cannot open ", path, ": it is ",
+        S_ISDIR(status.st_mode) ? "a directory" : "a pipe or a device", ", not a regular file"));
+  }
+  if (!make_blocking(fd)) return os_error(errno, "open", path);
+  return std::make_unique<PosixReadableFile>(std::move(fd), path, to_file_info(status));
+}
+
+absl::StatusOr<std::unique_ptr<WritableFile>> create_posix_file(const std::string& path) {
+  TFCKPT_RETURN_IF_ERROR(check_path(path));
+  Descriptor fd = Descriptor::open(path, O_WRONLY | O_CREAT | O_EXCL);
+  if (!fd) return os_error(errno, "create", path);
+  make_blocking(fd);
+  return std::make_unique<PosixWritableFile>(std::move(fd), path);
+}
+
+}  // namespace tfckpt::internal
