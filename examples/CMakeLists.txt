@@ -7,3 +7,15 @@ function(tfckpt_example name)
   tfckpt_own_code(example_${name})
   target_link_libraries(example_${name} PRIVATE tfckpt::tfckpt ${arg_LIBRARIES})
 endfunction()
+
+# The data, the network and the command line that several examples share.
+add_library(tfckpt_example_common STATIC common/dataset.cc common/flags.cc common/network.cc)
+tfckpt_own_code(tfckpt_example_common)
+target_include_directories(tfckpt_example_common PUBLIC .)
+target_link_libraries(tfckpt_example_common PUBLIC tfckpt::tfckpt PRIVATE ZLIB::ZLIB)
+# Training is too slow without optimisation, even in a debug build.
+target_compile_options(tfckpt_example_common PRIVATE -O3 -fno-math-errno)
+
+tfckpt_example(minimal SOURCES minimal.cc)
+tfckpt_example(fashion_mnist SOURCES fashion_mnist.cc LIBRARIES tfckpt_example_common)
+tfckpt_example(partial_restore SOURCES partial_restore.cc LIBRARIES tfckpt_example_common)
