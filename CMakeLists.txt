@@ -42,7 +42,7 @@ target_include_directories(tfckpt PUBLIC
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(tfckpt
   PUBLIC absl::status absl::statusor absl::span absl::inlined_vector absl::strings absl::str_format
-  PRIVATE absl::flat_hash_map absl::flat_hash_set absl::function_ref absl::cleanup
+  PRIVATE absl::flat_hash_map absl::flat_hash_set absl::function_ref absl::cleanup absl::int128
           protobuf::libprotobuf Snappy::snappy ZLIB::ZLIB Threads::Threads)
 
 include(proto/Protos.cmake)

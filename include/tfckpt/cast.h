@@ -16,7 +16,7 @@ namespace tfckpt {
 // Converts `count` elements from `in` to `out`, which must not overlap.
 //
 // Any real dtype (float, integer, quantized, bool) converts to a floating one,
-// rounding to nearest even as TensorFlow does. Integers convert to one another,
+// rounding to nearest even. Integers convert to one another,
 // and OutOfRange names the first that does not fit. Any other pair of different
 // dtypes is InvalidArgument, also when `count` is 0.
 TFCKPT_API absl::Status cast_elements(DType from, const void* in, DType to, void* out,

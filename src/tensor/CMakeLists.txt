@@ -1,2 +1,12 @@
 tfckpt_room(
+  cast.cc
+  dtype.cc
+  host_sources.cc
+  names.cc
+  shape.cc
+  small_float.cc
+  tensor.cc
+  variable_set.cc
+  variables.cc
+  views.cc
 )

@@ -1,0 +1,76 @@
+// The sources behind Variables::add, add_resizable and add_state.
+
+#ifndef TFCKPT_TENSOR_HOST_SOURCES_H_
+#define TFCKPT_TENSOR_HOST_SOURCES_H_
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tfckpt/internal/bindings.h"
+#include "tfckpt/source.h"
+
+namespace tfckpt::internal {
+
+// Row-major memory, restored in place.
+class MemorySource final : public Source {
+ public:
+  MemorySource(std::string name, Memory memory, std::optional<Box> box);
+
+  // The mistakes that show already. An empty container may yet be sized.
+  absl::Status check_now() const;
+
+  absl::Status list(std::vector<TensorView>& views) override;
+
+ private:
+  absl::Status describe(const Elements& elements, TensorView& view) const;
+
+  std::string name_;
+  Memory memory_;
+  // Behind a pointer, because a model may have a million sources and no box.
+  std::unique_ptr<Box> box_;
+};
+
+// Rows whose number a restore takes from the checkpoint.
+class ResizableSource final : public Source {
+ public:
+  ResizableSource(std::string name, Memory memory, Shape row, std::unique_ptr<Resizable> container);
+
+  absl::Status list(std::vector<TensorView>& views) override;
+  absl::Status list_for_restore(const Catalog& checkpoint, std::vector<TensorView>& views) override;
+  absl::Status finish_restore(absl::Span<const TensorView> filled) override;
+  void abandon_restore() override { container_->discard(); }
+
+ private:
+  TensorView view_of_rows(int64_t rows, const void* data) const;
+
+  std::string name_;
+  Memory memory_;
+  Shape row_;
+  std::unique_ptr<Resizable> container_;
+};
+
+// An object saved as its text.
+class StateSource final : public Source {
+ public:
+  StateSource(std::string name, Streamable object);
+
+  absl::Status list(std::vector<TensorView>& views) override;
+  absl::Status list_for_restore(const Catalog& checkpoint, std::vector<TensorView>& views) override;
+  absl::Status check_restore(absl::Span<const TensorView> filled) override;
+  absl::Status finish_restore(absl::Span<const TensorView> filled) override;
+
+ private:
+  TensorView view_of_text(std::string text) const;
+  // What a spare object prints after parsing `text`; none if it cannot parse it all.
+  std::optional<std::string> reprint(const std::string& text) const;
+  absl::Status unparsable(const std::string& text) const;
+
+  std::string name_;
+  Streamable object_;
+};
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_TENSOR_HOST_SOURCES_H_

@@ -1,0 +1,119 @@
+#include "tfckpt/variables.h"
+
+#include "base/text.h"
+#include "tensor/host_sources.h"
+#include "tensor/variable_set.h"
+#include "tensor/views.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt {
+namespace {
+
+using internal::cat;
+using internal::quote;
+using internal::VariableSet;
+
+// Applies the dtype that was given to add_as().
+absl::Status retype(std::string_view name, DType dtype, internal::Memory& memory) {
+  const bool fits =
+      holds_strings(memory.dtype) ? holds_strings(dtype) : dtype_size(dtype) == memory.element_size;
+  if (!fits) {
+    return absl::InvalidArgumentError(cat("variable ", quote(name), " has elements of ",
+                                          memory.element_size, " bytes, which cannot be ",
+                                          dtype_name(dtype)));
+  }
+  memory.dtype = dtype;
+  return absl::OkStatus();
+}
+
+absl::Status check_name(std::string_view name) {
+  TensorView view;
+  view.name = name;
+  view.dtype = DType::kUInt8;
+  view.shape = {0};
+  return internal::check_view(view);
+}
+
+}  // namespace
+
+Variables::Variables() : set_(std::make_shared<VariableSet>()) {}
+Variables::Variables(const Variables& other)
+    : set_(std::make_shared<VariableSet>(*VariableSet::of(other))) {}
+Variables& Variables::operator=(const Variables& other) {
+  if (this != &other) *this = Variables(other);
+  return *this;
+}
+Variables::Variables(Variables&& other) noexcept = default;
+Variables& Variables::operator=(Variables&& other) noexcept = default;
+Variables::~Variables() = default;
+
+// A set that was moved from starts again, empty.
+VariableSet& Variables::set() {
+  if (!set_) set_ = std::make_shared<VariableSet>();
+  return *set_;
+}
+
+Variables& Variables::bind(std::string_view name, internal::Memory memory, Layout layout) {
+  if (layout.dtype) set().fail(retype(name, *layout.dtype, memory));
+  if (layout.shape) memory.shape = std::move(layout.shape);
+  const bool sliced = layout.box.has_value();
+  auto source = std::make_shared<internal::MemorySource>(std::string(name), std::move(memory),
+                                                         std::move(layout.box));
+  set().fail(source->check_now());
+  sliced ? set().add(std::move(source)) : set().add_named(name, std::move(source));
+  return *this;
+}
+
+Variables& Variables::bind_resizable(std::string_view name, internal::Memory memory,
+                                     const Shape& row,
+                                     std::unique_ptr<internal::Resizable> container) {
+  set().fail(check_name(name));
+  if (row.num_elements() <= 0) {
+    set().fail(absl::InvalidArgumentError(
+        cat("variable ", quote(name), " cannot have rows of shape ", row.to_string())));
+  }
+  set().add_named(name, std::make_shared<internal::ResizableSource>(
+                            std::string(name), std::move(memory), row, std::move(container)));
+  return *this;
+}
+
+Variables& Variables::bind_state(std::string_view name, internal::Streamable object) {
+  set().fail(check_name(name));
+  set().add_named(name,
+                  std::make_shared<internal::StateSource>(std::string(name), std::move(object)));
+  return *this;
+}
+
+Variables& Variables::add(std::shared_ptr<Source> source) {
+  set().add(std::move(source));
+  return *this;
+}
+
+Variables& Variables::mark_frozen(std::string_view pattern) {
+  set().mark(pattern, &TensorView::frozen);
+  return *this;
+}
+
+Variables& Variables::mark_optional(std::string_view pattern) {
+  set().mark(pattern, &TensorView::optional);
+  return *this;
+}
+
+Variables& Variables::mark_capture_at_once(std::string_view pattern) {
+  set().mark(pattern, &TensorView::capture_at_once);
+  return *this;
+}
+
+Variables& Variables::mark_per_rank(std::string_view pattern) {
+  set().mark(pattern, &TensorView::per_rank);
+  return *this;
+}
+
+absl::Status Variables::status() const { return VariableSet::of(*this)->status(); }
+
+absl::StatusOr<std::vector<TensorView>> Variables::views() const {
+  TFCKPT_ASSIGN_OR_RETURN(VariableSet::Listing listing, VariableSet::of(*this)->list());
+  return std::move(listing.views);
+}
+
+}  // namespace tfckpt
