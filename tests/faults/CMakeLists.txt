@@ -1,0 +1,3 @@
+tfckpt_test(faults LABELS core threads SOURCES
+  simulation_test.cc
+)
