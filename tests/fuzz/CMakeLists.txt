@@ -1,0 +1,18 @@
+# See fuzz.h. Libraries that a target needs beside tfckpt go in `libraries`.
+set(sources
+  fuzz.cc
+)
+set(libraries
+)
+
+tfckpt_test(fuzz_replay SOURCES replay_test.cc ${sources} LIBRARIES ${libraries} LABELS core)
+target_compile_definitions(fuzz_replay_test PRIVATE
+  TFCKPT_FUZZ_FINDINGS="${CMAKE_CURRENT_SOURCE_DIR}/findings")
+
+# The script `run` makes such a build.
+if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
+  add_executable(tfckpt_fuzz libfuzzer_main.cc ${sources})
+  tfckpt_own_code(tfckpt_fuzz)
+  target_link_libraries(tfckpt_fuzz PRIVATE tfckpt_test_support ${libraries})
+  target_link_options(tfckpt_fuzz PRIVATE -fsanitize=fuzzer)
+endif()
