@@ -1,2 +1,13 @@
 tfckpt_room(
+  boxes.cc
+  bundle_index_decoder.cc
+  bundle_index_encoder.cc
+  byte_order.cc
+  byte_stream.cc
+  slice_key.cc
+  sniff.cc
+  string_coding.cc
+  table_reader.cc
+  table_writer.cc
+  tensor_messages.cc
 )

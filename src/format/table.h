@@ -32,6 +32,8 @@ inline constexpr size_t kTableFooterBytes = 48;
 inline constexpr size_t kBlockTrailerBytes = 5;
 inline constexpr uint64_t kTableMagic = 0xDB4775248B80FB57;
 
+enum BlockType : uint8_t { kRawBlock = 0, kSnappyBlock = 1 };
+
 struct BlockHandle {
   uint64_t offset = 0;
   // Without the trailer.
@@ -57,6 +59,11 @@ absl::StatusOr<BlockHandle> parse_table_footer(std::string_view tail, uint64_t f
 // `scratch`. `offset` is for messages.
 absl::StatusOr<std::string_view> unpack_block(std::string_view stored, uint64_t offset,
                                               std::string& scratch);
+
+// For a block that is read piece by piece: compares the checksum of its contents and
+// type byte with the stored one, and tells how much of its `size` is entries.
+absl::Status check_block_crc(uint32_t crc, uint32_t masked_crc, uint64_t offset);
+absl::StatusOr<uint64_t> entry_bytes_of_block(uint64_t size, uint32_t restart_count);
 
 struct DataBlock {
   // No key in the block is above this, and every key in the next one is.
