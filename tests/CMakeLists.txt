@@ -6,6 +6,7 @@ add_library(tfckpt_test_support STATIC
   support/simulated_file_system.cc
   support/simulated_machine.cc
   support/testing.cc
+  support/thread_group.cc
 )
 tfckpt_own_code(tfckpt_test_support)
 target_include_directories(tfckpt_test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
