@@ -4,6 +4,7 @@
 #ifndef TFCKPT_SOURCE_H_
 #define TFCKPT_SOURCE_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -35,6 +36,9 @@ class TFCKPT_API Copier {
 
   // Stores `in` in the tensor.
   virtual absl::Status write(uint64_t offset, absl::Span<const uint8_t> in) = 0;
+
+  // The length of range that it moves well, if short ones are slow; else 0. A hint.
+  virtual size_t preferred_bytes() const { return 0; }
 
   // Offers a background save a copier whose read() keeps giving the present
   // values after the tensor has changed. It is called on the training thread,
