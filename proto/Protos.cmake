@@ -1,6 +1,7 @@
 # Compiles the messages into the library, as "tfckpt/<name>.pb.h".
 
 set(tfckpt_protos
+  events
 )
 
 set(tfckpt_generated ${PROJECT_BINARY_DIR}/generated)

@@ -21,7 +21,7 @@
 namespace tfckpt {
 
 namespace internal {
-class EventQueue;
+struct SummaryStream;
 }  // namespace internal
 
 struct SummaryWriterOptions {
@@ -101,9 +101,9 @@ class TFCKPT_API SummaryWriter {
   std::string path() const;
 
  private:
-  SummaryWriter(std::shared_ptr<internal::EventQueue> queue, std::string scope);
+  SummaryWriter(std::shared_ptr<internal::SummaryStream> stream, std::string scope);
 
-  std::shared_ptr<internal::EventQueue> queue_;
+  std::shared_ptr<internal::SummaryStream> stream_;
   // Empty, or ends with a slash.
   std::string scope_;
 };

@@ -4,6 +4,11 @@ tfckpt_room(
   bundle_index_encoder.cc
   byte_order.cc
   byte_stream.cc
+  event_decoder.cc
+  event_encoder.cc
+  event_record.cc
+  histogram.cc
+  png.cc
   slice_key.cc
   sniff.cc
   string_coding.cc

@@ -1,2 +1,11 @@
 tfckpt_room(
+  event_file.cc
+  event_queue.cc
+  event_reader.cc
+  graph.cc
+  images.cc
+  runs.cc
+  summary.cc
+  summary_writer.cc
+  tags.cc
 )

@@ -1,0 +1,144 @@
+#include "summary/event_file.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
+#include "base/text.h"
+#include "format/event_encoder.h"
+#include "io/files.h"
+#include "io/path.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::internal {
+namespace {
+
+constexpr std::string_view kEventFileStem = "events.out.tfevents.";
+constexpr size_t kEventFileDigits = 10;
+constexpr int64_t kLastEventFileSecond = 9'999'999'999;
+
+std::string event_file_host() {
+  char buffer[65] = {};
+  if (gethostname(buffer, sizeof(buffer) - 1) != 0) return "localhost";
+  std::string host = buffer;
+  for (char& c : host) {
+    if (!absl::ascii_isalnum(static_cast<unsigned char>(c)) && c != '.' && c != '-') c = '_';
+  }
+  return host;
+}
+
+// TensorFlow's name for a file begun at `wall_time`, changed as little as it takes
+// to sort after `last`. A restart may come within the second, or on a host whose
+// clock is behind.
+std::string event_file_name_after(std::string_view last, double wall_time, std::string_view tail) {
+  const auto now = static_cast<int64_t>(std::clamp(wall_time, 0.0, double{kLastEventFileSecond}));
+  const auto name = [&](std::string_view head, int64_t second) {
+    return absl::StrFormat("%s%s%010d.%s", head, kEventFileStem, second, tail);
+  };
+  if (std::string plain = name("", now); plain > last) return plain;
+  if (const size_t stem = last.rfind(kEventFileStem); stem != std::string_view::npos) {
+    const std::string_view digits = last.substr(stem + kEventFileStem.size(), kEventFileDigits);
+    int64_t second = 0;
+    if (absl::SimpleAtoi(to_absl(digits), &second) && second < kLastEventFileSecond) {
+      std::string raised = name(last.substr(0, stem), std::max(now, second + 1));
+      if (raised > last) return raised;
+    }
+  }
+  return name(cat(last, "."), now);
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> list_event_files(FileSystem& fs,
+                                                          const std::string& directory) {
+  TFCKPT_ASSIGN_OR_RETURN(std::vector<std::string> names, fs.list(directory));
+  names.erase(std::remove_if(names.begin(), names.end(),
+                             [](const std::string& name) { return !is_event_file_name(name); }),
+              names.end());
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+absl::StatusOr<EventFile> EventFile::create(std::shared_ptr<FileSystem> fs, std::string directory,
+                                            std::string suffix, double wall_time) {
+  EventFile file;
+  file.fs_ = std::move(fs);
+  file.directory_ = std::move(directory);
+  file.suffix_ = std::move(suffix);
+  file.wall_time_ = std::floor(wall_time);
+  TFCKPT_RETURN_IF_ERROR(file.start());
+  return file;
+}
+
+absl::Status EventFile::start() {
+  file_.reset();
+  TFCKPT_RETURN_IF_ERROR(make_directories(*fs_, directory_));
+  TFCKPT_ASSIGN_OR_RETURN(const std::string version, file_version_record(wall_time_));
+  TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> names, list_event_files(*fs_, directory_));
+  const std::string tail = event_file_host() + suffix_;
+  std::string name = names.empty() ? "" : names.back();
+  // Another writer may take a name first.
+  for (int attempts_left = 100; !file_; --attempts_left) {
+    name = event_file_name_after(name, wall_time_, tail);
+    path_ = join_path(directory_, name);
+    absl::StatusOr<std::unique_ptr<WritableFile>> created = fs_->create(path_);
+    if (created.ok()) {
+      file_ = *std::move(created);
+    } else if (!absl::IsAlreadyExists(created.status()) || attempts_left == 0) {
+      return created.status();
+    }
+  }
+  size_ = synced_size_ = 0;
+  name_synced_ = false;
+  absl::Status written = append(version);
+  if (!written.ok()) {
+    file_.reset();
+    fs_->remove(path_).IgnoreError();
+  }
+  return written;
+}
+
+absl::Status EventFile::renew_if_lost() {
+  if (file_) {
+    if (!absl::IsNotFound(fs_->stat(path_).status())) return absl::OkStatus();
+    warn("the event file ", path_, " is gone; later events go to a new one");
+  }
+  return start();
+}
+
+absl::Status EventFile::append(std::string_view records) {
+  TFCKPT_RETURN_IF_ERROR(write_fully(
+      *file_, size_, {reinterpret_cast<const uint8_t*>(records.data()), records.size()}));
+  size_ += records.size();
+  return absl::OkStatus();
+}
+
+absl::Status EventFile::sync() {
+  if (!file_) return absl::OkStatus();
+  if (synced_size_ < size_) {
+    if (absl::Status synced = file_->sync(); !synced.ok()) {
+      // The system may have dropped the bytes, and a second sync would not say so.
+      file_.reset();
+      return synced;
+    }
+    synced_size_ = size_;
+  }
+  if (!name_synced_) {
+    TFCKPT_RETURN_IF_ERROR(sync_directory(*fs_, directory_));
+    TFCKPT_RETURN_IF_ERROR(sync_ancestors(*fs_, directory_));
+    name_synced_ = true;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status EventFile::close() {
+  const std::unique_ptr<WritableFile> file = std::move(file_);
+  return file ? file->close() : absl::OkStatus();
+}
+
+}  // namespace tfckpt::internal

@@ -1,0 +1,67 @@
+// The event files of one directory: finding them, and adding to them.
+
+#ifndef TFCKPT_SUMMARY_EVENT_FILE_H_
+#define TFCKPT_SUMMARY_EVENT_FILE_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "tfckpt/file_system.h"
+
+namespace tfckpt::internal {
+
+inline bool is_event_file_name(std::string_view name) {
+  return name.find("tfevents") != std::string_view::npos;
+}
+
+// The names of a directory's event files, in the order that TensorBoard reads them.
+absl::StatusOr<std::vector<std::string>> list_event_files(FileSystem& fs,
+                                                          const std::string& directory);
+
+// Appends records to a file of its own that sorts after every other. A reader
+// stops at the first hole, so nothing is ever written behind bytes that are in
+// doubt. Not thread-safe.
+class EventFile {
+ public:
+  // `wall_time` names the file and dates its first record. It is finite.
+  static absl::StatusOr<EventFile> create(std::shared_ptr<FileSystem> fs, std::string directory,
+                                          std::string suffix, double wall_time);
+
+  // Moves on to a new file if this one was deleted or failed to sync.
+  absl::Status renew_if_lost();
+
+  // After a failure, the next call must bring the same bytes, which then replace
+  // whatever part of them was written.
+  absl::Status append(std::string_view records);
+
+  // Makes the content and the name survive a power cut.
+  absl::Status sync();
+
+  absl::Status close();
+
+  const std::string& path() const { return path_; }
+
+ private:
+  EventFile() = default;
+  absl::Status start();
+
+  std::shared_ptr<FileSystem> fs_;
+  std::string directory_;
+  std::string suffix_;
+  double wall_time_ = 0;
+
+  std::string path_;
+  std::unique_ptr<WritableFile> file_;
+  uint64_t size_ = 0;
+  uint64_t synced_size_ = 0;
+  bool name_synced_ = false;
+};
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_SUMMARY_EVENT_FILE_H_

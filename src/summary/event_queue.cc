@@ -1,0 +1,188 @@
+#include "summary/event_queue.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <system_error>
+#include <utility>
+
+#include "base/text.h"
+
+namespace tfckpt::internal {
+namespace {
+
+constexpr size_t kEventChunkSize = size_t{64} << 10;
+constexpr double kLeastRetrySecs = 0.25;
+// Any longer, and a deadline could overflow the clock.
+constexpr double kMostFlushSecs = 1e9;
+
+// How many forks led to this process. Asking for its id would cost a system call.
+uint64_t forks_so_far() {
+  static std::atomic<uint64_t> forks{0};
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++forks; });
+  return forks.load(std::memory_order_relaxed);
+}
+
+}  // namespace
+
+EventQueue::EventQueue(EventFile file, const SummaryWriterOptions& options)
+    : flush_secs_(std::min(options.flush_secs, kMostFlushSecs)),
+      capacity_(options.max_pending_bytes),
+      prompt_size_(std::clamp<size_t>(capacity_ / 2, 1, 8 * kEventChunkSize)),
+      wait_when_full_(options.wait_when_full),
+      forks_at_start_(forks_so_far()),
+      file_(std::move(file)),
+      path_(file_.path()) {}
+
+EventQueue::~EventQueue() {
+  if (!thread_.joinable()) return;
+  if (const absl::Status status = close(); !status.ok()) {
+    log_message(LogLevel::kError, to_std(status.message()));
+  }
+  thread_.join();
+}
+
+absl::Status EventQueue::start() try {
+  thread_ = std::thread([this] { run(); });
+  return absl::OkStatus();
+} catch (const std::system_error& error) {
+  return absl::ResourceExhaustedError(cat("no thread to write ", path_, ": ", error.what()));
+}
+
+bool EventQueue::inherited() const { return forks_so_far() != forks_at_start_; }
+
+bool EventQueue::has_room(size_t size) const {
+  return unwritten_ == 0 || unwritten_ + size <= capacity_;
+}
+
+absl::Status EventQueue::closed_error() const {
+  return absl::FailedPreconditionError(cat("the summary writer of ", path_, " is closed"));
+}
+
+absl::Status EventQueue::push(std::string_view records, bool essential) {
+  Lock lock(mutex_);
+  while (!closing_ && !essential && !has_room(records.size())) {
+    room_wanted_ = true;
+    work_.notify_one();
+    if (!wait_when_full_ || failing_) {
+      return absl::ResourceExhaustedError(
+          cat("an event was dropped: ", unwritten_, " bytes are waiting for ", path_,
+              " and max_pending_bytes is ", capacity_, failing_ ? "; " : "",
+              failing_ ? last_failure_.message() : ""));
+    }
+    progress_.wait(lock);
+  }
+  if (closing_) return closed_error();
+
+  if (pending_.empty() || pending_.back().size() + records.size() > kEventChunkSize) {
+    std::string chunk;
+    // A queue that is busy with small records will fill a whole chunk.
+    if (!pending_.empty() && records.size() < kEventChunkSize / 16) chunk.reserve(kEventChunkSize);
+    pending_.push_back(std::move(chunk));
+  }
+  pending_.back().append(records);
+  const size_t before = std::exchange(unwritten_, unwritten_ + records.size());
+  absl::Status earlier = std::exchange(uncollected_, absl::OkStatus());
+  const bool wake = before == 0 || (before < prompt_size_ && unwritten_ >= prompt_size_);
+  lock.unlock();
+  if (wake) work_.notify_one();
+  return earlier;
+}
+
+absl::Status EventQueue::start_flush() {
+  const Lock lock(mutex_);
+  if (closing_) return closed_error();
+  ++flushes_asked_;
+  work_.notify_one();
+  return std::exchange(uncollected_, absl::OkStatus());
+}
+
+absl::Status EventQueue::flush() {
+  Lock lock(mutex_);
+  if (closing_) return closed_error();
+  const uint64_t ticket = ++flushes_asked_;
+  const uint64_t failures_before = failures_;
+  work_.notify_one();
+  progress_.wait(lock, [&] { return flushes_done_ >= ticket; });
+  absl::Status status = std::exchange(uncollected_, absl::OkStatus());
+  // Another thread may have collected the failure of this very flush.
+  if (failures_ != failures_before) status.Update(last_failure_);
+  return status;
+}
+
+absl::Status EventQueue::close() {
+  Lock lock(mutex_);
+  const bool first = !std::exchange(closing_, true);
+  work_.notify_one();
+  progress_.wait(lock, [&] { return closed_; });
+  if (!first) return absl::OkStatus();
+  if (unwritten_ == 0) return std::exchange(uncollected_, absl::OkStatus());
+  return annotate(last_failure_, cat(unwritten_, " bytes of events are lost"));
+}
+
+std::string EventQueue::path() const {
+  const Lock lock(mutex_);
+  return path_;
+}
+
+void EventQueue::wait_for_work(Lock& lock) {
+  const auto asked = [&] { return closing_ || flushes_asked_ > flushes_done_; };
+  work_.wait(lock, [&] { return asked() || unwritten_ > 0; });
+  const double delay = failing_ ? std::max(flush_secs_, kLeastRetrySecs) : flush_secs_;
+  work_.wait_for(lock, std::chrono::duration<double>(delay), [&] {
+    return asked() || (!failing_ && (room_wanted_ || unwritten_ >= prompt_size_));
+  });
+}
+
+void EventQueue::run() {
+  // What a round fails to write stays here, for the next one.
+  std::deque<std::string> chunks;
+  Lock lock(mutex_);
+  while (!closed_) {
+    wait_for_work(lock);
+    const uint64_t ticket = flushes_asked_;
+    const bool last = closing_;
+    const bool sync = last || ticket > flushes_done_;
+    for (std::string& chunk : pending_) chunks.push_back(std::move(chunk));
+    pending_.clear();
+    room_wanted_ = false;
+
+    lock.unlock();
+    const absl::Status status = annotate(write_round(chunks, sync, last), "writing summaries");
+    lock.lock();
+
+    failing_ = !status.ok();
+    if (failing_) {
+      ++failures_;
+      last_failure_ = status;
+      uncollected_.Update(status);
+    }
+    path_ = file_.path();
+    flushes_done_ = ticket;
+    closed_ = last;
+    progress_.notify_all();
+  }
+}
+
+absl::Status EventQueue::write_round(std::deque<std::string>& chunks, bool sync, bool close) try {
+  absl::Status status = chunks.empty() ? absl::OkStatus() : file_.renew_if_lost();
+  while (status.ok() && !chunks.empty()) {
+    status = file_.append(chunks.front());
+    if (!status.ok()) break;
+    const size_t written = chunks.front().size();
+    chunks.pop_front();
+    const Lock lock(mutex_);
+    unwritten_ -= written;
+  }
+  if (sync) status.Update(file_.sync());
+  if (close) status.Update(file_.close());
+  return status;
+} catch (const std::exception& error) {
+  // From a FileSystem of the user's, with no caller on this thread to pass it to.
+  return absl::UnknownError(cat(file_.path(), ": ", error.what()));
+}
+
+}  // namespace tfckpt::internal

@@ -1,0 +1,227 @@
+#include "tfckpt/summary_writer.h"
+
+#include <chrono>
+#include <cmath>
+#include <limits>
+#include <map>
+#include <mutex>
+#include <new>
+#include <optional>
+#include <utility>
+
+#include "base/text.h"
+#include "format/event_encoder.h"
+#include "io/files.h"
+#include "io/path.h"
+#include "summary/event_file.h"
+#include "summary/event_queue.h"
+#include "summary/series_kind.h"
+#include "summary/tags.h"
+#include "tfckpt/event_reader.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt {
+namespace internal {
+
+// What the copies and scopes of a SummaryWriter share.
+struct SummaryStream {
+  SummaryStream(EventFile file, std::string directory_path, SummaryWriterOptions writer_options)
+      : directory(std::move(directory_path)),
+        options(std::move(writer_options)),
+        queue(std::move(file), options) {}
+
+  const std::string directory;
+  const SummaryWriterOptions options;
+  EventQueue queue;
+
+  std::mutex graph_mutex;
+  // Kept because a restart hides it, as it does any event of a later step.
+  std::optional<Graph> graph;
+  // A graph is written at the step of the latest restart. Of two at one step,
+  // TensorBoard's Python loader would show the older.
+  int64_t graph_step = 0;
+};
+
+namespace {
+
+absl::StatusOr<double> summary_time(const SummaryWriterOptions& options) {
+  if (!options.clock) {
+    return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch())
+        .count();
+  }
+  const double now = options.clock();
+  if (std::isfinite(now)) return now;
+  return absl::InvalidArgumentError(cat("the summary writer's clock gave ", now));
+}
+
+absl::Status check_stream(const SummaryStream* stream) {
+  if (stream == nullptr) return absl::FailedPreconditionError("the summary writer was moved from");
+  if (!stream->queue.inherited()) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      cat("a forked child cannot use its parent's summary writer for ", stream->directory));
+}
+
+absl::StatusOr<EventStamp> stamp_event(const SummaryStream* stream, int64_t step) {
+  TFCKPT_RETURN_IF_ERROR(check_stream(stream));
+  TFCKPT_ASSIGN_OR_RETURN(const double now, summary_time(stream->options));
+  return EventStamp{now, step};
+}
+
+// Queues the records that `encode` gives.
+template <typename Encode>
+absl::Status push_encoded(SummaryStream& stream, const Encode& encode, bool essential = false) try {
+  TFCKPT_ASSIGN_OR_RETURN(const std::string records, encode());
+  return stream.queue.push(records, essential);
+} catch (const std::bad_alloc&) {
+  return absl::ResourceExhaustedError(cat("not enough memory for an event of ", stream.directory));
+}
+
+// Collects the tags that have a point at `first_step` or later. Session marks are
+// ignored, since this is for the loader that ignores them.
+absl::Status find_stale_tags(const SummaryStream& stream, int64_t first_step,
+                             std::map<std::string, Series::Kind>& stale) {
+  TFCKPT_ASSIGN_OR_RETURN(EventReader reader,
+                          EventReader::open(stream.directory, {stream.options.file_system}));
+  while (true) {
+    TFCKPT_ASSIGN_OR_RETURN(const std::optional<Event> event, reader.next());
+    if (!event) return absl::OkStatus();
+    if (event->step < first_step) continue;
+    for (const SummaryValue& value : event->values) {
+      const Series::Kind kind = series_kind(value);
+      if (kind != Series::Kind::kOther && is_utf8(value.tag)) stale.emplace(value.tag, kind);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace internal
+
+SummaryWriter::SummaryWriter(std::shared_ptr<internal::SummaryStream> stream, std::string scope)
+    : stream_(std::move(stream)), scope_(std::move(scope)) {}
+
+absl::StatusOr<SummaryWriter> SummaryWriter::open(std::string_view directory,
+                                                  const SummaryWriterOptions& options) {
+  using internal::cat;
+  if (!(options.flush_secs >= 0)) {
+    return absl::InvalidArgumentError(
+        cat("flush_secs must be 0 or more, not ", options.flush_secs));
+  }
+  if (options.filename_suffix.find_first_of(std::string_view("/\0", 2)) != std::string::npos) {
+    return absl::InvalidArgumentError(cat("the filename_suffix ",
+                                          internal::quote(options.filename_suffix),
+                                          " cannot be part of a file name"));
+  }
+  const std::shared_ptr<FileSystem> fs = internal::or_posix(options.file_system);
+  TFCKPT_ASSIGN_OR_RETURN(const double now, internal::summary_time(options));
+  TFCKPT_ASSIGN_OR_RETURN(std::string path, fs->absolute(internal::or_current(directory)));
+  TFCKPT_ASSIGN_OR_RETURN(internal::EventFile file,
+                          internal::EventFile::create(fs, path, options.filename_suffix, now));
+  std::shared_ptr<internal::SummaryStream> stream(
+      new internal::SummaryStream(std::move(file), std::move(path), options),
+      [](internal::SummaryStream* done) {
+        if (!done->queue.inherited()) delete done;
+      });
+  TFCKPT_RETURN_IF_ERROR(stream->queue.start());
+  return SummaryWriter(std::move(stream), "");
+}
+
+absl::Status SummaryWriter::scalar(std::string_view tag, double value, int64_t step) {
+  TFCKPT_ASSIGN_OR_RETURN(const auto stamp, internal::stamp_event(stream_.get(), step));
+  TFCKPT_RETURN_IF_ERROR(internal::check_tag(tag));
+  const internal::ScalarRecord record = internal::scalar_record(stamp, scope_, tag, value);
+  return stream_->queue.push({record.data(), record.size()});
+}
+
+absl::Status SummaryWriter::histogram(std::string_view tag, Numbers values, int64_t step) {
+  return write(Summary().histogram(tag, values), step);
+}
+
+absl::Status SummaryWriter::image(std::string_view tag, Numbers pixels, const Shape& shape,
+                                  int64_t step, const ImageOptions& options) {
+  return write(Summary().image(tag, pixels, shape, options), step);
+}
+
+absl::Status SummaryWriter::text(std::string_view tag, std::string_view markdown, int64_t step) {
+  return write(Summary().text(tag, markdown), step);
+}
+
+absl::Status SummaryWriter::write(const Summary& summary, int64_t step) {
+  TFCKPT_ASSIGN_OR_RETURN(const auto stamp, internal::stamp_event(stream_.get(), step));
+  if (!summary.empty()) {
+    TFCKPT_RETURN_IF_ERROR(internal::push_encoded(
+        *stream_, [&] { return internal::summary_record(stamp, scope_, summary.values()); }));
+  }
+  return summary.status();
+}
+
+absl::Status SummaryWriter::graph(const Graph& graph) {
+  TFCKPT_ASSIGN_OR_RETURN(auto stamp, internal::stamp_event(stream_.get(), 0));
+  TFCKPT_RETURN_IF_ERROR(graph.status());
+  const std::lock_guard<std::mutex> lock(stream_->graph_mutex);
+  stream_->graph = graph;
+  stamp.step = stream_->graph_step;
+  return internal::push_encoded(*stream_, [&] { return internal::graph_record(stamp, graph); });
+}
+
+absl::Status SummaryWriter::graph(const Variables& variables) {
+  TFCKPT_ASSIGN_OR_RETURN(const Graph drawn, Graph::from_variables(variables));
+  return graph(drawn);
+}
+
+SummaryWriter SummaryWriter::scope(std::string_view name) const {
+  return {stream_, scope_ + internal::repair_utf8(internal::scope_prefix(name))};
+}
+
+absl::Status SummaryWriter::resume_after(int64_t step) {
+  if (step < 0 || step == std::numeric_limits<int64_t>::max()) {
+    return absl::InvalidArgumentError(internal::cat("summaries cannot resume after step ", step));
+  }
+  TFCKPT_ASSIGN_OR_RETURN(const auto stamp,
+                          internal::stamp_event(stream_.get(), step == 0 ? 0 : step + 1));
+  // The marks are worth writing even if some stale tags cannot be found.
+  absl::Status status = flush();
+  std::map<std::string, Series::Kind> stale;
+  status.Update(internal::find_stale_tags(*stream_, stamp.step, stale));
+  {
+    const std::lock_guard<std::mutex> lock(stream_->graph_mutex);
+    stream_->graph_step = stamp.step;
+    const auto encode = [&]() -> absl::StatusOr<std::string> {
+      TFCKPT_ASSIGN_OR_RETURN(std::string marks, internal::restart_records(stamp, stale));
+      if (!stream_->graph) return marks;
+      TFCKPT_ASSIGN_OR_RETURN(const auto drawing, internal::graph_record(stamp, *stream_->graph));
+      return marks + drawing;
+    };
+    status.Update(internal::push_encoded(*stream_, encode, /*essential=*/true));
+  }
+  status.Update(flush());
+  return status;
+}
+
+absl::Status SummaryWriter::mark_checkpoint(std::string_view prefix, int64_t step) {
+  TFCKPT_ASSIGN_OR_RETURN(const auto stamp, internal::stamp_event(stream_.get(), step));
+  absl::Status status = internal::push_encoded(
+      *stream_, [&] { return internal::checkpoint_record(stamp, internal::repair_utf8(prefix)); });
+  status.Update(start_flush());
+  return status;
+}
+
+absl::Status SummaryWriter::flush() {
+  TFCKPT_RETURN_IF_ERROR(internal::check_stream(stream_.get()));
+  return stream_->queue.flush();
+}
+
+absl::Status SummaryWriter::start_flush() {
+  TFCKPT_RETURN_IF_ERROR(internal::check_stream(stream_.get()));
+  return stream_->queue.start_flush();
+}
+
+absl::Status SummaryWriter::close() {
+  TFCKPT_RETURN_IF_ERROR(internal::check_stream(stream_.get()));
+  return stream_->queue.close();
+}
+
+std::string SummaryWriter::path() const {
+  return internal::check_stream(stream_.get()).ok() ? stream_->queue.path() : "";
+}
+
+}  // namespace tfckpt
