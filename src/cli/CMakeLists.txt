@@ -1,5 +1,6 @@
-find_package(CLI11 CONFIG REQUIRED)
-find_package(nlohmann_json CONFIG REQUIRED)
+set(or_else "Or leave out the command with -DTFCKPT_BUILD_CLI=OFF.")
+tfckpt_require(CLI11 CLI11::CLI11 libcli11-dev ${or_else})
+tfckpt_require(nlohmann_json nlohmann_json::nlohmann_json nlohmann-json3-dev ${or_else})
 
 # All but main(), so that tests and fuzz targets can link it.
 add_library(tfckpt_cli_core STATIC
@@ -24,6 +25,5 @@ set_source_files_properties(command_line.cc json.cc PROPERTIES SKIP_UNITY_BUILD_
 add_executable(tfckpt_cli main.cc)
 tfckpt_own_code(tfckpt_cli)
 target_link_libraries(tfckpt_cli PRIVATE tfckpt_cli_core)
-set_target_properties(tfckpt_cli PROPERTIES
-  OUTPUT_NAME tfckpt
-  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set_target_properties(tfckpt_cli PROPERTIES OUTPUT_NAME tfckpt)
+tfckpt_install_program(tfckpt_cli)

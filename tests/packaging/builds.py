@@ -1,0 +1,94 @@
+"""Builds tfckpt and its consumers as other people would, and judges the result."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+# A finished static build.
+BUILD = Path(os.environ.get("TFCKPT_BUILD_DIR", ROOT / "build/release")).resolve()
+# Other builds of the library stay here, so that a rerun is quick.
+KEPT = BUILD / "packaging"
+
+# These tests are about building and linking, not speed.
+UNOPTIMISED = ["-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_CXX_FLAGS_RELEASE=-O0 -DNDEBUG"]
+
+
+def run(*command, fails=False, **options):
+    """Gives the command's output and errors, having checked how it ended."""
+    command = [str(word) for word in command]
+    result = subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace", **options
+    )
+    if (result.returncode != 0) != fails:
+        ending = f"{' '.join(command)} ended with {result.returncode}"
+        pytest.fail(f"{ending}:\n{result.stdout[-20000:]}", pytrace=False)
+    return result.stdout
+
+
+def need(*programs):
+    for program in programs:
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
+
+
+def configure(source, build, *options, fails=False):
+    return run("cmake", "-S", source, "-B", build, "-G", "Ninja", *options, fails=fails)
+
+
+def install_and_move(build, folder):
+    run("cmake", "--install", build, "--prefix", folder / "installed")
+    return (folder / "installed").rename(folder / "moved")
+
+
+def copy_projects(folder):
+    for name in ("consumer", "parent"):
+        shutil.copytree(HERE / name, folder / name)
+
+
+def copy_checkout(destination):
+    """Copies the project's files as they are now, committed or not."""
+
+    def ignore(folder, names):
+        unwanted = [name for name in names if name == "__pycache__" or name.endswith("_cache")]
+        if Path(folder) == ROOT:
+            unwanted += [n for n in names if n in (".git", "runs") or n.startswith("build")]
+        return unwanted
+
+    shutil.copytree(ROOT, destination, ignore=ignore)
+
+
+def build_consumer(prefix, folder, *options, target="consumer"):
+    copy_projects(folder)
+    configure(folder / "consumer", folder / "build", f"-DCMAKE_PREFIX_PATH={prefix}", *options)
+    # Not some tfckpt that the machine happens to have.
+    assert f"tfckpt_DIR:PATH={prefix}/" in (folder / "build/CMakeCache.txt").read_text()
+    run("cmake", "--build", folder / "build", "--target", target)
+    return folder / "build" / target
+
+
+def tensors_in(directory):
+    """The latest checkpoint's tensors, as TensorFlow reads them."""
+    import numpy as np
+    import tensorflow as tf
+
+    reader = tf.train.load_checkpoint(str(directory))
+    return {
+        name: np.asarray(reader.get_tensor(name)).tolist()
+        for name in reader.get_variable_to_shape_map()
+    }
+
+
+def assert_resumes(program, folder, **options):
+    """20 steps and then 20 more must leave what 40 at once do."""
+    assert "resumed at 0" in run(program, folder / "split", 20, **options)
+    assert "resumed at 20" in run(program, folder / "split", 40, **options)
+    run(program, folder / "whole", 40, **options)
+    tensors = tensors_in(folder / "split")
+    assert tensors == tensors_in(folder / "whole")
+    assert tensors["global_step"] == 40
+    assert min(map(min, tensors["weights"])) > 0

@@ -1,0 +1,36 @@
+# Somebody else's project, which builds tfckpt as a part of itself.
+cmake_minimum_required(VERSION 3.22)
+project(parent LANGUAGES CXX)
+
+# Everything by which a subproject could change how its parent is built.
+function(settings result)
+  get_cmake_property(names VARIABLES)
+  list(FILTER names INCLUDE REGEX
+    "^(BUILD_|CMAKE_(BUILD_TYPE|UNITY|POSITION|.*_FLAGS|.*_OUTPUT_DIRECTORY|CXX_(STANDARD|VIS)))")
+  list(REMOVE_DUPLICATES names)
+  set(text "")
+  foreach(name IN LISTS names)
+    string(APPEND text "${name}=${${name}}\n")
+  endforeach()
+  foreach(name COMPILE_DEFINITIONS COMPILE_OPTIONS INCLUDE_DIRECTORIES LINK_OPTIONS)
+    get_directory_property(value ${name})
+    string(APPEND text "${name}=${value}\n")
+  endforeach()
+  set(${result} "${text}" PARENT_SCOPE)
+endfunction()
+
+settings(before)
+if(GIT_URL)
+  include(FetchContent)
+  FetchContent_Declare(tfckpt GIT_REPOSITORY ${GIT_URL} GIT_TAG main)
+  FetchContent_MakeAvailable(tfckpt)
+else()
+  add_subdirectory(${CHECKOUT} tfckpt)
+endif()
+settings(after)
+if(NOT before STREQUAL after)
+  message(FATAL_ERROR "tfckpt changed its parent from\n${before}\nto\n${after}")
+endif()
+
+add_executable(consumer ../consumer/main.cc ../consumer/trainer.cc)
+target_link_libraries(consumer PRIVATE tfckpt::tfckpt)

@@ -1,0 +1,122 @@
+"""The installed package serves find_package, pkg-config and CPack, wherever it is moved."""
+
+import os
+import re
+import shlex
+import shutil
+
+import pytest
+from builds import (
+    BUILD,
+    ROOT,
+    assert_resumes,
+    build_consumer,
+    configure,
+    copy_projects,
+    need,
+    run,
+    tensors_in,
+)
+
+VERSION = re.search(r'_STRING "(.*)"', (ROOT / "include/tfckpt/version.h").read_text())[1]
+NO_TOOLKITS = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("CUDAToolkit", "MPI")]
+
+
+def pkg_config(prefix, *arguments):
+    (description,) = prefix.rglob("tfckpt.pc")
+    path = os.pathsep.join([str(description.parent), os.environ.get("PKG_CONFIG_PATH", "")])
+    output = run("pkg-config", *arguments, "tfckpt", env={**os.environ, "PKG_CONFIG_PATH": path})
+    return shlex.split(output)
+
+
+def compile_with_pkg_config(prefix, folder, *arguments):
+    flags = pkg_config(prefix, "--cflags", "--libs")
+    (libraries,) = pkg_config(prefix, "--variable=libdir")
+    compiler = os.environ.get("CXX", "c++")
+    rpath = f"-Wl,-rpath,{libraries}"
+    run(compiler, "-std=c++17", *arguments, *flags, rpath, "-o", "program", cwd=folder)
+    return folder / "program"
+
+
+def test_find_package(prefix, tmp_path):
+    assert_resumes(build_consumer(prefix, tmp_path), tmp_path)
+
+
+def test_pkg_config(prefix, tmp_path):
+    copy_projects(tmp_path)
+    assert pkg_config(prefix, "--modversion") == [VERSION]
+    program = compile_with_pkg_config(prefix, tmp_path, "consumer/main.cc", "consumer/trainer.cc")
+    assert_resumes(program, tmp_path)
+
+
+def test_the_command_runs(prefix):
+    assert VERSION in run(prefix / "bin/tfckpt", "--version")
+
+
+def test_no_file_names_the_place_where_it_was_built(prefix):
+    descriptions = [*prefix.rglob("*.cmake"), *prefix.rglob("*.pc")]
+    assert len(descriptions) >= 5
+    for file in descriptions:
+        for place in (ROOT, BUILD, prefix.parent):
+            assert f"{place}/" not in file.read_text(), file
+
+
+def test_the_main_job_builds_outside_the_checkout(static, tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path, dirs_exist_ok=True)
+    # One file, so that the headers are parsed once.
+    sources = ["fashion_mnist.cc", "common/dataset.cc", "common/flags.cc", "common/network.cc"]
+    (tmp_path / "all.cc").write_text("".join(f'#include "{name}"\n' for name in sources))
+    program = compile_with_pkg_config(static, tmp_path, "-O1", "-I.", "all.cc")
+
+    run(program, "--dir", tmp_path / "split", "--steps", 20)
+    assert "resumed at step 20" in run(program, "--dir", tmp_path / "split", "--steps", 40)
+    run(program, "--dir", tmp_path / "whole", "--steps", 40)
+    assert tensors_in(tmp_path / "split") == tensors_in(tmp_path / "whole")
+
+
+def test_a_consumer_without_cuda_or_mpi_finds_the_package(static, tmp_path):
+    copy_projects(tmp_path)
+    where = f"-DCMAKE_PREFIX_PATH={static}"
+    output = configure(tmp_path / "consumer", tmp_path / "build", where, *NO_TOOLKITS)
+    assert "have tfckpt::" not in output
+    output = configure(tmp_path / "consumer", tmp_path / "build", "-DCOMPONENTS=mpi", fails=True)
+    assert "tfckpt::mpi is not available" in output
+
+
+@pytest.mark.parametrize("component", ["cuda", "mpi"])
+def test_an_installed_component_is_found(static, tmp_path, component):
+    if not list(static.rglob(f"libtfckpt_{component}.a")):
+        pytest.skip(f"this build is without {component}")
+    copy_projects(tmp_path)
+    options = [f"-DCMAKE_PREFIX_PATH={static}", f"-DCOMPONENTS={component}"]
+    output = configure(tmp_path / "consumer", tmp_path / "build", *options)
+    assert f"have tfckpt::{component}" in output
+
+
+def test_a_consumer_is_told_what_to_install(static, tmp_path):
+    copy_projects(tmp_path)
+    options = [f"-DCMAKE_PREFIX_PATH={static}", "-DCMAKE_DISABLE_FIND_PACKAGE_Snappy=ON"]
+    output = configure(tmp_path / "consumer", tmp_path / "build", *options, fails=True)
+    assert "libsnappy-dev" in output
+
+
+def pack(generator, folder, pattern):
+    run("cpack", "-G", generator, "-B", folder / "packed", cwd=BUILD)
+    (package,) = (folder / "packed").glob(pattern)
+    return package
+
+
+def test_tarball(tmp_path):
+    shutil.unpack_archive(pack("TGZ", tmp_path, "*.tar.gz"), tmp_path / "unpacked")
+    (prefix,) = (tmp_path / "unpacked").iterdir()
+    assert VERSION in run(prefix / "bin/tfckpt", "--version")
+    assert_resumes(build_consumer(prefix, tmp_path, *NO_TOOLKITS), tmp_path)
+
+
+def test_debian_package(tmp_path):
+    need("dpkg-deb")
+    package = pack("DEB", tmp_path, "*.deb")
+    assert "libabsl-dev" in run("dpkg-deb", "--field", package, "Depends")
+    run("dpkg-deb", "--extract", package, tmp_path / "root")
+    assert VERSION in run(tmp_path / "root/usr/bin/tfckpt", "--version")
+    assert_resumes(build_consumer(tmp_path / "root/usr", tmp_path, *NO_TOOLKITS), tmp_path)

@@ -1,0 +1,28 @@
+"""tfckpt fits into programs with other big libraries, or other rules."""
+
+import importlib.util
+
+import pytest
+from builds import BUILD, assert_resumes, build_consumer
+
+pytestmark = pytest.mark.full
+
+
+def test_without_exceptions_or_type_information(prefix, tmp_path):
+    flags = "-DCMAKE_CXX_FLAGS=-fno-exceptions -fno-rtti"
+    assert_resumes(build_consumer(prefix, tmp_path, flags), tmp_path)
+
+
+def test_beside_libtorch(prefix, tmp_path):
+    cache = (BUILD / "CMakeCache.txt").read_text().splitlines()
+    found = [line for line in cache if line.startswith("Torch_DIR:") and "NOTFOUND" not in line]
+    if not found:
+        pytest.skip("this build is without libtorch")
+    options = ["-DWITH_TORCH=ON", f"-D{found[0]}"]
+    assert_resumes(build_consumer(prefix, tmp_path, *options, target="beside_torch"), tmp_path)
+
+
+def test_beside_tensorflow(prefix, tmp_path):
+    (folder,) = importlib.util.find_spec("tensorflow").submodule_search_locations
+    option = f"-DTENSORFLOW_DIR={folder}"
+    assert_resumes(build_consumer(prefix, tmp_path, option, target="beside_tensorflow"), tmp_path)

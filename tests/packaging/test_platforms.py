@@ -1,0 +1,136 @@
+"""Other machines: current dependencies, another processor, nothing installed."""
+
+import os
+import platform
+import shutil
+
+import pytest
+from builds import (
+    KEPT,
+    ROOT,
+    UNOPTIMISED,
+    assert_resumes,
+    configure,
+    copy_checkout,
+    copy_projects,
+    install_and_move,
+    need,
+    run,
+)
+
+pytestmark = pytest.mark.full
+
+NO_EXTRAS = [f"-DTFCKPT_WITH_{name}=OFF" for name in ("CUDA", "MPI", "TORCH")]
+CORE_TESTS = ["--output-on-failure", "--no-tests=error", "-L", "^core$", "-LE", "^full$"]
+
+
+def test_current_dependencies_and_tools(tmp_path):
+    """The newest Abseil, Protobuf (in config mode), g++ and CMake that conda-forge has."""
+    need("micromamba")
+    environment = KEPT / "conda"
+    if not (environment / "bin/protoc").exists():
+        packages = "libabseil libprotobuf snappy zlib gtest gmock cli11 nlohmann_json gxx cmake"
+        channel = ["--override-channels", "--channel", "conda-forge"]
+        run("micromamba", "create", "--yes", "--prefix", environment, *channel, *packages.split())
+
+    def build(source, folder, prefixes, *options, targets):
+        cmake = environment / "bin/cmake"
+        options += (f"-DCMAKE_CXX_COMPILER={environment}/bin/g++", *UNOPTIMISED)
+        options += (f"-DCMAKE_PREFIX_PATH={prefixes}",)
+        run(cmake, "-S", source, "-B", folder, "-G", "Ninja", *options)
+        run(cmake, "--build", folder, "--target", *targets)
+
+    library = KEPT / "current"
+    build(ROOT, library, environment, *NO_EXTRAS, targets=["tfckpt_cli", "tests_core"])
+    cache = (library / "CMakeCache.txt").read_text()
+    for package in ("absl", "Protobuf"):
+        assert f"{package}_DIR:PATH={environment}/" in cache
+    run(environment / "bin/ctest", "--test-dir", library, *CORE_TESTS)
+
+    prefixes = f"{install_and_move(library, tmp_path)};{environment}"
+    copy_projects(tmp_path)
+    build(tmp_path / "consumer", tmp_path / "build", prefixes, targets=["consumer"])
+    assert_resumes(tmp_path / "build/consumer", tmp_path)
+
+
+def unpack_arm64_libraries(sysroot):
+    """Downloads them with an apt state of its own, which leaves the system as it is."""
+    state = sysroot.with_name("arm64-apt")
+    for folder in ("lists/partial", "archives/partial"):
+        (state / folder).mkdir(parents=True, exist_ok=True)
+    (state / "status").touch()
+    settings = {
+        "APT::Architecture": "arm64",
+        "APT::Architectures": "arm64",
+        "Dir::Cache": state,
+        "Dir::State": state,
+        "Dir::State::status": state / "status",
+    }
+    apt = ["apt-get", "--yes", *(f"-o{name}={value}" for name, value in settings.items())]
+    packages = "libabsl-dev libprotobuf-dev libsnappy-dev zlib1g-dev libgtest-dev libgmock-dev"
+    packages += " libcli11-dev nlohmann-json3-dev"
+    run(*apt, "update")
+    run(*apt, "install", "--download-only", "--no-install-recommends", *packages.split())
+    for package in (state / "archives").glob("*.deb"):
+        run("dpkg-deb", "--extract", package, state / "root")
+    for link in (state / "root").rglob("*.so"):
+        if link.is_symlink() and (target := os.readlink(link)).startswith("/"):
+            link.unlink()
+            link.symlink_to(os.path.relpath(f"{state}/root{target}", link.parent))
+    (state / "root").rename(sysroot)
+
+
+def test_arm64_under_qemu():
+    if platform.machine() == "aarch64":
+        pytest.skip("the other tests run on Arm64 already")
+    need("aarch64-linux-gnu-g++", "qemu-aarch64", "apt-get")
+    if platform.freedesktop_os_release()["ID"] != "debian":
+        pytest.skip("only Debian keeps Arm64 packages beside the others")
+    sysroot = KEPT / "arm64-root"
+    if not sysroot.exists():
+        unpack_arm64_libraries(sysroot)
+
+    build = KEPT / "arm64"
+    configure(
+        ROOT,
+        build,
+        "-DCMAKE_SYSTEM_NAME=Linux",
+        "-DCMAKE_SYSTEM_PROCESSOR=aarch64",
+        "-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++",
+        f"-DCMAKE_SYSROOT={sysroot}",
+        *(f"-DCMAKE_FIND_ROOT_PATH_MODE_{kind}=ONLY" for kind in ("INCLUDE", "LIBRARY", "PACKAGE")),
+        f"-DProtobuf_PROTOC_EXECUTABLE={shutil.which('protoc')}",
+        # This processor has the CRC and carry-less multiply instructions.
+        f"-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64;-cpu;neoverse-n1;-L;{sysroot}",
+        "-DCMAKE_CXX_FLAGS_RELEASE=-O1 -DNDEBUG",
+        "-DTFCKPT_STRICT=ON",
+        *NO_EXTRAS,
+    )
+    run("cmake", "--build", build, "--target", "tests_core")
+    run("ctest", "--test-dir", build, *CORE_TESTS)
+
+
+def test_the_readme_commands_in_a_fresh_debian_root(tmp_path):
+    need("debootstrap", "unshare")
+    if os.geteuid() != 0:
+        pytest.skip("debootstrap needs root")
+    root = tmp_path / "root"
+    run("debootstrap", "--variant=minbase", "bookworm", root)
+    copy_checkout(root / "tfckpt")
+
+    # All that it gets of this machine is the way to the package indexes.
+    certificates = os.environ.get("PIP_CERT", "")
+    for file in ("/etc/hosts", "/etc/pip.conf", certificates):
+        if os.path.isfile(file):
+            (root / file[1:]).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(file, root / file[1:])
+    passed = ("PIP_CERT", "PIP_INDEX_URL", "http_proxy", "https_proxy", "no_proxy")
+    environment = {name: os.environ[name] for name in passed if name in os.environ}
+    environment.update(HOME="/root", PATH="/usr/sbin:/usr/bin:/sbin:/bin")
+
+    # The mounts are in a namespace of their own, and go with it.
+    enter = 'for d in dev proc sys; do mount --rbind /$d "$0/$d"; done; exec chroot "$0" "$1"'
+    for command, ending in (("demo", "resumed to exactly"), ("test", "100% tests passed")):
+        shell = ["sh", "-ec", enter, root, f"/tfckpt/scripts/{command}"]
+        assert ending in run("unshare", "--mount", *shell, env=environment)
+    shutil.rmtree(root)

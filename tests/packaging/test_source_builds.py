@@ -1,0 +1,65 @@
+"""Building from source: as a part of another project, or with something missing."""
+
+import json
+
+import pytest
+from builds import ROOT, assert_resumes, configure, copy_checkout, copy_projects, need, run
+
+
+def assert_builds_the_library_alone(build):
+    commands = json.loads((build / "compile_commands.json").read_text())
+    targets = {entry["command"].split("CMakeFiles/")[1].split(".dir/")[0] for entry in commands}
+    assert targets == {"consumer", "tfckpt"}
+    for entry in commands:
+        if "consumer.dir" in entry["command"]:
+            for flag in (" -W", " -O", " -f", " -DNDEBUG"):
+                assert flag not in entry["command"]
+
+
+def configure_parent(folder, option):
+    copy_projects(folder)
+    # The parent itself fails if its settings change.
+    options = ["-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", "-DCMAKE_CXX_FLAGS=", option]
+    configure(folder / "parent", folder / "build", *options)
+    return folder / "build"
+
+
+def test_add_subdirectory_leaves_the_parent_alone(tmp_path):
+    build = configure_parent(tmp_path, f"-DCHECKOUT={ROOT}")
+    assert_builds_the_library_alone(build)
+    run("cmake", "--install", build, "--prefix", tmp_path / "installed")
+    assert not (tmp_path / "installed").exists()
+
+
+@pytest.mark.full
+def test_fetch_content(tmp_path):
+    need("git")
+    origin = tmp_path / "origin"
+    copy_checkout(origin)
+    git = ["git", "-C", origin, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    run(*git, "init", "--initial-branch=main")
+    run(*git, "add", "--all")
+    run(*git, "commit", "--no-gpg-sign", "--message=tfckpt")
+
+    build = configure_parent(tmp_path, f"-DGIT_URL={origin.as_uri()}")
+    assert_builds_the_library_alone(build)
+    run("cmake", "--build", build)
+    assert_resumes(build / "consumer", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("package", "advice"),
+    [
+        ("absl", "libabsl-dev"),
+        ("Protobuf", "libprotobuf-dev protobuf-compiler"),
+        ("Snappy", "libsnappy-dev"),
+        ("ZLIB", "zlib1g-dev"),
+        ("CLI11", "libcli11-dev"),
+        ("nlohmann_json", "nlohmann-json3-dev"),
+        ("GTest", "libgtest-dev libgmock-dev"),
+    ],
+)
+def test_a_missing_dependency_names_its_package(tmp_path, package, advice):
+    options = [f"-DTFCKPT_WITH_{name}=OFF" for name in ("CUDA", "MPI", "TORCH")]
+    options.append(f"-DCMAKE_DISABLE_FIND_PACKAGE_{package}=ON")
+    assert f"apt-get install {advice}" in configure(ROOT, tmp_path, *options, fails=True)
