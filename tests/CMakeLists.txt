@@ -39,6 +39,23 @@ function(tfckpt_test name)
   set_tests_properties(${name} PROPERTIES LABELS "${arg_LABELS}")
 endfunction()
 
+# For what compiles every header: the libraries that the adapters need, and the adapters
+# whose library is not there.
+set(TFCKPT_ADAPTER_LIBRARIES "")
+set(TFCKPT_ABSENT_ADAPTERS "")
+macro(tfckpt_adapter name found)
+  if(${found})
+    list(APPEND TFCKPT_ADAPTER_LIBRARIES ${ARGN})
+  else()
+    list(APPEND TFCKPT_ABSENT_ADAPTERS ${name})
+  endif()
+endmacro()
+tfckpt_adapter(cuda TFCKPT_HAVE_CUDA tfckpt::cuda)
+tfckpt_adapter(dlpack TFCKPT_HAVE_DLPACK dlpack::dlpack)
+tfckpt_adapter(eigen TFCKPT_HAVE_EIGEN Eigen3::Eigen)
+tfckpt_adapter(mpi TFCKPT_HAVE_MPI tfckpt::mpi)
+tfckpt_adapter(torch TFCKPT_HAVE_TORCH ${TORCH_LIBRARIES})
+
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
 foreach(suite IN LISTS suites)
   get_filename_component(suite ${suite} DIRECTORY)

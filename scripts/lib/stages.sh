@@ -1,0 +1,118 @@
+# shellcheck shell=bash
+# The stages of scripts/test. Each runs in a shell of its own, with `set -e`.
+
+export CTEST_PARALLEL_LEVEL=${CTEST_PARALLEL_LEVEL:-$CMAKE_BUILD_PARALLEL_LEVEL}
+export TFCKPT_BUILD_DIR=$PWD/build/release
+
+# build PRESET [TARGET...]: goes on after an error, to show them all.
+build() {
+  local preset=$1 linker=
+  shift
+  if have ld.lld; then linker=-fuse-ld=lld; fi
+  if [[ ! -e build/$preset/build.ninja || CMakePresets.json -nt build/$preset/build.ninja ]]; then
+    LDFLAGS="${LDFLAGS:-} $linker" cmake --preset "$preset" --log-level=WARNING >/dev/null
+  fi
+  cmake --build --preset "$preset" ${1:+--target "$@"} -- -k 0
+}
+
+# Puts the pinned Python tools first on the path.
+use_python() {
+  local venv
+  venv=$(scripts/python-env)
+  PATH=$venv/bin:$PATH
+}
+
+# project_files FIND-TEST...: the project's own files. It need not be a git checkout.
+project_files() {
+  find .ci cmake examples include proto scripts src tests -path tests/data -prune -o \
+    -type f \( "$@" \) -print0
+}
+
+stage_lint() {
+  local status=0
+  use_python
+  # Each release of clang-format lays some code out differently.
+  local format=clang-format
+  if have clang-format-14; then format=clang-format-14; fi
+  if [[ $($format --version) == *"version 14."* ]]; then
+    project_files -name '*.h' -o -name '*.cc' -o -name '*.cu' |
+      xargs -0 $format --dry-run --Werror || status=1
+  else
+    echo "SKIPPED: the layout is that of clang-format 14, and this is $($format --version)"
+  fi
+  project_files ! -name '*.pyc' | xargs -0 grep -lZE '^#(!.*\b(ba)?sh$| shellcheck shell=)' |
+    xargs -0 shellcheck --external-sources || status=1
+  ruff check --quiet . || status=1
+  mypy --strict scripts || status=1
+  python scripts/checks/includes.py || status=1
+  return $status
+}
+
+stage_release() {
+  build release
+  ctest --preset release
+}
+
+stage_conformance() {
+  local select=(-m 'not full')
+  if ${full:?}; then select=(); fi
+  ${release_is_built:-false} || build release
+  use_python
+  python -m pytest tests/conformance "${select[@]}"
+}
+
+stage_headers() { build release check_headers; }
+
+stage_docs() { build release check_docs; }
+
+stage_packaging() {
+  build release
+  use_python
+  python -m pytest tests/packaging -m 'not full'
+}
+
+stage_tidy() {
+  build release
+  python3 scripts/checks/tidy.py build/release
+}
+
+stage_asan() {
+  build asan
+  ctest --preset asan
+}
+
+stage_tsan() {
+  build tsan
+  # Older TSan runtimes cannot cope with how widely recent kernels scatter addresses.
+  local fixed_addresses=(setarch "$(uname -m)" --addr-no-randomize)
+  "${fixed_addresses[@]}" true 2>/dev/null || fixed_addresses=()
+  "${fixed_addresses[@]}" ctest --preset tsan
+}
+
+stage_long() {
+  build release
+  CTEST_PARALLEL_LEVEL=1 ctest --preset long
+}
+
+stage_toolchains() {
+  local preset
+  build asan check_headers  # clang as C++17.
+  for preset in gcc20 clang20; do
+    build $preset
+    ctest --preset $preset
+  done
+}
+
+# The analyzer looks only at the file that is compiled, so it cannot use a unity build.
+stage_analyzer() {
+  build clang20
+  python3 scripts/checks/tidy.py --analyzer build/clang20 src
+}
+
+stage_portability() {
+  build release
+  use_python
+  python -m pytest tests/packaging -m full
+}
+
+stage_fuzz() { tests/fuzz/run; }
