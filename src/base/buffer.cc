@@ -3,13 +3,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <limits>
 #include <utility>
 
 #include "base/cgroup.h"
 #include "base/text.h"
+#include "tfckpt/status_macros.h"
 
 #ifdef __SSE2__
 #include <emmintrin.h>
@@ -19,6 +20,12 @@ namespace tfckpt::internal {
 namespace {
 
 constexpr size_t kHugePage = size_t{2} << 20;
+// Below this the heap is quicker, because it hands the same pages out again.
+constexpr size_t kSmallestMapping = size_t{1} << 20;
+
+absl::Status no_memory(size_t size) {
+  return absl::ResourceExhaustedError(cat("cannot allocate ", size, " bytes of memory"));
+}
 
 size_t whole_pages(size_t size) {
   static const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
@@ -35,15 +42,20 @@ size_t gap_to_multiple(const void* address, size_t alignment) {
 absl::StatusOr<Buffer> Buffer::allocate(size_t size) {
   Buffer buffer;
   if (size == 0) return buffer;
+  if (size < kSmallestMapping) {
+    void* start = nullptr;
+    if (posix_memalign(&start, whole_pages(1), size) != 0) return no_memory(size);
+    buffer.data_ = static_cast<uint8_t*>(start);
+    buffer.size_ = size;
+    return buffer;
+  }
   // Huge pages need an aligned range, so take more and give back both ends.
   const size_t slack = size >= kHugePage ? kHugePage : 0;
   void* const start = size > std::numeric_limits<size_t>::max() / 2
                           ? MAP_FAILED
                           : mmap(nullptr, whole_pages(size) + slack, PROT_READ | PROT_WRITE,
                                  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) {  // NOLINT(performance-no-int-to-ptr)
-    return absl::ResourceExhaustedError(cat("cannot allocate ", size, " bytes of memory"));
-  }
+  if (start == MAP_FAILED) return no_memory(size);  // NOLINT(performance-no-int-to-ptr)
   buffer.data_ = static_cast<uint8_t*>(start);
   buffer.size_ = size;
   if (slack != 0) {
@@ -69,7 +81,18 @@ Buffer& Buffer::operator=(Buffer&& other) noexcept {
 }
 
 Buffer::~Buffer() {
-  if (data_ != nullptr) munmap(data_, size_);
+  if (size_ < kSmallestMapping) {
+    std::free(data_);
+  } else {
+    munmap(data_, size_);
+  }
+}
+
+absl::Status Buffer::grow_to(size_t size) {
+  if (size <= size_) return absl::OkStatus();
+  *this = Buffer();
+  TFCKPT_ASSIGN_OR_RETURN(*this, allocate(size));
+  return absl::OkStatus();
 }
 
 uint64_t available_memory() {

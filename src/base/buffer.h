@@ -21,6 +21,9 @@ class Buffer {
   Buffer& operator=(Buffer&& other) noexcept;
   ~Buffer();
 
+  // Makes it at least this large. If it has to grow, the content is lost.
+  absl::Status grow_to(size_t size);
+
   uint8_t* data() const { return data_; }
   size_t size() const { return size_; }
 

@@ -1,4 +1,7 @@
 tfckpt_room(
+  chunked_reader.cc
+  chunked_writer.cc
+  chunks.cc
   files.cc
   posix.cc
   posix_file.cc

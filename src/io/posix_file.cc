@@ -26,6 +26,22 @@ bool make_blocking(const Descriptor& fd) {
   return flags >= 0 && fcntl(fd.get(), F_SETFL, flags & ~O_NONBLOCK) == 0;
 }
 
+// A reader holds every shard of its checkpoint open, and a large job writes more of
+// them than the customary soft limit of 1024. So when descriptors are about to run
+// out, that limit is raised toward the hard one, which any process may do.
+void keep_descriptors_available(const Descriptor& newest) {
+  constexpr rlim_t kSpare = 64;
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= limit.rlim_max ||
+      static_cast<rlim_t>(newest.get()) + kSpare < limit.rlim_cur) {
+    return;
+  }
+  limit.rlim_cur = std::min(limit.rlim_max, 2 * limit.rlim_cur + kSpare);
+  if (setrlimit(RLIMIT_NOFILE, &limit) == 0) {
+    log_message(LogLevel::kInfo, cat("raised the limit on open files to ", limit.rlim_cur));
+  }
+}
+
 // A second descriptor for an open file, which bypasses the page cache. It is opened
 // on first use, and only a few in the process are kept, so that a checkpoint of many
 // shards costs one descriptor for each.
@@ -237,6 +253,7 @@ absl::StatusOr<std::unique_ptr<ReadableFile>> open_posix_file(const std::string&
         S_ISDIR(status.st_mode) ? "a directory" : "a pipe or a device", ", not a regular file"));
   }
   if (!make_blocking(fd)) return os_error(errno, "open", path);
+  keep_descriptors_available(fd);
   return std::make_unique<PosixReadableFile>(std::move(fd), path, to_file_info(status));
 }
 

@@ -86,7 +86,7 @@ class PosixFileSystem final : public FileSystem {
     if (uninterrupted([&] {
           return linkat(AT_FDCWD, existing.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW);
         }) == 0) {
-      return absl::OkStatus();
+      return sync_linked(name);
     }
     const int error = errno;
     absl::Status status = optional_operation_error(error, "link", both);
@@ -109,6 +109,15 @@ class PosixFileSystem final : public FileSystem {
   }
 
  private:
+  // Whoever wrote or copied the file may never have synced it.
+  static absl::Status sync_linked(const std::string& name) {
+    const Descriptor fd = Descriptor::open(name, O_RDONLY);
+    const int error = fd ? sync_descriptor(fd.get()) : errno;
+    if (error == 0) return absl::OkStatus();
+    unlink(name.c_str());
+    return os_error(error, "sync", name);
+  }
+
   template <typename Call>
   static absl::Status call(std::string_view operation, std::string_view path, Call system_call) {
     TFCKPT_RETURN_IF_ERROR(check_path(path));

@@ -1,0 +1,206 @@
+#include "io/chunked_reader.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <functional>
+#include <numeric>
+#include <vector>
+
+#include "base/buffer.h"
+#include "base/crc32c.h"
+#include "base/parallel.h"
+#include "io/files.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::internal {
+namespace {
+
+// Reading a gap this long costs about as much as another request.
+constexpr uint64_t kLongestGap = uint64_t{16} << 10;
+// From this size on, a request of its own is cheaper than a copy.
+constexpr uint64_t kSmallestOwnRequest = uint64_t{16} << 10;
+
+// A span of one file, and the ranges in it: order[first] to order[last]. The first
+// may have begun in an earlier chunk, and the last may go on in a later one.
+struct ReadChunk {
+  uint64_t start = 0;
+  uint64_t end = 0;
+  size_t first = 0;
+  size_t last = 0;
+  // Of the part of the first range, if that began earlier.
+  uint32_t continued_crc = 0;
+};
+
+// The bytes of a file that a worker's buffer holds.
+struct ReadWindow {
+  uint64_t start = 0;
+  uint64_t end = 0;
+
+  bool holds(uint64_t offset, uint64_t size) const {
+    return offset >= start && offset + size <= end;
+  }
+};
+
+class ChunkedRead {
+ public:
+  ChunkedRead(absl::Span<ReadRange> ranges, RangeSink& sink, const TransferOptions& options,
+              Progress& progress)
+      : ranges_(ranges), sink_(sink), options_(options), progress_(progress) {}
+
+  absl::Status run() {
+    plan();
+    const int threads = choose_threads();
+    std::vector<Buffer> buffers(static_cast<size_t>(threads));
+    TFCKPT_RETURN_IF_ERROR(parallel_for(chunks_.size(), threads, [&](size_t i, int worker) {
+      return read_chunk(chunks_[i], buffers[static_cast<size_t>(worker)]);
+    }));
+    for (const ReadChunk& chunk : chunks_) {
+      ReadRange& range = first_range(chunk);
+      if (range.offset == chunk.start) continue;
+      const uint64_t size = std::min(chunk.end, range.offset + range.size) - chunk.start;
+      range.crc = crc32c_combine(range.crc, chunk.continued_crc, size);
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  ReadRange& first_range(const ReadChunk& chunk) const { return ranges_[order_[chunk.first]]; }
+
+  void plan() {
+    size_t wish = 0;
+    order_.reserve(ranges_.size());
+    for (size_t i = 0; i < ranges_.size(); ++i) {
+      ranges_[i].crc = 0;
+      wish = std::max<size_t>(wish, ranges_[i].wish);
+      if (ranges_[i].size != 0) order_.push_back(i);
+    }
+    chunk_bytes_ = chunk_bytes(wish);
+    const auto earlier = [&](size_t a, size_t b) {
+      if (ranges_[a].file != ranges_[b].file) return std::less()(ranges_[a].file, ranges_[b].file);
+      return ranges_[a].offset < ranges_[b].offset;
+    };
+    if (!std::is_sorted(order_.begin(), order_.end(), earlier)) {
+      std::sort(order_.begin(), order_.end(), earlier);
+    }
+
+    for (size_t i = 0; i < order_.size(); ++i) {
+      const ReadRange& range = ranges_[order_[i]];
+      const uint64_t range_end = range.offset + range.size;
+      for (uint64_t start = range.offset; start < range_end; start += chunk_bytes_) {
+        const uint64_t end = std::min(range_end, start + chunk_bytes_);
+        ReadChunk* const open = chunks_.empty() ? nullptr : &chunks_.back();
+        if (open != nullptr && first_range(*open).file == range.file && start >= open->end &&
+            start - open->end <= kLongestGap && end - open->start <= chunk_bytes_) {
+          open->end = end;
+          open->last = i;
+        } else {
+          chunks_.push_back({start, end, i, i});
+        }
+      }
+    }
+  }
+
+  bool is_cached(const ReadChunk& chunk) const {
+    return first_range(chunk).file->is_cached(chunk.start, chunk.end - chunk.start);
+  }
+
+  int choose_threads() const {
+    constexpr size_t kSamples = 8;
+    if (chunks_.size() <= 1) return 1;
+    const int for_disk = disk_threads(options_.max_threads, chunk_bytes_);
+    for (size_t i = 0; i < chunks_.size(); i += chunks_.size() / kSamples + 1) {
+      if (!is_cached(chunks_[i])) return for_disk;
+    }
+    return compute_threads(options_.max_threads);
+  }
+
+  absl::Status read_chunk(ReadChunk& chunk, Buffer& buffer) {
+    ReadWindow window;
+    if (options_.direct_io && has_direct_ &&
+        (chunks_.size() > 1 || chunk.end - chunk.start >= kSmallestDirectTransfer) &&
+        !is_cached(chunk)) {
+      const absl::Status status = load_directly(chunk, buffer, window);
+      if (!status.ok()) return sink_.explain(order_[chunk.first], status);
+    }
+    uint64_t bytes = 0;
+    for (size_t i = chunk.first; i <= chunk.last; ++i) {
+      ReadRange& range = ranges_[order_[i]];
+      const uint64_t start = std::max(chunk.start, range.offset);
+      const uint64_t end = std::min(chunk.end, range.offset + range.size);
+      const uint64_t step = range.wish > kStepBytes ? chunk_bytes_ : kStepBytes;
+      uint32_t& crc = start == range.offset ? range.crc : chunk.continued_crc;
+      for (uint64_t at = start; at < end; at += step) {
+        TFCKPT_RETURN_IF_ERROR(
+            read_step(chunk, order_[i], at, std::min(step, end - at), buffer, window, crc));
+      }
+      bytes += end - start;
+    }
+    progress_.advance(bytes);
+    return absl::OkStatus();
+  }
+
+  // Whatever this leaves out of the window is read in the ordinary way.
+  absl::Status load_directly(const ReadChunk& chunk, Buffer& buffer, ReadWindow& window) {
+    TFCKPT_RETURN_IF_ERROR(buffer.grow_to(chunk_bytes_ + kDirectIoAlignment));
+    window.start = window.end = round_down(chunk.start, kDirectIoAlignment);
+    const uint64_t end = round_up(chunk.end, kDirectIoAlignment);
+    while (window.end < chunk.end && window.end % kDirectIoAlignment == 0) {
+      const absl::StatusOr<size_t> count = first_range(chunk).file->read_direct(
+          window.end, {buffer.data() + (window.end - window.start), end - window.end});
+      if (absl::IsUnimplemented(count.status())) {
+        has_direct_ = false;
+        break;
+      }
+      if (!count.ok()) return count.status();
+      if (*count == 0) break;
+      window.end += *count;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status read_step(const ReadChunk& chunk, size_t index, uint64_t at, size_t size,
+                         Buffer& buffer, ReadWindow& window, uint32_t& crc) {
+    const ReadRange& range = ranges_[index];
+    uint8_t* const out = range.destination ? range.destination + (at - range.offset) : nullptr;
+    if (!window.holds(at, size)) {
+      if (out != nullptr && (size >= kSmallestOwnRequest || at + size == chunk.end)) {
+        TFCKPT_RETURN_IF_ERROR(load(index, at, {out, size}));
+        crc = crc32c_extend(crc, out, size);
+        return absl::OkStatus();
+      }
+      window = {at, std::min(chunk.end, at + std::max(size, kStepBytes))};
+      TFCKPT_RETURN_IF_ERROR(buffer.grow_to(window.end - at));
+      TFCKPT_RETURN_IF_ERROR(load(index, at, {buffer.data(), window.end - at}));
+    }
+    uint8_t* const bytes = buffer.data() + (at - window.start);
+    crc = crc32c_extend(crc, bytes, size);
+    if (out == nullptr) return sink_.take(index, at - range.offset, {bytes, size});
+    streaming_copy(out, bytes, size);
+    return absl::OkStatus();
+  }
+
+  absl::Status load(size_t index, uint64_t at, absl::Span<uint8_t> out) {
+    absl::Status status = read_exactly(*ranges_[index].file, "the file", at, out);
+    return status.ok() ? status : sink_.explain(index, status);
+  }
+
+  const absl::Span<ReadRange> ranges_;
+  RangeSink& sink_;
+  const TransferOptions& options_;
+  Progress& progress_;
+  size_t chunk_bytes_ = 0;
+  // The ranges that are not empty, by file and offset.
+  std::vector<size_t> order_;
+  std::vector<ReadChunk> chunks_;
+  std::atomic<bool> has_direct_{true};
+};
+
+}  // namespace
+
+absl::Status read_ranges(absl::Span<ReadRange> ranges, RangeSink& sink,
+                         const TransferOptions& options, Progress& progress) {
+  return ChunkedRead(ranges, sink, options, progress).run();
+}
+
+}  // namespace tfckpt::internal

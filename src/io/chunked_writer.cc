@@ -1,0 +1,151 @@
+#include "io/chunked_writer.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/crc32c.h"
+#include "base/parallel.h"
+#include "io/files.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::internal {
+namespace {
+
+// What one span of the file took from the ranges.
+struct Gathered {
+  uint64_t bytes = 0;
+  // The part of a range that began before the span, if there is one.
+  WriteRange* continued = nullptr;
+  uint64_t continued_size = 0;
+  uint32_t continued_crc = 0;
+};
+
+// Puts the file's bytes from `start` to `end` in `out`. A range that begins there gets
+// the checksum of its first part.
+absl::Status gather(absl::Span<WriteRange> ranges, RangeFiller fill, uint64_t start, uint64_t end,
+                    uint8_t* out, Gathered& gathered) {
+  WriteRange* range = std::partition_point(ranges.begin(), ranges.end(), [&](const WriteRange& r) {
+    return r.offset + r.size <= start;
+  });
+  uint64_t at = start;
+  for (; range != ranges.end() && range->offset < end; ++range) {
+    if (range->offset > at) std::memset(out + (at - start), 0, range->offset - at);
+    at = std::max(at, range->offset);
+    const uint64_t stop = std::min(end, range->offset + range->size);
+    const bool continues = at != range->offset;
+    if (continues) {
+      gathered.continued = range;
+      gathered.continued_size = stop - at;
+    }
+    gathered.bytes += stop - at;
+    uint32_t& crc = continues ? gathered.continued_crc : range->crc;
+    while (at < stop) {
+      const size_t size =
+          range->wish > kStepBytes ? stop - at : std::min(stop - at, uint64_t{kStepBytes});
+      uint8_t* const to = out + (at - start);
+      if (range->source != nullptr) {
+        std::memcpy(to, range->source + (at - range->offset), size);
+      } else {
+        TFCKPT_RETURN_IF_ERROR(
+            fill(static_cast<size_t>(range - ranges.begin()), at - range->offset, {to, size}));
+      }
+      crc = crc32c_extend(crc, to, size);
+      at += size;
+    }
+  }
+  if (end > at) std::memset(out + (at - start), 0, end - at);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status ChunkedWriter::append(absl::Span<WriteRange> ranges, uint64_t end, RangeFiller fill,
+                                   Progress& progress) {
+  for (WriteRange& range : ranges) range.crc = 0;
+  if (end - written_ >= kSmallestDirectTransfer) return append_chunks(ranges, end, fill, progress);
+  const uint64_t start = size();
+  waiting_.resize(end - written_);
+  Gathered gathered;
+  TFCKPT_RETURN_IF_ERROR(
+      gather(ranges, fill, start, end, waiting_.data() + (start - written_), gathered));
+  progress.advance(gathered.bytes);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<uint32_t> ChunkedWriter::append(absl::Span<const uint8_t> bytes,
+                                               Progress& progress) {
+  WriteRange range{size(), bytes.size(), bytes.data()};
+  const auto never = [](size_t, uint64_t, absl::Span<uint8_t>) { return absl::OkStatus(); };
+  TFCKPT_RETURN_IF_ERROR(append({&range, 1}, size() + bytes.size(), never, progress));
+  return range.crc;
+}
+
+absl::Status ChunkedWriter::append_chunks(absl::Span<WriteRange> ranges, uint64_t end,
+                                          RangeFiller fill, Progress& progress) {
+  size_t wish = 0;
+  for (const WriteRange& range : ranges) wish = std::max<size_t>(wish, range.wish);
+  const size_t chunk = chunk_bytes(wish);
+  std::vector<Gathered> chunks((end - written_ + chunk - 1) / chunk);
+
+  // Writes that extend a file take turns; those into reserved space need not.
+  if (chunks.size() > 1 && can_reserve_) {
+    absl::Status reserved = file_->reserve(end);
+    can_reserve_ = !absl::IsUnimplemented(reserved);
+    if (can_reserve_ && !reserved.ok()) return reserved;
+  }
+
+  const int threads = disk_threads(max_threads_, chunk);
+  buffers_.resize(static_cast<size_t>(threads));
+  const uint64_t last_block = round_down(end, kDirectIoAlignment);
+  std::vector<uint8_t> rest;
+  const auto write_chunk = [&](size_t i, int worker) {
+    const uint64_t start = written_ + i * chunk;
+    const uint64_t stop = std::min(end, start + chunk);
+    Buffer& buffer = buffers_[static_cast<size_t>(worker)];
+    TFCKPT_RETURN_IF_ERROR(buffer.grow_to(chunk));
+    const size_t waited = i == 0 ? waiting_.size() : 0;
+    std::copy_n(waiting_.data(), waited, buffer.data());
+    TFCKPT_RETURN_IF_ERROR(
+        gather(ranges, fill, start + waited, stop, buffer.data() + waited, chunks[i]));
+    const size_t blocks = std::min(stop, last_block) - start;
+    if (stop == end) rest.assign(buffer.data() + blocks, buffer.data() + (stop - start));
+    TFCKPT_RETURN_IF_ERROR(write_blocks(start, {buffer.data(), blocks}));
+    progress.advance(chunks[i].bytes);
+    return absl::OkStatus();
+  };
+  TFCKPT_RETURN_IF_ERROR(parallel_for(chunks.size(), threads, write_chunk));
+
+  for (const Gathered& part : chunks) {
+    if (part.continued == nullptr) continue;
+    part.continued->crc =
+        crc32c_combine(part.continued->crc, part.continued_crc, part.continued_size);
+  }
+  written_ = last_block;
+  waiting_.assign(rest.begin(), rest.end());
+  return absl::OkStatus();
+}
+
+absl::Status ChunkedWriter::write_blocks(uint64_t offset, absl::Span<const uint8_t> bytes) {
+  while (direct_ && !bytes.empty() && offset % kDirectIoAlignment == 0) {
+    const absl::StatusOr<size_t> count = file_->write_direct(offset, bytes);
+    if (!count.ok() && !absl::IsUnimplemented(count.status())) return count.status();
+    if (count.value_or(0) == 0) {
+      direct_ = false;
+      break;
+    }
+    offset += *count;
+    bytes.remove_prefix(*count);
+  }
+  if (bytes.empty()) return absl::OkStatus();
+  TFCKPT_RETURN_IF_ERROR(write_fully(*file_, offset, bytes));
+  file_->start_writeback(offset, bytes.size());
+  return absl::OkStatus();
+}
+
+absl::Status ChunkedWriter::finish() {
+  TFCKPT_RETURN_IF_ERROR(write_fully(*file_, written_, waiting_));
+  TFCKPT_RETURN_IF_ERROR(file_->sync());
+  return file_->close();
+}
+
+}  // namespace tfckpt::internal

@@ -1,0 +1,84 @@
+// Appends to a new file in parallel.
+//
+// The file is cut into chunks with no regard for what lies in them. A worker copies
+// a chunk's bytes into its own buffer, checksums that copy, and writes it, so the
+// checksum is of what the file holds even if the source is changing. Chunks go past
+// the page cache, or else their writeback is started at once; either way the final
+// sync has little left to do. Bytes that do not fill a chunk wait for the next call.
+
+#ifndef TFCKPT_IO_CHUNKED_WRITER_H_
+#define TFCKPT_IO_CHUNKED_WRITER_H_
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "base/buffer.h"
+#include "io/chunks.h"
+#include "tfckpt/file_system.h"
+#include "tfckpt/transfer.h"
+
+namespace tfckpt::internal {
+
+struct WriteRange {
+  uint64_t offset = 0;
+  uint64_t size = 0;
+  // The bytes. If null, they come from the RangeFiller.
+  const uint8_t* source = nullptr;
+  // How many bytes the filler would like at a time; 0 for what suits the cache.
+  uint32_t wish = 0;
+  // The result: the CRC32C of the bytes.
+  uint32_t crc = 0;
+};
+
+// Fills `out` from `offset` within a range. It is called from any thread, several at
+// once, for each byte once, and with cuts at any byte.
+using RangeFiller =
+    absl::FunctionRef<absl::Status(size_t range, uint64_t offset, absl::Span<uint8_t> out)>;
+
+// One thread at a time. After an error it can only be destroyed.
+class ChunkedWriter {
+ public:
+  ChunkedWriter(std::unique_ptr<WritableFile> file, const TransferOptions& options)
+      : file_(std::move(file)), max_threads_(options.max_threads), direct_(options.direct_io) {}
+
+  // Counting the bytes that wait.
+  uint64_t size() const { return written_ + waiting_.size(); }
+
+  // Extends the file to `end` with the ranges, and zeros around them. They ascend, do
+  // not overlap, and lie between size() and `end`. Work starts in ascending order.
+  absl::Status append(absl::Span<WriteRange> ranges, uint64_t end, RangeFiller fill,
+                      Progress& progress);
+
+  // Appends the bytes and gives their CRC32C.
+  absl::StatusOr<uint32_t> append(absl::Span<const uint8_t> bytes, Progress& progress);
+
+  // Writes what waits, syncs and closes.
+  absl::Status finish();
+
+ private:
+  absl::Status append_chunks(absl::Span<WriteRange> ranges, uint64_t end, RangeFiller fill,
+                             Progress& progress);
+  absl::Status write_blocks(uint64_t offset, absl::Span<const uint8_t> bytes);
+
+  std::unique_ptr<WritableFile> file_;
+  const int max_threads_;
+  std::atomic<bool> direct_;
+  bool can_reserve_ = true;
+  // A multiple of kDirectIoAlignment.
+  uint64_t written_ = 0;
+  std::vector<uint8_t> waiting_;
+  // One for each worker.
+  std::vector<Buffer> buffers_;
+};
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_IO_CHUNKED_WRITER_H_

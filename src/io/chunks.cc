@@ -1,0 +1,44 @@
+#include "io/chunks.h"
+
+#include <algorithm>
+
+#include "base/parallel.h"
+
+namespace tfckpt::internal {
+namespace {
+
+constexpr size_t kLargestChunk = size_t{6} << 20;
+constexpr size_t kAllChunksBytes = size_t{48} << 20;
+constexpr int kFewestRequests = 4;
+
+}  // namespace
+
+size_t chunk_bytes(size_t wish) {
+  return round_up(std::clamp(wish, kChunkBytes, kLargestChunk), kStepBytes);
+}
+
+int disk_threads(int max_threads, size_t chunk) {
+  const int wanted = std::max(compute_threads(max_threads), kFewestRequests);
+  const auto affordable = static_cast<int>(kAllChunksBytes / chunk);
+  return std::min({wanted, affordable, max_threads > 0 ? max_threads : wanted});
+}
+
+void Progress::advance(uint64_t bytes) {
+  if (!report_) return;
+  const std::lock_guard lock(mutex_);
+  done_ += bytes;
+  if (done_ <= reported_ || done_ >= total_) return;
+  reported_ = done_;
+  report_(done_, total_);
+}
+
+void Progress::restart() {
+  const std::lock_guard lock(mutex_);
+  done_ = 0;
+}
+
+void Progress::finish() {
+  if (report_) report_(total_, total_);
+}
+
+}  // namespace tfckpt::internal
