@@ -1,2 +1,14 @@
 tfckpt_room(
+  checkpoint.cc
+  checkpoint_reader.cc
+  checkpoint_writer.cc
+  copier_bytes.cc
+  frozen_shard.cc
+  near_matches.cc
+  part.cc
+  part_writer.cc
+  shard_files.cc
+  v2_checkpoint.cc
+  v2_read.cc
+  v2_stream.cc
 )

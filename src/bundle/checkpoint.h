@@ -14,6 +14,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "bundle/object_lookup.h"
 #include "tfckpt/checkpoint_reader.h"
 #include "tfckpt/file_system.h"
 #include "tfckpt/source.h"
@@ -70,6 +71,14 @@ class Checkpoint {
   virtual absl::Status read(absl::Span<const ReadTarget> targets,
                             const TransferOptions& options) const = 0;
 
+  // The bytes of a tensor of a fixed-size dtype, valid while this checkpoint lives. The
+  // caller asks only for whole elements that exist. By default all are read at once.
+  virtual absl::StatusOr<std::unique_ptr<TensorStream>> stream(
+      size_t tensor, const TransferOptions& options) const;
+
+  // See CheckpointReader::map_tensor(). By default FailedPrecondition.
+  virtual absl::StatusOr<Tensor> map(size_t tensor, const TransferOptions& options) const;
+
   // check_backed() for every tensor.
   absl::Status check_complete() const;
 
@@ -78,7 +87,8 @@ class Checkpoint {
   // By the rules of CheckpointReader.
   std::optional<size_t> find(std::string_view name) const;
 
-  // A few names that `name` may have been meant as, the likeliest first.
+  // A few names that `name` may have been meant as, the likeliest first. Each call
+  // passes over all the names once.
   std::vector<std::string> near_matches(std::string_view name) const;
 
   absl::StatusOr<Tensor> read_tensor(size_t tensor, const std::optional<Box>& box,
@@ -88,6 +98,9 @@ class Checkpoint {
 
   // See CheckpointReader::step().
   absl::StatusOr<std::optional<int64_t>> step() const;
+
+ private:
+  ObjectLookup objects_;
 };
 
 }  // namespace tfckpt::internal

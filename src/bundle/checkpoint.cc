@@ -1,0 +1,153 @@
+#include "bundle/checkpoint.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+#include "bundle/file_names.h"
+#include "bundle/find.h"
+#include "bundle/v1_checkpoint.h"
+#include "bundle/v2_checkpoint.h"
+#include "format/object_keys.h"
+#include "io/path.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::internal {
+namespace {
+
+class HeldTensorStream final : public TensorStream {
+ public:
+  explicit HeldTensorStream(Tensor tensor) : tensor_(std::move(tensor)), rest_(tensor_.bytes()) {}
+
+  absl::Status read(absl::Span<uint8_t> out) override {
+    std::copy_n(rest_.data(), out.size(), out.data());
+    rest_.remove_prefix(out.size());
+    return absl::OkStatus();
+  }
+
+ private:
+  Tensor tensor_;
+  absl::Span<const uint8_t> rest_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const Checkpoint>> Checkpoint::open(FileSystem& fs,
+                                                                   const std::string& prefix) {
+  absl::StatusOr<std::shared_ptr<const V2Checkpoint>> bundle = V2Checkpoint::open(fs, prefix);
+  if (!absl::IsNotFound(bundle.status())) return bundle;
+  absl::StatusOr<std::shared_ptr<const Checkpoint>> older = open_v1_checkpoint(fs, prefix);
+  return absl::IsNotFound(older.status()) ? bundle.status() : older;
+}
+
+absl::StatusOr<std::shared_ptr<const Checkpoint>> Checkpoint::open_path(
+    FileSystem& fs, std::string_view path, std::string_view latest_filename) {
+  // A trainer may prune the checkpoint that the path led to. The path then leads to a
+  // newer one, or has its own explanation of what is there now.
+  constexpr int kAttempts = 5;
+  for (int attempt = 1;; ++attempt) {
+    absl::StatusOr<std::string> prefix = resolve_prefix(fs, path, latest_filename);
+    if (attempt > 1 && absl::IsNotFound(prefix.status())) {
+      return absl::AbortedError(
+          cat(path, " was deleted while it was being opened: ", prefix.status().message()));
+    }
+    if (!prefix.ok()) return prefix.status();
+    absl::StatusOr<std::shared_ptr<const Checkpoint>> checkpoint = open(fs, *prefix);
+    if (!absl::IsNotFound(checkpoint.status()) && !absl::IsAborted(checkpoint.status())) {
+      return checkpoint;
+    }
+    if (attempt == kAttempts) {
+      return absl::AbortedError(
+          cat("the checkpoints at ", path,
+              " kept being deleted or replaced while they were being opened: ",
+              checkpoint.status().message()));
+    }
+  }
+}
+
+absl::StatusOr<std::unique_ptr<TensorStream>> Checkpoint::stream(
+    size_t tensor, const TransferOptions& options) const {
+  TFCKPT_ASSIGN_OR_RETURN(Tensor whole, read_tensor(tensor, std::nullopt, options));
+  return std::make_unique<HeldTensorStream>(std::move(whole));
+}
+
+absl::StatusOr<Tensor> Checkpoint::map(size_t tensor, const TransferOptions& /*options*/) const {
+  return absl::FailedPreconditionError(cat("cannot map tensor ", quote(name(tensor)), " of ",
+                                           prefix(), ": a V", format_version(),
+                                           " checkpoint has no raw bytes; get_tensor() reads it"));
+}
+
+absl::Status Checkpoint::check_complete() const {
+  const std::optional<Box> whole;
+  for (size_t tensor = 0, count = tensor_count(); tensor < count; ++tensor) {
+    TFCKPT_RETURN_IF_ERROR(check_backed(tensor, whole));
+  }
+  return absl::OkStatus();
+}
+
+std::optional<size_t> Checkpoint::find_exact(std::string_view name) const {
+  for (size_t low = 0, high = tensor_count(); low < high;) {
+    const size_t middle = low + (high - low) / 2;
+    const int order = this->name(middle).compare(name);
+    if (order == 0) return middle;
+    if (order < 0) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<size_t> Checkpoint::find(std::string_view name) const {
+  if (const std::optional<size_t> tensor = find_exact(name)) return tensor;
+  if (ends_with(name, ":0")) {
+    if (const auto tensor = find_exact(name.substr(0, name.size() - 2))) return tensor;
+    if (const auto tensor = find_exact(cat(name, kVariableSuffix))) return tensor;
+    name.remove_suffix(2);
+  }
+  if (const std::optional<size_t> tensor = find_exact(cat(name, kVariableSuffix))) return tensor;
+  return is_object_based() ? objects_.find(*this, name) : std::nullopt;
+}
+
+absl::StatusOr<Tensor> Checkpoint::read_tensor(size_t tensor, const std::optional<Box>& box,
+                                               const TransferOptions& options) const {
+  TensorView view;
+  view.name = name(tensor);
+  view.dtype = dtype(tensor);
+  view.shape = shape(tensor);
+  view.box = box;
+  const auto subject = [&] { return cat("tensor ", quote(view.name), " of ", prefix()); };
+  if (dtype_size(view.dtype) == 0 && !holds_strings(view.dtype)) {
+    return absl::UnimplementedError(
+        cat(subject(), " has a dtype that this library cannot read: ", dtype_name(view.dtype)));
+  }
+  if (box && !box->fits(view.shape)) {
+    return absl::InvalidArgumentError(cat("the box ", box->to_string(), " does not fit ", subject(),
+                                          ", whose shape is ", view.shape.to_string()));
+  }
+  TFCKPT_RETURN_IF_ERROR(check_backed(tensor, box));
+  absl::StatusOr<Tensor> result = Tensor::create(view.dtype, view.held_shape(), [&](void* out) {
+    view.data = out;
+    return read({{tensor, &view}}, options);
+  });
+  if (!result.ok() && view.data == nullptr) return annotate(result.status(), subject());
+  return result;
+}
+
+bool Checkpoint::is_object_based() const { return find_exact(kObjectGraphKey).has_value(); }
+
+absl::StatusOr<std::optional<int64_t>> Checkpoint::step() const {
+  const std::optional<size_t> tensor = find("global_step");
+  if (tensor && shape(*tensor).num_elements() == 1 &&
+      (dtype(*tensor) == DType::kInt32 || dtype(*tensor) == DType::kInt64)) {
+    TFCKPT_ASSIGN_OR_RETURN(const Tensor value, read_tensor(*tensor, std::nullopt, {}));
+    return std::optional<int64_t>(value.dtype() == DType::kInt32
+                                      ? value.values<int32_t>()->front()
+                                      : value.values<int64_t>()->front());
+  }
+  if (is_object_based()) return std::optional<int64_t>();
+  return split_number(base_name(prefix())).number;
+}
+
+}  // namespace tfckpt::internal

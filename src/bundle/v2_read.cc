@@ -1,0 +1,197 @@
+// Reads tensors of a bundle into views.
+//
+// A checksum covers a whole tensor or slice, so each one that a view touches is read
+// in full. If all of it belongs in one run of plain memory, it is read straight there.
+// Otherwise it passes through a worker's buffer, and only the wanted parts are kept.
+
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+#include "base/parallel.h"
+#include "base/text.h"
+#include "bundle/copier_bytes.h"
+#include "bundle/v2_checkpoint.h"
+#include "format/boxes.h"
+#include "format/byte_order.h"
+#include "format/string_coding.h"
+#include "io/chunked_reader.h"
+#include "io/files.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::internal {
+namespace {
+
+// A stored tensor or slice, and who wants it.
+struct ReadJob {
+  const ReadTarget* target = nullptr;
+  // Null for a tensor that is stored whole.
+  const StoredSlice* slice = nullptr;
+};
+
+// Where `part` starts among the elements of `whole`, if it is one run of them.
+std::optional<uint64_t> position_as_one_run(const Box& part, const Box& whole) {
+  uint64_t position = 0;
+  bool spread = false;
+  for (size_t axis = 0; axis < part.shape.rank(); ++axis) {
+    const int64_t start = part.start[axis] - whole.start[axis];
+    if (start < 0 || start + part.shape[axis] > whole.shape[axis]) return std::nullopt;
+    if (spread && part.shape[axis] != whole.shape[axis]) return std::nullopt;
+    spread = spread || part.shape[axis] > 1;
+    position = position * static_cast<uint64_t>(whole.shape[axis]) + static_cast<uint64_t>(start);
+  }
+  return position;
+}
+
+absl::Status store_in_view(const TensorView& view, uint64_t offset,
+                           absl::Span<const uint8_t> bytes) {
+  if (view.copier) {
+    const absl::Status status = view.copier->write(offset, bytes);
+    return status.ok() ? status : annotate(status, cat("cannot store ", quote(view.name)));
+  }
+  std::memcpy(static_cast<uint8_t*>(view.data) + offset, bytes.data(), bytes.size());
+  return absl::OkStatus();
+}
+
+class BundleRead final : RangeSink {
+ public:
+  explicit BundleRead(const V2Checkpoint& checkpoint)
+      : checkpoint_(checkpoint), index_(checkpoint.index()), shards_(checkpoint.shards()) {}
+
+  absl::Status run(absl::Span<const ReadTarget> targets, const TransferOptions& options) {
+    jobs_.reserve(targets.size());
+    ranges_.reserve(targets.size());
+    for (const ReadTarget& target : targets) TFCKPT_RETURN_IF_ERROR(plan(target));
+
+    Progress progress(options, total_);
+    const int threads = string_jobs_.size() > 64 ? compute_threads(options.max_threads) : 1;
+    TFCKPT_RETURN_IF_ERROR(parallel_for(string_jobs_.size(), threads, [&](size_t i, int) {
+      return read_strings(string_jobs_[i], progress);
+    }));
+    TFCKPT_RETURN_IF_ERROR(read_ranges(absl::MakeSpan(ranges_), *this, options, progress));
+    for (size_t i = 0; i < jobs_.size(); ++i) {
+      TFCKPT_RETURN_IF_ERROR(
+          shards_.check_crc(name_of(jobs_[i]), placement_of(jobs_[i]), ranges_[i].crc));
+    }
+    progress.finish();
+    return absl::OkStatus();
+  }
+
+ private:
+  std::string_view name_of(const ReadJob& job) const { return index_.name(job.target->tensor); }
+
+  const Placement& placement_of(const ReadJob& job) const {
+    return job.slice ? job.slice->placement : index_.placement(job.target->tensor);
+  }
+
+  Box stored_box(const ReadJob& job) const {
+    return job.slice ? job.slice->box : Box::whole(index_.shape(job.target->tensor));
+  }
+
+  static Box held_box(const TensorView& view) {
+    return view.box ? *view.box : Box::whole(view.shape);
+  }
+
+  static bool is_whole_to_whole(const ReadJob& job) { return !job.slice && !job.target->view->box; }
+
+  absl::Status plan(const ReadTarget& target) {
+    static const std::optional<Box> kWhole;
+    const std::optional<Box>& box = target.view ? target.view->box : kWhole;
+    TFCKPT_RETURN_IF_ERROR(checkpoint_.check_backed(target.tensor, box));
+    if (box && box->shape.num_elements() == 0) return absl::OkStatus();
+    if (index_.slices(target.tensor).empty()) add({&target, nullptr});
+    for (const StoredSlice& slice : index_.slices(target.tensor)) {
+      if (box ? shared_elements(slice.box, *box) > 0 : slice.box.shape.num_elements() > 0) {
+        add({&target, &slice});
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  void add(const ReadJob& job) {
+    const Placement& placement = placement_of(job);
+    const DType dtype = index_.dtype(job.target->tensor);
+    total_ += placement.size;
+    if (holds_strings(dtype)) {
+      string_jobs_.push_back(job);
+      return;
+    }
+    ReadRange range{shards_.of(placement).file.get(), placement.offset, placement.size};
+    const TensorView* const view = job.target->view;
+    if (view != nullptr && view->copier) {
+      range.wish = copier_wish(*view);
+    } else if (view != nullptr && !index_.big_endian() && placement.size != 0) {
+      const std::optional<uint64_t> position =
+          is_whole_to_whole(job) ? 0 : position_as_one_run(stored_box(job), held_box(*view));
+      if (position) {
+        range.destination = static_cast<uint8_t*>(view->data) + *position * dtype_size(dtype);
+      }
+    }
+    jobs_.push_back(job);
+    ranges_.push_back(range);
+  }
+
+  absl::Status take(size_t range, uint64_t offset, absl::Span<uint8_t> bytes) override {
+    const ReadJob& job = jobs_[range];
+    if (job.target->view == nullptr) return absl::OkStatus();
+    const TensorView& view = *job.target->view;
+    if (index_.big_endian()) swap_bytes(view.dtype, bytes);
+    if (is_whole_to_whole(job)) return store_in_view(view, offset, bytes);
+    const size_t element = dtype_size(view.dtype);
+    const auto keep = [&](uint64_t from, uint64_t to, uint64_t count) {
+      return store_in_view(view, to * element,
+                           bytes.subspan(from * element - offset, count * element));
+    };
+    return for_each_run(stored_box(job), held_box(view), keep, offset / element,
+                        (offset + bytes.size()) / element);
+  }
+
+  absl::Status explain(size_t range, const absl::Status& cause) override {
+    return shards_.explain(name_of(jobs_[range]), placement_of(jobs_[range]), cause);
+  }
+
+  absl::Status read_strings(const ReadJob& job, Progress& progress) const {
+    const Placement& placement = placement_of(job);
+    const Box from = stored_box(job);
+    const StoredStrings stored{index_.dtype(job.target->tensor),
+                               static_cast<uint64_t>(from.shape.num_elements()), placement.size,
+                               placement.masked_crc, index_.big_endian()};
+    const auto read = [&](uint64_t offset, absl::Span<uint8_t> out) {
+      return read_exactly(*shards_.of(placement).file, "the file", placement.offset + offset, out);
+    };
+    const TensorView* const view = job.target->view;
+    auto* const elements = view ? static_cast<std::string*>(view->data) : nullptr;
+    absl::Status status;
+    if (view == nullptr || is_whole_to_whole(job)) {
+      status = decode_strings(stored, read, elements);
+    } else {
+      std::vector<std::string> all(stored.count);
+      status = decode_strings(stored, read, all.data());
+      status.Update(for_each_run(from, held_box(*view), [&](uint64_t i, uint64_t to, uint64_t n) {
+        std::move(all.data() + i, all.data() + i + n, elements + to);
+        return absl::OkStatus();
+      }));
+    }
+    if (!status.ok()) return shards_.explain(name_of(job), placement, status);
+    progress.advance(placement.size);
+    return status;
+  }
+
+  const V2Checkpoint& checkpoint_;
+  const BundleIndex& index_;
+  const ShardFiles& shards_;
+  uint64_t total_ = 0;
+  // Side by side.
+  std::vector<ReadJob> jobs_;
+  std::vector<ReadRange> ranges_;
+  std::vector<ReadJob> string_jobs_;
+};
+
+}  // namespace
+
+absl::Status V2Checkpoint::read(absl::Span<const ReadTarget> targets,
+                                const TransferOptions& options) const {
+  return BundleRead(*this).run(targets, options);
+}
+
+}  // namespace tfckpt::internal
