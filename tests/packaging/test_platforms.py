@@ -72,7 +72,11 @@ def unpack_arm64_libraries(sysroot):
     run(*apt, "update")
     run(*apt, "install", "--download-only", "--no-install-recommends", *packages.split())
     for package in (state / "archives").glob("*.deb"):
-        run("dpkg-deb", "--extract", package, state / "root")
+        if not package.name.startswith("libc6-dev_"):  # The cross compiler has its own.
+            run("dpkg-deb", "--extract", package, state / "root")
+    # Absolute paths in there would lead to this machine's own files.
+    for file in (state / "root").rglob("*.cmake"):
+        file.write_text(file.read_text().replace('"/usr', f'"{sysroot}/usr'))
     for link in (state / "root").rglob("*.so"):
         if link.is_symlink() and (target := os.readlink(link)).startswith("/"):
             link.unlink()
