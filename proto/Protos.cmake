@@ -2,6 +2,7 @@
 
 set(tfckpt_protos
   events
+  ledger
 )
 
 set(tfckpt_generated ${PROJECT_BINARY_DIR}/generated)

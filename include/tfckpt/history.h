@@ -21,6 +21,13 @@ namespace tfckpt {
 // Which end of a metric is best. NaN never is.
 enum class Best { kLowest, kHighest };
 
+// Keeps the `count` checkpoints with the best values of one of SaveOptions::metrics.
+struct KeepBest {
+  std::string metric;
+  int count = 1;
+  Best best = Best::kLowest;
+};
+
 struct DirectoryOptions {
   std::string latest_filename = "checkpoint";
   std::shared_ptr<FileSystem> file_system;

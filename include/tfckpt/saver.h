@@ -31,13 +31,6 @@ namespace internal {
 class SnapshotGate;
 }  // namespace internal
 
-// Keeps the `count` checkpoints with the best values of one of SaveOptions::metrics.
-struct KeepBest {
-  std::string metric;
-  int count = 1;
-  Best best = Best::kLowest;
-};
-
 // A save that has committed.
 struct SaveReport {
   std::string prefix;

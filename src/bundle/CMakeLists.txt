@@ -11,4 +11,5 @@ tfckpt_room(
   v2_checkpoint.cc
   v2_read.cc
   v2_stream.cc
+  publish.cc
 )

@@ -32,11 +32,14 @@ class StagedBundle {
   int shard_count() const { return static_cast<int>(shards_.size()); }
   // Whether the prefix had a checkpoint already.
   bool replaces() const { return replaces_; }
-  // Whether the index has its final name.
-  bool published() const { return index_.empty(); }
+  // Whether the index has, or may have, its final name.
+  bool published() const { return published_; }
 
   // Renames the data, syncs the directory, renames the index, and syncs again.
   absl::Status publish();
+
+  // Removes now what destruction would.
+  void discard();
 
  private:
   StagedBundle(FileSystem& fs, std::string prefix, std::vector<std::string> shards);
@@ -48,6 +51,7 @@ class StagedBundle {
   std::string meta_;
   std::string index_;
   bool replaces_ = false;
+  bool published_ = false;
 };
 
 // Deletes the checkpoints with these base names: their indexes, then after a sync

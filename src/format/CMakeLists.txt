@@ -1,4 +1,5 @@
 tfckpt_room(
+  ledger.cc
   boxes.cc
   bundle_index_decoder.cc
   bundle_index_encoder.cc

@@ -1,2 +1,11 @@
 tfckpt_room(
+  commit.cc
+  health.cc
+  history.cc
+  maintenance.cc
+  resume.cc
+  retention.cc
+  run.cc
+  run_directory.cc
+  store.cc
 )

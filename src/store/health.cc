@@ -1,0 +1,56 @@
+#include "store/health.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "bundle/file_names.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::internal {
+
+absl::Status check_files(FileSystem& fs, const std::string& prefix) {
+  TFCKPT_ASSIGN_OR_RETURN(const auto checkpoint, Checkpoint::open(fs, prefix));
+  return checkpoint->check_complete();
+}
+
+absl::Status HealthCache::check(const RunDirectory& directory, const std::string& name) {
+  const auto unchanged = [&](const StoredFile& file) {
+    const absl::StatusOr<FileInfo> info = directory.fs->stat(file.path);
+    return info.ok() && info->size == file.size;
+  };
+  if (const auto known = complete_.find(name); known != complete_.end()) {
+    if (std::all_of(known->second.begin(), known->second.end(), unchanged)) return absl::OkStatus();
+    complete_.erase(known);
+  }
+  TFCKPT_ASSIGN_OR_RETURN(const auto checkpoint,
+                          Checkpoint::open(*directory.fs, directory.path_of(name)));
+  TFCKPT_RETURN_IF_ERROR(checkpoint->check_complete());
+  complete_[name] = checkpoint->files();
+  return absl::OkStatus();
+}
+
+void HealthCache::remember(const RunDirectory& directory, const std::string& name,
+                           int shard_count) {
+  complete_.erase(name);
+  const std::string prefix = directory.path_of(name);
+  std::vector<StoredFile> files = {{index_path(prefix), 0}};
+  for (int shard = 0; shard < shard_count; ++shard) {
+    files.push_back({shard_path(prefix, shard, shard_count), 0});
+  }
+  for (StoredFile& file : files) {
+    const absl::StatusOr<FileInfo> info = directory.fs->stat(file.path);
+    if (!info.ok()) return;
+    file.size = info->size;
+  }
+  complete_[name] = std::move(files);
+}
+
+void HealthCache::trim(const Book& book) {
+  absl::flat_hash_map<std::string, std::vector<StoredFile>> kept;
+  for (const CheckpointRecord& record : book.records) {
+    if (auto node = complete_.extract(record.name)) kept.insert(std::move(node));
+  }
+  complete_ = std::move(kept);
+}
+
+}  // namespace tfckpt::internal

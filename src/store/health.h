@@ -1,0 +1,42 @@
+// Whether checkpoints have all their files at full length. The tensors are not read.
+
+#ifndef TFCKPT_STORE_HEALTH_H_
+#define TFCKPT_STORE_HEALTH_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/status.h"
+#include "bundle/checkpoint.h"
+#include "format/ledger.h"
+#include "store/run_directory.h"
+
+namespace tfckpt::internal {
+
+// DataLoss or NotFound if it is provably incomplete; another error if that cannot be told.
+absl::Status check_files(FileSystem& fs, const std::string& prefix);
+
+inline bool is_damage(const absl::Status& status) {
+  return absl::IsDataLoss(status) || absl::IsNotFound(status);
+}
+
+// check_files() for a Saver, which asks at every save: once a checkpoint has been found
+// complete, the sizes of its files stand in for its index.
+class HealthCache {
+ public:
+  absl::Status check(const RunDirectory& directory, const std::string& name);
+
+  // Notes a checkpoint that was written just now.
+  void remember(const RunDirectory& directory, const std::string& name, int shard_count);
+
+  // Forgets those that are not in the book.
+  void trim(const Book& book);
+
+ private:
+  absl::flat_hash_map<std::string, std::vector<StoredFile>> complete_;
+};
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_STORE_HEALTH_H_

@@ -1,0 +1,186 @@
+#include "store/run.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "base/text.h"
+#include "bundle/file_names.h"
+#include "bundle/find.h"
+#include "io/files.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::internal {
+namespace {
+
+template <typename T, typename Predicate>
+void erase_where(std::vector<T>& items, Predicate predicate) {
+  items.erase(std::remove_if(items.begin(), items.end(), predicate), items.end());
+}
+
+absl::Status read_ledger_into(const RunDirectory& directory, Run& run) {
+  const absl::StatusOr<std::string> bytes =
+      read_file(*directory.fs, directory.ledger_path(), kMaxLedgerBytes);
+  if (absl::IsNotFound(bytes.status())) return absl::OkStatus();
+  TFCKPT_RETURN_IF_ERROR(bytes.status());
+
+  absl::StatusOr<Ledger> ledger = decode_ledger(*bytes);
+  if (!ledger.ok()) {
+    run.ledger_status = annotate(ledger.status(), cat("cannot use ", directory.ledger_path()));
+  } else if (ledger->witness.empty()) {
+    run.book = std::move(ledger->book);
+  } else if (std::count(run.files.begin(), run.files.end(), ledger->witness) > 0) {
+    run.book = std::move(ledger->book);
+    run.open_witness = std::move(ledger->witness);
+  } else {
+    run.book = std::move(ledger->if_committed);
+  }
+  return absl::OkStatus();
+}
+
+// The state file's entries, each once, as the ledger's records if it has them.
+std::vector<CheckpointRecord> listed_records(const RunDirectory& directory,
+                                             const CheckpointState& state, const Run& run) {
+  absl::flat_hash_map<std::string, const CheckpointRecord*> known;
+  for (const CheckpointRecord& record : run.book.records) known.emplace(record.name, &record);
+
+  std::vector<CheckpointRecord> listed;
+  absl::flat_hash_set<std::string> seen;
+  for (size_t i = 0; i < state.all_model_checkpoint_paths.size(); ++i) {
+    const std::string& name = state.all_model_checkpoint_paths[i];
+    if (!seen.insert(name).second) continue;
+    const auto found = known.find(name);
+    CheckpointRecord record = found != known.end() ? *found->second : new_record(directory, name);
+    if (i < state.all_model_checkpoint_timestamps.size() &&
+        std::isfinite(state.all_model_checkpoint_timestamps[i])) {
+      record.timestamp = state.all_model_checkpoint_timestamps[i];
+    }
+    record.listed = true;
+    record.abandoned = false;
+    // A damaged ledger may have held a pin for any of them.
+    record.permanent |= !run.ledger_status.ok();
+    listed.push_back(std::move(record));
+  }
+  return listed;
+}
+
+// The listed records take the places that their names have in the ledger, in the state
+// file's order. New ones follow.
+void merge_listed(std::vector<CheckpointRecord> listed, std::vector<CheckpointRecord>& records) {
+  absl::flat_hash_set<std::string> names;
+  for (const CheckpointRecord& record : listed) names.insert(record.name);
+  auto next = listed.begin();
+  for (CheckpointRecord& record : records) {
+    if (names.contains(record.name)) {
+      record = std::move(*next++);
+    } else if (record.listed) {  // Somebody else took it off the list, and did not delete it.
+      record.listed = false;
+      record.permanent = true;
+    }
+  }
+  std::move(next, listed.end(), std::back_inserter(records));
+}
+
+void apply_state(const RunDirectory& directory, const CheckpointState& state, Run& run) {
+  run.latest = state.model_checkpoint_path;
+  if (std::isfinite(state.last_preserved_timestamp)) {
+    run.last_preserved = state.last_preserved_timestamp;
+  }
+  merge_listed(listed_records(directory, state, run), run.book.records);
+
+  if (is_elsewhere(run.latest) || run.present.contains(run.latest)) {
+    if (run.find(run.latest) == nullptr) adopt(directory, run.latest, run.book);
+    rewind_book(run.book, run.latest);
+  } else if (run.find(run.latest) == nullptr) {
+    // A name that leads nowhere is damage to fall back from, and no rewind.
+    run.book.records.push_back(new_record(directory, run.latest));
+    run.book.records.back().listed = true;
+  }
+}
+
+}  // namespace
+
+const CheckpointRecord* Run::find(std::string_view name) const {
+  const auto found = std::find_if(book.records.rbegin(), book.records.rend(),
+                                  [&](const auto& record) { return record.name == name; });
+  return found == book.records.rend() ? nullptr : &*found;
+}
+
+CheckpointRecord* Run::find(std::string_view name) {
+  return const_cast<CheckpointRecord*>(std::as_const(*this).find(name));
+}
+
+CheckpointRecord new_record(const RunDirectory& directory, const std::string& name) {
+  CheckpointRecord record;
+  record.name = name;
+  absl::StatusOr<FileInfo> file = directory.fs->stat(index_path(directory.path_of(name)));
+  if (!file.ok()) file = directory.fs->stat(directory.path_of(name));
+  if (file.ok()) record.timestamp = file->modified;
+  return record;
+}
+
+void adopt(const RunDirectory& directory, const std::string& name, Book& book) {
+  const NumberedName own = split_number(base_name(name));
+  const auto later = std::find_if(book.records.begin(), book.records.end(), [&](const auto& other) {
+    const NumberedName theirs = split_number(other.name);
+    return !other.abandoned && own.number && theirs.stem == own.stem && theirs.number > own.number;
+  });
+  book.records.insert(later, new_record(directory, name))->permanent = true;
+  erase_where(book.doomed, [&](const std::string& doomed) { return doomed == name; });
+}
+
+absl::Status check_ledger_writable(const Run& run) {
+  if (!absl::IsFailedPrecondition(run.ledger_status)) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      cat(run.ledger_status.message(),
+          ". Upgrade tfckpt, or delete that file and lose the run's pins and metrics. A Restorer "
+          "can read the checkpoints as they are"));
+}
+
+void rewind_book(Book& book, const std::string& name) {
+  const std::string stem = split_number(base_name(name)).stem;
+  bool later = false;
+  for (CheckpointRecord& record : book.records) {
+    if (record.name == name) {
+      record.listed = later = true;
+      record.abandoned = false;
+    } else if (later && has_stem(record.name, stem)) {
+      abandon(record);
+    }
+  }
+}
+
+absl::StatusOr<Run> load_run(const RunDirectory& directory) {
+  Run run;
+  const absl::StatusOr<CheckpointState> state =
+      read_state(*directory.fs, directory.path, directory.latest_filename);
+  run.state_status = state.status();
+  if (!absl::IsNotFound(state.status()) && !absl::IsDataLoss(state.status())) {
+    TFCKPT_RETURN_IF_ERROR(state.status());
+  }
+
+  TFCKPT_ASSIGN_OR_RETURN(run.files, directory.fs->list(directory.path));
+  for (const std::string& name : run.files) {
+    const std::optional<CheckpointFile> file = parse_checkpoint_file(name);
+    if (file && file->kind == CheckpointFile::kMeta) continue;
+    // Any other file may be a V1 checkpoint.
+    run.present.insert(file ? file->prefix : name);
+  }
+
+  TFCKPT_RETURN_IF_ERROR(read_ledger_into(directory, run));
+  absl::flat_hash_set<std::string> names;
+  erase_where(run.book.records,
+              [&](const CheckpointRecord& record) { return !names.insert(record.name).second; });
+  if (state.ok()) apply_state(directory, *state, run);
+  erase_where(run.book.records, [&](const CheckpointRecord& record) {
+    return !(state.ok() && record.listed) && !run.present.contains(record.name);
+  });
+
+  // Deletions were decided for the state file as it was then.
+  if (run.book.head != run.latest || absl::IsDataLoss(run.state_status)) run.book.doomed.clear();
+  erase_where(run.book.doomed, [&](const std::string& name) { return run.find(name) != nullptr; });
+  return run;
+}
+
+}  // namespace tfckpt::internal

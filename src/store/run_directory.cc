@@ -1,0 +1,55 @@
+#include "store/run_directory.h"
+
+#include "base/text.h"
+#include "bundle/file_names.h"
+#include "io/files.h"
+
+namespace tfckpt::internal {
+namespace {
+
+absl::StatusOr<std::unique_ptr<FileLock>> take_lock(FileSystem& fs, const std::string& lock_path,
+                                                    std::string_view owned) {
+  absl::StatusOr<std::unique_ptr<FileLock>> lock = fs.lock(lock_path);
+  if (absl::IsUnimplemented(lock.status())) return std::unique_ptr<FileLock>();
+  if (absl::IsAborted(lock.status())) {
+    return absl::FailedPreconditionError(cat(
+        "another Saver, in this process or another, owns ", owned, " (it has locked ", lock_path,
+        "). Stop that one; or, to run two side by side, give each its own directory, or its "
+        "own prefix and SaverOptions::latest_filename. A Restorer can read beside it"));
+  }
+  return lock;
+}
+
+}  // namespace
+
+absl::StatusOr<RunDirectory> RunDirectory::at(const std::shared_ptr<FileSystem>& file_system,
+                                              std::string_view directory,
+                                              std::string_view latest_filename) {
+  if (latest_filename.empty() || latest_filename == "." || latest_filename == ".." ||
+      latest_filename.find_first_of(std::string_view("/\0", 2)) != std::string_view::npos ||
+      parse_checkpoint_file(latest_filename)) {
+    return absl::InvalidArgumentError(
+        cat("latest_filename is ", quote(latest_filename),
+            "; it must be a file name with no directory part, unlike that of a checkpoint's file"));
+  }
+  return RunDirectory{or_posix(file_system), or_current(directory), std::string(latest_filename)};
+}
+
+std::string RunDirectory::hidden_path(std::string_view owner, std::string_view ending) const {
+  return path_of(cat(".tfckpt-", owner, ending));
+}
+
+absl::StatusOr<std::unique_ptr<FileLock>> RunDirectory::lock_state() const {
+  return take_lock(*fs, hidden_path(latest_filename, ".state-lock"),
+                   cat("the state file ", state_path()));
+}
+
+absl::StatusOr<std::unique_ptr<FileLock>> RunDirectory::lock_prefix(std::string_view stem) const {
+  return take_lock(*fs, hidden_path(stem, ".prefix-lock"), cat("the prefix ", path_of(stem)));
+}
+
+bool has_stem(std::string_view name, std::string_view stem) {
+  return starts_with(name, stem) && split_number(name).stem == stem;
+}
+
+}  // namespace tfckpt::internal

@@ -1,0 +1,52 @@
+// Where a run lives, and what its own files there are called.
+
+#ifndef TFCKPT_STORE_RUN_DIRECTORY_H_
+#define TFCKPT_STORE_RUN_DIRECTORY_H_
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "io/path.h"
+#include "tfckpt/file_system.h"
+
+namespace tfckpt::internal {
+
+// A directory and one of its state files.
+struct RunDirectory {
+  // InvalidArgument unless `latest_filename` can be a state file's name.
+  static absl::StatusOr<RunDirectory> at(const std::shared_ptr<FileSystem>& file_system,
+                                         std::string_view directory,
+                                         std::string_view latest_filename);
+
+  std::string path_of(std::string_view name) const { return join_path(path, name); }
+  std::string state_path() const { return path_of(latest_filename); }
+  std::string ledger_path() const { return hidden_path(latest_filename, ".ledger"); }
+  // What temporary_path() extends for a state file in the making.
+  std::string new_state_path() const { return hidden_path(latest_filename, ".state"); }
+
+  // Each gives null where the file system has no locks, and FailedPrecondition, with the
+  // remedy, if the lock is held.
+  absl::StatusOr<std::unique_ptr<FileLock>> lock_state() const;
+  absl::StatusOr<std::unique_ptr<FileLock>> lock_prefix(std::string_view stem) const;
+
+  std::shared_ptr<FileSystem> fs;
+  // Never empty.
+  std::string path;
+  std::string latest_filename;
+
+ private:
+  std::string hidden_path(std::string_view owner, std::string_view ending) const;
+};
+
+// Whether a checkpoint's base name is `stem`, with or without a step.
+bool has_stem(std::string_view name, std::string_view stem);
+
+// Whether a state file's entry, as read_state() gives it, is in another directory.
+inline bool is_elsewhere(std::string_view name) { return name.find('/') != std::string_view::npos; }
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_STORE_RUN_DIRECTORY_H_
