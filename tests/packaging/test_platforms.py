@@ -123,13 +123,14 @@ def test_the_readme_commands_in_a_fresh_debian_root(tmp_path):
     copy_checkout(root / "tfckpt")
 
     # All that it gets of this machine is the way to the package indexes.
-    certificates = os.environ.get("PIP_CERT", "")
-    for file in ("/etc/hosts", "/etc/pip.conf", certificates):
+    for file in ("/etc/hosts", "/etc/pip.conf"):
         if os.path.isfile(file):
-            (root / file[1:]).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(file, root / file[1:])
-    passed = ("PIP_CERT", "PIP_INDEX_URL", "http_proxy", "https_proxy", "no_proxy")
+            shutil.copy(file, root / "etc")
+    passed = ("PIP_INDEX_URL", "http_proxy", "https_proxy", "no_proxy")
     environment = {name: os.environ[name] for name in passed if name in os.environ}
+    if "PIP_CERT" in os.environ:
+        shutil.copy(os.environ["PIP_CERT"], root / "etc/pip-certificates.crt")
+        environment["PIP_CERT"] = "/etc/pip-certificates.crt"
     environment.update(HOME="/root", PATH="/usr/sbin:/usr/bin:/sbin:/bin")
 
     # The mounts are in a namespace of their own, and go with it.
