@@ -2,6 +2,6 @@
 #define TFCKPT_EXPORT_H_
 
 // Marks what a shared build exports. Every other symbol is hidden.
-#define TFCKPT_API __attribute__((visibility("default")))
+#define TFCKPT_API [[gnu::visibility("default")]]
 
 #endif  // TFCKPT_EXPORT_H_
