@@ -170,8 +170,8 @@ class TFCKPT_API Saver {
   //     if (due) { TFCKPT_ASSIGN_OR_RETURN(copy, saver.save_overlapped(step)); }
   //   }
   //
-  // Samples of each tensor are compared with the copy, and the save fails if they
-  // show an update that did not wait.
+  // Each tensor in host memory is sampled before and after the copy, and the save
+  // fails if that shows an update that did not wait.
   absl::StatusOr<OverlappedSave> save_overlapped(int64_t step, const SaveOptions& options = {});
 
   // Waits until the save in flight, if any, has committed or failed.

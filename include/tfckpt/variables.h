@@ -113,6 +113,9 @@ class TFCKPT_API Variables {
   // Adds a source of your own, or one from an adapter.
   Variables& add(std::shared_ptr<Source> source);
 
+  // Adds whatever `other` holds, now or later, and leaves `other` as it is.
+  Variables& include(const Variables& other);
+
   // Each of these marks the variables that match `pattern` (see names.h), now or
   // later. A pattern that matches nothing is an error at save.
   //

@@ -1,2 +1,17 @@
 tfckpt_room(
+  background.cc
+  capture.cc
+  casting_view.cc
+  context.cc
+  matching.cc
+  report.cc
+  restoration.cc
+  restorer.cc
+  resuming.cc
+  save_job.cc
+  saver.cc
+  snapshot.cc
+  snapshot_copy.cc
+  snapshot_samples.cc
+  transforms.cc
 )

@@ -8,4 +8,5 @@ tfckpt_room(
   run.cc
   run_directory.cc
   store.cc
+  watcher.cc
 )

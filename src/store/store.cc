@@ -250,7 +250,8 @@ absl::Status Store::rewind(const std::string& name, std::optional<int64_t> step)
   return absl::OkStatus();
 }
 
-absl::Status Store::set_pinned(const std::string& name, bool pinned) {
+absl::Status Store::set_pinned(std::string_view path, bool pinned) {
+  TFCKPT_ASSIGN_OR_RETURN(const std::string name, own_name(path));
   TFCKPT_ASSIGN_OR_RETURN(Run run, load());
   return commit_pin(directory_, std::move(run), name, pinned);
 }

@@ -72,7 +72,7 @@ class Store {
   absl::StatusOr<std::string> own_name(std::string_view path) const;
 
   absl::Status rewind(const std::string& name, std::optional<int64_t> step);
-  absl::Status set_pinned(const std::string& name, bool pinned);
+  absl::Status set_pinned(std::string_view path, bool pinned);
 
  private:
   Store(RunDirectory directory, std::string stem, StoreOptions options);

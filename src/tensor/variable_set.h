@@ -30,11 +30,13 @@ class VariableSet {
   void add(std::shared_ptr<Source> source);
   // For a source whose one name is known now, so that a clash shows at once.
   void add_named(std::string_view name, std::shared_ptr<Source> source);
+  void include(std::shared_ptr<const VariableSet> other);
   void mark(std::string_view pattern, bool TensorView::*flag);
   void fail(absl::Status mistake) { status_.Update(std::move(mistake)); }
 
-  const absl::Status& status() const { return status_; }
-  const std::vector<std::shared_ptr<Source>>& sources() const { return sources_; }
+  absl::Status status() const;
+  // Those of included sets first.
+  std::vector<Source*> sources() const;
 
   // For a save, or with a catalog for a restore.
   absl::StatusOr<Listing> list(const Catalog* checkpoint = nullptr) const;
@@ -45,9 +47,11 @@ class VariableSet {
     bool TensorView::*flag;
   };
 
-  absl::Status check_names(const std::vector<TensorView>& views) const;
+  bool reaches(const VariableSet* other) const;
+  absl::Status append(const Catalog* checkpoint, Listing& listing) const;
 
   absl::Status status_;
+  std::vector<std::shared_ptr<const VariableSet>> included_;
   std::vector<std::shared_ptr<Source>> sources_;
   absl::flat_hash_set<std::string> names_;
   std::vector<Mark> marks_;

@@ -89,6 +89,11 @@ Variables& Variables::add(std::shared_ptr<Source> source) {
   return *this;
 }
 
+Variables& Variables::include(const Variables& other) {
+  set().include(VariableSet::of(other));
+  return *this;
+}
+
 Variables& Variables::mark_frozen(std::string_view pattern) {
   set().mark(pattern, &TensorView::frozen);
   return *this;

@@ -1,0 +1,82 @@
+#include "saver/context.h"
+
+#include <cmath>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "base/text.h"
+#include "bundle/file_names.h"
+#include "bundle/part_writer.h"
+#include "io/files.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::internal {
+namespace {
+
+// What is wrong with the options, or "".
+std::string options_fault(const SaverOptions& options, const std::string& stem) {
+  if (options.max_to_keep < 0) return "max_to_keep is negative; 0 keeps all";
+  if (std::isnan(options.keep_checkpoint_every_n_hours) ||
+      options.keep_checkpoint_every_n_hours < 0) {
+    return "keep_checkpoint_every_n_hours must be 0 or more";
+  }
+  if (options.keep_checkpoint_every_n_steps < 0) return "keep_checkpoint_every_n_steps is negative";
+  for (const KeepBest& rule : options.keep_best) {
+    if (rule.metric.empty() || rule.count < 1)
+      return "keep_best needs a metric and a count above 0";
+  }
+  if (options.transfer.max_threads < 0) return "transfer.max_threads is negative";
+  if (options.latest_filename != stem && has_stem(options.latest_filename, stem)) {
+    return cat("latest_filename ", quote(options.latest_filename), " is also a checkpoint's name");
+  }
+  return "";
+}
+
+StoreOptions store_options(const SaverOptions& options, std::string_view prefix) {
+  StoreOptions result;
+  result.retention = {options.max_to_keep, options.keep_checkpoint_every_n_hours,
+                      options.keep_checkpoint_every_n_steps, options.keep_best};
+  result.absolute_paths = !options.save_relative_paths && is_absolute(prefix);
+  result.allow_earlier_step = options.allow_earlier_step;
+  result.now = [clock = options.clock] {
+    const auto now = clock ? clock() : std::chrono::system_clock::now();
+    return std::chrono::duration<double>(now.time_since_epoch()).count();
+  };
+  return result;
+}
+
+}  // namespace
+
+absl::StatusOr<SaverContext> SaverContext::open(const Variables& variables, std::string_view prefix,
+                                                SaverOptions options) {
+  SaverContext context;
+  context.variables = VariableSet::of(variables);
+  TFCKPT_RETURN_IF_ERROR(context.variables->status());
+  context.given_directory = directory_name(prefix);
+  context.stem = base_name(prefix);
+  if (context.stem.empty() || context.stem == "." || context.stem == ".." ||
+      prefix.find('\0') != std::string_view::npos) {
+    return absl::InvalidArgumentError(
+        cat("the prefix ", quote(prefix), " must end in a file name, as \"run/model.ckpt\" does"));
+  }
+  if (const std::string fault = options_fault(options, context.stem); !fault.empty()) {
+    return absl::InvalidArgumentError(cat("cannot save to ", prefix, ": SaverOptions::", fault));
+  }
+  TFCKPT_RETURN_IF_ERROR(check_alignment(options.alignment));
+
+  const std::shared_ptr<FileSystem> fs = or_posix(options.file_system);
+  TFCKPT_ASSIGN_OR_RETURN(const std::string absolute,
+                          fs->absolute(or_current(context.given_directory)));
+  TFCKPT_ASSIGN_OR_RETURN(context.directory,
+                          RunDirectory::at(fs, absolute, options.latest_filename));
+  TFCKPT_ASSIGN_OR_RETURN(
+      context.store, Store::open(context.directory, context.stem, store_options(options, prefix)));
+  context.options = std::move(options);
+  return context;
+}
+
+std::string SaverContext::name_of(int64_t step) const {
+  return absl::StrFormat("%s-%0*d", stem, options.pad_step_number ? 8 : 1, step);
+}
+
+}  // namespace tfckpt::internal

@@ -1,0 +1,46 @@
+// What saving and resuming share in one Saver.
+
+#ifndef TFCKPT_SAVER_CONTEXT_H_
+#define TFCKPT_SAVER_CONTEXT_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "store/run_directory.h"
+#include "store/store.h"
+#include "tensor/variable_set.h"
+#include "tfckpt/saver.h"
+
+namespace tfckpt::internal {
+
+struct SaverContext {
+  // Checks the options, and opens the store.
+  static absl::StatusOr<SaverContext> open(const Variables& variables, std::string_view prefix,
+                                           SaverOptions options);
+
+  // The base name of a step's checkpoint.
+  std::string name_of(int64_t step) const;
+
+  // A checkpoint's prefix as the user would spell it.
+  std::string shown(std::string_view name) const { return join_path(given_directory, name); }
+
+  std::shared_ptr<VariableSet> variables;
+  SaverOptions options;
+  std::string given_directory;
+  std::string stem;
+  // With an absolute path, so that the run survives a change of working directory.
+  RunDirectory directory;
+  std::unique_ptr<Store> store;
+
+  // That of the checkpoint that the run resumed.
+  DType step_dtype = DType::kInt64;
+  // Why the variables are not fit to be saved, since a restore failed halfway; else OK.
+  absl::Status spoiled;
+};
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_SAVER_CONTEXT_H_

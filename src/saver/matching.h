@@ -1,0 +1,78 @@
+// The first half of a restore: pairs variables with tensors, and touches neither.
+
+#ifndef TFCKPT_SAVER_MATCHING_H_
+#define TFCKPT_SAVER_MATCHING_H_
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "bundle/checkpoint.h"
+#include "tfckpt/restorer.h"
+#include "tfckpt/source.h"
+
+namespace tfckpt::internal {
+
+enum class RestorePurpose {
+  kPlain,
+  // A run goes on: a bound `global_step` is set even if the checkpoint has no such tensor.
+  kResume,
+  // A run begins from another's values, so that run's step and bookkeeping are left out.
+  kWarmStart,
+};
+
+struct RestoreRequest {
+  const Checkpoint& checkpoint;
+  const RestoreOptions& options;
+  RestorePurpose purpose = RestorePurpose::kPlain;
+  // Tensors that no variable takes are an error.
+  bool refuse_unused = false;
+};
+
+// How one view gets its value.
+struct Fill {
+  enum Kind { kAsStored, kCast, kTransformed, kStep };
+  size_t view = 0;
+  // Unused for kStep, which takes the checkpoint's step in whichever width the view has.
+  size_t tensor = 0;
+  Kind kind = kAsStored;
+  const Transform* transform = nullptr;
+};
+
+struct Matching {
+  // In the order of the views.
+  std::vector<Fill> fills;
+  // With its lists of names and its notes.
+  RestoreReport report;
+};
+
+// The checkpoint under the variables' names.
+class RenamedCatalog final : public Catalog {
+ public:
+  explicit RenamedCatalog(const RestoreRequest& request) : request_(request) {}
+
+  absl::StatusOr<TensorInfo> find(std::string_view name) const override;
+  std::vector<std::string> names() const override;
+
+ private:
+  const RestoreRequest& request_;
+};
+
+// Lists every problem in one error: NotFound if names are missing and nothing else is wrong,
+// FailedPrecondition if tensors are only unused, else InvalidArgument.
+absl::StatusOr<Matching> match(const RestoreRequest& request, absl::Span<const TensorView> views);
+
+// Whether a variable of this name is the global step.
+bool is_step_name(std::string_view name);
+
+inline bool is_step_type(DType dtype, const Shape& shape) {
+  return (dtype == DType::kInt32 || dtype == DType::kInt64) && shape.empty();
+}
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_SAVER_MATCHING_H_

@@ -1,0 +1,80 @@
+// One attempt to restore a set of variables from one checkpoint.
+
+#ifndef TFCKPT_SAVER_RESTORATION_H_
+#define TFCKPT_SAVER_RESTORATION_H_
+
+#include <chrono>
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "saver/matching.h"
+#include "tensor/variable_set.h"
+
+namespace tfckpt::internal {
+
+// Its stages run in order, and each only after the one before gave OK. DataLoss from any of
+// them means that the checkpoint is provably damaged. Destroying it before finish() abandons
+// the restore.
+class Restoration {
+ public:
+  // The variables and all that the request refers to must outlive it.
+  Restoration(const VariableSet& variables, const RestoreRequest& request,
+              const TransferOptions& transfer);
+  Restoration(const Restoration&) = delete;
+  Restoration& operator=(const Restoration&) = delete;
+  ~Restoration();
+
+  // All that can be done without changing a variable: matching, transforms, staged views.
+  // With `verify`, it also checks the bytes that load() will read.
+  absl::Status prepare(bool verify);
+
+  // Reads straight into the variables.
+  absl::Status load();
+
+  // Moves what was staged into place.
+  absl::StatusOr<RestoreReport> finish();
+
+  // All three.
+  absl::StatusOr<RestoreReport> run(bool verify = false);
+
+  // Whether a variable may have changed.
+  bool touched() const { return touched_; }
+
+  // After prepare(); see CheckpointReader::step().
+  std::optional<int64_t> step() const { return step_; }
+
+ private:
+  absl::Status explain_mismatch(const absl::Status& mismatch) const;
+  absl::StatusOr<Tensor> compute(const Fill& fill, const TensorView& view) const;
+  absl::Status route(const Fill& fill, const TensorView& view, std::vector<ReadTarget>& early);
+  void group_by_source();
+  absl::Span<const TensorView> filled_by(size_t source) const;
+  absl::Status read(const std::vector<ReadTarget>& targets, bool report_progress) const;
+
+  const VariableSet& variables_;
+  const std::vector<Source*> sources_;
+  const RestoreRequest request_;
+  const TransferOptions& transfer_;
+  const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+
+  std::optional<int64_t> step_;
+  VariableSet::Listing listing_;
+  Matching matching_;
+  // Views that stand in for a variable's; a deque, because targets point to them.
+  std::deque<TensorView> stand_ins_;
+  std::vector<ReadTarget> direct_;
+  // Values that wait for finish().
+  std::vector<std::pair<const TensorView*, Tensor>> held_back_;
+  bool touched_ = false;
+  // How many sources have had finish_restore().
+  size_t finished_ = 0;
+};
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_SAVER_RESTORATION_H_

@@ -1,0 +1,33 @@
+#include "tfckpt/restorer.h"
+
+#include "bundle/checkpoint.h"
+#include "io/files.h"
+#include "saver/restoration.h"
+#include "tfckpt/checkpoint_state.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt {
+
+Restorer::Restorer(const Variables& variables, RestoreOptions options)
+    : variables_(internal::VariableSet::of(variables)), options_(std::move(options)) {}
+
+absl::StatusOr<RestoreReport> Restorer::restore(std::string_view path) const {
+  const auto start = std::chrono::steady_clock::now();
+  TFCKPT_RETURN_IF_ERROR(variables_->status());
+  TFCKPT_ASSIGN_OR_RETURN(const auto checkpoint,
+                          internal::Checkpoint::open_path(*internal::or_posix(options_.file_system),
+                                                          path, kDefaultLatestFilename));
+  TFCKPT_ASSIGN_OR_RETURN(
+      RestoreReport report,
+      internal::Restoration(*variables_, {*checkpoint, options_}, options_.transfer).run());
+  report.stats.stall = report.stats.elapsed = std::chrono::steady_clock::now() - start;
+  return report;
+}
+
+absl::StatusOr<RestoreReport> Restorer::restore(const CheckpointReader& reader) const {
+  return internal::Restoration(*variables_, {internal::Checkpoint::of(reader), options_},
+                               options_.transfer)
+      .run();
+}
+
+}  // namespace tfckpt

@@ -1,0 +1,91 @@
+#include "tfckpt/watcher.h"
+
+#include <algorithm>
+#include <thread>
+#include <utility>
+
+#include "base/text.h"
+#include "bundle/find.h"
+#include "io/files.h"
+#include "io/path.h"
+
+namespace tfckpt {
+namespace {
+
+using WatchClock = std::chrono::steady_clock;
+using WatchSeconds = std::chrono::duration<double>;
+
+// NotFound unless there is a new checkpoint.
+absl::StatusOr<CheckpointReader> look_once(const std::string& directory, std::string_view last,
+                                           const ReaderOptions& options) {
+  FileSystem& fs = *internal::or_posix(options.file_system);
+  const auto is_last = [&](std::string_view prefix) {
+    return !last.empty() && internal::base_name(prefix) == internal::base_name(last);
+  };
+  // Most looks end here, without opening an index.
+  const auto state = internal::read_state(fs, directory, options.latest_filename);
+  if (state.ok() && is_last(state->model_checkpoint_path)) return absl::NotFoundError("");
+
+  const absl::StatusOr<std::string> latest =
+      internal::find_latest(fs, directory, options.latest_filename);
+  if (!latest.ok()) return latest.status();
+  if (is_last(*latest)) return absl::NotFoundError("");
+  return CheckpointReader::open(*latest, options);
+}
+
+// What a trainer at work, or a copy in progress, may yet put right.
+bool may_pass(const absl::Status& status) {
+  return absl::IsNotFound(status) || absl::IsAborted(status) || absl::IsDataLoss(status);
+}
+
+}  // namespace
+
+absl::StatusOr<CheckpointReader> wait_for_new_checkpoint(std::string_view directory,
+                                                         std::string_view last_prefix,
+                                                         const WatchOptions& options) {
+  WatchClock::time_point start = WatchClock::now();
+  bool warned = false;
+  while (true) {
+    absl::StatusOr<CheckpointReader> reader =
+        look_once(std::string(directory), last_prefix, options.reader);
+    if (!may_pass(reader.status())) return reader;
+    const bool damaged = absl::IsDataLoss(reader.status());
+    if (damaged && !std::exchange(warned, true)) {
+      internal::warn("waiting for a whole checkpoint: ", reader.status().message());
+    }
+
+    WatchSeconds pause = options.poll_interval;
+    if (options.timeout) {
+      const WatchSeconds left = *options.timeout - (WatchClock::now() - start);
+      if (left.count() > 0) {
+        pause = std::min(pause, left);
+      } else if (options.give_up && !options.give_up()) {
+        start = WatchClock::now();
+        pause = std::min(pause, *options.timeout);
+      } else {
+        return absl::DeadlineExceededError(internal::cat(
+            "no new checkpoint in ", directory, " within ", options.timeout->count(), " seconds",
+            damaged ? internal::cat("; ", reader.status().message()) : ""));
+      }
+    }
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+CheckpointIterator::CheckpointIterator(std::string_view directory, WatchOptions options)
+    : directory_(directory), options_(std::move(options)) {}
+
+absl::StatusOr<CheckpointReader> CheckpointIterator::next() {
+  if (!last_prefix_.empty()) {
+    std::this_thread::sleep_for(options_.min_interval - (WatchClock::now() - last_time_));
+  }
+  absl::StatusOr<CheckpointReader> reader =
+      wait_for_new_checkpoint(directory_, last_prefix_, options_);
+  if (reader.ok()) {
+    last_prefix_ = reader->prefix();
+    last_time_ = WatchClock::now();
+  }
+  return reader;
+}
+
+}  // namespace tfckpt
