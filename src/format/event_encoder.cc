@@ -29,7 +29,9 @@ absl::StatusOr<std::string> framed_event(const events::Event& event) {
         cat("an event of ", size, " bytes is above the limit of 2 GiB"));
   }
   std::string record(size + kRecordOverhead, '\0');
-  event.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(&record[kRecordHeaderSize]));
+  if (!event.SerializeToArray(&record[kRecordHeaderSize], static_cast<int>(size))) {
+    return absl::InternalError("an event could not be encoded");
+  }
   frame_record(record.data(), size);
   return record;
 }

@@ -1,6 +1,7 @@
 #include "summary/images.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <cstdint>
 #include <utility>
@@ -13,18 +14,24 @@
 namespace tfckpt::internal {
 namespace {
 
-std::vector<uint8_t> scale_pixels(const std::vector<float>& values, size_t channels) {
+// The range and the scale are float32, and the products are of type Real.
+template <typename Real>
+absl::StatusOr<std::vector<uint8_t>> scale_pixels(Numbers image, size_t channels) {
+  std::vector<Real> values(image.size());
+  TFCKPT_RETURN_IF_ERROR(
+      cast_elements(image.dtype(), image.data(), kDTypeOf<Real>, values.data(), values.size()));
   const auto finite = [&](size_t pixel) {
     return std::all_of(&values[pixel], &values[pixel] + channels,
-                       [](float value) { return std::isfinite(value); });
+                       [](Real value) { return std::abs(value) <= FLT_MAX; });
   };
   bool negative = false;
   float largest = 0;
   for (size_t pixel = 0; pixel < values.size(); pixel += channels) {
     if (!finite(pixel)) continue;
     for (size_t i = pixel; i < pixel + channels; ++i) {
-      negative = negative || values[i] < 0;
-      largest = std::max(largest, std::abs(values[i]));
+      const auto value = static_cast<float>(values[i]);
+      negative = negative || value < 0;
+      largest = std::max(largest, std::abs(value));
     }
   }
   const float scale = largest < 1e-6F ? 0 : (negative ? 127.0F : 255.0F) / largest;
@@ -39,7 +46,7 @@ std::vector<uint8_t> scale_pixels(const std::vector<float>& values, size_t chann
     }
     for (size_t i = pixel; i < pixel + channels; ++i) {
       // A fused multiply-add would round differently from TensorFlow.
-      const volatile float product = values[i] * scale;
+      const volatile Real product = values[i] * scale;
       bytes[i] = static_cast<uint8_t>(product + offset);
     }
   }
@@ -89,10 +96,10 @@ absl::StatusOr<std::vector<Image>> make_images(Numbers pixels, const Shape& shap
         static_cast<const uint8_t*>(pixels.data()) + i * each * dtype_size(pixels.dtype());
     std::vector<uint8_t> scaled;
     if (pixels.dtype() != DType::kUInt8) {
-      std::vector<float> values(each);
-      TFCKPT_RETURN_IF_ERROR(
-          cast_elements(pixels.dtype(), bytes, DType::kFloat32, values.data(), each));
-      scaled = scale_pixels(values, static_cast<size_t>(channels));
+      const auto scale =
+          pixels.dtype() == DType::kFloat64 ? &scale_pixels<double> : &scale_pixels<float>;
+      TFCKPT_ASSIGN_OR_RETURN(scaled,
+                              scale({pixels.dtype(), bytes, each}, static_cast<size_t>(channels)));
       bytes = scaled.data();
     }
     TFCKPT_ASSIGN_OR_RETURN(std::string png, encode_png(bytes, height, width, channels));
