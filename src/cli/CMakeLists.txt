@@ -7,7 +7,10 @@ add_library(tfckpt_cli_core STATIC
   command_line.cc
   commands.cc
   console.cc
+  events_command.cc
+  events_report.cc
   json.cc
+  plot.cc
   run.cc
   table.cc
   text.cc

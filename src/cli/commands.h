@@ -10,6 +10,8 @@
 
 namespace tfckpt::cli {
 
+std::unique_ptr<Command> make_events_command();
+
 // In the order of `tfckpt --help`.
 std::vector<std::unique_ptr<Command>> all_commands();
 
