@@ -1,5 +1,6 @@
 # See fuzz.h. Libraries that a target needs beside tfckpt go in `libraries`.
 set(sources
+  events_fuzz.cc
   fuzz.cc
 )
 set(libraries

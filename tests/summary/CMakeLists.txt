@@ -1,0 +1,19 @@
+tfckpt_test(summary
+  SOURCES event_reader_test.cc graph_test.cc resume_test.cc summary_test.cc
+          summary_writer_faults_test.cc summary_writer_test.cc
+  LIBRARIES ZLIB::ZLIB
+  LABELS core threads)
+
+if(TARGET tfckpt_cli_core)
+  tfckpt_test(events_command SOURCES events_command_test.cc LIBRARIES tfckpt_cli_core LABELS core)
+endif()
+
+# tests/conformance/test_events.py writes through this.
+add_executable(events_driver events_driver.cc)
+tfckpt_own_code(events_driver)
+target_link_libraries(events_driver PRIVATE tfckpt::tfckpt)
+
+# tests/benchmarks/scalars.py runs this.
+add_executable(scalar_benchmark EXCLUDE_FROM_ALL ../benchmarks/scalar_benchmark.cc)
+tfckpt_own_code(scalar_benchmark)
+target_link_libraries(scalar_benchmark PRIVATE tfckpt::tfckpt)
