@@ -1,8 +1,11 @@
 # Compiles the messages into the library, as "tfckpt/<name>.pb.h".
 
 set(tfckpt_protos
+  checkpoint_state
   events
   ledger
+  meta_graph
+  object_graph
 )
 
 set(tfckpt_generated ${PROJECT_BINARY_DIR}/generated)

@@ -1,15 +1,29 @@
 tfckpt_room(
   checkpoint.cc
   checkpoint_reader.cc
+  checkpoint_state.cc
   checkpoint_writer.cc
   copier_bytes.cc
+  file_names.cc
+  find.cc
+  find_latest.cc
   frozen_shard.cc
+  graphs.cc
+  hints.cc
   near_matches.cc
+  object_graph.cc
+  object_lookup.cc
   part.cc
   part_writer.cc
+  publish.cc
+  resolve_prefix.cc
+  saved_model.cc
   shard_files.cc
+  v1_catalog.cc
+  v1_checkpoint.cc
+  v1_file.cc
   v2_checkpoint.cc
   v2_read.cc
   v2_stream.cc
-  publish.cc
+  windowed_stream.cc
 )

@@ -22,8 +22,18 @@ struct CheckpointFile {
   // For a V1 shard, the glob that stands for them all: "m-5-?????-of-00002".
   std::string prefix;
   int shard_count = 0;
+  int shard = 0;
 };
 std::optional<CheckpointFile> parse_checkpoint_file(std::string_view name);
+
+// What stands for the shards of a V1 checkpoint: "m-5-?????-of-00002" is {"m-5", 2},
+// and "m-5-?????-of-?????" is {"m-5", none}.
+struct V1Glob {
+  std::string stem;
+  std::optional<int> shard_count;
+};
+std::optional<V1Glob> parse_v1_glob(std::string_view prefix);
+std::string v1_shard_path(std::string_view stem, int shard, int shard_count);
 
 // A prefix's base name taken apart: "model.ckpt-300" is {"model.ckpt", 300}, and
 // "model" is {"model", none}. A V1 glob's ending is ignored.

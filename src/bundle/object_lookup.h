@@ -19,6 +19,9 @@ namespace internal {
 
 class Checkpoint;
 
+// As ObjectGraph::read.
+absl::StatusOr<ObjectGraph> read_object_graph(const Checkpoint& checkpoint);
+
 // A member of each Checkpoint. It reads and parses the graph at the first need, once.
 // Thread-safe.
 class ObjectLookup {
@@ -28,10 +31,16 @@ class ObjectLookup {
   // `checkpoint` it calls find_exact() and read_tensor(), never find().
   std::optional<size_t> find(const Checkpoint& checkpoint, std::string_view name) const;
 
+  // Why find() could not use the graph, if it has tried. Unless this is OK, a name that was
+  // not found may be there all the same.
+  absl::Status failure() const;
+
  private:
+  std::shared_ptr<const ObjectGraph> graph(const Checkpoint& checkpoint) const;
+
   mutable std::mutex mutex_;
-  // Empty until there is a graph, or an error that would only come again.
-  mutable std::optional<absl::StatusOr<std::shared_ptr<const ObjectGraph>>> graph_;
+  mutable std::shared_ptr<const ObjectGraph> graph_;
+  mutable absl::Status failure_;
 };
 
 }  // namespace internal

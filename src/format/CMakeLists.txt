@@ -1,19 +1,27 @@
 tfckpt_room(
-  ledger.cc
+  block_stream.cc
   boxes.cc
   bundle_index_decoder.cc
   bundle_index_encoder.cc
   byte_order.cc
   byte_stream.cc
+  edited_text.cc
   event_decoder.cc
   event_encoder.cc
   event_record.cc
   histogram.cc
+  ledger.cc
+  meta_graph.cc
+  object_keys.cc
+  object_nodes.cc
+  object_nodes_builder.cc
   png.cc
   slice_key.cc
   sniff.cc
+  state_file.cc
   string_coding.cc
   table_reader.cc
   table_writer.cc
   tensor_messages.cc
+  v1_messages.cc
 )

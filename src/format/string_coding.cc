@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <limits>
+#include <utility>
+#include <vector>
 
 #include "absl/strings/str_format.h"
 #include "base/crc32c.h"
@@ -89,9 +91,14 @@ absl::Status take_element(ByteStream& in, uint64_t length, ElementsCrc& crc, std
   return absl::OkStatus();
 }
 
+using ElementPlace = absl::FunctionRef<std::string*(uint64_t)>;
+
 absl::Status take_strings(ByteStream& in, const StoredStrings& stored, ElementsCrc& crc,
-                          std::string* out) {
+                          ElementPlace place) {
   if (stored.count == 0 && stored.size == 0) return absl::OkStatus();
+  // The elements to keep, already at their size, each with the bytes to pass over before it.
+  std::vector<std::pair<uint64_t, std::string*>> kept;
+  uint64_t passed = 0;
   uint64_t total = 0;
   for (uint64_t i = 0; i < stored.count; ++i) {
     TFCKPT_ASSIGN_OR_RETURN(const uint64_t length, in.read_varint());
@@ -101,25 +108,30 @@ absl::Status take_strings(ByteStream& in, const StoredStrings& stored, ElementsC
     }
     total += length;
     crc.add_string_length(length);
-    if (out != nullptr) out[i].resize(length);
+    if (std::string* const out = place(i)) {
+      out->resize(length);
+      kept.emplace_back(std::exchange(passed, 0), out);
+    } else {
+      passed += length;
+    }
   }
   TFCKPT_RETURN_IF_ERROR(check_seal(in, crc, stored.big_endian, "the strings' lengths"));
-  if (out == nullptr) return take_element(in, total, crc, nullptr);
-  for (uint64_t i = 0; i < stored.count; ++i) {
-    TFCKPT_RETURN_IF_ERROR(take_element(in, out[i].size(), crc, &out[i]));
+  for (const auto& [before, out] : kept) {
+    if (before > 0) TFCKPT_RETURN_IF_ERROR(take_element(in, before, crc, nullptr));
+    TFCKPT_RETURN_IF_ERROR(take_element(in, out->size(), crc, out));
   }
-  return absl::OkStatus();
+  return take_element(in, passed, crc, nullptr);
 }
 
 absl::Status take_variants(ByteStream& in, const StoredStrings& stored, ElementsCrc& crc,
-                           std::string* out) {
+                           ElementPlace place) {
   if (stored.big_endian) {
     return absl::UnimplementedError("variants in a big-endian checkpoint have no defined form");
   }
   for (uint64_t i = 0; i < stored.count; ++i) {
     TFCKPT_ASSIGN_OR_RETURN(const uint64_t length, in.read_varint());
     crc.add_number(length);
-    TFCKPT_RETURN_IF_ERROR(take_element(in, length, crc, out != nullptr ? &out[i] : nullptr));
+    TFCKPT_RETURN_IF_ERROR(take_element(in, length, crc, place(i)));
     TFCKPT_RETURN_IF_ERROR(check_seal(in, crc, false, "the variant's bytes"));
   }
   return absl::OkStatus();
@@ -176,10 +188,18 @@ absl::StatusOr<uint32_t> encode_strings(DType dtype, absl::Span<const std::strin
 absl::Status decode_strings(const StoredStrings& stored,
                             absl::FunctionRef<absl::Status(uint64_t, absl::Span<uint8_t>)> read,
                             std::string* out) {
+  return decode_some_strings(stored, read,
+                             [out](uint64_t i) { return out != nullptr ? out + i : nullptr; });
+}
+
+absl::Status decode_some_strings(
+    const StoredStrings& stored,
+    absl::FunctionRef<absl::Status(uint64_t, absl::Span<uint8_t>)> read,
+    absl::FunctionRef<std::string*(uint64_t)> element) {
   ByteStream in(stored.size, read);
   ElementsCrc crc(stored.big_endian);
-  TFCKPT_RETURN_IF_ERROR(stored.dtype == DType::kVariant ? take_variants(in, stored, crc, out)
-                                                         : take_strings(in, stored, crc, out));
+  TFCKPT_RETURN_IF_ERROR(stored.dtype == DType::kVariant ? take_variants(in, stored, crc, element)
+                                                         : take_strings(in, stored, crc, element));
   if (in.remaining() != 0) {
     return absl::DataLossError(
         cat("the elements take ", in.position(), " bytes, but ", stored.size, " are recorded"));

@@ -47,6 +47,13 @@ absl::Status decode_strings(
     absl::FunctionRef<absl::Status(uint64_t offset, absl::Span<uint8_t> out)> read,
     std::string* out);
 
+// The same for a selection. `element` is called once for each index, in ascending order, and
+// gives the string to fill, or null to only verify that one.
+absl::Status decode_some_strings(
+    const StoredStrings& stored,
+    absl::FunctionRef<absl::Status(uint64_t offset, absl::Span<uint8_t> out)> read,
+    absl::FunctionRef<std::string*(uint64_t index)> element);
+
 }  // namespace tfckpt::internal
 
 #endif  // TFCKPT_FORMAT_STRING_CODING_H_

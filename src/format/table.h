@@ -31,6 +31,8 @@ inline constexpr uint64_t kMaxIndexBytes = uint64_t{1} << 30;
 inline constexpr size_t kTableFooterBytes = 48;
 inline constexpr size_t kBlockTrailerBytes = 5;
 inline constexpr uint64_t kTableMagic = 0xDB4775248B80FB57;
+// Snappy's densest element turns 3 bytes into 64.
+inline constexpr uint64_t kMaxSnappyRatio = 22;
 
 enum BlockType : uint8_t { kRawBlock = 0, kSnappyBlock = 1 };
 

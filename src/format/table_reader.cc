@@ -12,9 +12,6 @@
 namespace tfckpt::internal {
 namespace {
 
-// Snappy's densest element turns 3 bytes into 64.
-constexpr uint64_t kMaxSnappyRatio = 22;
-
 // Keys that share prefixes can be quadratically larger than the blocks that hold them.
 // TensorFlow spells out every 16th, so its own stay under half of this.
 uint64_t key_budget(uint64_t block_bytes) {

@@ -1,0 +1,112 @@
+#include "bundle/graphs.h"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "base/text.h"
+#include "format/meta_graph.h"
+#include "format/object_keys.h"
+#include "format/object_nodes.h"
+#include "format/tensor_messages.h"
+#include "tfckpt/names.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::internal {
+namespace {
+
+bool in_bookkeeping_scope(std::string_view name) {
+  return starts_with(name, kBookkeepingScope) &&
+         (name.size() == kBookkeepingScope.size() || name[kBookkeepingScope.size()] == '/');
+}
+
+template <typename T>
+TensorView owned_scalar(std::string_view name, T value) {
+  const auto held = std::make_shared<T>(std::move(value));
+  TensorView view;
+  view.name = name;
+  view.dtype = kDTypeOf<T>;
+  view.data = held.get();
+  view.keep_alive = held;
+  view.read_only = true;
+  return view;
+}
+
+// Gives `objects` their keys, and returns their graph. The slices of a tensor are one object.
+absl::StatusOr<std::vector<ObjectNode>> key_as_objects(const std::vector<TensorView*>& objects,
+                                                       ObjectLayout layout) {
+  std::vector<std::string_view> names;
+  absl::flat_hash_set<std::string_view> sliced;
+  for (const TensorView* view : objects) {
+    if (view->name == kObjectGraphKey) {
+      return absl::InvalidArgumentError(
+          cat("the name ", quote(kObjectGraphKey), " is needed for the object graph"));
+    }
+    if (!view->box || sliced.insert(view->name).second) names.push_back(view->name);
+  }
+  TFCKPT_ASSIGN_OR_RETURN(std::vector<ObjectNode> nodes, build_object_nodes(names, layout));
+  for (TensorView* view : objects) {
+    view->name = object_key(view->name);
+    TFCKPT_RETURN_IF_ERROR(check_name_size(view->name));
+  }
+  return nodes;
+}
+
+std::vector<GraphVariable> graph_variables(absl::Span<const TensorView> views) {
+  std::vector<GraphVariable> variables;
+  absl::flat_hash_set<std::string_view> sliced;
+  for (const TensorView& view : views) {
+    if (view.name == kObjectGraphKey || (view.box && !sliced.insert(view.name).second)) continue;
+    const bool trainable = is_floating(view.dtype) && !view.frozen && !is_bookkeeping(view.name) &&
+                           !split_slot_path(view.name);
+    variables.push_back({view.name, view.dtype, view.shape, trainable});
+  }
+  return variables;
+}
+
+}  // namespace
+
+absl::Status make_object_based(std::vector<TensorView>& views, int64_t save_counter, size_t bound) {
+  bound = std::min(bound, views.size());
+  const bool has_counter = std::any_of(views.begin(), views.end(), [](const TensorView& view) {
+    return without_variable_suffix(view.name) == kSaveCounter;
+  });
+  if (!has_counter) views.push_back(owned_scalar(kSaveCounter, save_counter));
+  std::vector<TensorView*> objects;
+  for (size_t i = 0; i < bound; ++i) {
+    if (!in_bookkeeping_scope(views[i].name)) objects.push_back(&views[i]);
+  }
+  if (!has_counter) objects.push_back(&views.back());
+  TFCKPT_ASSIGN_OR_RETURN(const auto nodes, key_as_objects(objects, ObjectLayout::kCheckpoint));
+  views.push_back(owned_scalar(kObjectGraphKey, serialize_object_nodes(nodes)));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> make_meta_graph(absl::Span<const TensorView> views) {
+  return encode_meta_graph(graph_variables(views));
+}
+
+absl::StatusOr<std::string> make_saved_model(std::vector<TensorView>& views,
+                                             const std::vector<std::string>& tags) {
+  std::vector<TensorView*> objects;
+  objects.reserve(views.size());
+  for (TensorView& view : views) {
+    // Such a tensor belongs to a Python object that only its own class can restore.
+    if (!ends_with(object_key(view.name), kVariableSuffix)) {
+      return absl::InvalidArgumentError(cat(quote(view.name), " is not the key of a variable"));
+    }
+    objects.push_back(&view);
+  }
+  TFCKPT_ASSIGN_OR_RETURN(const auto nodes, key_as_objects(objects, ObjectLayout::kSavedModel));
+  views.push_back(owned_scalar(kObjectGraphKey, serialize_object_nodes(nodes)));
+  return encode_saved_model(graph_variables(views), nodes, tags);
+}
+
+bool is_bookkeeping(std::string_view key) {
+  const std::string_view name = without_variable_suffix(key);
+  return name == kGlobalStep || name == kSaveCounter || name == kObjectGraphKey ||
+         in_bookkeeping_scope(name);
+}
+
+}  // namespace tfckpt::internal
