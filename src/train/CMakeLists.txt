@@ -1,2 +1,21 @@
 tfckpt_room(
+  agreement.cc
+  bound_step.cc
+  checkpoint_saver_hook.cc
+  difference.cc
+  graph_dump.cc
+  hook_list.cc
+  logging_hooks.cc
+  monitored_session.cc
+  monitors.cc
+  progress_bar.cc
+  run_context.cc
+  saving.cc
+  session_options.cc
+  signals.cc
+  step.cc
+  stop_hooks.cc
+  timer.cc
+  validation_monitor.cc
+  values.cc
 )

@@ -1,0 +1,210 @@
+#include "tfckpt/graph_dump.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
+#include "tfckpt/checkpoint_reader.h"
+#include "tfckpt/checkpoint_writer.h"
+#include "tfckpt/names.h"
+#include "tfckpt/status_macros.h"
+#include "train/difference.h"
+#include "train/paths.h"
+#include "train/values.h"
+
+namespace tfckpt {
+namespace {
+
+// A checkpoint sorts its names, so their order is a tensor of its own.
+constexpr std::string_view kDumpOrderName = "tfckpt_state/dump_order";
+
+absl::Status check_dump_tolerance(double atol) {
+  if (atol >= 0) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat("atol is ", atol, ", but must be 0 or more"));
+}
+
+}  // namespace
+
+// One step of a dump, in memory or on disk.
+class GraphDump::StepReader {
+ public:
+  int64_t step = 0;
+  std::vector<std::string> names;
+  const Values* memory = nullptr;
+  std::optional<CheckpointReader> disk;
+
+  // NotFound unless `other` has all of these names.
+  absl::Status check_covered_by(const StepReader& other) const {
+    const std::set<std::string> theirs(other.names.begin(), other.names.end());
+    for (const std::string& name : names) {
+      if (theirs.count(name) != 0) continue;
+      return absl::NotFoundError(absl::StrFormat("%s missing at step %d.", name, step));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Tensor> get(const std::string& name) const {
+    if (disk) return disk->get_tensor(name);
+    return memory->find(name)->second;
+  }
+};
+
+GraphDump::GraphDump(GraphDumpOptions options) : options_(std::move(options)) {}
+
+absl::StatusOr<std::shared_ptr<GraphDump>> GraphDump::open(
+    std::string_view directory, std::shared_ptr<FileSystem> file_system) {
+  if (!file_system) file_system = posix_file_system();
+  TFCKPT_ASSIGN_OR_RETURN(const auto names, file_system->list(std::string(directory)));
+  auto dump = std::make_shared<GraphDump>(
+      GraphDumpOptions{{}, std::string(directory), std::move(file_system)});
+  for (absl::string_view name : names) {
+    int64_t step = 0;
+    if (absl::ConsumePrefix(&name, "dump-") && absl::ConsumeSuffix(&name, ".index") &&
+        absl::SimpleAtoi(name, &step) && name == absl::StrCat(step)) {
+      dump->steps_.insert(step);
+    }
+  }
+  if (!dump->steps_.empty()) return dump;
+  return absl::NotFoundError(absl::StrFormat("%s holds no dump-<step>.index", directory));
+}
+
+std::string GraphDump::prefix(int64_t step) const {
+  return internal::path_in(options_.directory, absl::StrCat("dump-", step));
+}
+
+absl::Status GraphDump::step_begin(Step& step) {
+  step.request_all();
+  return absl::OkStatus();
+}
+
+absl::Status GraphDump::step_end(Step& step) {
+  std::optional<CheckpointWriter> writer;
+  if (!options_.directory.empty()) {
+    WriterOptions writing;
+    writing.overwrite = true;
+    writing.file_system = options_.file_system;
+    TFCKPT_ASSIGN_OR_RETURN(writer, CheckpointWriter::open(prefix(step.number()), writing));
+  }
+  std::vector<std::string> order;
+  std::set<std::string> seen;
+  const auto take = [&](const std::string& name, const std::string& key) {
+    const auto matches = [&](const std::string& pattern) { return name_matches(pattern, name); };
+    if (internal::is_bookkeeping_variable(name) ||
+        std::any_of(options_.ignore.begin(), options_.ignore.end(), matches) ||
+        !seen.insert(key).second) {
+      return false;
+    }
+    order.push_back(key);
+    return true;
+  };
+
+  Values values;
+  for (const std::string& name : step.names()) {
+    if (!take(name, name)) continue;
+    TFCKPT_ASSIGN_OR_RETURN(values[name], step.value(name));
+    if (writer) TFCKPT_RETURN_IF_ERROR(writer->add(name, values[name]));
+  }
+  TFCKPT_ASSIGN_OR_RETURN(std::vector<TensorView> views, step.run().variables().views());
+  for (TensorView& view : views) {
+    const std::string key = view.box ? view.name + view.box->to_string() : view.name;
+    if (!take(view.name, key)) continue;
+    view.name = key;
+    view.shape = Shape(view.held_shape());
+    view.box.reset();
+    if (writer) {
+      TFCKPT_RETURN_IF_ERROR(writer->add(view));
+    } else {
+      TFCKPT_ASSIGN_OR_RETURN(values[key], internal::tensor_of_view(view));
+    }
+  }
+
+  if (writer) {
+    TFCKPT_ASSIGN_OR_RETURN(const Tensor names, Tensor::from_values(order, {order.size()}));
+    TFCKPT_RETURN_IF_ERROR(writer->add(kDumpOrderName, names));
+    TFCKPT_RETURN_IF_ERROR(writer->finish());
+  } else {
+    data_[step.number()] = std::move(values);
+    order_[step.number()] = std::move(order);
+  }
+  steps_.insert(step.number());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<GraphDump::StepReader> GraphDump::read(int64_t step) const {
+  if (steps_.count(step) == 0) {
+    return absl::NotFoundError(absl::StrCat("step ", step, " is missing from a dump"));
+  }
+  StepReader reader;
+  reader.step = step;
+  if (options_.directory.empty()) {
+    reader.memory = &data_.find(step)->second;
+    reader.names = order_.find(step)->second;
+    return reader;
+  }
+  ReaderOptions reading;
+  reading.file_system = options_.file_system;
+  TFCKPT_ASSIGN_OR_RETURN(reader.disk, CheckpointReader::open(prefix(step), reading));
+  TFCKPT_ASSIGN_OR_RETURN(const Tensor order, reader.disk->get_tensor(kDumpOrderName));
+  TFCKPT_ASSIGN_OR_RETURN(reader.names, order.to_vector<std::string>());
+  return reader;
+}
+
+absl::StatusOr<GraphDump::Values> GraphDump::values(int64_t step) const {
+  TFCKPT_ASSIGN_OR_RETURN(const StepReader reader, read(step));
+  Values result;
+  for (const std::string& name : reader.names) {
+    TFCKPT_ASSIGN_OR_RETURN(result[name], reader.get(name));
+  }
+  return result;
+}
+
+absl::StatusOr<DumpComparison> GraphDump::compare(const GraphDump& other, int64_t step,
+                                                  double atol) const {
+  TFCKPT_RETURN_IF_ERROR(check_dump_tolerance(atol));
+  TFCKPT_ASSIGN_OR_RETURN(const StepReader mine, read(step));
+  TFCKPT_ASSIGN_OR_RETURN(const StepReader theirs, other.read(step));
+  TFCKPT_RETURN_IF_ERROR(mine.check_covered_by(theirs));
+  DumpComparison result;
+  std::set<std::string> extra(theirs.names.begin(), theirs.names.end());
+  for (const std::string& name : mine.names) {
+    extra.erase(name);
+    TFCKPT_ASSIGN_OR_RETURN(const Tensor a, mine.get(name));
+    TFCKPT_ASSIGN_OR_RETURN(const Tensor b, theirs.get(name));
+    if (internal::first_differing_element(a, b, atol)) {
+      result.non_matched[name] = {a, b};
+    } else {
+      result.matched.push_back(name);
+    }
+  }
+  result.only_in_other.assign(extra.begin(), extra.end());
+  return result;
+}
+
+absl::StatusOr<std::optional<Divergence>> GraphDump::first_divergence(const GraphDump& other,
+                                                                      double atol) const {
+  TFCKPT_RETURN_IF_ERROR(check_dump_tolerance(atol));
+  bool shared = false;
+  for (const int64_t step : steps_) {
+    if (other.steps_.count(step) == 0) continue;
+    shared = true;
+    TFCKPT_ASSIGN_OR_RETURN(const StepReader mine, read(step));
+    TFCKPT_ASSIGN_OR_RETURN(const StepReader theirs, other.read(step));
+    TFCKPT_RETURN_IF_ERROR(mine.check_covered_by(theirs));
+    for (const std::string& name : mine.names) {
+      TFCKPT_ASSIGN_OR_RETURN(const Tensor a, mine.get(name));
+      TFCKPT_ASSIGN_OR_RETURN(const Tensor b, theirs.get(name));
+      if (const auto index = internal::first_differing_element(a, b, atol)) {
+        return Divergence{step, name, *index, a, b};
+      }
+    }
+  }
+  if (!shared) return absl::NotFoundError("the two dumps have no step in common");
+  return std::nullopt;
+}
+
+}  // namespace tfckpt

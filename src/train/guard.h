@@ -1,0 +1,49 @@
+// Holds back an exception from the user's code until the loop has tidied up.
+
+#ifndef TFCKPT_TRAIN_GUARD_H_
+#define TFCKPT_TRAIN_GUARD_H_
+
+#include <exception>
+
+#include "absl/status/status.h"
+
+namespace tfckpt::internal {
+
+// Unwinding would not do: nothing is unwound for an exception that nobody
+// catches, and the other ranks would wait for this one for ever.
+class ExceptionGuard {
+ public:
+  // Returns what `function` does, or an error in place of its exception.
+  template <typename Function>
+  absl::Status call(const Function& function) {
+#if defined(__cpp_exceptions)
+    try {
+      return function();
+    } catch (...) {
+      // A cancelled thread unwinds with something that cannot be held.
+      if (!std::current_exception()) throw;
+      if (!first_) first_ = std::current_exception();
+      return absl::UnknownError("an exception was thrown");
+    }
+#else
+    return function();
+#endif
+  }
+
+  bool caught() const { return static_cast<bool>(first_); }
+
+  // Lets the first exception go on, or else returns `status`.
+  absl::Status release(absl::Status status) {
+    if (!first_) return status;
+    std::exception_ptr exception;
+    exception.swap(first_);
+    std::rethrow_exception(exception);
+  }
+
+ private:
+  std::exception_ptr first_;
+};
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_TRAIN_GUARD_H_

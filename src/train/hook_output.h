@@ -1,0 +1,29 @@
+// What the logging hooks share with the monitors that are their twins.
+
+#ifndef TFCKPT_TRAIN_HOOK_OUTPUT_H_
+#define TFCKPT_TRAIN_HOOK_OUTPUT_H_
+
+#include <optional>
+
+#include "absl/status/status.h"
+#include "tfckpt/run_context.h"
+#include "tfckpt/summary_writer.h"
+
+namespace tfckpt::internal {
+
+// Makes sure that a hook has somewhere to write: `own`, or the run's writer.
+inline absl::Status start_summaries(RunContext& run, std::optional<SummaryWriter>& own) {
+  if (own) return run.note_summary_status(own->resume_after(run.global_step()));
+  if (run.summary_writer()) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      "a hook that saves summaries has nowhere to write: give it a SummaryWriter, set "
+      "SessionOptions::summary_dir, or pass a writer to HookList::after_restore");
+}
+
+inline absl::Status end_summaries(RunContext& run, std::optional<SummaryWriter>& own) {
+  return own ? run.note_summary_status(own->flush()) : absl::OkStatus();
+}
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_TRAIN_HOOK_OUTPUT_H_

@@ -1,0 +1,73 @@
+// Makes the saves that hooks request, and tells the hooks of them.
+
+#include <optional>
+
+#include "tfckpt/saver.h"
+#include "tfckpt/status_macros.h"
+#include "tfckpt/summary_writer.h"
+#include "train/run_state.h"
+
+namespace tfckpt::internal {
+namespace {
+
+void note_writer_status(RunState& run, const absl::Status& status) {
+  const absl::Status fatal = run.context.note_summary_status(status);
+  if (!fatal.ok()) run.fail(fatal, /*taint=*/false);
+}
+
+// Waits for the save that was begun, and announces it.
+absl::Status finish_pending_save(RunState& run) {
+  run.saves.pending = false;
+  const absl::Status status = run.saver->wait();
+  const std::optional<SaveReport> report = run.saver->last_save();
+  if (!status.ok() || !report) {
+    run.saves.dirty = true;
+    return status;
+  }
+  if (run.writer)
+    note_writer_status(run, run.writer->mark_checkpoint(report->prefix, report->step));
+  run.each_hook([&](Hook& hook) { return hook.after_save(run.context, *report); }, /*taint=*/false);
+  run.agree();
+  return absl::OkStatus();
+}
+
+bool may_save(const RunState& run) {
+  return run.saves.dirty && !run.ending.tainted && !run.ending.deserted;
+}
+
+absl::Status make_save(RunState& run) {
+  run.each_hook([&](Hook& hook) { return hook.before_save(run.context); });
+  // The curves must reach the disk no later than the step that a restart resumes from.
+  const bool wait = run.stopping() || run.ending.closing || !run.options.background_saves;
+  if (run.writer) note_writer_status(run, wait ? run.writer->flush() : run.writer->start_flush());
+  run.agree();
+  if (!may_save(run)) return absl::OkStatus();
+
+  const SaveOptions& options = run.iteration.save_options;
+  TFCKPT_RETURN_IF_ERROR(wait ? run.saver->save(run.global_step, options).status()
+                              : run.saver->save_async(run.global_step, options));
+  run.saves.dirty = false;
+  run.saves.pending = true;
+  return wait ? finish_pending_save(run) : absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status RunState::serve_saves() {
+  if (ending.deserted) return absl::OkStatus();
+  const auto last = [this] { return stopping() || ending.closing; };
+  if (!saves.pending && !saves.requested && !last()) return absl::OkStatus();
+
+  const std::optional<SaveWhen> requested = std::exchange(saves.requested, std::nullopt);
+  if (!saver) return absl::OkStatus();
+  absl::Status status;
+  if (saves.pending) {
+    const bool busy = group ? saves.busy : saver->saving();
+    if (busy && requested != SaveWhen::kNow && !last()) return status;
+    status = finish_pending_save(*this);
+  }
+  if ((requested || (saves.at_end && last())) && may_save(*this)) status.Update(make_save(*this));
+  return status;
+}
+
+}  // namespace tfckpt::internal
