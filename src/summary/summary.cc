@@ -43,7 +43,9 @@ Summary& Summary::image(std::string_view tag, Numbers pixels, const Shape& shape
 }
 
 Summary& Summary::text(std::string_view tag, std::string_view markdown) {
-  return add({std::string(tag), Text{{}, {internal::repair_utf8(markdown)}}});
+  SummaryValue value{std::string(tag), {}};
+  value.data.emplace<Text>().cells.push_back(internal::repair_utf8(markdown));
+  return add(std::move(value));
 }
 
 Summary& Summary::table(std::string_view tag, const std::vector<std::vector<std::string>>& rows) {
