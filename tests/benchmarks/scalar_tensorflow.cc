@@ -1,7 +1,11 @@
 // scalar_tensorflow summary|events DIR COUNT: times TensorFlow's two C++ writers.
 // scalars.py builds it against the installed package.
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <cstdlib>
+#include <filesystem>
 #include <string>
 
 #include "scalar_timing.h"
@@ -12,6 +16,18 @@ namespace {
 
 namespace tf = tensorflow;
 using tfckpt::benchmark::time_scalars;
+
+// TensorFlow's flush stops at the page cache, and tfckpt's does not.
+bool sync_files(const std::string& directory) {
+  const auto sync = [](const std::filesystem::path& path) {
+    const int fd = open(path.c_str(), O_RDONLY);
+    return fd >= 0 && fsync(fd) == 0 && close(fd) == 0;
+  };
+  for (const auto& entry : std::filesystem::directory_iterator(directory)) {
+    if (!sync(entry.path())) return false;
+  }
+  return sync(directory);
+}
 
 // What tf.summary calls, with its default queue and interval.
 bool time_summary_writer(const std::string& directory, int64_t count) {
@@ -24,7 +40,7 @@ bool time_summary_writer(const std::string& directory, int64_t count) {
   const std::string tag = "train/loss";
   return time_scalars(
       count, [&](int64_t step) { return writer->WriteScalar(step, value, tag).ok(); },
-      [&] { return writer->Flush().ok(); });
+      [&] { return writer->Flush().ok() && sync_files(directory); });
 }
 
 // The layer below that, at its fastest: one message reused, and no flush until the end.
@@ -40,7 +56,7 @@ bool time_events_writer(const std::string& directory, int64_t count) {
     writer.WriteEvent(event);
     return true;
   };
-  return time_scalars(count, write, [&] { return writer.Flush().ok(); });
+  return time_scalars(count, write, [&] { return writer.Flush().ok() && sync_files(directory); });
 }
 
 }  // namespace

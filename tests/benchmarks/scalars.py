@@ -29,24 +29,24 @@ def build_peer(build: Path) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="an optimised build, on the disk to measure")
-    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--runs", type=int, default=7)
+    parser.add_argument("--scalars", type=int, default=500_000)
     args = parser.parse_args()
 
     peer = build_peer(args.build)
-    # The second syncs every few events, so it gets fewer.
     writers = {
-        "tfckpt `SummaryWriter`": ([args.build / "bin" / "scalar_benchmark"], 500_000),
-        "TensorFlow `SummaryFileWriter`": ([peer, "summary"], 10_000),
-        "TensorFlow `EventsWriter`": ([peer, "events"], 500_000),
+        "tfckpt `SummaryWriter`": [args.build / "bin" / "scalar_benchmark"],
+        "TensorFlow `SummaryFileWriter`": [peer, "summary"],
+        "TensorFlow `EventsWriter`": [peer, "events"],
     }
     results: dict[str, list[dict[str, float]]] = {name: [] for name in writers}
     for _ in range(args.runs):
-        for name, (command, count) in writers.items():
+        for name, command in writers.items():
             with tempfile.TemporaryDirectory(dir=args.build) as directory:
-                output = subprocess.check_output([*command, directory, str(count)])
+                output = subprocess.check_output([*command, directory, str(args.scalars)])
             results[name].append(json.loads(output))
 
-    print("| Nanoseconds per scalar | Mean call | 99.9th percentile | With the final flush |")
+    print("| Nanoseconds per scalar | Mean call | 99.9th percentile | With a final sync |")
     print("|---|---:|---:|---:|")
     for name, runs in results.items():
         medians = [statistics.median(r[key] for r in runs) for key in ("mean", "p999", "durable")]
