@@ -146,6 +146,7 @@ absl::StatusOr<std::optional<int64_t>> Checkpoint::step() const {
                                       ? value.values<int32_t>()->front()
                                       : value.values<int64_t>()->front());
   }
+  if (!tensor) TFCKPT_RETURN_IF_ERROR(lookup_failure());
   if (is_object_based()) return std::optional<int64_t>();
   return split_number(base_name(prefix())).number;
 }

@@ -87,6 +87,10 @@ class Checkpoint {
   // By the rules of CheckpointReader.
   std::optional<size_t> find(std::string_view name) const;
 
+  // Not OK if find() needed the object graph and could not read it. A name that it did
+  // not find may then be there all the same.
+  absl::Status lookup_failure() const { return objects_.failure(); }
+
   // A few names that `name` may have been meant as, the likeliest first. Each call
   // passes over all the names once.
   std::vector<std::string> near_matches(std::string_view name) const;

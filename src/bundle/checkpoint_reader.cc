@@ -18,6 +18,8 @@ using internal::quote;
 
 absl::StatusOr<size_t> require_tensor(const Checkpoint& checkpoint, std::string_view name) {
   if (const std::optional<size_t> tensor = checkpoint.find(name)) return *tensor;
+  TFCKPT_RETURN_IF_ERROR(internal::annotate(
+      checkpoint.lookup_failure(), cat("cannot look for ", quote(name), " in the object graph")));
   std::string message = cat("there is no tensor ", quote(name), " in ", checkpoint.prefix());
   std::vector<std::string> names = checkpoint.near_matches(name);
   if (!names.empty()) {

@@ -165,12 +165,16 @@ class BundleRead final : RangeSink {
     if (view == nullptr || is_whole_to_whole(job)) {
       status = decode_strings(stored, read, elements);
     } else {
-      std::vector<std::string> all(stored.count);
-      status = decode_strings(stored, read, all.data());
-      status.Update(for_each_run(from, held_box(*view), [&](uint64_t i, uint64_t to, uint64_t n) {
-        std::move(all.data() + i, all.data() + i + n, elements + to);
-        return absl::OkStatus();
-      }));
+      const Box to = held_box(*view);
+      status = decode_some_strings(stored, read, [&](uint64_t position) {
+        std::string* element = nullptr;
+        const auto find = [&](uint64_t, uint64_t to_position, uint64_t) {
+          element = elements + to_position;
+          return absl::OkStatus();
+        };
+        for_each_run(from, to, find, position, position + 1).IgnoreError();
+        return element;
+      });
     }
     if (!status.ok()) return shards_.explain(name_of(job), placement, status);
     progress.advance(placement.size);
