@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <initializer_list>
 #include <memory>
 #include <string>
 #include <vector>
@@ -35,6 +36,10 @@ class TFCKPT_API Tensor {
   template <typename T>
   static absl::StatusOr<Tensor> from_values(const std::vector<T>& values, const Shape& shape) {
     return from_values(absl::MakeConstSpan(values), shape);
+  }
+  template <typename T>
+  static absl::StatusOr<Tensor> from_values(std::initializer_list<T> values, const Shape& shape) {
+    return from_values(absl::MakeConstSpan(values.begin(), values.size()), shape);
   }
 
   // Copies the little-endian elements of a fixed-size dtype.

@@ -1,0 +1,144 @@
+#include <cstdio>
+#include <thread>
+
+#include "saver/toy_run.h"
+
+namespace tfckpt::test {
+namespace {
+
+std::string history_of(const ToyRun& run) {
+  std::string text;
+  const std::vector<CheckpointInfo> infos = list_checkpoints(run.dir.path()).value();
+  for (const CheckpointInfo& info : infos) {
+    text += std::to_string(info.step.value_or(-1)) + (info.listed ? "l" : "") +
+            (info.pinned ? "p" : "") + (info.latest ? "*" : "") + (info.status.ok() ? " " : "! ");
+  }
+  return text;
+}
+
+TEST(HistoryTest, TheBestSurvivesRestartsUntilABetterOneComes) {
+  ToyRun run;
+  run.options.max_to_keep = 1;
+  run.options.keep_best = {{"loss", 1, Best::kLowest}};
+  const auto save = [&](int64_t step, double loss) {
+    SaveOptions options;
+    options.metrics = {{"loss", loss}};
+    EXPECT_OK(run.open().save(step, options));
+  };
+  save(1, 0.5);
+  save(2, 0.7);
+  save(3, 0.9);
+  EXPECT_EQ(history_of(run), "1 3l* ");
+  EXPECT_EQ(*best_checkpoint(run.dir.path(), "loss", Best::kLowest), run.prefix(1));
+  EXPECT_EQ(*best_checkpoint(run.dir.path(), "loss", Best::kHighest), run.prefix(3));
+  EXPECT_ERROR(best_checkpoint(run.dir.path(), "los", Best::kLowest), kNotFound, "\"loss\"");
+  save(4, 0.1);
+  EXPECT_EQ(run.steps_on_disk(), "4");
+}
+
+TEST(HistoryTest, APinHoldsUntilItIsTakenOut) {
+  ToyRun run;
+  run.options.max_to_keep = 1;
+  run.train_to(1);
+  ASSERT_OK(pin_checkpoint(run.prefix(1) + ".index"));
+  run.train_to(3);
+  EXPECT_EQ(history_of(run), "1p 3l* ");
+
+  Saver saver = run.open();
+  EXPECT_ERROR(unpin_checkpoint(run.prefix(1)), kFailedPrecondition, "another Saver");
+  ASSERT_OK(saver.unpin("m-1"));
+  EXPECT_EQ(run.steps_on_disk(), "1 3");
+  ASSERT_OK(saver.save(4));
+  EXPECT_EQ(run.steps_on_disk(), "4");
+}
+
+TEST(HistoryTest, APinnedCheckpointIsNotSavedOver) {
+  ToyRun run;
+  run.train_to(2);
+  Saver saver = run.open();
+  ASSERT_OK(saver.pin(run.prefix(2)));
+  ASSERT_OK(saver.rewind_to(run.prefix(1)));
+  EXPECT_ERROR(saver.save(2), kFailedPrecondition, "m-2", "pinned");
+  EXPECT_TRUE(run.holds_step(run.prefix(2), 2));
+}
+
+TEST(HistoryTest, RepairListsWhatIsCompleteAndCostsNothingLater) {
+  ToyRun run;
+  run.train_to(3);
+  const std::string sound = file_contents(run.dir / "checkpoint");
+  EXPECT_EQ(*repair_checkpoint_state(run.dir.path()), run.prefix(3));
+  EXPECT_EQ(file_contents(run.dir / "checkpoint"), sound);
+
+  set_file_contents(run.prefix(3) + ".data-00000-of-00001", "short");
+  EXPECT_EQ(history_of(run), "1l 2l 3l*! ");
+  std::remove((run.dir / "checkpoint").c_str());
+  std::remove((run.dir / ".tfckpt-checkpoint.ledger").c_str());
+  EXPECT_EQ(*repair_checkpoint_state(run.dir.path()), run.prefix(2));
+  EXPECT_EQ(history_of(run), "1l 2l* 3! ");
+
+  run.options.max_to_keep = 1;
+  run.train_to(4);
+  EXPECT_EQ(run.steps_on_disk(), "1 2 4");
+}
+
+TEST(HistoryTest, UpdateAndRemoveWorkAsInTensorFlow) {
+  ToyRun run;
+  run.train_to(2);
+  CheckpointState state;
+  state.model_checkpoint_path = run.prefix(1);
+  ASSERT_OK(update_checkpoint_state(run.dir.path(), state));
+  EXPECT_EQ(file_contents(run.dir / "checkpoint"),
+            "model_checkpoint_path: \"m-1\"\nall_model_checkpoint_paths: \"m-1\"\n");
+  state.all_model_checkpoint_timestamps = {1, 2};
+  EXPECT_ERROR(update_checkpoint_state(run.dir.path(), state), kInvalidArgument, "2 timestamps");
+
+  ASSERT_OK(remove_checkpoint(run.prefix(2)));
+  EXPECT_EQ(run.steps_on_disk(), "1");
+  EXPECT_ERROR(remove_checkpoint(run.prefix(2)), kNotFound, "m-2");
+  EXPECT_ERROR(remove_checkpoint(run.dir / "checkpoint"), kNotFound, "no checkpoint");
+  EXPECT_OK(get_checkpoint_state(run.dir.path()));
+}
+
+TEST(WatcherTest, TimesOutUntilThereIsSomethingNew) {
+  ToyRun run;
+  WatchOptions options;
+  options.timeout = std::chrono::milliseconds(2);
+  int asked = 0;
+  options.give_up = [&] { return ++asked % 3 == 0; };
+  EXPECT_ERROR(wait_for_new_checkpoint(run.dir / "not-yet", "", options), kDeadlineExceeded,
+               "not-yet");
+  EXPECT_EQ(asked, 3);
+
+  run.train_to(1);
+  CheckpointIterator checkpoints(run.dir.path(), options);
+  EXPECT_EQ(checkpoints.next()->prefix(), run.prefix(1));
+  EXPECT_ERROR(checkpoints.next(), kDeadlineExceeded, run.dir.path());
+  run.train_to(3);
+  EXPECT_EQ(checkpoints.next()->prefix(), run.prefix(3));
+}
+
+TEST(WatcherTest, FollowsATrainerThatPrunes) {
+  constexpr int64_t kLast = 30;
+  ToyRun run;
+  run.options.max_to_keep = 1;
+  std::thread trainer([&] { run.train_to(kLast); });
+  WatchOptions options;
+  options.poll_interval = std::chrono::microseconds(200);
+  options.timeout = std::chrono::minutes(2);
+  CheckpointIterator checkpoints(run.dir.path(), options);
+  std::vector<float> weights(100);
+  const Restorer restorer(Variables().add("w", weights));
+  for (int64_t step = 0; step < kLast && !HasFailure();) {
+    const auto reader = checkpoints.next();
+    const auto report = reader.ok() ? restorer.restore(*reader) : reader.status();
+    EXPECT_OK(report);
+    if (!report.ok()) break;
+    EXPECT_GT(report->step, step);
+    step = report->step;
+    EXPECT_EQ(weights, std::vector<float>(100, static_cast<float>(step)));
+  }
+  trainer.join();
+}
+
+}  // namespace
+}  // namespace tfckpt::test

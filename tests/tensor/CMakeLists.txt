@@ -1,0 +1,1 @@
+tfckpt_test(tensor SOURCES cast_test.cc tensor_test.cc variables_test.cc LABELS core)
