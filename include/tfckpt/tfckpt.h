@@ -32,6 +32,7 @@
 #include "tfckpt/status_macros.h"
 #include "tfckpt/step.h"
 #include "tfckpt/stop_hooks.h"
+#include "tfckpt/strided.h"
 #include "tfckpt/summary.h"
 #include "tfckpt/summary_writer.h"
 #include "tfckpt/tensor.h"

@@ -5,6 +5,8 @@ tfckpt_room(
   names.cc
   shape.cc
   small_float.cc
+  strided.cc
+  strided_copy.cc
   tensor.cc
   variable_set.cc
   variables.cc

@@ -1,0 +1,222 @@
+// The tensor is seen as slabs of rows by columns. Rows run along the axis with the shortest
+// stride; the axes before it number the slabs, and those after it the columns. So a column is
+// a run in the tensor's memory and a row is a run in the row-major form. Bytes cross from one
+// to the other in a tile that stays in the core's own cache, and both sides are touched in
+// whole cache lines.
+
+#include "tensor/strided_copy.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "tensor/strided_tile.h"
+
+namespace tfckpt::internal {
+namespace {
+
+// Steps through the positions of some axes in row-major order.
+class Odometer {
+ public:
+  Odometer(absl::Span<const StridedAxis> axes, int64_t position)
+      : axes_(axes), index_(axes.size()) {
+    for (size_t i = axes.size(); i-- > 0; position /= axes[i].size) {
+      index_[i] = position % axes[i].size;
+      offset_ += index_[i] * axes[i].stride;
+    }
+  }
+
+  // The byte offset of the present position, which it then leaves.
+  int64_t next() {
+    const int64_t present = offset_;
+    for (size_t i = axes_.size(); i-- > 0;) {
+      offset_ += axes_[i].stride;
+      if (++index_[i] < axes_[i].size) break;
+      offset_ -= axes_[i].stride * std::exchange(index_[i], 0);
+    }
+    return present;
+  }
+
+ private:
+  absl::Span<const StridedAxis> axes_;
+  absl::InlinedVector<int64_t, 4> index_;
+  int64_t offset_ = 0;
+};
+
+template <int64_t kSize>
+class StridedCopier final : public Copier {
+ public:
+  StridedCopier(uint8_t* data, StridedAxes axes) : data_(data), axes_(std::move(axes)) {
+    size_t row_axis = axes_.size() - 1;
+    for (size_t i = row_axis; i-- > 0;) {
+      const int64_t stride = std::abs(axes_[i].stride);
+      if (stride != 0 && stride < std::abs(axes_[row_axis].stride)) row_axis = i;
+    }
+    slab_axes_ = absl::MakeConstSpan(axes_).first(row_axis);
+    rows_ = axes_[row_axis];
+    column_axes_ = absl::MakeConstSpan(axes_).subspan(row_axis + 1);
+    for (const StridedAxis& axis : column_axes_) columns_ *= axis.size;
+  }
+  StridedCopier(const StridedCopier&) = delete;
+  StridedCopier& operator=(const StridedCopier&) = delete;
+
+  absl::Status read(uint64_t offset, absl::Span<uint8_t> out) override {
+    copy_range<false>(offset, out.data(), out.size());
+    return absl::OkStatus();
+  }
+
+  absl::Status write(uint64_t offset, absl::Span<const uint8_t> in) override {
+    copy_range<true>(offset, const_cast<uint8_t*>(in.data()), in.size());
+    tile::finish_streams();
+    return absl::OkStatus();
+  }
+
+  // Each visit to a column costs a page-table walk, which a full tile's height amortises.
+  size_t preferred_bytes() const override {
+    if (columns_ == 1) return 0;
+    const int64_t band = std::min(rows_.size, kTileRows) * columns_ * kSize;
+    return static_cast<size_t>(std::clamp<int64_t>(band, 512 << 10, 8 << 20));
+  }
+
+ private:
+  static constexpr int64_t kTileRows = 1024 / kSize;
+  static constexpr int64_t kTileColumns = std::min<int64_t>(256 / kSize, 64);
+  // The spare line keeps a tile's columns out of one another's cache sets.
+  static constexpr int64_t kTilePitch = kTileRows * kSize + tile::kLineBytes;
+  // The processor's own prefetcher does not follow strides as long as these.
+  static constexpr int64_t kColumnsAhead = 16;
+
+  struct Interval {
+    int64_t begin;
+    int64_t end;
+  };
+
+  template <bool kWrite>
+  void copy_range(uint64_t offset, uint8_t* flat, size_t bytes) const {
+    const int64_t slab_size = rows_.size * columns_;
+    const int64_t first = static_cast<int64_t>(offset) / kSize;
+    Odometer slabs(slab_axes_, first / slab_size);
+    int64_t begin = first % slab_size;
+    for (int64_t left = static_cast<int64_t>(bytes) / kSize; left > 0; begin = 0) {
+      const int64_t count = std::min(left, slab_size - begin);
+      uint8_t* const slab = data_ + slabs.next();
+      if (columns_ > 1) {
+        copy_in_slab<kWrite>(slab, {begin, begin + count}, flat);
+      } else if (kWrite) {
+        tile::copy_run<kSize>(flat, kSize, slab + begin * rows_.stride, rows_.stride, count);
+      } else {
+        tile::copy_run<kSize>(slab + begin * rows_.stride, rows_.stride, flat, kSize, count);
+      }
+      flat += count * kSize;
+      left -= count;
+    }
+  }
+
+  // A range that starts and ends within rows is three rectangles side by side. Cutting it
+  // that way, not into partial and whole rows, visits each column once.
+  template <bool kWrite>
+  void copy_in_slab(uint8_t* slab, Interval range, uint8_t* flat) const {
+    const int64_t start = range.begin % columns_;
+    const int64_t stop = range.end % columns_;
+    const int64_t cuts[] = {0, std::min(start, stop), std::max(start, stop), columns_};
+    for (int i = 0; i < 3; ++i) {
+      const Interval columns{cuts[i], cuts[i + 1]};
+      if (columns.begin == columns.end) continue;
+      const int64_t end = range.end / columns_ + (columns.begin < stop ? 1 : 0);
+      int64_t row = range.begin / columns_ + (columns.begin < start ? 1 : 0);
+      while (row < end) {
+        const int64_t rows = std::min(end - row, kTileRows);
+        copy_band<kWrite>(slab + row * rows_.stride, rows, columns,
+                          flat + (row * columns_ + columns.begin - range.begin) * kSize);
+        row += rows;
+      }
+    }
+  }
+
+  // At most kTileRows rows, a tile at a time.
+  template <bool kWrite>
+  void copy_band(uint8_t* band, int64_t rows, Interval columns, uint8_t* flat) const {
+    alignas(tile::kLineBytes) uint8_t scratch[kTileColumns * kTilePitch];
+    const bool dense = rows_.stride == kSize;
+    Odometer runs(column_axes_, columns.begin);
+    Odometer ahead(column_axes_, (columns.begin + kColumnsAhead) % columns_);
+    for (int64_t column = columns.begin; column < columns.end; column += kTileColumns) {
+      const int64_t width = std::min(columns.end - column, kTileColumns);
+      if (kWrite) transpose<true>(flat, scratch, rows, width);
+      for (int64_t i = 0; i < width; ++i) {
+        uint8_t* const run = band + runs.next();
+        uint8_t* const copy = scratch + i * kTilePitch;
+        if (!kWrite) {
+          if (dense) tile::prefetch(band + ahead.next(), rows * kSize);
+          tile::copy_run<kSize>(run, rows_.stride, copy, kSize, rows);
+        } else if (dense) {
+          tile::prefetch_ends(band + ahead.next(), rows * kSize);
+          tile::stream_run(copy, run, rows * kSize);
+        } else {
+          tile::copy_run<kSize>(copy, kSize, run, rows_.stride, rows);
+        }
+      }
+      if (!kWrite) transpose<false>(flat, scratch, rows, width);
+      flat += width * kSize;
+    }
+  }
+
+  // Between `rows` by `width` elements of the row-major form and a tile of their columns.
+  template <bool kWrite>
+  void transpose(uint8_t* flat, uint8_t* scratch, int64_t rows, int64_t width) const {
+    constexpr int64_t kSide = 16 / kSize;
+    const int64_t pitch = columns_ * kSize;
+    const int64_t next_width = std::min(columns_ - width, kTileColumns);
+    for (int64_t top = 0; top < rows; top += kSide) {
+      const int64_t height = std::min(rows - top, kSide);
+      const int64_t squared = height == kSide ? width - width % kSide : 0;
+      for (int64_t column = 0; column < squared; column += kSide) {
+        uint8_t* const outer = flat + top * pitch + column * kSize;
+        uint8_t* const inner = scratch + column * kTilePitch + top * kSize;
+        if (kWrite) {
+          tile::transpose_square<kSize>(outer, pitch, inner, kTilePitch);
+        } else {
+          tile::transpose_square<kSize>(inner, kTilePitch, outer, pitch);
+        }
+      }
+      for (int64_t row = top; row < top + height; ++row) {
+        uint8_t* const outer = flat + row * pitch + squared * kSize;
+        uint8_t* const inner = scratch + squared * kTilePitch + row * kSize;
+        if (kWrite) {
+          tile::copy_run<kSize>(outer, kSize, inner, kTilePitch, width - squared);
+        } else {
+          tile::copy_run<kSize>(inner, kTilePitch, outer, kSize, width - squared);
+        }
+        tile::prefetch(flat + row * pitch + width * kSize, next_width * kSize);
+      }
+    }
+  }
+
+  uint8_t* const data_;
+  const StridedAxes axes_;
+  absl::Span<const StridedAxis> slab_axes_;
+  StridedAxis rows_;
+  absl::Span<const StridedAxis> column_axes_;
+  int64_t columns_ = 1;
+};
+
+}  // namespace
+
+std::shared_ptr<Copier> strided_copier(uint8_t* data, size_t element_size, StridedAxes axes) {
+  switch (element_size) {
+    case 1:
+      return std::make_shared<StridedCopier<1>>(data, std::move(axes));
+    case 2:
+      return std::make_shared<StridedCopier<2>>(data, std::move(axes));
+    case 4:
+      return std::make_shared<StridedCopier<4>>(data, std::move(axes));
+    case 8:
+      return std::make_shared<StridedCopier<8>>(data, std::move(axes));
+    default:
+      return std::make_shared<StridedCopier<16>>(data, std::move(axes));
+  }
+}
+
+}  // namespace tfckpt::internal
