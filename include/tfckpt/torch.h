@@ -1,0 +1,108 @@
+// Binds libtorch's modules, optimizers, generators and tensors, on the CPU or a GPU:
+//
+//   variables.add("model", model)
+//       .add("optimizer", tfckpt::with_names(optimizer, *model))
+//       .add("rng", at::globalContext().defaultGenerator(at::kCPU));
+//
+// Work on a GPU is ordered after the stream that is current when a save or restore is
+// asked for. Other devices, sparse and quantized tensors, and dtypes that TensorFlow
+// lacks are refused by name. Needs libtorch 1.13 or later.
+
+#ifndef TFCKPT_TORCH_H_
+#define TFCKPT_TORCH_H_
+
+#include <torch/nn/module.h>
+#include <torch/nn/pimpl.h>
+#include <torch/optim/optimizer.h>
+
+#include <memory>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+#include "tfckpt/internal/torch_module.h"
+#include "tfckpt/internal/torch_optimizer.h"
+#include "tfckpt/internal/torch_tensor.h"
+#include "tfckpt/source.h"
+#include "tfckpt/variables.h"
+
+namespace tfckpt {
+
+// A tensor variable is looked up at each use, as a std::vector is: it may be reassigned,
+// and must itself outlive every save and restore. A temporary, such as `w.t()`, is kept
+// instead, and is an error if nothing else shares its elements.
+template <typename T>
+struct Adapter<T, std::enable_if_t<std::is_same_v<T, at::Tensor>>> {
+  template <typename X>
+  static std::shared_ptr<Source> bind(std::string name, X&& x) {
+    return std::make_shared<internal::TorchTensorSource>(std::move(name), std::forward<X>(x));
+  }
+};
+
+// The generator's state, as a uint8 tensor.
+template <>
+struct Adapter<at::Generator> {
+  static std::shared_ptr<Source> bind(std::string name, const at::Generator& generator) {
+    return std::make_shared<internal::TorchGeneratorSource>(std::move(name), generator);
+  }
+};
+
+// A module's parameters and buffers as they are at each use. "conv1.weight" becomes
+// "<name>/conv1/weight", or "conv1/weight" if the name is empty. Tied weights are saved
+// once, under their first name, and restored from any of their names.
+template <typename T>
+struct Adapter<T, std::enable_if_t<std::is_base_of_v<torch::nn::Module, T>>> {
+  template <typename X>
+  static std::shared_ptr<Source> bind(std::string name, X&& module) {
+    static_assert(std::is_lvalue_reference_v<X>,
+                  "a temporary would be gone before the first save: bind a module that lives on");
+    const std::shared_ptr<const torch::nn::Module> unowned(std::shared_ptr<void>(), &module);
+    return std::make_shared<internal::TorchModuleSource>(std::move(name), unowned);
+  }
+};
+
+// The same through a std::shared_ptr or a holder such as torch::nn::Linear, which is copied.
+template <typename M>
+struct Adapter<std::shared_ptr<M>, std::enable_if_t<std::is_base_of_v<torch::nn::Module, M>>> {
+  static std::shared_ptr<Source> bind(std::string name, std::shared_ptr<M> module) {
+    return std::make_shared<internal::TorchModuleSource>(std::move(name), std::move(module));
+  }
+};
+template <typename T>
+struct Adapter<T, std::enable_if_t<std::is_base_of_v<torch::detail::ModuleHolderIndicator, T>>> {
+  static std::shared_ptr<Source> bind(std::string name, const T& holder) {
+    return std::make_shared<internal::TorchModuleSource>(
+        std::move(name), holder.is_empty() ? nullptr : holder.ptr());
+  }
+};
+
+// SGD, Adam, AdamW, RMSprop or Adagrad: "<name>/param_groups/0/lr" for each group, and
+// "<name>/state/3/exp_avg", "<name>/state/3/step" and so on for parameter 3. A restore
+// creates the state that the optimizer lacks, and drops what it did not have when saved.
+template <typename T>
+struct Adapter<T, std::enable_if_t<std::is_base_of_v<torch::optim::Optimizer, T>>> {
+  static std::shared_ptr<Source> bind(std::string name, T& optimizer) {
+    return std::make_shared<internal::TorchOptimizerSource>(
+        std::move(name), internal::NamedTorchOptimizer{&optimizer, nullptr});
+  }
+};
+
+// An optimizer whose state goes by the module's names for its parameters, as in
+// "<name>/state/conv1/weight/exp_avg", so that it survives a change of their order. A
+// parameter that is not the module's keeps its number. Both must outlive the binding.
+inline internal::NamedTorchOptimizer with_names(torch::optim::Optimizer& optimizer,
+                                                const torch::nn::Module& module) {
+  return {&optimizer, &module};
+}
+void with_names(torch::optim::Optimizer& optimizer, const torch::nn::Module&& temporary) = delete;
+
+template <>
+struct Adapter<internal::NamedTorchOptimizer> {
+  static std::shared_ptr<Source> bind(std::string name, internal::NamedTorchOptimizer optimizer) {
+    return std::make_shared<internal::TorchOptimizerSource>(std::move(name), optimizer);
+  }
+};
+
+}  // namespace tfckpt
+
+#endif  // TFCKPT_TORCH_H_

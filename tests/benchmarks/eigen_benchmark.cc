@@ -1,0 +1,85 @@
+// eigen_benchmark DIR: durable saves and warm restores of column-major matrices, beside the
+// same in row-major order. DIR must not exist, and is removed afterwards.
+
+#include <cstdint>
+#include <filesystem>
+#include <iostream>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "adapter_timing.h"
+#include "tfckpt/eigen.h"
+#include "tfckpt/saver.h"
+
+namespace tfckpt::benchmarks {
+namespace {
+
+using Shapes = std::vector<std::vector<int64_t>>;
+
+template <int kOrder>
+struct Model {
+  explicit Model(const Shapes& shapes) {
+    std::minstd_rand random(1);
+    matrices.reserve(shapes.size());
+    for (const std::vector<int64_t>& shape : shapes) {
+      auto& matrix = matrices.emplace_back(shape[0], shape.size() > 1 ? shape[1] : 1);
+      std::generate_n(matrix.data(), matrix.size(), [&] { return static_cast<float>(random()); });
+      variables.add(std::to_string(matrices.size()), matrix);
+    }
+  }
+
+  std::vector<Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, kOrder>> matrices;
+  Variables variables;
+};
+
+absl::Status compare(const std::string& directory, const char* label, const Shapes& shapes) {
+  const Model<Eigen::RowMajor> by_rows(shapes);
+  const Model<Eigen::ColMajor> by_columns(shapes);
+  SaverOptions options;
+  options.max_to_keep = 1;
+  TFCKPT_ASSIGN_OR_RETURN(Saver rows, Saver::open(by_rows.variables, directory + "/r/m", options));
+  TFCKPT_ASSIGN_OR_RETURN(Saver columns,
+                          Saver::open(by_columns.variables, directory + "/c/m", options));
+  int64_t step = 0;
+  TFCKPT_ASSIGN_OR_RETURN(const auto save,
+                          median_seconds({[&] { return rows.save(++step).status(); },
+                                          [&] { return columns.save(++step).status(); }}));
+  read_into_cache(directory);
+  TFCKPT_ASSIGN_OR_RETURN(const auto restore,
+                          median_seconds({[&] { return rows.restore_latest().status(); },
+                                          [&] { return columns.restore_latest().status(); }}));
+  absl::PrintF("%-14s %8.3f %8.3f %6.2f   %8.3f %8.3f %6.2f\n", label, save[0], save[1],
+               save[1] / save[0], restore[0], restore[1], restore[1] / restore[0]);
+  return absl::OkStatus();
+}
+
+}  // namespace
+}  // namespace tfckpt::benchmarks
+
+int main(int argc, char** argv) {
+  namespace benchmarks = tfckpt::benchmarks;
+  if (argc != 2 || std::filesystem::exists(argv[1])) {
+    std::cerr << "usage: eigen_benchmark DIR, where DIR does not exist yet\n";
+    return 2;
+  }
+  absl::PrintF("%-14s %24s   %24s\n", "seconds", "durable save", "warm restore");
+  absl::PrintF("%-14s %8s %8s %6s   %8s %8s %6s\n", "", "rows", "columns", "ratio", "rows",
+               "columns", "ratio");
+  for (const auto& [label, shapes] : std::vector<std::pair<const char*, benchmarks::Shapes>>{
+           {"GPT-2 weights", benchmarks::gpt2_parameter_shapes()},
+           {"8000 x 8000", {{8000, 8000}}},
+           {"8192 x 8192", {{8192, 8192}}},
+           {"16384 x 16384", {{16384, 16384}}},
+           {"50257 x 768", {{50257, 768}}},
+           {"768 x 50257", {{768, 50257}}}}) {
+    const absl::Status status = benchmarks::compare(argv[1], label, shapes);
+    std::filesystem::remove_all(argv[1]);
+    if (!status.ok()) {
+      std::cerr << status << "\n";
+      return 1;
+    }
+  }
+  return 0;
+}
