@@ -1,0 +1,83 @@
+// What the tensors of one CudaStream share, and how their copies are ordered.
+//
+// One event marks a place in the trainer's stream. It is recorded when a tensor is listed
+// and again after each snapshot, which is queued on that stream. Every other copy runs on
+// a lane's stream and waits for the mark. A mark that has moved on only makes it wait longer.
+
+#ifndef TFCKPT_CUDA_CONTEXT_H_
+#define TFCKPT_CUDA_CONTEXT_H_
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "cuda/lane.h"
+#include "cuda/runtime.h"
+#include "cuda/snapshot_pool.h"
+#include "tfckpt/cuda.h"
+
+namespace tfckpt::internal {
+
+// Thread-safe. Only prepare() and snapshot() touch the trainer's stream.
+class CudaContext {
+ public:
+  struct Snapshot {
+    // Null if there was no room. It must not outlive the context.
+    std::shared_ptr<uint8_t> memory;
+    bool on_device = false;
+  };
+
+  static absl::StatusOr<CudaStream> open(std::shared_ptr<CudaRuntime> runtime, CUstream_st* stream,
+                                         const CudaOptions& options);
+
+  CudaContext(std::shared_ptr<CudaRuntime> runtime, int device, CUstream_st* stream,
+              CudaRuntime::Event mark, const CudaOptions& options);
+
+  // Checks a tensor's memory, and moves the mark to the end of the trainer's stream.
+  absl::Status prepare(const uint8_t* data, size_t size);
+
+  absl::StatusOr<Snapshot> snapshot(const uint8_t* data, size_t size, uint64_t& host_budget);
+
+  // Blocks until the trainer's stream has reached the mark.
+  absl::Status await_mark();
+
+  absl::Status read(const uint8_t* data, absl::Span<uint8_t> out);
+
+  // If `deferred`, the bytes may still be on their way until drain().
+  absl::Status write(uint8_t* data, absl::Span<const uint8_t> in, bool deferred);
+  absl::Status drain();
+
+ private:
+  struct SharedLane {
+    std::mutex mutex;
+    // Null before its first use and after an error.
+    std::unique_ptr<CudaLane> lane;
+  };
+
+  absl::Status on_device(absl::FunctionRef<absl::Status()> body);
+  absl::Status on_lane(absl::FunctionRef<absl::Status(CudaLane&)> body);
+
+  const std::shared_ptr<CudaRuntime> runtime_;
+  const int device_;
+  CUstream_st* const stream_;
+  const CudaRuntime::Event mark_;
+  std::atomic<std::thread::id> trainer_;
+  CudaSnapshotPool device_pool_;
+  CudaSnapshotPool host_pool_;
+
+  // As many lanes as threads have copied at once.
+  std::mutex lanes_mutex_;
+  std::deque<SharedLane> lanes_;
+};
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_CUDA_CONTEXT_H_

@@ -1,0 +1,63 @@
+#include "cuda/snapshot_pool.h"
+
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "tfckpt/log.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::internal {
+
+absl::StatusOr<std::shared_ptr<uint8_t>> CudaSnapshotPool::take(size_t size, uint64_t& budget) {
+  constexpr size_t kSharedBlockBytes = size_t{2} << 20;
+  constexpr size_t kAlignment = 256;
+  const std::lock_guard<std::mutex> lock(taking_);
+  if (size > kSharedBlockBytes / 8) return take_block(size, budget);
+
+  std::shared_ptr<uint8_t> block = shared_block_.lock();
+  if (block == nullptr || size > kSharedBlockBytes - shared_used_) {
+    TFCKPT_ASSIGN_OR_RETURN(block, take_block(kSharedBlockBytes, budget));
+    if (block == nullptr) return take_block(size, budget);
+    shared_block_ = block;
+    shared_used_ = 0;
+  }
+  std::shared_ptr<uint8_t> part(block, block.get() + shared_used_);
+  shared_used_ += (size + kAlignment - 1) / kAlignment * kAlignment;
+  return part;
+}
+
+absl::StatusOr<std::shared_ptr<uint8_t>> CudaSnapshotPool::take_block(size_t size,
+                                                                      uint64_t& budget) {
+  const std::lock_guard<std::mutex> lock(mutex_);
+  if (size > budget || size > limit_ - taken_) return std::shared_ptr<uint8_t>();
+
+  CudaRuntime::Memory memory;
+  if (const auto idle = idle_.find(size); idle != idle_.end()) {
+    memory = std::move(idle_.extract(idle).mapped());
+  } else {
+    idle_.clear();  // The sizes have changed, and keeping the old ones could pass the limit.
+    absl::StatusOr<CudaRuntime::Memory> fresh = runtime_.allocate(place_, size);
+    if (absl::IsResourceExhausted(fresh.status())) {
+      limit_ = taken_;  // Trying again at every save would stall each one.
+      log_message(
+          LogLevel::kWarning,
+          absl::StrCat("background saves will stall longer, with only ", taken_, " bytes of ",
+                       place_ == CudaRuntime::Place::kDevice ? "device" : "pinned host",
+                       " memory for their snapshots: ", fresh.status().message()));
+      return std::shared_ptr<uint8_t>();
+    }
+    TFCKPT_ASSIGN_OR_RETURN(memory, std::move(fresh));
+  }
+
+  budget -= size;
+  taken_ += size;
+  uint8_t* const data = memory.get();
+  return std::shared_ptr<uint8_t>(data, [this, size, memory = std::move(memory)](uint8_t*) mutable {
+    const std::lock_guard<std::mutex> returning(mutex_);
+    taken_ -= size;
+    idle_.emplace(size, std::move(memory));
+  });
+}
+
+}  // namespace tfckpt::internal
