@@ -46,7 +46,7 @@ target_link_libraries(tfckpt
           protobuf::libprotobuf Snappy::snappy ZLIB::ZLIB Threads::Threads)
 
 include(proto/Protos.cmake)
-foreach(room base tensor io format bundle store saver summary train)
+foreach(room base tensor io format bundle store saver inspect summary train)
   add_subdirectory(src/${room})
 endforeach()
 

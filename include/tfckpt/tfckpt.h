@@ -16,6 +16,7 @@
 #include "tfckpt/history.h"
 #include "tfckpt/hook.h"
 #include "tfckpt/hook_list.h"
+#include "tfckpt/inspect.h"
 #include "tfckpt/log.h"
 #include "tfckpt/logging_hooks.h"
 #include "tfckpt/monitored_session.h"

@@ -1,0 +1,8 @@
+tfckpt_room(
+  decimal.cc
+  element_format.cc
+  float_format.cc
+  inspect.cc
+  layout.cc
+  print_tensor.cc
+)

@@ -1,0 +1,192 @@
+#include "inspect/element_format.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "inspect/float_format.h"
+#include "tfckpt/cast.h"
+
+namespace tfckpt::internal {
+namespace {
+
+// For a dtype that casts to T without fail.
+template <typename T>
+T element_as(DType dtype, const void* element) {
+  T value = 0;
+  cast_elements(dtype, element, kDTypeOf<T>, &value, 1).IgnoreError();
+  return value;
+}
+
+std::string integer_text(DType dtype, const void* element) {
+  return dtype == DType::kUInt64 ? absl::StrCat(element_as<uint64_t>(dtype, element))
+                                 : absl::StrCat(element_as<int64_t>(dtype, element));
+}
+
+class BoolElements final : public ElementFormat {
+ public:
+  std::string scalar(const void* element) const override {
+    return *static_cast<const uint8_t*>(element) != 0 ? "True" : "False";
+  }
+  std::string word(const void* element) const override {
+    return absl::StrFormat("%5s", scalar(element));
+  }
+};
+
+class IntegerElements final : public ElementFormat {
+ public:
+  IntegerElements(DType dtype, char sign) : dtype_(dtype), sign_(sign) {}
+
+  std::string scalar(const void* element) const override { return integer_text(dtype_, element); }
+  int passes() const override { return 1; }
+  void fit(int /*pass*/, const void* element) override {
+    const std::string text = signed_text(element);
+    any_negative_ = any_negative_ || text[0] == '-';
+    width_ = std::max(width_, static_cast<int>(text.size()));
+  }
+  void end_pass(int /*pass*/) override {
+    if (sign_ == ' ' && !any_negative_) ++width_;
+  }
+  std::string word(const void* element) const override {
+    return absl::StrFormat("%*s", width_, signed_text(element));
+  }
+
+ private:
+  std::string signed_text(const void* element) const {
+    const std::string text = scalar(element);
+    return sign_ == '+' && text[0] != '-' ? "+" + text : text;
+  }
+
+  const DType dtype_;
+  const char sign_;
+  bool any_negative_ = false;
+  int width_ = 0;
+};
+
+class FloatElements final : public ElementFormat {
+ public:
+  FloatElements(DType dtype, const PrintOptions& options)
+      : dtype_(dtype), column_(dtype, options, options.sign) {}
+
+  std::string scalar(const void* element) const override {
+    return float_scalar_text(value(element), dtype_, ".0");
+  }
+  int passes() const override { return FloatColumn::kPasses; }
+  void fit(int pass, const void* element) override { column_.fit(pass, value(element)); }
+  void end_pass(int pass) override { column_.end_pass(pass); }
+  std::string word(const void* element) const override { return column_.word(value(element)); }
+
+ private:
+  double value(const void* element) const { return element_as<double>(dtype_, element); }
+
+  const DType dtype_;
+  FloatColumn column_;
+};
+
+class ComplexElements final : public ElementFormat {
+ public:
+  ComplexElements(DType part, const PrintOptions& options)
+      : part_(part), reals_(part, options, options.sign), imaginaries_(part, options, '+') {}
+
+  std::string scalar(const void* element) const override {
+    const std::string first = float_scalar_text(real(element), part_, "");
+    const std::string second = float_scalar_text(imaginary(element), part_, "") + "j";
+    if (first == "0") return second;
+    return absl::StrCat("(", first, second[0] == '-' ? "" : "+", second, ")");
+  }
+  int passes() const override { return FloatColumn::kPasses; }
+  void fit(int pass, const void* element) override {
+    reals_.fit(pass, real(element));
+    imaginaries_.fit(pass, imaginary(element));
+  }
+  void end_pass(int pass) override {
+    reals_.end_pass(pass);
+    imaginaries_.end_pass(pass);
+  }
+  std::string word(const void* element) const override {
+    std::string second = imaginaries_.word(imaginary(element));
+    second.insert(second.find_last_not_of(' ') + 1, "j");
+    return reals_.word(real(element)) + second;
+  }
+
+ private:
+  double real(const void* element) const { return element_as<double>(part_, element); }
+  double imaginary(const void* element) const {
+    return real(static_cast<const uint8_t*>(element) + dtype_size(part_));
+  }
+
+  const DType part_;
+  FloatColumn reals_;
+  FloatColumn imaginaries_;
+};
+
+// The types that the ml_dtypes package adds to NumPy, which neither pads nor configures them.
+class ExtensionElements final : public ElementFormat {
+ public:
+  explicit ExtensionElements(DType dtype) : dtype_(dtype) {}
+
+  std::string scalar(const void* element) const override {
+    if (!is_floating(dtype_)) return integer_text(dtype_, element);
+    const auto value = element_as<double>(dtype_, element);
+    return std::isnan(value) ? "nan" : absl::StrFormat("%g", value);
+  }
+
+ private:
+  const DType dtype_;
+};
+
+// As Python writes a bytes object.
+class StringElements final : public ElementFormat {
+ public:
+  std::string scalar(const void* element) const override {
+    const auto& bytes = *static_cast<const std::string*>(element);
+    const bool only_apostrophes =
+        bytes.find('\'') != std::string::npos && bytes.find('"') == std::string::npos;
+    const char delimiter = only_apostrophes ? '"' : '\'';
+    std::string text = {'b', delimiter};
+    for (const char c : bytes) {
+      if (c == delimiter || c == '\\') {
+        text += {'\\', c};
+      } else if (c == '\n' || c == '\r' || c == '\t') {
+        text += c == '\n' ? "\\n" : c == '\r' ? "\\r" : "\\t";
+      } else if (c >= ' ' && c <= '~') {
+        text += c;
+      } else {
+        absl::StrAppendFormat(&text, "\\x%02x", static_cast<uint8_t>(c));
+      }
+    }
+    return text + delimiter;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<ElementFormat> ElementFormat::of(DType dtype, const PrintOptions& options) {
+  switch (dtype) {
+    case DType::kBool:
+      return std::make_unique<BoolElements>();
+    case DType::kString:
+      return std::make_unique<StringElements>();
+    case DType::kFloat16:
+    case DType::kFloat32:
+    case DType::kFloat64:
+      return std::make_unique<FloatElements>(dtype, options);
+    case DType::kComplex64:
+      return std::make_unique<ComplexElements>(DType::kFloat32, options);
+    case DType::kComplex128:
+      return std::make_unique<ComplexElements>(DType::kFloat64, options);
+    case DType::kInt4:
+    case DType::kUInt4:
+    case DType::kInt2:
+    case DType::kUInt2:
+      return std::make_unique<ExtensionElements>(dtype);
+    default:
+      if (is_floating(dtype)) return std::make_unique<ExtensionElements>(dtype);
+      if (dtype_size(dtype) > 0) return std::make_unique<IntegerElements>(dtype, options.sign);
+      return nullptr;
+  }
+}
+
+}  // namespace tfckpt::internal

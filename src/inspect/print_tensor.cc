@@ -1,0 +1,134 @@
+// An array is walked up to three times: NumPy fits the notation and the widths to
+// all the elements that it shows before it writes the first.
+
+#include <algorithm>
+#include <cstddef>
+#include <optional>
+#include <ostream>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "inspect/element_format.h"
+#include "inspect/layout.h"
+#include "tfckpt/inspect.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt {
+namespace {
+
+using internal::ShownElements;
+using ElementVisitor = std::function<void(const void* element)>;
+// Visits each of the given elements.
+using ElementWalk = std::function<absl::Status(ShownElements, const ElementVisitor&)>;
+
+// A multiple of every element size.
+constexpr size_t kPrintChunkBytes = 1 << 20;
+// Shown elements that fit in this are kept, so that the stream is read only once.
+constexpr size_t kMostKeptBytes = 16 << 20;
+
+absl::Status check_print_options(const PrintOptions& options) {
+  if (options.precision < 0 || options.precision > 1000) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("precision is ", options.precision, " but must be from 0 to 1000"));
+  }
+  if (options.edgeitems < 0) return absl::InvalidArgumentError("edgeitems must not be negative");
+  if (options.sign != '-' && options.sign != '+' && options.sign != ' ') {
+    return absl::InvalidArgumentError("sign must be '-', '+' or ' '");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status print_elements(std::ostream& out, DType dtype, const Shape& shape,
+                            const ElementWalk& walk, const PrintOptions& options) {
+  const auto format = internal::ElementFormat::of(dtype, options);
+  const ShownElements all(shape, std::nullopt);
+  if (format == nullptr) {
+    out << "<not convertible to a numpy dtype>\n";
+  } else if (shape.num_elements() == 0) {
+    out << "[]\n";
+  } else if (shape.empty()) {
+    return walk(all, [&](const void* element) { out << format->scalar(element) << '\n'; });
+  } else {
+    const ShownElements shown =
+        shape.num_elements() > options.threshold ? ShownElements(shape, options.edgeitems) : all;
+    for (int pass = 0; pass < format->passes(); ++pass) {
+      // With no edge items NumPy fits the format to everything.
+      TFCKPT_RETURN_IF_ERROR(walk(shown.skips_start() ? all : shown,
+                                  [&](const void* element) { format->fit(pass, element); }));
+      format->end_pass(pass);
+    }
+    internal::ArrayLayout layout(out, shown, options.linewidth);
+    return walk(shown, [&](const void* element) { layout.add(format->word(element)); });
+  }
+  return absl::OkStatus();
+}
+
+absl::Status print_checked(std::ostream& out, DType dtype, const Shape& shape,
+                           const ElementWalk& walk, const PrintOptions& options) {
+  TFCKPT_RETURN_IF_ERROR(check_print_options(options));
+  TFCKPT_RETURN_IF_ERROR(print_elements(out, dtype, shape, walk, options));
+  return out ? absl::OkStatus() : absl::UnavailableError("cannot write to the output stream");
+}
+
+// Reads to the end, because that is where damage shows.
+absl::Status walk_stream(TensorStream& stream, uint64_t count, size_t size, ShownElements shown,
+                         const ElementVisitor& visit) {
+  const uint64_t per_chunk = std::min<uint64_t>(count, kPrintChunkBytes / size);
+  std::vector<uint8_t> chunk(per_chunk * size);
+  bool more = true;
+  for (uint64_t begin = 0; begin < count; begin += per_chunk) {
+    const uint64_t end = std::min(count, begin + per_chunk);
+    TFCKPT_RETURN_IF_ERROR(stream.read({chunk.data(), (end - begin) * size}));
+    for (; more && shown.offset() < end; more = shown.advance().has_value()) {
+      visit(&chunk[(shown.offset() - begin) * size]);
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status print_tensor(std::ostream& out, const Tensor& tensor, const PrintOptions& options) {
+  const auto strings = tensor.values<std::string>();
+  const size_t size = dtype_size(tensor.dtype());
+  const auto walk = [&](ShownElements shown, const ElementVisitor& visit) {
+    do {
+      const uint64_t offset = shown.offset();
+      strings.ok() ? visit(&(*strings)[offset]) : visit(&tensor.bytes()[offset * size]);
+    } while (shown.advance());
+    return absl::OkStatus();
+  };
+  return print_checked(out, tensor.dtype(), tensor.shape(), walk, options);
+}
+
+absl::Status print_tensor(
+    std::ostream& out, DType dtype, const Shape& shape,
+    const std::function<absl::StatusOr<std::unique_ptr<TensorStream>>()>& open,
+    const PrintOptions& options) {
+  if (dtype == DType::kString || !shape.valid() || !open) {
+    return absl::InvalidArgumentError(absl::StrCat("cannot stream a tensor of dtype ",
+                                                   dtype_name(dtype), " and shape ",
+                                                   shape.to_string(), open ? "" : " from nowhere"));
+  }
+  const size_t size = dtype_size(dtype);
+  const auto read = [&](const ShownElements& shown, const ElementVisitor& visit) -> absl::Status {
+    TFCKPT_ASSIGN_OR_RETURN(const auto stream, open());
+    return walk_stream(*stream, static_cast<uint64_t>(shape.num_elements()), size, shown, visit);
+  };
+  std::vector<uint8_t> kept;
+  const auto walk = [&](const ShownElements& shown, const ElementVisitor& visit) -> absl::Status {
+    if (shown.count() > kMostKeptBytes / size) return read(shown, visit);
+    if (kept.size() != shown.count() * size) {
+      kept.clear();
+      TFCKPT_RETURN_IF_ERROR(read(shown, [&](const void* element) {
+        const auto* bytes = static_cast<const uint8_t*>(element);
+        kept.insert(kept.end(), bytes, bytes + size);
+      }));
+    }
+    for (size_t at = 0; at < kept.size(); at += size) visit(&kept[at]);
+    return absl::OkStatus();
+  };
+  return print_checked(out, dtype, shape, walk, options);
+}
+
+}  // namespace tfckpt
