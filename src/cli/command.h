@@ -1,4 +1,4 @@
-// What a subcommand is. To add one, write a file that defines a Command, and name
+// What a subcommand is. To add one, write a file in commands/ that defines a Command, and name
 // its factory in commands.h and commands.cc.
 
 #ifndef TFCKPT_CLI_COMMAND_H_

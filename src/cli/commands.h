@@ -7,13 +7,35 @@
 #include <vector>
 
 #include "cli/command.h"
+#include "cli/usage.h"
+#include "tfckpt/history.h"
 
 namespace tfckpt::cli {
 
+std::unique_ptr<Command> make_ls_command();
+std::unique_ptr<Command> make_show_command();
+std::unique_ptr<Command> make_inspect_command();
+std::unique_ptr<Command> make_verify_command();
+std::unique_ptr<Command> make_diff_command();
+std::unique_ptr<Command> make_copy_command();
+std::unique_ptr<Command> make_convert_command();
+std::unique_ptr<Command> make_average_command();
+std::unique_ptr<Command> make_history_command();
+std::unique_ptr<Command> make_latest_command();
+std::unique_ptr<Command> make_pin_command();
+std::unique_ptr<Command> make_unpin_command();
+std::unique_ptr<Command> make_repair_command();
 std::unique_ptr<Command> make_events_command();
 
 // In the order of `tfckpt --help`.
 std::vector<std::unique_ptr<Command>> all_commands();
+
+// The help of an argument that open_tensor_file() takes.
+inline constexpr char kTensorFileHelp[] =
+    "A checkpoint (its prefix, one of its files, or a training or SavedModel directory), a "
+    ".safetensors file or an .npz file.";
+
+void add_latest_filename_option(Usage& usage, DirectoryOptions& options);
 
 }  // namespace tfckpt::cli
 

@@ -91,10 +91,19 @@ Json&& Json::push(Json value) {
   return std::move(*this);
 }
 
-std::string Json::compact() const { return value_->tree.dump(); }
+std::string Json::compact() const { return value_->tree.dump(-1, ' ', /*ensure_ascii=*/true); }
 
 void Json::print(std::ostream& out) const {
   out << value_->tree.dump(2, ' ', /*ensure_ascii=*/true) << '\n';
+}
+
+absl::Status Json::print_with(std::ostream& out, std::string_view key,
+                              const std::function<absl::Status()>& print_value) const {
+  const std::string text = value_->tree.dump(2, ' ', /*ensure_ascii=*/true);
+  out << text.substr(0, text.rfind('\n')) << ",\n  " << Json(key).compact() << ": ";
+  absl::Status status = print_value();
+  if (status.ok()) out << "\n}\n";
+  return status;
 }
 
 absl::Status parse_json(std::string_view text,

@@ -54,10 +54,14 @@ class Json {
   // For an array.
   Json&& push(Json value);
 
-  // On one line, with no spaces.
+  // On one line, in ASCII, with no spaces.
   std::string compact() const;
   // Indented, in ASCII, with a final line feed.
   void print(std::ostream& out) const;
+  // The same for an object that has keys, with one more whose value is too large to
+  // hold: `print_value` writes that.
+  absl::Status print_with(std::ostream& out, std::string_view key,
+                          const std::function<absl::Status()>& print_value) const;
 
  private:
   template <typename T>

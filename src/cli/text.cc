@@ -18,6 +18,8 @@ struct Character {
   std::optional<uint32_t> code;
 };
 
+bool is_character(uint32_t code) { return code < 0xd800 || (code > 0xdfff && code <= 0x10ffff); }
+
 // Removes the first character from `text`, which is not empty.
 Character take_character(std::string_view& text) {
   const auto lead = static_cast<uint8_t>(text[0]);
@@ -30,7 +32,7 @@ Character take_character(std::string_view& text) {
     code = code << 6 | (next & 0x3fu);
   }
   constexpr std::array<uint32_t, 5> kLeastOfSize = {0, 0, 0x80, 0x800, 0x10000};
-  valid = valid && code >= kLeastOfSize[size] && code <= 0x10ffff && (code >> 11) != 0x1b;
+  valid = valid && code >= kLeastOfSize[size] && is_character(code);
 
   Character character{text.substr(0, valid ? size : 1), std::nullopt};
   if (valid) character.code = code;
@@ -82,6 +84,14 @@ std::string to_utf8(std::string_view bytes) {
 }
 
 bool is_utf8(std::string_view bytes) { return to_utf8(bytes).size() == bytes.size(); }
+
+bool append_utf8(uint32_t code, std::string& text) {
+  if (!is_character(code)) return false;
+  const int more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  text += static_cast<char>(more == 0 ? code : 0xff80u >> more | code >> 6 * more);
+  for (int i = more - 1; i >= 0; --i) text += static_cast<char>(0x80 | (code >> 6 * i & 0x3f));
+  return true;
+}
 
 size_t display_width(std::string_view text) {
   size_t width = 0;

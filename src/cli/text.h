@@ -22,6 +22,8 @@ std::string printable_lines(std::string_view bytes);
 // `bytes` with \xNN for each one that is not part of a UTF-8 character.
 std::string to_utf8(std::string_view bytes);
 bool is_utf8(std::string_view bytes);
+// False, with nothing appended, if `code` is not a Unicode character.
+bool append_utf8(uint32_t code, std::string& text);
 
 // The columns that printable text takes on a terminal.
 size_t display_width(std::string_view text);

@@ -1,0 +1,67 @@
+#include <memory>
+#include <string>
+
+#include "cli/commands.h"
+#include "cli/files/tensor_file.h"
+#include "cli/rewrite/rewrite.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::cli {
+namespace {
+
+// `copy` and `convert` differ only in what their help shows.
+class CopyCommand : public Command {
+ public:
+  Usage usage() override {
+    return with_parameters(
+               {"copy", "Copy a checkpoint, selecting, renaming or casting its tensors",
+                "The copy is in the V2 format, with partitioned tensors merged into whole ones. "
+                "Patterns and old names refer to the names in SRC."})
+        .example("The weights alone, at half the size.",
+                 "runs/mnist export/model.ckpt --strip-optimizer --cast bfloat16")
+        .example("One part of a model, under another scope.",
+                 "runs/teacher init/model.ckpt -i encoder --rename encoder=student")
+        .example("A V1 checkpoint as V2, in files of at most 500 MiB.",
+                 "old/model.ckpt-42 new/model.ckpt-42 --max-shard-size 500M");
+  }
+
+  absl::StatusOr<Exit> run(Console& console) override {
+    TFCKPT_RETURN_IF_ERROR(rewrite_.check());
+    TFCKPT_ASSIGN_OR_RETURN(const TensorFile source, open_tensor_file(source_));
+    TFCKPT_RETURN_IF_ERROR(rewrite_.run(source, {source.path}, console));
+    return Exit::kSuccess;
+  }
+
+ protected:
+  Usage with_parameters(Usage usage) {
+    usage.argument("SRC", source_, kTensorFileHelp);
+    rewrite_.add_argument(usage);
+    rewrite_.add_options(usage);
+    return usage;
+  }
+
+ private:
+  std::string source_;
+  Rewrite rewrite_;
+};
+
+class ConvertCommand final : public CopyCommand {
+ public:
+  Usage usage() override {
+    return with_parameters(
+               {"convert", "Convert between checkpoints, .safetensors and .npz",
+                "The formats go by the extensions. Names, dtypes, shapes and values stay as they "
+                "are unless an option changes them, and no tensor is added."})
+        .example("A run's latest checkpoint for PyTorch, without its strings.",
+                 "runs/mnist mnist.safetensors --skip-unsupported")
+        .example("Downloaded weights as a checkpoint.", "model.safetensors gpt2/model.ckpt")
+        .example("For NumPy, which has no bfloat16.", "runs/mnist mnist.npz --cast float32");
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_copy_command() { return std::make_unique<CopyCommand>(); }
+std::unique_ptr<Command> make_convert_command() { return std::make_unique<ConvertCommand>(); }
+
+}  // namespace tfckpt::cli

@@ -1,0 +1,201 @@
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "cli/commands.h"
+#include "cli/files/tensor_file.h"
+#include "cli/json.h"
+#include "cli/progress.h"
+#include "cli/selection.h"
+#include "cli/table.h"
+#include "cli/text.h"
+#include "cli/values/compare.h"
+#include "cli/values/numbers.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::cli {
+namespace {
+
+// A tensor of the same name and shape on both sides.
+struct Change {
+  LazyTensor before;
+  LazyTensor after;
+  Difference difference;
+};
+
+Json type_json(const LazyTensor& tensor) {
+  return Json::object()
+      .set("dtype", dtype_name(tensor.dtype))
+      .set("shape", Json::array_of(tensor.shape));
+}
+
+Json pair_json(const LazyTensor& before, const LazyTensor& after) {
+  return Json::object()
+      .set("name", before.name)
+      .set("a", type_json(before))
+      .set("b", type_json(after));
+}
+
+std::string describe_change(const Change& change) {
+  const Difference& difference = change.difference;
+  std::vector<std::string> parts;
+  if (change.before.dtype != change.after.dtype) {
+    parts.push_back(dtype_name(change.before.dtype) + " -> " + dtype_name(change.after.dtype));
+  }
+  if (difference.count > 0) {
+    std::string text = absl::StrCat(format_count(difference.count), " of ",
+                                    count_of(change.before.count(), "value"));
+    absl::StrAppend(&text, difference.largest ? ", by up to " + format_number(*difference.largest)
+                           : change.before.shape.empty() ? ""
+                                                         : ", first");
+    if (!change.before.shape.empty()) {
+      absl::StrAppend(&text, " at ", index_of(difference.place, change.before.shape).to_string());
+    }
+    parts.push_back(text);
+  }
+  return absl::StrJoin(parts, "; ");
+}
+
+class DiffCommand final : public Command {
+ public:
+  Usage usage() override {
+    Usage usage("diff", "Compare two checkpoints tensor by tensor",
+                "It compares content, whatever the format or sharding, and exits with 1 if there "
+                "is a difference. Two numbers agree if |a - b| <= atol + rtol * |b|, or if both "
+                "are NaN. The largest changes come first.");
+    usage.argument("A", path_a_, kTensorFileHelp)
+        .argument("B", path_b_, "Another.")
+        .option("--atol,--tolerance", "X", tolerance_.absolute, "Absolute tolerance; 0 by default.")
+        .option("--rtol", "X", tolerance_.relative, "Relative tolerance; 0 by default.")
+        .flag("--ignore-dtype", ignore_dtype_, "Judge numbers of different dtypes by value alone.");
+    selection_.add_options(usage);
+    return usage.json_flag(json_)
+        .example("What training has changed.", "runs/mnist/model.ckpt-300 runs/mnist")
+        .example("Is the bfloat16 export faithful?",
+                 "runs/mnist mnist.safetensors --ignore-dtype --rtol 0.004");
+  }
+
+  absl::StatusOr<Exit> run(Console& console) override {
+    TFCKPT_ASSIGN_OR_RETURN(const TensorFile a, open_tensor_file(path_a_));
+    TFCKPT_ASSIGN_OR_RETURN(const TensorFile b, open_tensor_file(path_b_));
+    TFCKPT_RETURN_IF_ERROR(selection_.check_matches({&a, &b}));
+    TFCKPT_RETURN_IF_ERROR(compare(a, b, console));
+    std::stable_sort(changed_.begin(), changed_.end(), [](const Change& x, const Change& y) {
+      return x.difference.largest > y.difference.largest;
+    });
+    json_ ? to_json(a, b).print(console.out()) : print_text(console.out());
+    return same() ? Exit::kSuccess : Exit::kFinding;
+  }
+
+ private:
+  bool same() const {
+    return added_.empty() && removed_.empty() && reshaped_.empty() && changed_.empty();
+  }
+
+  absl::Status compare(const TensorFile& a, const TensorFile& b, Console& console) {
+    for (const LazyTensor& tensor : selection_.of(b)) {
+      TFCKPT_RETURN_IF_ERROR(b.check_readable(tensor));
+      if (a.find_exact(tensor.name) == nullptr) added_.push_back(tensor);
+    }
+    const std::vector<LazyTensor> tensors = selection_.of(a);
+    Progress progress(console, "Comparing", total_bytes(tensors));
+    for (const LazyTensor& before : tensors) {
+      TFCKPT_RETURN_IF_ERROR(a.check_readable(before));
+      const LazyTensor* after = b.find_exact(before.name);
+      if (after == nullptr) {
+        removed_.push_back(before);
+      } else if (after->shape != before.shape) {
+        reshaped_.emplace_back(before, *after);
+      } else if (!comparable(before.dtype, after->dtype)) {
+        changed_.push_back({before, *after, {}});
+      } else {
+        TFCKPT_ASSIGN_OR_RETURN(const Difference difference,
+                                compare_values(before, *after, tolerance_, progress));
+        const bool differs =
+            difference.count > 0 || (before.dtype != after->dtype && !ignore_dtype_);
+        if (differs) changed_.push_back({before, *after, difference});
+        unchanged_ += !differs;
+        continue;
+      }
+      TFCKPT_RETURN_IF_ERROR(progress.advance(before.bytes));
+    }
+    return absl::OkStatus();
+  }
+
+  void print_text(std::ostream& out) const {
+    const bool exact = tolerance_.absolute == 0 && tolerance_.relative == 0;
+    if (same()) {
+      out << "No difference" << (exact ? "" : " beyond the tolerance") << " in "
+          << count_of(unchanged_, "tensor") << ".\n";
+      return;
+    }
+    Table table({{""}, {""}, {""}});
+    for (const LazyTensor& tensor : removed_)
+      table.add_row({"removed", tensor.name, tensor.type()});
+    for (const LazyTensor& tensor : added_) table.add_row({"added", tensor.name, tensor.type()});
+    for (const auto& [before, after] : reshaped_) {
+      table.add_row({"reshaped", before.name, before.type() + " -> " + after.type()});
+    }
+    for (const Change& change : changed_) {
+      table.add_row({"changed", change.before.name, describe_change(change)});
+    }
+    table.print(out);
+    out << "\n"
+        << removed_.size() << " removed, " << added_.size() << " added, " << reshaped_.size()
+        << " reshaped, " << changed_.size() << " changed, " << unchanged_
+        << (exact ? " the same.\n" : " within the tolerance.\n");
+  }
+
+  Json to_json(const TensorFile& a, const TensorFile& b) const {
+    const auto list = [](const std::vector<LazyTensor>& tensors) {
+      Json json = Json::array();
+      for (const LazyTensor& tensor : tensors)
+        json.push(type_json(tensor).set("name", tensor.name));
+      return json;
+    };
+    Json reshaped = Json::array();
+    for (const auto& [before, after] : reshaped_) reshaped.push(pair_json(before, after));
+    Json changed = Json::array();
+    for (const auto& [before, after, difference] : changed_) {
+      changed.push(pair_json(before, after)
+                       .set("differing", difference.count)
+                       .set("max_abs_diff", difference.largest)
+                       .set("max_rel_diff", difference.largest_relative)
+                       .set("index", difference.count > 0
+                                         ? Json::array_of(index_of(difference.place, before.shape))
+                                         : Json()));
+    }
+    return Json::object()
+        .set("a", a.path)
+        .set("b", b.path)
+        .set("same", same())
+        .set("removed", list(removed_))
+        .set("added", list(added_))
+        .set("reshaped", std::move(reshaped))
+        .set("changed", std::move(changed))
+        .set("unchanged", unchanged_);
+  }
+
+  std::string path_a_;
+  std::string path_b_;
+  Tolerance tolerance_;
+  bool ignore_dtype_ = false;
+  Selection selection_;
+  bool json_ = false;
+
+  std::vector<LazyTensor> added_;
+  std::vector<LazyTensor> removed_;
+  std::vector<std::pair<LazyTensor, LazyTensor>> reshaped_;
+  std::vector<Change> changed_;
+  uint64_t unchanged_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_diff_command() { return std::make_unique<DiffCommand>(); }
+
+}  // namespace tfckpt::cli

@@ -1,0 +1,115 @@
+#include "tfckpt/history.h"
+
+#include <memory>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "cli/commands.h"
+#include "cli/files/tensor_file.h"
+#include "cli/json.h"
+#include "cli/table.h"
+#include "cli/text.h"
+#include "tfckpt/checkpoint_state.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::cli {
+namespace {
+
+std::string checkpoint_notes(const CheckpointInfo& info, bool has_state) {
+  std::vector<std::string> notes;
+  if (info.latest) notes.emplace_back("latest");
+  if (info.pinned) notes.emplace_back("pinned");
+  if (has_state && !info.listed) notes.emplace_back("unlisted");
+  if (!info.status.ok()) notes.push_back(absl::StrCat("damaged: ", info.status.message()));
+  return absl::StrJoin(notes, ", ");
+}
+
+Json checkpoint_json(const CheckpointInfo& info) {
+  Json metrics = Json::object();
+  for (const auto& [name, value] : info.metrics) metrics.set(name, value);
+  return Json::object()
+      .set("prefix", info.prefix)
+      .set("step", info.step)
+      .set("timestamp", info.timestamp > 0 ? Json(info.timestamp) : Json())
+      .set("bytes", info.bytes)
+      .set("metrics", std::move(metrics))
+      .set("latest", info.latest)
+      .set("pinned", info.pinned)
+      .set("listed", info.listed)
+      .set("error", info.status.ok() ? Json() : Json(std::string(info.status.message())));
+}
+
+class HistoryCommand final : public Command {
+ public:
+  Usage usage() override {
+    Usage usage("history", "List a run's checkpoints: step, time, size and metrics",
+                "Oldest first. An unlisted checkpoint is on disk but not in the state file. It is "
+                "safe to run beside training.");
+    usage.argument("DIR", directory_, "A training directory.");
+    add_latest_filename_option(usage, options_);
+    return usage.json_flag(json_).example("What there is to resume from.", "runs/mnist");
+  }
+
+  absl::StatusOr<Exit> run(Console& console) override {
+    TFCKPT_ASSIGN_OR_RETURN(const auto checkpoints, list_checkpoints(directory_, options_));
+    const absl::Status state = get_checkpoint_state(directory_, options_.latest_filename).status();
+    if (!state.ok() && !checkpoints.empty()) {
+      console.warn(absl::StrCat(state.message(), "; `tfckpt repair` rebuilds the state file"));
+    }
+    if (json_) {
+      Json list = Json::array();
+      for (const CheckpointInfo& info : checkpoints) list.push(checkpoint_json(info));
+      Json::object()
+          .set("directory", directory_)
+          .set("checkpoints", std::move(list))
+          .print(console.out());
+    } else {
+      print_text(checkpoints, state.ok(), console.out());
+    }
+    return Exit::kSuccess;
+  }
+
+ private:
+  void print_text(const std::vector<CheckpointInfo>& checkpoints, bool has_state,
+                  std::ostream& out) const {
+    std::vector<Table::Column> columns = {
+        {"CHECKPOINT"}, {"STEP", Table::kRight}, {"SAVED"}, {"SIZE", Table::kRight}};
+    std::set<std::string> metrics;
+    for (const CheckpointInfo& info : checkpoints) {
+      for (const auto& [name, value] : info.metrics) metrics.insert(name);
+    }
+    for (const std::string& name : metrics) columns.push_back({name, Table::kRight});
+    columns.push_back({"NOTE"});
+
+    Table table(std::move(columns));
+    uint64_t bytes = 0;
+    for (const CheckpointInfo& info : checkpoints) {
+      std::vector<std::string> row = {info.prefix, info.step ? absl::StrCat(*info.step) : "",
+                                      info.timestamp > 0 ? format_time(info.timestamp) : "",
+                                      format_bytes(info.bytes)};
+      for (const std::string& name : metrics) {
+        row.push_back(info.metrics.count(name) > 0 ? format_number(info.metrics.at(name)) : "");
+      }
+      row.push_back(checkpoint_notes(info, has_state));
+      table.add_row(std::move(row));
+      bytes = saturating_add(bytes, info.bytes);
+    }
+    table.print(out);
+    out << (checkpoints.empty() ? "" : "\n") << printable(directory_) << ": "
+        << count_of(checkpoints.size(), "checkpoint") << ", " << format_bytes(bytes) << "\n";
+  }
+
+  std::string directory_;
+  DirectoryOptions options_;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_history_command() { return std::make_unique<HistoryCommand>(); }
+
+}  // namespace tfckpt::cli

@@ -1,0 +1,46 @@
+#include <memory>
+#include <string>
+
+#include "cli/commands.h"
+#include "cli/json.h"
+#include "cli/text.h"
+#include "tfckpt/history.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::cli {
+namespace {
+
+class RepairCommand final : public Command {
+ public:
+  Usage usage() override {
+    Usage usage("repair", "Rebuild a lost or garbled state file",
+                "It lists the complete checkpoints on disk. It deletes nothing, leaves a sound "
+                "state file as it is, and fails while a Saver owns the directory.");
+    usage.argument("DIR", directory_, "A training directory.");
+    add_latest_filename_option(usage, options_);
+    return usage.json_flag(json_).example("So that TensorFlow finds a downloaded checkpoint.",
+                                          "downloads/bert");
+  }
+
+  absl::StatusOr<Exit> run(Console& console) override {
+    TFCKPT_ASSIGN_OR_RETURN(const std::string latest,
+                            repair_checkpoint_state(directory_, options_));
+    if (json_) {
+      Json::object().set("latest", latest).print(console.out());
+    } else {
+      console.out() << "The state file is sound; the latest is " << printable(latest) << "\n";
+    }
+    return Exit::kSuccess;
+  }
+
+ private:
+  std::string directory_;
+  DirectoryOptions options_;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_repair_command() { return std::make_unique<RepairCommand>(); }
+
+}  // namespace tfckpt::cli

@@ -1,0 +1,53 @@
+// The progress bar of long work, and stopping that work cleanly.
+
+#ifndef TFCKPT_CLI_PROGRESS_H_
+#define TFCKPT_CLI_PROGRESS_H_
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "cli/console.h"
+
+namespace tfckpt::cli {
+
+// Drawn on standard error if that is a terminal, and wiped when it is destroyed.
+class Progress {
+ public:
+  Progress(Console& console, std::string label, uint64_t total_bytes)
+      : console_(console), label_(std::move(label)), total_(total_bytes) {}
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress() { console_.set_status_line(""); }
+
+  // Cancelled once a DeferredInterrupts has caught a signal.
+  absl::Status advance(uint64_t bytes);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::string line(double seconds) const;
+
+  Console& console_;
+  const std::string label_;
+  const uint64_t total_;
+  uint64_t done_ = 0;
+  const Clock::time_point start_ = Clock::now();
+  Clock::time_point next_draw_ = start_;
+};
+
+// While one lives, SIGINT, SIGTERM and SIGHUP make Progress::advance() fail, so that
+// temporary files get removed. The destructor then raises the signal again.
+class DeferredInterrupts {
+ public:
+  DeferredInterrupts();
+  DeferredInterrupts(const DeferredInterrupts&) = delete;
+  DeferredInterrupts& operator=(const DeferredInterrupts&) = delete;
+  ~DeferredInterrupts();
+};
+
+}  // namespace tfckpt::cli
+
+#endif  // TFCKPT_CLI_PROGRESS_H_

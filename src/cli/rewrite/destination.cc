@@ -1,0 +1,154 @@
+#include "cli/rewrite/destination.h"
+
+#include <cmath>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "cli/files/npz.h"
+#include "cli/files/output_file.h"
+#include "cli/files/safetensors.h"
+#include "cli/files/streams.h"
+#include "cli/progress.h"
+#include "cli/text.h"
+#include "tfckpt/checkpoint_state.h"
+#include "tfckpt/checkpoint_writer.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::cli {
+namespace {
+
+// As with GNU tools, K and KiB are 1024 and KB is 1000.
+absl::StatusOr<uint64_t> parse_byte_size(const std::string& word) {
+  const std::string lower = absl::AsciiStrToLower(word);
+  absl::string_view number = lower;
+  const bool binary = absl::ConsumeSuffix(&number, "ib") || !absl::ConsumeSuffix(&number, "b");
+  const size_t power = number.empty() ? 0 : absl::string_view("kmgt").find(number.back()) + 1;
+  number.remove_suffix(power > 0 ? 1 : 0);
+  double size = 0;
+  if (absl::SimpleAtod(number, &size)) {
+    size *= std::pow(binary ? 1024 : 1000, static_cast<double>(power));
+    if (size >= 1 && size < 0x1p63) return static_cast<uint64_t>(size);
+  }
+  return absl::InvalidArgumentError(quote(word) + " is not a size such as 500M or 2GB");
+}
+
+void report_reads_to(Progress& progress, LazyTensor& tensor) {
+  tensor.open = [&progress, open = std::move(tensor.open)]() -> absl::StatusOr<Stream> {
+    TFCKPT_ASSIGN_OR_RETURN(Stream stream, open());
+    return make_stream(UINT64_MAX, [&progress, source = std::move(stream)](MutableBytes out) {
+      TFCKPT_RETURN_IF_ERROR(source->read(out));
+      return progress.advance(out.size());
+    });
+  };
+  tensor.load = [&progress, load = std::move(tensor.load),
+                 bytes = tensor.bytes]() -> absl::StatusOr<Tensor> {
+    TFCKPT_RETURN_IF_ERROR(progress.advance(bytes));
+    return load();
+  };
+}
+
+absl::Status add_to_checkpoint(const LazyTensor& tensor, CheckpointWriter& writer) {
+  if (holds_strings(tensor.dtype)) {
+    TFCKPT_ASSIGN_OR_RETURN(const Tensor loaded, tensor.load());
+    return writer.add(tensor.name, loaded);
+  }
+  TFCKPT_ASSIGN_OR_RETURN(const Stream stream, tensor.open());
+  return writer.add_streamed(tensor.name, tensor.dtype, tensor.shape,
+                             [&stream](MutableBytes out) { return stream->read(out); });
+}
+
+absl::Status write_checkpoint(const std::vector<LazyTensor>& tensors, const Destination& to) {
+  WriterOptions options;
+  options.overwrite = to.force;
+  options.alignment = static_cast<size_t>(to.alignment.value_or(1));
+  options.max_shard_bytes = to.max_shard_bytes.value_or(0);
+  options.file_system = to.file_system;
+  TFCKPT_ASSIGN_OR_RETURN(CheckpointWriter writer, CheckpointWriter::open(to.path, options));
+  for (const LazyTensor& tensor : tensors)
+    TFCKPT_RETURN_IF_ERROR(add_to_checkpoint(tensor, writer));
+  return writer.finish();
+}
+
+}  // namespace
+
+void Destination::add_argument(Usage& usage) {
+  usage.argument("DST", path, "A .safetensors or .npz file, or else a checkpoint's prefix.");
+}
+
+void Destination::add_options(Usage& usage) {
+  usage.flag("-f,--force", force, "Replace DST if it exists.")
+      .add({"--max-shard-size", "SIZE",
+            "For a checkpoint: start another data file rather than pass this size, such as 500M.",
+            Arity::kOne,
+            [this](const std::string& word) -> absl::Status {
+              TFCKPT_ASSIGN_OR_RETURN(max_shard_bytes, parse_byte_size(word));
+              return absl::OkStatus();
+            }})
+      .option("--alignment", "BYTES", alignment,
+              "For a checkpoint: start every tensor at a multiple of this.")
+      .flag("--compress", compress, "For .npz: deflate the arrays.")
+      .add({"--metadata", "KEY=VALUE", "For .safetensors: add this to the header.",
+            Arity::kRepeated, [this](const std::string& word) {
+              const size_t equals = word.find('=');
+              if (equals == std::string::npos || !is_utf8(word)) {
+                return absl::InvalidArgumentError(quote(word) + " is not KEY=VALUE in UTF-8");
+              }
+              metadata[word.substr(0, equals)] = word.substr(equals + 1);
+              return absl::OkStatus();
+            }});
+}
+
+absl::Status Destination::check() const {
+  const Format format = format_of(path);
+  if (format != Format::kCheckpoint && (max_shard_bytes || alignment)) {
+    return absl::InvalidArgumentError("--max-shard-size and --alignment apply only to checkpoints");
+  }
+  if (format != Format::kNpz && compress) {
+    return absl::InvalidArgumentError("--compress applies only to an .npz file");
+  }
+  if (format != Format::kSafetensors && !metadata.empty()) {
+    return absl::InvalidArgumentError("--metadata applies only to a .safetensors file");
+  }
+  if (path.empty()) return absl::InvalidArgumentError("DST is empty");
+
+  const absl::StatusOr<FileInfo> found = file_system->stat(path);
+  if (path.back() == '/' || (found.ok() && found->is_directory)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(path, " is a directory; name what to write in it, such as ",
+                     absl::StripSuffix(path, "/"), "/model.ckpt"));
+  }
+  const bool taken =
+      found.ok() || (format == Format::kCheckpoint && checkpoint_exists(path, file_system));
+  if (taken && !force) return absl::AlreadyExistsError(path + " exists; --force replaces it");
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> Destination::objection(const LazyTensor& tensor) const {
+  constexpr size_t kLongestCheckpointName = 64 << 10;
+  if (absl::IsUnimplemented(tensor.readable)) return std::string(tensor.readable.message());
+  TFCKPT_RETURN_IF_ERROR(tensor.readable);
+  const Format format = format_of(path);
+  if (format == Format::kSafetensors) return safetensors_objection(tensor);
+  if (format == Format::kNpz) return npz_objection(tensor);
+  if (tensor.name.empty()) return "a checkpoint cannot hold an empty name";
+  return tensor.name.size() > kLongestCheckpointName ? "its name is longer than 64 KiB" : "";
+}
+
+absl::Status Destination::write(std::vector<LazyTensor> tensors, Console& console) const {
+  const DeferredInterrupts interrupts;
+  Progress progress(console, "Writing", total_bytes(tensors));
+  for (LazyTensor& tensor : tensors) report_reads_to(progress, tensor);
+
+  const Format format = format_of(path);
+  if (format == Format::kCheckpoint) return write_checkpoint(tensors, *this);
+  TFCKPT_ASSIGN_OR_RETURN(const auto out, OutputFile::create(path, force, file_system));
+  TFCKPT_RETURN_IF_ERROR(format == Format::kNpz
+                             ? write_npz(tensors, compress, *out)
+                             : write_safetensors(std::move(tensors), metadata, *out));
+  return out->commit();
+}
+
+}  // namespace tfckpt::cli

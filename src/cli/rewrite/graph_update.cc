@@ -1,0 +1,103 @@
+#include "cli/rewrite/graph_update.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+#include "tfckpt/object_graph.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::cli {
+namespace {
+
+// The first tensor whose name starts with an attribute's key.
+const Step* step_of_key(const std::vector<Step>& steps, const std::string& key) {
+  const auto step = std::partition_point(
+      steps.begin(), steps.end(), [&](const Step& other) { return other.source_name < key; });
+  return step != steps.end() && absl::StartsWith(step->source_name, key) ? &*step : nullptr;
+}
+
+// False if a new name cannot be an attribute's key.
+bool update_attributes(const std::vector<Step>& steps, ObjectNode& node) {
+  std::vector<ObjectNode::Attribute> kept;
+  for (ObjectNode::Attribute& attribute : node.attributes) {
+    const Step* step = step_of_key(steps, attribute.checkpoint_key);
+    if (step != nullptr && !step->left_out.empty()) continue;
+    if (step != nullptr && step->result.name != step->source_name) {
+      absl::string_view key = step->result.name;
+      if (!absl::ConsumeSuffix(&key, step->source_name.substr(attribute.checkpoint_key.size())) ||
+          !absl::StrContains(key, "/.ATTRIBUTES/")) {
+        return false;
+      }
+      attribute.checkpoint_key = std::string(key);
+    }
+    kept.push_back(std::move(attribute));
+  }
+  node.attributes = std::move(kept);
+  return true;
+}
+
+// Whether each node has tensors, or leads to one that has.
+std::vector<bool> nodes_with_values(const std::vector<ObjectNode>& nodes) {
+  std::vector<std::vector<size_t>> parents(nodes.size());
+  std::vector<size_t> pending;
+  for (size_t id = 0; id < nodes.size(); ++id) {
+    for (const ObjectNode::Child& child : nodes[id].children) parents[child.node].push_back(id);
+    for (const ObjectNode::Slot& slot : nodes[id].slots) parents[slot.node].push_back(id);
+    if (!nodes[id].attributes.empty() || !nodes[id].registered_saver.empty()) pending.push_back(id);
+  }
+  std::vector<bool> has_values(nodes.size());
+  while (!pending.empty()) {
+    const size_t id = pending.back();
+    pending.pop_back();
+    if (!has_values[id]) pending.insert(pending.end(), parents[id].begin(), parents[id].end());
+    has_values[id] = true;
+  }
+  return has_values;
+}
+
+// Emptied nodes stay in the list, so that the others keep their numbers.
+void cut_off_emptied(const std::vector<bool>& had_values, std::vector<ObjectNode>& nodes) {
+  const std::vector<bool> has_values = nodes_with_values(nodes);
+  const auto cut = [&](auto& edges) {
+    const auto emptied = [&](const auto& edge) {
+      return had_values[edge.node] && !has_values[edge.node];
+    };
+    edges.erase(std::remove_if(edges.begin(), edges.end(), emptied), edges.end());
+  };
+  for (size_t id = 0; id < nodes.size(); ++id) {
+    cut(nodes[id].children);
+    cut(nodes[id].slots);
+    if (had_values[id] && !has_values[id]) nodes[id].has_checkpoint_values = false;
+  }
+}
+
+}  // namespace
+
+absl::Status update_object_graph(const std::vector<Step>& steps, Step& graph) {
+  if (std::all_of(steps.begin(), steps.end(), [](const Step& step) {
+        return step.left_out.empty() && step.result.name == step.source_name;
+      })) {
+    return absl::OkStatus();
+  }
+  TFCKPT_ASSIGN_OR_RETURN(const Tensor stored, graph.result.load());
+  TFCKPT_ASSIGN_OR_RETURN(const auto strings, stored.values<std::string>());
+  TFCKPT_ASSIGN_OR_RETURN(const ObjectGraph before, ObjectGraph::parse(strings[0]));
+  std::vector<ObjectNode> nodes = before.nodes();
+  for (ObjectNode& node : nodes) {
+    if (update_attributes(steps, node)) continue;
+    graph.left_out = "the new names are not object-based";
+    return absl::OkStatus();
+  }
+  cut_off_emptied(nodes_with_values(before.nodes()), nodes);
+
+  TFCKPT_ASSIGN_OR_RETURN(const ObjectGraph after, ObjectGraph::from_nodes(std::move(nodes)));
+  const std::vector<std::string> value = {after.serialize()};
+  graph.result.bytes = value[0].size();
+  graph.result.load = [value] { return Tensor::from_values(value, {}); };
+  return absl::OkStatus();
+}
+
+}  // namespace tfckpt::cli

@@ -1,0 +1,26 @@
+// The file that --rename-file takes.
+//
+// It is a JSON object from old names to new, or has an old and a new name on each line,
+// with an arrow, a tab, `,`, `;`, `=`, `|`, `: ` or spaces between them. Names may be in
+// quotes, as in CSV. Empty lines, # comments and a header such as "old,new" are passed over.
+// The text is UTF-8, or UTF-16 with a byte order mark.
+
+#ifndef TFCKPT_CLI_REWRITE_RENAME_FILE_H_
+#define TFCKPT_CLI_REWRITE_RENAME_FILE_H_
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "cli/files/tensor_file.h"
+
+namespace tfckpt::cli {
+
+// Every old name must be a tensor of `source`, so a line is never misread in silence.
+absl::StatusOr<std::map<std::string, std::string>> parse_rename_file(std::string_view bytes,
+                                                                     const TensorFile& source);
+
+}  // namespace tfckpt::cli
+
+#endif  // TFCKPT_CLI_REWRITE_RENAME_FILE_H_

@@ -1,0 +1,95 @@
+#include "cli/rewrite/renames.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <fstream>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "cli/rewrite/rename_file.h"
+#include "cli/text.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::cli {
+namespace {
+
+absl::StatusOr<Renaming> parse_rename_rule(const std::string& rule) {
+  const size_t equals = rule.find('=');
+  if (equals == std::string::npos) return absl::InvalidArgumentError("it is not OLD=NEW");
+  const std::string from = rule.substr(0, equals);
+  const std::string to = rule.substr(equals + 1);
+  if (std::count(to.begin(), to.end(), '*') > std::count(from.begin(), from.end(), '*')) {
+    return absl::InvalidArgumentError("NEW has a * that OLD lacks");
+  }
+  Renaming renaming;
+  if (absl::StrContains(from, '*')) {
+    renaming.patterns = {{from, to}};
+  } else {
+    renaming.names = {{from, to}};
+    renaming.scopes.emplace_back(absl::StripSuffix(from, "/"), absl::StripSuffix(to, "/"));
+  }
+  return renaming;
+}
+
+// Not through FileSystem, so that the map may come from a pipe.
+absl::StatusOr<std::string> read_rename_file(const std::string& path) {
+  constexpr size_t kMostBytes = 64 << 20;
+  std::ifstream in(path, std::ios::binary);
+  std::string text;
+  std::string chunk(4096, '\0');
+  while (in && text.size() <= kMostBytes) {
+    in.read(chunk.data(), static_cast<std::streamsize>(chunk.size()));
+    text.append(chunk, 0, static_cast<size_t>(in.gcount()));
+  }
+  if (text.size() > kMostBytes) {
+    return absl::ResourceExhaustedError("it is over the limit of " + format_bytes(kMostBytes));
+  }
+  if (!in.eof()) return absl::ErrnoToStatus(errno, "cannot read it");
+  return text;
+}
+
+}  // namespace
+
+void Renames::add_options(Usage& usage) {
+  usage
+      .option("--rename", "OLD=NEW", rules,
+              "Rename a tensor or a scope. Each * in NEW stands for what its counterpart in OLD "
+              "matched.",
+              Arity::kRepeated)
+      .option("--rename-file", "FILE", file,
+              "Rename by a JSON object, or by lines with an old and a new name.");
+}
+
+absl::StatusOr<Renaming> Renames::for_file(const TensorFile& source) const {
+  Renaming all;
+  if (!file.empty()) {
+    const absl::StatusOr<std::string> text = read_rename_file(file);
+    TFCKPT_RETURN_IF_ERROR(annotate(text.status(), file));
+    auto names = parse_rename_file(*text, source);
+    TFCKPT_RETURN_IF_ERROR(annotate(names.status(), file));
+    all.names = *std::move(names);
+  }
+  std::vector<Renaming> parsed;
+  for (const std::string& rule : rules) {
+    const absl::StatusOr<Renaming> one = parse_rename_rule(rule);
+    TFCKPT_RETURN_IF_ERROR(annotate(one.status(), "--rename " + quote(rule)));
+    if (std::all_of(source.tensors.begin(), source.tensors.end(), [&](const LazyTensor& tensor) {
+          return one->apply(tensor.name) == tensor.name;
+        })) {
+      return absl::NotFoundError(
+          absl::StrCat("--rename ", quote(rule), " changes no name in ", source.path));
+    }
+    parsed.push_back(*one);
+  }
+  all.function = [parsed = std::move(parsed)](const std::string& name) {
+    for (const Renaming& one : parsed) {
+      if (std::string renamed = one.apply(name); renamed != name) return renamed;
+    }
+    return name;
+  };
+  return all;
+}
+
+}  // namespace tfckpt::cli

@@ -1,0 +1,32 @@
+// The options --include and --exclude.
+
+#ifndef TFCKPT_CLI_SELECTION_H_
+#define TFCKPT_CLI_SELECTION_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "cli/files/tensor_file.h"
+#include "cli/usage.h"
+
+namespace tfckpt::cli {
+
+// Patterns as in tfckpt/names.h.
+struct Selection {
+  void add_options(Usage& usage);
+
+  bool excludes(const std::string& name) const;
+  bool selects(const std::string& name) const;
+  std::vector<LazyTensor> of(const TensorFile& file) const;
+
+  // NotFound if an --include matches no tensor of any file, since that is a typing error.
+  absl::Status check_matches(const std::vector<const TensorFile*>& files) const;
+
+  std::vector<std::string> include;
+  std::vector<std::string> exclude;
+};
+
+}  // namespace tfckpt::cli
+
+#endif  // TFCKPT_CLI_SELECTION_H_

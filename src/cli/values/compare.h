@@ -1,0 +1,42 @@
+// Compares the elements of two tensors of one shape.
+
+#ifndef TFCKPT_CLI_VALUES_COMPARE_H_
+#define TFCKPT_CLI_VALUES_COMPARE_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "cli/files/tensor_file.h"
+#include "cli/progress.h"
+
+namespace tfckpt::cli {
+
+// Numbers agree if |a - b| <= absolute + relative * |b|, as in numpy.isclose. NaN agrees
+// only with NaN, and an infinity only with itself.
+struct Tolerance {
+  double absolute = 0;
+  double relative = 0;
+};
+
+// Of the elements that do not agree.
+struct Difference {
+  uint64_t count = 0;
+  // The row-major place of the largest, or for strings of the first.
+  uint64_t place = 0;
+  // None for strings. Infinite where just one side is NaN.
+  std::optional<double> largest;
+  // The largest |a - b| / |b|.
+  std::optional<double> largest_relative;
+};
+
+// Whether compare_values() takes tensors of these dtypes.
+bool comparable(DType a, DType b);
+
+// Advances `progress` by the bytes of `a`.
+absl::StatusOr<Difference> compare_values(const LazyTensor& a, const LazyTensor& b,
+                                          const Tolerance& tolerance, Progress& progress);
+
+}  // namespace tfckpt::cli
+
+#endif  // TFCKPT_CLI_VALUES_COMPARE_H_
