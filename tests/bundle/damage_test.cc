@@ -157,9 +157,10 @@ TEST_F(DamageTest, ANameThatNeedsADamagedObjectGraphIsNotCalledAbsent) {
   const std::string original = data_path("tensorflow/object_adam/ckpt-1");
   fs_->put(kIndex, file_contents(original + ".index"));
   fs_->put(kData, file_contents(original + ".data-00000-of-00001"));
-  ASSERT_OK(open()->get_tensor("net/tied"));
+  ASSERT_OK(open()->get_tensor("net/layers/1/bias"));
   flip_byte(kData, fs_->get(kData)->size() - 1);
-  EXPECT_ERROR(open()->get_tensor("net/tied"), kDataLoss, "\"net/tied\"", "object graph", kData);
+  EXPECT_ERROR(open()->get_tensor("net/layers/1/bias"), kDataLoss, "\"net/layers/1/bias\"",
+               "object graph", kData);
   EXPECT_OK(open()->get_tensor("step"));
 }
 
