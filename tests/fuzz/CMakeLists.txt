@@ -5,6 +5,10 @@ set(sources
 )
 set(libraries
 )
+if(TARGET tfckpt_cli_core)
+  list(APPEND sources tensor_file_fuzz.cc)
+  list(APPEND libraries tfckpt_cli_core)
+endif()
 
 tfckpt_test(fuzz_replay SOURCES replay_test.cc ${sources} LIBRARIES ${libraries} LABELS core)
 target_compile_definitions(fuzz_replay_test PRIVATE

@@ -1,0 +1,163 @@
+// The parsers of the command: safetensors, zip, .npy, rename files and slices.
+
+#include <memory>
+#include <sstream>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/files/bytes.h"
+#include "cli/files/npy_header.h"
+#include "cli/files/output_file.h"
+#include "cli/files/streams.h"
+#include "cli/files/tensor_file.h"
+#include "cli/files/zip_writer.h"
+#include "cli/json.h"
+#include "cli/rewrite/destination.h"
+#include "cli/rewrite/rename_file.h"
+#include "cli/values/slice.h"
+#include "fuzz/fuzz.h"
+#include "support/simulated_file_system.h"
+
+namespace tfckpt::fuzz {
+namespace {
+
+using cli::LazyTensor;
+
+LazyTensor counting_tensor(const std::string& name, DType dtype, const Shape& shape) {
+  LazyTensor tensor;
+  tensor.name = name;
+  tensor.dtype = dtype;
+  tensor.shape = shape;
+  tensor.open = [size = tensor.count() * dtype_size(dtype)] {
+    return cli::make_stream(size, [next = uint8_t{0}](cli::MutableBytes out) mutable {
+      for (uint8_t& byte : out) byte = next++;
+      return absl::OkStatus();
+    });
+  };
+  tensor.load = [shape, count = tensor.count()] {
+    return Tensor::from_values(std::vector<std::string>(count, "text"), shape);
+  };
+  return tensor;
+}
+
+std::string written_file(const std::string& path, bool compress, DType third) {
+  const auto disk = std::make_shared<test::SimulatedFileSystem>();
+  cli::Destination destination;
+  destination.path = path;
+  destination.compress = compress;
+  destination.metadata = {{"format", "pt"}};
+  destination.file_system = disk;
+  std::ostringstream ignored;
+  cli::Console console(ignored, ignored);
+  require_ok(destination.write(
+      {counting_tensor("a/w", DType::kFloat32, {2, 3}), counting_tensor("b", DType::kInt64, {}),
+       counting_tensor("c", third, {2}), counting_tensor("empty", DType::kBool, {0, 4})},
+      console));
+  return disk->get(path).value_or("");
+}
+
+// Whether the file opens, and gives every tensor.
+bool reads_whole(const std::string& path, std::string_view bytes) {
+  const auto disk = std::make_shared<test::SimulatedFileSystem>();
+  disk->put(path, bytes);
+  const absl::StatusOr<cli::TensorFile> file = cli::open_tensor_file(path, disk);
+  if (!file.ok()) return false;
+  bool whole = true;
+  for (const LazyTensor& tensor : file->tensors) {
+    require(tensor.shape.valid(), "a listed shape is valid");
+    require(tensor.bytes / 1032 <= bytes.size(), "a tensor is backed by the file's bytes");
+    require_ok(cli::parse_json(cli::Json(tensor.name).compact(),
+                               [](const cli::JsonEvent&) { return absl::OkStatus(); }));
+    absl::Status status = tensor.readable;
+    if (status.ok() && holds_strings(tensor.dtype)) {
+      status = tensor.load().status();
+    } else if (status.ok()) {
+      status = cli::drain(tensor, [](cli::Bytes) { return absl::OkStatus(); });
+    }
+    require(!absl::IsOutOfRange(status), "a stream is as long as its tensor");
+    whole = whole && status.ok();
+  }
+  return whole;
+}
+
+std::vector<std::string> safetensors_seeds() {
+  return {written_file("/a.safetensors", false, DType::kBFloat16)};
+}
+
+// Also with the header's length mended, as if the JSON ended at the last brace.
+bool fuzz_safetensors(std::string_view input) {
+  if (const size_t end = input.rfind('}'); end != input.npos && end >= 8) {
+    reads_whole("/a.safetensors", cli::little_endian(end - 7, 8).append(input.substr(8)));
+  }
+  return reads_whole("/a.safetensors", input);
+}
+
+std::vector<std::string> npz_seeds() {
+  return {written_file("/a.npz", false, DType::kString),
+          written_file("/a.npz", true, DType::kComplex64)};
+}
+
+// A CRC is checked only after the member has been parsed, so it needs no mending.
+bool fuzz_npz(std::string_view input) { return reads_whole("/a.npz", input); }
+
+std::vector<std::string> npy_seeds() {
+  const auto array = [](const std::string& dictionary, const std::string& elements) {
+    return "\x93NUMPY" + cli::little_endian(2, 2) + cli::little_endian(dictionary.size(), 4) +
+           dictionary + elements;
+  };
+  return {
+      cli::npy_header_bytes(DType::kFloat32, 4, {3}) + std::string(12, 'x'),
+      array("{'descr': '>c8', 'fortran_order': True, 'shape': (2, 1, 3), }", std::string(48, 'x')),
+      array("{'descr': '|S2', 'fortran_order': True, 'shape': (2L, 2L)}", "aabbccdd"),
+      array("{\"descr\":'<U1','fortran_order':False,'shape':()}", cli::little_endian(0x1f642, 4))};
+}
+
+// The input is the one member of a sound archive.
+bool fuzz_npy(std::string_view input) {
+  const auto disk = std::make_shared<test::SimulatedFileSystem>();
+  const auto out = cli::OutputFile::create("/a.npz", /*replace=*/false, disk);
+  require_ok(out.status());
+  cli::zip::Writer archive(**out, /*deflate=*/false);
+  require_ok(archive.add(
+      "a.npy", [input](const cli::Consumer& consume) { return consume(cli::bytes_of(input)); }));
+  require_ok(archive.finish());
+  require_ok((*out)->commit());
+  return reads_whole("/a.npz", disk->get("/a.npz").value_or(""));
+}
+
+std::vector<std::string> rename_file_seeds() {
+  return {"old,new\r\n\"a\",\"x,\"\"y\"\r\nb -> c  # why\n", R"({"a": "x", "b:0": "y"})",
+          std::string("\xff\xfe"
+                      "a\0\t\0\x3d\xd8\x42\xde",
+                      10)};
+}
+
+bool fuzz_rename_file(std::string_view input) {
+  cli::TensorFile source;
+  source.tensors = {counting_tensor("a", DType::kBool, {}), counting_tensor("b", DType::kBool, {})};
+  const auto names = cli::parse_rename_file(input, source);
+  if (!names.ok()) return false;
+  for (const auto& [from, to] : *names) {
+    require(source.find_exact(from) != nullptr, "only tensors are renamed");
+  }
+  return true;
+}
+
+std::vector<std::string> slice_index_seeds() { return {"[1, ..., ::2]", "-1:,0:9:3,", "2:1"}; }
+
+bool fuzz_slice_index(std::string_view input) {
+  const auto part =
+      cli::slice_tensor(counting_tensor("a", DType::kInt16, {3, 4, 5}), std::string(input));
+  if (part.ok()) require_ok(cli::drain(*part, [](cli::Bytes) { return absl::OkStatus(); }));
+  return part.ok();
+}
+
+const Target kSafetensorsTarget("safetensors", safetensors_seeds, fuzz_safetensors);
+const Target kNpzTarget("npz", npz_seeds, fuzz_npz);
+const Target kNpyTarget("npy", npy_seeds, fuzz_npy);
+const Target kRenameFileTarget("rename_file", rename_file_seeds, fuzz_rename_file);
+const Target kSliceIndexTarget("slice_index", slice_index_seeds, fuzz_slice_index);
+
+}  // namespace
+}  // namespace tfckpt::fuzz
