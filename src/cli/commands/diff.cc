@@ -40,23 +40,23 @@ Json pair_json(const LazyTensor& before, const LazyTensor& after) {
       .set("b", type_json(after));
 }
 
+std::string describe_values(const Difference& difference, const LazyTensor& tensor) {
+  if (tensor.shape.empty()) return difference.largest ? difference.largest_pair : "other bytes";
+  const std::string share =
+      format_count(difference.count) + " of " + count_of(tensor.count(), "value");
+  const std::string index = index_of(difference.place, tensor.shape).to_string();
+  if (!difference.largest) return absl::StrCat(share, ", the first at ", index);
+  return absl::StrCat(share, ", by up to ", format_number(*difference.largest), " at ", index, ": ",
+                      difference.largest_pair);
+}
+
 std::string describe_change(const Change& change) {
   const Difference& difference = change.difference;
   std::vector<std::string> parts;
   if (change.before.dtype != change.after.dtype) {
     parts.push_back(dtype_name(change.before.dtype) + " -> " + dtype_name(change.after.dtype));
   }
-  if (difference.count > 0) {
-    std::string text = absl::StrCat(format_count(difference.count), " of ",
-                                    count_of(change.before.count(), "value"));
-    absl::StrAppend(&text, difference.largest ? ", by up to " + format_number(*difference.largest)
-                           : change.before.shape.empty() ? ""
-                                                         : ", first");
-    if (!change.before.shape.empty()) {
-      absl::StrAppend(&text, " at ", index_of(difference.place, change.before.shape).to_string());
-    }
-    parts.push_back(text);
-  }
+  if (difference.count > 0) parts.push_back(describe_values(difference, change.before));
   return absl::StrJoin(parts, "; ");
 }
 

@@ -4,11 +4,13 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <sstream>
 #include <string>
 #include <vector>
 
 #include "cli/files/streams.h"
 #include "cli/values/numbers.h"
+#include "tfckpt/inspect.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::cli {
@@ -17,6 +19,13 @@ namespace {
 double distance_between(double a, double b) {
   if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
   return std::isnan(a) || std::isnan(b) ? std::numeric_limits<double>::infinity() : std::abs(a - b);
+}
+
+std::string element_text(DType dtype, Bytes element) {
+  const absl::StatusOr<Tensor> scalar = Tensor::from_bytes(dtype, {}, element);
+  std::ostringstream text;
+  if (scalar.ok()) print_tensor(text, *scalar).IgnoreError();
+  return text.str().substr(0, text.str().find('\n'));
 }
 
 class NumberComparison {
@@ -51,6 +60,10 @@ class NumberComparison {
       } else {
         record(first + i, distance_between(x_[i], y_[i]), std::abs(y_[i]));
       }
+    }
+    if (const size_t i = difference_.place - first; difference_.count > 0 && i < count) {
+      difference_.largest_pair = element_text(a_, a.subspan(i * a_size, a_size)) + " -> " +
+                                 element_text(b_, b.subspan(i * b_size, b_size));
     }
     return absl::OkStatus();
   }

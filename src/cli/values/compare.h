@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "cli/files/tensor_file.h"
@@ -26,6 +27,8 @@ struct Difference {
   uint64_t place = 0;
   // None for strings. Infinite where just one side is NaN.
   std::optional<double> largest;
+  // The two numbers that are furthest apart, as text: "0.5 -> 0.75".
+  std::string largest_pair;
   // The largest |a - b| / |b|.
   std::optional<double> largest_relative;
 };
