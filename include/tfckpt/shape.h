@@ -33,7 +33,8 @@ class TFCKPT_API Shape {
     int64_t value;
   };
 
-  Shape() = default;
+  // Writes the inline room once. A move copies all of it, and g++ would warn in your code.
+  Shape() : sizes_(kInlineRank) { sizes_.clear(); }
   Shape(std::initializer_list<Size> sizes) {
     for (const Size size : sizes) sizes_.push_back(size.value);
   }
@@ -66,7 +67,9 @@ class TFCKPT_API Shape {
   friend bool operator!=(const Shape& a, const Shape& b) { return !(a == b); }
 
  private:
-  absl::InlinedVector<int64_t, 4> sizes_;
+  static constexpr size_t kInlineRank = 4;
+
+  absl::InlinedVector<int64_t, kInlineRank> sizes_;
 };
 
 // The part of a tensor that begins at `start` and extends by `shape`.
