@@ -10,6 +10,12 @@ function(tfckpt_own_code target)
   endif()
 endfunction()
 
+# For code whose speed does not matter: compiles it at -O<level> even in a Release build.
+function(tfckpt_compile_quickly target level)
+  target_compile_options(${target} PRIVATE
+    $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:-O${level}>)
+endfunction()
+
 # Sets up a library that users link. Static or shared, it exports only what is marked
 # TFCKPT_API, and can go into somebody's shared library.
 function(tfckpt_public_library target)

@@ -25,6 +25,7 @@ if(TFCKPT_HAVE_EIGEN)
 endif()
 if(TFCKPT_HAVE_TORCH)
   tfckpt_example(libtorch SOURCES libtorch.cc LIBRARIES tfckpt_example_common ${TORCH_LIBRARIES})
+  tfckpt_compile_quickly(example_libtorch 0)  # The work is done inside libtorch.
 endif()
 if(TFCKPT_HAVE_NVCC)
   tfckpt_example(cuda SOURCES cuda.cu LIBRARIES tfckpt_example_common tfckpt::cuda)

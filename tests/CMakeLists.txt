@@ -9,6 +9,7 @@ add_library(tfckpt_test_support STATIC
   support/thread_group.cc
 )
 tfckpt_own_code(tfckpt_test_support)
+tfckpt_compile_quickly(tfckpt_test_support 1)
 target_include_directories(tfckpt_test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(tfckpt_test_support PRIVATE
   TFCKPT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
@@ -29,7 +30,7 @@ function(tfckpt_test name)
   tfckpt_own_code(${name}_test)
   target_link_libraries(${name}_test PRIVATE tfckpt_test_support GTest::gmock_main ${arg_LIBRARIES})
   # Optimising test code takes far longer than it saves. The library keeps the build's level.
-  target_compile_options(${name}_test PRIVATE $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:-O0>)
+  tfckpt_compile_quickly(${name}_test 0)
   foreach(label core threads)
     if(label IN_LIST arg_LABELS AND NOT "full" IN_LIST arg_LABELS)
       add_dependencies(tests_${label} ${name}_test)

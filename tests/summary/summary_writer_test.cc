@@ -85,7 +85,9 @@ TEST_F(SummaryWriterTest, ThreadsShareAWriter) {
     threads.emplace_back([own = writer.scope(name)]() mutable {
       for (int step = 1; step <= 200; ++step) {
         EXPECT_OK(own.scalar("loss", step, step));
-        if (step % 50 == 0) EXPECT_OK(own.flush());
+        if (step % 50 == 0) {
+          EXPECT_OK(own.flush());
+        }
       }
     });
   }
