@@ -83,8 +83,8 @@ struct SessionOptions : LoopOptions {
 class TFCKPT_API MonitoredSession {
  public:
   // Resumes as Saver::restore_latest does, or starts at step 0 and saves that.
-  // Bind every variable first. A `global_step` among them must be an int32 or
-  // int64 scalar that stays at one address.
+  // Variables that you add later are saved too. A `global_step` must be bound by
+  // now, as an int32 or int64 scalar that stays at one address.
   static absl::StatusOr<MonitoredSession> open(const Variables& variables,
                                                SessionOptions options = {});
 

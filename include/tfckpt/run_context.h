@@ -51,8 +51,9 @@ class TFCKPT_API RunContext {
 
   // The number of finished updates.
   int64_t global_step() const;
-  // True if the run went on from a checkpoint of its own.
-  bool resumed() const;
+  // The checkpoint of its own that the run went on from; empty after a fresh start.
+  const std::string& restored_prefix() const;
+  bool resumed() const { return !restored_prefix().empty(); }
   // The step at which the run will stop, if that is known.
   std::optional<int64_t> last_step() const;
   // Makes it stop at `step`, if that is sooner.
@@ -94,10 +95,10 @@ class TFCKPT_API RunContext {
   // Goes into SaveOptions::metrics if this step is saved.
   void record_metric(std::string_view name, double value);
 
-  // Takes the result of a SummaryWriter call. By default an error is logged and
-  // kept for the end of the run, and OK comes back; see
-  // LoopOptions::stop_on_summary_error.
-  absl::Status note_summary_status(const absl::Status& status);
+  // Takes the result of a SummaryWriter call. An error is logged and kept for the
+  // end of the run, or with LoopOptions::stop_on_summary_error stops it. Either way
+  // the last step is still saved.
+  void note_summary_status(const absl::Status& status);
 
  private:
   friend struct internal::RunState;

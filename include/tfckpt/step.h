@@ -86,9 +86,9 @@ class TFCKPT_API Step {
   absl::StatusOr<Tensor> value(std::string_view name) const;
 
   // Writes the scalars and summaries as one event. By default it goes to the
-  // run's writer, which takes each step once. Errors pass through
+  // run's writer, which takes each step once. Errors go to
   // RunContext::note_summary_status.
-  absl::Status write_summaries(SummaryWriter* writer = nullptr);
+  void write_summaries(SummaryWriter* writer = nullptr);
 
  private:
   friend struct internal::RunState;

@@ -10,6 +10,7 @@
 #include "tfckpt/checkpoint_writer.h"
 #include "tfckpt/dtype.h"
 #include "tfckpt/event_reader.h"
+#include "tfckpt/export_monitor.h"
 #include "tfckpt/file_system.h"
 #include "tfckpt/graph.h"
 #include "tfckpt/graph_dump.h"

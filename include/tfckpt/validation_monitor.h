@@ -63,7 +63,7 @@ class TFCKPT_API ValidationMonitor : public Hook {
  private:
   absl::StatusOr<bool> too_soon(RunContext& run) const;
   absl::StatusOr<Metrics> evaluate(RunContext& run) const;
-  absl::Status publish(RunContext& run, const Metrics& metrics) const;
+  void publish(RunContext& run, const Metrics& metrics) const;
   absl::Status judge(RunContext& run, const Metrics& metrics);
   void stop_if_stale(RunContext& run);
 

@@ -3,6 +3,8 @@ tfckpt_room(
   bound_step.cc
   checkpoint_saver_hook.cc
   difference.cc
+  export_files.cc
+  export_monitor.cc
   graph_dump.cc
   hook_list.cc
   logging_hooks.cc

@@ -28,7 +28,7 @@ absl::Status settle_and_save(internal::RunState& run) {
   const absl::Status saved = run.serve_saves();
   if (run.ending.tainted && run.writer) {
     // The caller may never come back to end the run.
-    run.context.note_summary_status(run.writer->flush()).IgnoreError();
+    run.context.note_summary_status(run.writer->flush());
   }
   return run.guard.release(run.failure().ok() ? saved : run.failure());
 }
@@ -94,16 +94,14 @@ absl::Status HookList::after_restore(const RestoreReport& restored, Saver* saver
   run.saver = saver;
   run.writer = run.is_chief ? writer : nullptr;
   run.global_step = restored.step;
-  run.resumed = !restored.prefix.empty();
+  run.restored_prefix = restored.prefix;
   run.iteration.restart(restored.step);
   run.saves.requested.reset();
-  run.saves.dirty = !run.resumed;
+  run.saves.dirty = restored.prefix.empty();
 
-  absl::Status status = run.signals.start(run.options.stop_signals);
-  if (run.writer) {
-    status.Update(run.context.note_summary_status(run.writer->resume_after(restored.step)));
-  }
-  if (!status.ok()) run.fail(status);
+  const absl::Status watching = run.signals.start(run.options.stop_signals);
+  if (!watching.ok()) run.fail(watching);
+  if (run.writer) run.context.note_summary_status(run.writer->resume_after(restored.step));
   run.agree();
   TFCKPT_RETURN_IF_ERROR(run.failure());
 
@@ -196,7 +194,7 @@ absl::Status HookList::end(const absl::Status& outcome) {
   if (std::exchange(run.open_step, std::nullopt)) {
     run.context.reject_weights("the run ended in the middle of a step");
   }
-  const bool failure_is_known = !known_failure(run).ok();
+  const bool failure_is_known = !outcome.ok() || !run.failure().ok();
 
   // Ranks that are still training learn from this that they are to stop.
   run.ending.closing = true;
@@ -207,7 +205,7 @@ absl::Status HookList::end(const absl::Status& outcome) {
 
   for (Hook* hook : run.hooks)
     status.Update(run.guard.call([&] { return hook->end(run.context); }));
-  if (run.writer) status.Update(run.context.note_summary_status(run.writer->flush()));
+  if (run.writer) run.context.note_summary_status(run.writer->flush());
   run.poll_signals();
   run.signals.stop();
   run.begun = false;
@@ -215,7 +213,7 @@ absl::Status HookList::end(const absl::Status& outcome) {
   run.writer = nullptr;
   run.group = nullptr;
 
-  if (!failure_is_known && !run.failure().ok()) status = run.failure();
+  if (!failure_is_known && !known_failure(run).ok()) status = known_failure(run);
   status.Update(run.summary_error);
   return run.guard.release(status);
 }

@@ -13,15 +13,16 @@ namespace tfckpt::internal {
 
 // Makes sure that a hook has somewhere to write: `own`, or the run's writer.
 inline absl::Status start_summaries(RunContext& run, std::optional<SummaryWriter>& own) {
-  if (own) return run.note_summary_status(own->resume_after(run.global_step()));
-  if (run.summary_writer()) return absl::OkStatus();
+  if (own) run.note_summary_status(own->resume_after(run.global_step()));
+  if (own || run.summary_writer()) return absl::OkStatus();
   return absl::FailedPreconditionError(
       "a hook that saves summaries has nowhere to write: give it a SummaryWriter, set "
       "SessionOptions::summary_dir, or pass a writer to HookList::after_restore");
 }
 
 inline absl::Status end_summaries(RunContext& run, std::optional<SummaryWriter>& own) {
-  return own ? run.note_summary_status(own->flush()) : absl::OkStatus();
+  if (own) run.note_summary_status(own->flush());
+  return absl::OkStatus();
 }
 
 }  // namespace tfckpt::internal

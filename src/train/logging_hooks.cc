@@ -30,9 +30,10 @@ absl::Status StepCounterHook::step_end(Step& step) {
   const double rate = static_cast<double>(elapsed->steps) / elapsed->secs;
   log_message(LogLevel::kInfo,
               absl::StrFormat("global_step/sec: %g (step %d)", rate, step.number()));
-  if (!run.summary_writer()) return absl::OkStatus();
-  return run.note_summary_status(
-      run.summary_writer()->scalar("global_step/sec", rate, step.number()));
+  if (SummaryWriter* writer = run.summary_writer()) {
+    run.note_summary_status(writer->scalar("global_step/sec", rate, step.number()));
+  }
+  return absl::OkStatus();
 }
 
 LoggingTensorHook::LoggingTensorHook(std::vector<std::string> names, Interval interval,
@@ -102,7 +103,8 @@ absl::Status SummarySaverHook::step_begin(Step& step) {
 absl::Status SummarySaverHook::step_end(Step& step) {
   if (!due_ || !step.advanced()) return absl::OkStatus();
   timer_.update_last_triggered_step(step.run(), step.number());
-  return step.write_summaries(writer_ ? &*writer_ : nullptr);
+  step.write_summaries(writer_ ? &*writer_ : nullptr);
+  return absl::OkStatus();
 }
 
 absl::Status SummarySaverHook::end(RunContext& run) {

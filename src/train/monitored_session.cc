@@ -22,8 +22,10 @@ namespace tfckpt {
 
 class MonitoredSession::Impl {
  public:
-  Impl(const Variables& variables, SessionOptions options)  // NOLINT(*-pass-by-value)
-      : variables_(variables), options_(std::move(options)), hooks_(variables_, options_) {}
+  Impl(const Variables& variables, SessionOptions options)
+      : options_(std::move(options)), hooks_(variables_, options_) {
+    variables_.include(variables);
+  }
   ~Impl();
 
   absl::Status open();
@@ -45,6 +47,7 @@ class MonitoredSession::Impl {
   absl::Status recover(const absl::Status& failure);
   void note(const std::string& message) const;
 
+  // The user's, and the state of the hooks.
   Variables variables_;
   SessionOptions options_;
   HookList hooks_;
@@ -103,7 +106,8 @@ absl::Status MonitoredSession::Impl::start() {
   if (!writer_) return absl::OkStatus();
   const absl::Status drawn =
       options_.graph ? writer_->graph(*options_.graph) : writer_->graph(variables_);
-  return hooks_.context().note_summary_status(drawn);
+  hooks_.context().note_summary_status(drawn);
+  return hooks_.step().status();
 }
 
 absl::Status MonitoredSession::Impl::restore() {

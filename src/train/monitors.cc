@@ -77,7 +77,8 @@ absl::Status SummarySaver::every_n_step_begin(Step& step) {
 }
 
 absl::Status SummarySaver::every_n_step_end(Step& step) {
-  return step.write_summaries(writer_ ? &*writer_ : nullptr);
+  step.write_summaries(writer_ ? &*writer_ : nullptr);
+  return absl::OkStatus();
 }
 
 absl::Status SummarySaver::end(RunContext& run) {

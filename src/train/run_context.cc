@@ -11,7 +11,7 @@
 namespace tfckpt {
 
 int64_t RunContext::global_step() const { return state_.global_step; }
-bool RunContext::resumed() const { return state_.resumed; }
+const std::string& RunContext::restored_prefix() const { return state_.restored_prefix; }
 std::optional<int64_t> RunContext::last_step() const { return state_.last_step; }
 
 void RunContext::limit_steps(int64_t step) {
@@ -63,16 +63,17 @@ void RunContext::record_metric(std::string_view name, double value) {
   state_.iteration.save_options.metrics[std::string(name)] = value;
 }
 
-absl::Status RunContext::note_summary_status(const absl::Status& status) {
-  if (status.ok() || state_.options.stop_on_summary_error) return status;
-  if (state_.summary_error.ok()) {
+void RunContext::note_summary_status(const absl::Status& status) {
+  if (status.ok()) return;
+  if (state_.options.stop_on_summary_error) {
+    state_.fail(status, /*taint=*/false);
+  } else if (state_.summary_error.ok()) {
     state_.summary_error = status;
     log_message(LogLevel::kWarning,
                 absl::StrCat("a summary was not written at step ", state_.global_step,
                              "; training goes on, and later errors of this kind are not logged: ",
                              status.message()));
   }
-  return absl::OkStatus();
 }
 
 }  // namespace tfckpt

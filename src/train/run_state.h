@@ -149,7 +149,7 @@ struct RunState {
   std::optional<int64_t> open_step;
 
   int64_t global_step = 0;
-  bool resumed = false;
+  std::string restored_prefix;
   std::optional<int64_t> last_step;
   Iteration iteration;
   Ending ending;

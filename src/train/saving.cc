@@ -10,11 +10,6 @@
 namespace tfckpt::internal {
 namespace {
 
-void note_writer_status(RunState& run, const absl::Status& status) {
-  const absl::Status fatal = run.context.note_summary_status(status);
-  if (!fatal.ok()) run.fail(fatal, /*taint=*/false);
-}
-
 // Waits for the save that was begun, and announces it.
 absl::Status finish_pending_save(RunState& run) {
   run.saves.pending = false;
@@ -25,7 +20,7 @@ absl::Status finish_pending_save(RunState& run) {
     return status;
   }
   if (run.writer)
-    note_writer_status(run, run.writer->mark_checkpoint(report->prefix, report->step));
+    run.context.note_summary_status(run.writer->mark_checkpoint(report->prefix, report->step));
   run.each_hook([&](Hook& hook) { return hook.after_save(run.context, *report); }, /*taint=*/false);
   run.agree();
   return absl::OkStatus();
@@ -39,7 +34,8 @@ absl::Status make_save(RunState& run) {
   run.each_hook([&](Hook& hook) { return hook.before_save(run.context); });
   // The curves must reach the disk no later than the step that a restart resumes from.
   const bool wait = run.stopping() || run.ending.closing || !run.options.background_saves;
-  if (run.writer) note_writer_status(run, wait ? run.writer->flush() : run.writer->start_flush());
+  if (run.writer)
+    run.context.note_summary_status(wait ? run.writer->flush() : run.writer->start_flush());
   run.agree();
   if (!may_save(run)) return absl::OkStatus();
 

@@ -148,19 +148,18 @@ absl::StatusOr<Tensor> Step::value(std::string_view name) const {
       reported.empty() ? "nothing" : "only \"" + absl::StrJoin(reported, "\", \"") + "\""));
 }
 
-absl::Status Step::write_summaries(SummaryWriter* writer) {
+void Step::write_summaries(SummaryWriter* writer) {
   internal::Iteration& iteration = state_.iteration;
   if (!writer) {
     writer = state_.writer;
-    if (!writer || std::exchange(iteration.summary_written, true)) return absl::OkStatus();
+    if (!writer || std::exchange(iteration.summary_written, true)) return;
   }
   Summary summary;
   for (const ReportedValue* value : distinct_reported(iteration)) {
     if (!value->tensor) summary.scalar(value->name, value->scalar);
   }
   if (iteration.summary) summary.merge(*iteration.summary);
-  if (summary.empty()) return run().note_summary_status(summary.status());
-  return run().note_summary_status(writer->write(summary, number()));
+  run().note_summary_status(summary.empty() ? summary.status() : writer->write(summary, number()));
 }
 
 }  // namespace tfckpt

@@ -131,7 +131,7 @@ absl::Status ValidationMonitor::post_step(Step& step) {
   if (skip) return absl::OkStatus();
   last_check_ = run.now();
   TFCKPT_ASSIGN_OR_RETURN(const Metrics metrics, evaluate(run));
-  TFCKPT_RETURN_IF_ERROR(publish(run, metrics));
+  publish(run, metrics);
   return judge(run, metrics);
 }
 
@@ -162,18 +162,19 @@ absl::StatusOr<Metrics> ValidationMonitor::evaluate(RunContext& run) const {
   return metrics_from_text(message.text);
 }
 
-absl::Status ValidationMonitor::publish(RunContext& run, const Metrics& metrics) const {
+void ValidationMonitor::publish(RunContext& run, const Metrics& metrics) const {
   Summary summary;
   for (const auto& [name, value] : metrics) {
     const std::string tag = absl::StrCat(options_.name, "/", name);
     run.record_metric(tag, value);
     summary.scalar(tag, value);
   }
-  if (!run.is_chief()) return absl::OkStatus();
+  if (!run.is_chief()) return;
   log_message(LogLevel::kInfo, absl::StrFormat("%s at step %d: %s", options_.name,
                                                run.global_step(), metrics_for_log(metrics)));
-  if (!run.summary_writer()) return absl::OkStatus();
-  return run.note_summary_status(run.summary_writer()->write(summary, run.global_step()));
+  if (SummaryWriter* writer = run.summary_writer()) {
+    run.note_summary_status(writer->write(summary, run.global_step()));
+  }
 }
 
 absl::Status ValidationMonitor::judge(RunContext& run, const Metrics& metrics) {
