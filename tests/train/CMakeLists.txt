@@ -1,0 +1,24 @@
+tfckpt_require(nlohmann_json nlohmann_json::nlohmann_json nlohmann-json3-dev
+  "Or leave out the tests with -DTFCKPT_BUILD_TESTS=OFF.")
+
+tfckpt_test(train
+  SOURCES
+    trainer.cc
+    session_test.cc
+    saving_test.cc
+    signals_test.cc
+    hooks_test.cc
+    validation_test.cc
+    export_test.cc
+    graph_dump_test.cc
+    traces.cc
+    session_traces_test.cc
+    hook_traces_test.cc
+    monitor_traces_test.cc
+  LIBRARIES nlohmann_json::nlohmann_json
+  LABELS core threads
+)
+
+add_executable(loop_benchmark EXCLUDE_FROM_ALL ../benchmarks/loop_benchmark.cc)
+tfckpt_own_code(loop_benchmark)
+target_link_libraries(loop_benchmark PRIVATE tfckpt::tfckpt)
