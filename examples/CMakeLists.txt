@@ -18,6 +18,7 @@ target_compile_options(tfckpt_example_common PRIVATE -O3 -fno-math-errno)
 
 tfckpt_example(minimal SOURCES minimal.cc)
 tfckpt_example(fashion_mnist SOURCES fashion_mnist.cc LIBRARIES tfckpt_example_common)
+tfckpt_example(monitored SOURCES monitored.cc LIBRARIES tfckpt_example_common)
 tfckpt_example(partial_restore SOURCES partial_restore.cc LIBRARIES tfckpt_example_common)
 
 if(TFCKPT_HAVE_EIGEN)
