@@ -119,6 +119,7 @@ TEST_F(EventsCommandTest, PlotsAScalar) {
 
 TEST_F(EventsCommandTest, APlotKeepsASpikeAndCountsWhatItLeavesOut) {
   std::vector<Series::Point> points;
+  points.reserve(1000);
   for (int step = 0; step < 1000; ++step) points.push_back({step, 0, step == 500 ? 9.0 : 1.0});
   points[7].value = NAN;
   EXPECT_EQ(plotted(points, {12, 2, false, true}),

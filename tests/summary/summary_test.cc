@@ -17,7 +17,7 @@ namespace {
 // The pixels of a PNG of ours, which has one IDAT and no filters.
 std::vector<int> pixels_of(const SummaryValue& value) {
   const auto& image = std::get<Image>(value.data);
-  const auto row = static_cast<size_t>(1 + image.width * image.channels);
+  const size_t row = 1 + static_cast<size_t>(image.width) * static_cast<size_t>(image.channels);
   std::vector<uint8_t> rows(row * static_cast<size_t>(image.height));
   uLongf size = rows.size();
   const size_t start = image.encoded.find("IDAT") + 4;
