@@ -4,6 +4,7 @@ set(tfckpt_protos
   checkpoint_state
   events
   ledger
+  ranks
   meta_graph
   object_graph
 )

@@ -76,14 +76,16 @@ struct SaverOptions {
   // The most host memory that a background save may hold. What does not fit is
   // written while the caller waits.
   uint64_t snapshot_budget_bytes = std::numeric_limits<uint64_t>::max();
-  // Called after each commit, on the thread that made it. It must not call the Saver.
+  // Called after each commit, on the thread that made it. It must not call the Saver,
+  // nor throw in a group.
   std::function<void(const SaveReport&)> on_commit;
   TransferOptions transfer;
 
   // The ranks that save together. Every call of the Saver but the const ones is
   // then collective, its destructor included.
   std::shared_ptr<ProcessGroup> group;
-  // Refuse a save in which the ranks' copies of a replicated variable differ.
+  // Refuse a save in which the ranks' copies of a replicated variable differ, as is always
+  // done for strings and states. It also lets several ranks hold the same slice.
   bool check_replicas = false;
 
   std::shared_ptr<FileSystem> file_system;

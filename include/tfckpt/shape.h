@@ -80,6 +80,10 @@ struct TFCKPT_API Box {
   // The box that covers a whole tensor.
   static Box whole(const Shape& tensor);
 
+  // Part `index` of `count`, when a tensor is cut along `axis` as evenly as can be, with the
+  // larger parts first. It does not fit the tensor if there is no such axis or part.
+  static Box part(const Shape& tensor, size_t axis, int index, int count);
+
   // True if it has the tensor's rank and lies inside it.
   bool fits(const Shape& tensor) const;
 

@@ -127,7 +127,8 @@ class TFCKPT_API Variables {
   // They change during the forward and backward passes, so
   // Saver::save_overlapped copies them before it returns, whatever their size.
   Variables& mark_capture_at_once(std::string_view pattern);
-  // Every rank of a ProcessGroup has a value of its own.
+  // Every rank of a ProcessGroup has a value of its own, and restores the one that its
+  // number saved. A rank that the checkpoint did not have keeps the value that it has.
   Variables& mark_per_rank(std::string_view pattern);
 
   // The first mistake made so far.

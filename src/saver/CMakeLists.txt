@@ -4,12 +4,16 @@ tfckpt_room(
   casting_view.cc
   context.cc
   matching.cc
+  rank_messages.cc
+  rank_plan.cc
+  ranks.cc
   report.cc
   restoration.cc
   restorer.cc
   resuming.cc
   save_job.cc
   saver.cc
+  scheduler.cc
   snapshot.cc
   snapshot_copy.cc
   snapshot_samples.cc

@@ -62,19 +62,28 @@ void sort_views(std::vector<TensorView>& views) {
 
 }  // namespace
 
-absl::StatusOr<Capture> capture(const VariableSet& variables, int64_t step, DType step_dtype,
-                                const SaverOptions& options) {
+absl::StatusOr<std::vector<TensorView>> capture(const VariableSet& variables,
+                                                const CaptureOptions& options) {
   TFCKPT_ASSIGN_OR_RETURN(VariableSet::Listing listing, variables.list());
-  Capture result{std::move(listing.views), std::nullopt};
-  TFCKPT_RETURN_IF_ERROR(add_step(result.views, step, step_dtype));
+  std::vector<TensorView> views = std::move(listing.views);
+  for (TensorView& view : views) {
+    if (view.per_rank) view.name = rank_key(view.name, options.rank);
+    // Every slice of a tensor with no elements is the whole of it.
+    if (view.box && view.shape.num_elements() == 0) view.box = Box::whole(view.shape);
+  }
+  size_t in_graph = 0;
+  if (options.object_based) {  // All ranks must make the same graph.
+    const auto shared = [](const TensorView& view) { return !view.per_rank; };
+    in_graph = static_cast<size_t>(std::stable_partition(views.begin(), views.end(), shared) -
+                                   views.begin());
+  }
+  TFCKPT_RETURN_IF_ERROR(add_step(views, options.step, options.step_dtype));
   // With the step as the save counter, a CheckpointManager that takes over numbers its own
   // checkpoints above ours.
-  if (options.write_object_graph) TFCKPT_RETURN_IF_ERROR(make_object_based(result.views, step));
-  sort_views(result.views);
-  if (options.write_meta_graph) {
-    TFCKPT_ASSIGN_OR_RETURN(result.meta, make_meta_graph(result.views));
-  }
-  return result;
+  if (options.object_based)
+    TFCKPT_RETURN_IF_ERROR(make_object_based(views, options.step, in_graph));
+  sort_views(views);
+  return views;
 }
 
 }  // namespace tfckpt::internal

@@ -4,27 +4,25 @@
 #define TFCKPT_SAVER_CAPTURE_H_
 
 #include <cstdint>
-#include <optional>
-#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "tensor/variable_set.h"
-#include "tfckpt/saver.h"
 
 namespace tfckpt::internal {
 
-struct Capture {
-  // In the order that they take in the files: frozen ones first, then by name, as TensorFlow's
-  // Saver has them. They point into the variables.
-  std::vector<TensorView> views;
-  std::optional<std::string> meta;
+struct CaptureOptions {
+  int64_t step = 0;
+  // For the step, if none is bound and this dtype can hold it.
+  DType step_dtype = DType::kInt64;
+  int rank = 0;
+  bool object_based = false;
 };
 
-// Lists the variables with the global step. If none is bound, the step is stored as `step_dtype`
-// where that can hold it.
-absl::StatusOr<Capture> capture(const VariableSet& variables, int64_t step, DType step_dtype,
-                                const SaverOptions& options);
+// The variables and the global step, under their keys, in the order that they take in the files:
+// frozen ones first, then by name, as TensorFlow's Saver has them.
+absl::StatusOr<std::vector<TensorView>> capture(const VariableSet& variables,
+                                                const CaptureOptions& options);
 
 }  // namespace tfckpt::internal
 

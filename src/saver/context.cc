@@ -45,12 +45,9 @@ StoreOptions store_options(const SaverOptions& options, std::string_view prefix)
   return result;
 }
 
-}  // namespace
-
-absl::StatusOr<SaverContext> SaverContext::open(const Variables& variables, std::string_view prefix,
-                                                SaverOptions options) {
-  SaverContext context;
-  context.variables = VariableSet::of(variables);
+// All of opening that one rank can do alone.
+absl::Status locate(std::string_view prefix, SaverContext& context) {
+  const SaverOptions& options = context.options;
   TFCKPT_RETURN_IF_ERROR(context.variables->status());
   context.given_directory = directory_name(prefix);
   context.stem = base_name(prefix);
@@ -69,9 +66,39 @@ absl::StatusOr<SaverContext> SaverContext::open(const Variables& variables, std:
                           fs->absolute(or_current(context.given_directory)));
   TFCKPT_ASSIGN_OR_RETURN(context.directory,
                           RunDirectory::at(fs, absolute, options.latest_filename));
+  return absl::OkStatus();
+}
+
+absl::Status join_group(SaverContext& context) {
+  const std::shared_ptr<ProcessGroup>& group = context.options.group;
+  TFCKPT_ASSIGN_OR_RETURN(context.ranks, Ranks::join(group));
+  TFCKPT_ASSIGN_OR_RETURN(context.commit_ranks, Ranks::join(group));
   TFCKPT_ASSIGN_OR_RETURN(
-      context.store, Store::open(context.directory, context.stem, store_options(options, prefix)));
+      const bool restricted,
+      context.ranks.any(!context.ranks.alone() && !group->allows_background_calls()));
+  context.commits_behind = !restricted;
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<SaverContext> SaverContext::open(const Variables& variables, std::string_view prefix,
+                                                SaverOptions options) {
+  SaverContext context;
+  context.variables = VariableSet::of(variables);
   context.options = std::move(options);
+  TFCKPT_RETURN_IF_ERROR(join_group(context));
+  TFCKPT_RETURN_IF_ERROR(context.ranks.all([&] { return locate(prefix, context); }));
+  TFCKPT_RETURN_IF_ERROR(context.ranks.on_chief([&]() -> absl::Status {
+    TFCKPT_ASSIGN_OR_RETURN(context.store, Store::open(context.directory, context.stem,
+                                                       store_options(context.options, prefix)));
+    return absl::OkStatus();
+  }));
+  TFCKPT_RETURN_IF_ERROR(context.ranks.all([&] {
+    if (context.ranks.is_chief()) return absl::OkStatus();
+    return annotate(context.directory.fs->stat(context.directory.path).status(),
+                    "all ranks must share the directory");
+  }));
   return context;
 }
 

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "saver/ranks.h"
 #include "store/run_directory.h"
 #include "store/store.h"
 #include "tensor/variable_set.h"
@@ -17,7 +18,7 @@
 namespace tfckpt::internal {
 
 struct SaverContext {
-  // Checks the options, and opens the store.
+  // Checks the options, and opens the store. Collective.
   static absl::StatusOr<SaverContext> open(const Variables& variables, std::string_view prefix,
                                            SaverOptions options);
 
@@ -33,7 +34,14 @@ struct SaverContext {
   std::string stem;
   // With an absolute path, so that the run survives a change of working directory.
   RunDirectory directory;
+  // The chief's alone.
   std::unique_ptr<Store> store;
+
+  // One channel for the caller's thread, and one for whichever thread commits.
+  Ranks ranks;
+  Ranks commit_ranks;
+  // Whether a background thread may commit, which takes the other ranks.
+  bool commits_behind = true;
 
   // That of the checkpoint that the run resumed.
   DType step_dtype = DType::kInt64;

@@ -44,13 +44,6 @@ class Matcher {
         return cat("no variable matches; for one, ", describe_left_out(views_[left_out_[0]]));
       });
     }
-    if (request_.refuse_unused && !result_.report.unused.empty()) {
-      problem(absl::StatusCode::kFailedPrecondition, [&] {
-        return cat("no variable takes ", quote_list(result_.report.unused, kMostProblems),
-                   ", so the next saves would drop that; bind it, or set "
-                   "SaverOptions::allow_unused");
-      });
-    }
     if (problem_count_ > 0) return error();
     return std::move(result_);
   }
@@ -66,7 +59,8 @@ class Matcher {
     std::string renamed;
     if (!options_.rename.empty()) renamed = options_.rename.apply(view.name);
     const std::string& wanted = options_.rename.empty() ? view.name : renamed;
-    const std::optional<size_t> tensor = checkpoint_.find(wanted);
+    const size_t ranks_stored = view.per_rank ? take_all_ranks(view, wanted) : 0;
+    const std::optional<size_t> tensor = find(view, wanted);
     if (tensor) taken_[*tensor] = true;
 
     if (is_excluded(request_, view.name)) return result_.report.excluded.push_back(view.name);
@@ -75,6 +69,7 @@ class Matcher {
     if (!tensor && is_step && request_.purpose == RestorePurpose::kResume) {
       fill.kind = Fill::kStep;
     } else if (!tensor) {
+      if (ranks_stored > 0) return result_.report.missing.push_back(view.name);  // A new rank.
       return leave_out(index, options_.allow_missing || view.optional, result_.report.missing,
                        absl::StatusCode::kNotFound);
     } else if (!choose_kind(fill, is_step)) {
@@ -86,6 +81,27 @@ class Matcher {
     }
     if (wanted != view.name) note(view, cat("from ", quote(wanted)));
     result_.fills.push_back(fill);
+  }
+
+  // A value that was saved before the variable became per-rank counts as rank 0's.
+  std::optional<size_t> find(const TensorView& view, const std::string& wanted) const {
+    if (!view.per_rank) return checkpoint_.find(wanted);
+    const std::optional<size_t> own = checkpoint_.find_exact(rank_key(wanted, request_.rank));
+    return own || request_.rank > 0 ? own : checkpoint_.find(wanted);
+  }
+
+  // Gives how many ranks stored the variable. None of their values counts as unused.
+  size_t take_all_ranks(const TensorView& view, const std::string& wanted) {
+    int count = 0;
+    while (const auto tensor = checkpoint_.find_exact(rank_key(wanted, count))) {
+      taken_[*tensor] = true;
+      ++count;
+    }
+    if (count == 0 && checkpoint_.find(wanted)) count = 1;
+    if (count > 0 && count != request_.rank_count) {
+      note(view, cat("saved by ", count, " ranks, restored on ", request_.rank_count));
+    }
+    return static_cast<size_t>(count);
   }
 
   // False if the view cannot be filled from the tensor.
@@ -140,7 +156,7 @@ class Matcher {
     const std::string wanted = options_.rename.apply(view.name);
     std::string text = quote(view.name);
     if (wanted != view.name) text += cat(" (as ", quote(wanted), ")");
-    if (const std::optional<size_t> tensor = checkpoint_.find(wanted)) {
+    if (const std::optional<size_t> tensor = find(view, wanted)) {
       return cat(text, " is ", describe_type(view.dtype, view.shape), " here but ",
                  describe_type(checkpoint_.dtype(*tensor), checkpoint_.shape(*tensor)),
                  " in the checkpoint");
@@ -213,8 +229,9 @@ class Matcher {
 
 absl::StatusOr<TensorInfo> RenamedCatalog::find(std::string_view name) const {
   const Checkpoint& checkpoint = request_.checkpoint;
-  const std::optional<size_t> tensor =
-      checkpoint.find(request_.options.rename.apply(std::string(name)));
+  const std::string wanted = request_.options.rename.apply(std::string(name));
+  std::optional<size_t> tensor = checkpoint.find_exact(rank_key(wanted, request_.rank));
+  if (!tensor) tensor = checkpoint.find(wanted);
   if (!tensor || is_excluded(request_, name)) {
     return absl::NotFoundError(cat(checkpoint.prefix(), " has no tensor for ", quote(name)));
   }
@@ -234,6 +251,8 @@ std::vector<std::string> RenamedCatalog::names() const {
 absl::StatusOr<Matching> match(const RestoreRequest& request, absl::Span<const TensorView> views) {
   return Matcher(request, views).run();
 }
+
+std::string rank_key(std::string_view name, int rank) { return cat(name, "/.RANK/", rank); }
 
 bool is_step_name(std::string_view name) {
   if (!starts_with(name, kGlobalStep)) return false;

@@ -29,8 +29,9 @@ struct RestoreRequest {
   const Checkpoint& checkpoint;
   const RestoreOptions& options;
   RestorePurpose purpose = RestorePurpose::kPlain;
-  // Tensors that no variable takes are an error.
-  bool refuse_unused = false;
+  // Whose values the per-rank variables take, and of how many ranks.
+  int rank = 0;
+  int rank_count = 1;
 };
 
 // How one view gets its value.
@@ -63,8 +64,11 @@ class RenamedCatalog final : public Catalog {
 };
 
 // Lists every problem in one error: NotFound if names are missing and nothing else is wrong,
-// FailedPrecondition if tensors are only unused, else InvalidArgument.
+// else InvalidArgument.
 absl::StatusOr<Matching> match(const RestoreRequest& request, absl::Span<const TensorView> views);
+
+// Where a rank's value of a per-rank variable is stored: "<name>/.RANK/<rank>".
+std::string rank_key(std::string_view name, int rank);
 
 // Whether a variable of this name is the global step.
 bool is_step_name(std::string_view name);

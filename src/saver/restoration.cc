@@ -35,19 +35,24 @@ Restoration::~Restoration() {
   }
 }
 
-absl::StatusOr<RestoreReport> Restoration::run(bool verify) {
-  TFCKPT_RETURN_IF_ERROR(prepare(verify));
+absl::StatusOr<RestoreReport> Restoration::run() {
+  TFCKPT_RETURN_IF_ERROR(match().status());
+  TFCKPT_RETURN_IF_ERROR(prepare(false));
   TFCKPT_RETURN_IF_ERROR(load());
   return finish();
 }
 
-absl::Status Restoration::prepare(bool verify) {
-  const Checkpoint& checkpoint = request_.checkpoint;
+absl::StatusOr<const std::vector<std::string>*> Restoration::match() {
   const RenamedCatalog catalog(request_);
   TFCKPT_ASSIGN_OR_RETURN(listing_, variables_.list(&catalog));
-  absl::StatusOr<Matching> matching = match(request_, listing_.views);
+  absl::StatusOr<Matching> matching = internal::match(request_, listing_.views);
   if (!matching.ok()) return explain_mismatch(matching.status());
   matching_ = *std::move(matching);
+  return &matching_.report.unused;
+}
+
+absl::Status Restoration::prepare(bool verify) {
+  const Checkpoint& checkpoint = request_.checkpoint;
   if (request_.purpose != RestorePurpose::kWarmStart) {
     TFCKPT_ASSIGN_OR_RETURN(step_, checkpoint.step());
   }

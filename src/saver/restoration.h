@@ -29,7 +29,10 @@ class Restoration {
   Restoration& operator=(const Restoration&) = delete;
   ~Restoration();
 
-  // All that can be done without changing a variable: matching, transforms, staged views.
+  // Pairs the variables with tensors, and gives the names of those left over.
+  absl::StatusOr<const std::vector<std::string>*> match();
+
+  // All else that can be done without changing a variable: transforms and staged views.
   // With `verify`, it also checks the bytes that load() will read.
   absl::Status prepare(bool verify);
 
@@ -39,8 +42,8 @@ class Restoration {
   // Moves what was staged into place.
   absl::StatusOr<RestoreReport> finish();
 
-  // All three.
-  absl::StatusOr<RestoreReport> run(bool verify = false);
+  // All four.
+  absl::StatusOr<RestoreReport> run();
 
   // Whether a variable may have changed.
   bool touched() const { return touched_; }

@@ -1,9 +1,15 @@
+// In a group, each stage ends with the ranks agreeing on its outcome. So they all restore one
+// checkpoint, and all fall back when any of them finds damage.
+
 #include "saver/resuming.h"
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "base/text.h"
+#include "saver/rank_messages.h"
 #include "saver/restoration.h"
 #include "tfckpt/checkpoint_state.h"
 #include "tfckpt/status_macros.h"
@@ -11,72 +17,161 @@
 namespace tfckpt::internal {
 namespace {
 
+using OpenCheckpoint = std::shared_ptr<const Checkpoint>;
+
 struct Resumed {
   RestoreReport report;
   std::optional<int64_t> step;
 };
 
+template <typename... Pieces>
+void warn_once(const SaverContext& context, const Pieces&... pieces) {
+  if (context.ranks.is_chief()) warn(pieces...);
+}
+
+// What no rank takes, from each one's sorted list of what it does not.
+absl::StatusOr<std::string> unused_by_all(Ranks::Messages& lists) {
+  TFCKPT_ASSIGN_OR_RETURN(std::vector<std::string> common, decode_strings(lists[0]));
+  for (size_t rank = 1; rank < lists.size() && !common.empty(); ++rank) {
+    TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> theirs, decode_strings(lists[rank]));
+    std::vector<std::string> both;
+    std::set_intersection(common.begin(), common.end(), theirs.begin(), theirs.end(),
+                          std::back_inserter(both));
+    common = std::move(both);
+  }
+  return encode_strings(common);
+}
+
+absl::StatusOr<std::vector<std::string>> match_together(Ranks& ranks, Restoration& restoration) {
+  const auto tell = [&]() -> absl::StatusOr<std::string> {
+    TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string>* unused, restoration.match());
+    return encode_strings(*unused);
+  };
+  TFCKPT_ASSIGN_OR_RETURN(const std::string unused, ranks.consult(tell, unused_by_all));
+  return decode_strings(unused);
+}
+
+absl::StatusOr<RestoreReport> run_together(SaverContext& context, const RestoreRequest& request,
+                                           Restoration& restoration, bool verify) {
+  Ranks& ranks = context.ranks;
+  TFCKPT_ASSIGN_OR_RETURN(std::vector<std::string> unused, match_together(ranks, restoration));
+  if (!unused.empty() && request.purpose == RestorePurpose::kResume &&
+      !context.options.allow_unused) {
+    constexpr size_t kMostNames = 200;
+    return absl::FailedPreconditionError(
+        cat("cannot resume from ", request.checkpoint.prefix(), ": no variable takes ",
+            quote_list(unused, kMostNames),
+            ", so the next saves would drop that; bind it, or set SaverOptions::allow_unused"));
+  }
+  TFCKPT_RETURN_IF_ERROR(ranks.all([&] { return restoration.prepare(verify); }));
+  TFCKPT_RETURN_IF_ERROR(ranks.all([&] { return restoration.load(); }));
+  RestoreReport report;
+  TFCKPT_RETURN_IF_ERROR(ranks.all([&]() -> absl::Status {
+    TFCKPT_ASSIGN_OR_RETURN(report, restoration.finish());
+    return absl::OkStatus();
+  }));
+  report.unused = std::move(unused);
+  return report;
+}
+
 // Restores, and keeps track of whether the variables are fit to be saved.
-absl::StatusOr<Resumed> restore_guarded(SaverContext& context, const RestoreRequest& request,
+absl::StatusOr<Resumed> restore_guarded(SaverContext& context, const Checkpoint& checkpoint,
+                                        const RestoreOptions& options, RestorePurpose purpose,
                                         bool verify) {
+  const RestoreRequest request{checkpoint, options, purpose, context.ranks.rank(),
+                               context.ranks.size()};
   Restoration restoration(*context.variables, request, context.options.transfer);
   absl::StatusOr<RestoreReport> report = absl::UnknownError("an exception ended the restore");
   const absl::Cleanup note_outcome = [&] {
     if (restoration.touched() || report.ok()) context.spoiled = report.status();
   };
-  report = restoration.run(verify);
+  report = run_together(context, request, restoration, verify);
   if (!report.ok()) return report.status();
   return Resumed{std::move(*report), restoration.step()};
+}
+
+// A checkpoint that the run names and that is not there counts as damaged.
+absl::StatusOr<OpenCheckpoint> open_together(SaverContext& context, const std::string& prefix) {
+  OpenCheckpoint checkpoint;
+  TFCKPT_RETURN_IF_ERROR(context.ranks.all([&] {
+    absl::StatusOr<OpenCheckpoint> opened = Checkpoint::open(*context.directory.fs, prefix);
+    if (absl::IsNotFound(opened.status())) return absl::DataLossError(opened.status().message());
+    if (opened.ok()) checkpoint = *opened;
+    return opened.status();
+  }));
+  return checkpoint;
 }
 
 // DataLoss if, and only if, the checkpoint is provably damaged.
 absl::StatusOr<Resumed> resume_from(SaverContext& context, const std::string& name,
                                     const RestoreOptions& options, bool has_fallback) {
-  const auto opened = Checkpoint::open(*context.directory.fs, context.directory.path_of(name));
-  if (absl::IsNotFound(opened.status())) return absl::DataLossError(opened.status().message());
-  TFCKPT_RETURN_IF_ERROR(opened.status());
-  const Checkpoint& checkpoint = **opened;
-
+  TFCKPT_ASSIGN_OR_RETURN(const OpenCheckpoint checkpoint,
+                          open_together(context, context.directory.path_of(name)));
   // A partial restore from the fallback might not overwrite what a failed one had written.
   const bool verify = has_fallback && (options.allow_missing || options.allow_shape_mismatch);
-  TFCKPT_ASSIGN_OR_RETURN(
-      Resumed resumed,
-      restore_guarded(context,
-                      {checkpoint, options, RestorePurpose::kResume, !context.options.allow_unused},
-                      verify));
+  TFCKPT_ASSIGN_OR_RETURN(Resumed resumed, restore_guarded(context, *checkpoint, options,
+                                                           RestorePurpose::kResume, verify));
   resumed.report.prefix = context.shown(name);
 
-  const std::optional<size_t> step = checkpoint.find(kGlobalStep);
-  const bool narrow = step && checkpoint.dtype(*step) == DType::kInt32;
+  const std::optional<size_t> step = checkpoint->find(kGlobalStep);
+  const bool narrow = step && checkpoint->dtype(*step) == DType::kInt32;
   context.step_dtype = narrow ? DType::kInt32 : DType::kInt64;
   if (!resumed.step) {
-    warn(resumed.report.prefix, " has no global_step",
-         checkpoint.is_object_based() ? ", and its number only counts saves" : "",
-         "; going on from step 0");
+    warn_once(context, resumed.report.prefix, " has no global_step",
+              checkpoint->is_object_based() ? ", and its number only counts saves" : "",
+              "; going on from step 0");
   }
   return resumed;
 }
 
-absl::StatusOr<RestoreReport> start_afresh(SaverContext& context) {
+// The chief picks the checkpoint, since `init_from` may be a run that is still saving.
+absl::StatusOr<RestoreReport> warm_start(SaverContext& context) {
   const SaverOptions& options = context.options;
+  OpenCheckpoint checkpoint;
+  const auto open = [&](const std::string& path) -> absl::Status {
+    auto opened = Checkpoint::open_path(*context.directory.fs, path, kDefaultLatestFilename);
+    if (opened.ok()) checkpoint = *opened;
+    return annotate(opened.status(), "SaverOptions::init_from");
+  };
+  TFCKPT_ASSIGN_OR_RETURN(const std::string prefix,
+                          context.ranks.ask_chief([&]() -> absl::StatusOr<std::string> {
+                            TFCKPT_RETURN_IF_ERROR(open(options.init_from));
+                            return checkpoint->prefix();
+                          }));
+  TFCKPT_RETURN_IF_ERROR(
+      context.ranks.all([&] { return checkpoint ? absl::OkStatus() : open(prefix); }));
+  TFCKPT_ASSIGN_OR_RETURN(Resumed warm, restore_guarded(context, *checkpoint, options.init_options,
+                                                        RestorePurpose::kWarmStart, false));
+  warm.report.init_prefix = std::exchange(warm.report.prefix, "");
+  return std::move(warm.report);
+}
+
+absl::StatusOr<RestoreReport> start_afresh(SaverContext& context) {
   RestoreReport report;
-  if (!options.init_from.empty()) {
-    const auto checkpoint =
-        Checkpoint::open_path(*context.directory.fs, options.init_from, kDefaultLatestFilename);
-    TFCKPT_RETURN_IF_ERROR(annotate(checkpoint.status(), "SaverOptions::init_from"));
-    TFCKPT_ASSIGN_OR_RETURN(
-        Resumed warm,
-        restore_guarded(context, {**checkpoint, options.init_options, RestorePurpose::kWarmStart},
-                        false));
-    report = std::move(warm.report);
-    report.init_prefix = std::exchange(report.prefix, "");
-  } else if (!context.spoiled.ok()) {
+  if (!context.options.init_from.empty()) {
+    TFCKPT_ASSIGN_OR_RETURN(report, warm_start(context));
+  }
+  TFCKPT_RETURN_IF_ERROR(context.ranks.all([&] {
+    if (context.spoiled.ok()) return absl::OkStatus();
     return absl::FailedPreconditionError(
         cat("cannot start afresh, because a restore failed after it had changed variables: ",
             context.spoiled.message()));
-  }
-  context.store->resumed("", std::nullopt, {});
+  }));
+  if (context.store) context.store->resumed("", std::nullopt, {});
   return report;
+}
+
+absl::StatusOr<std::vector<std::string>> find_candidates(SaverContext& context) {
+  const auto tell = [&]() -> absl::StatusOr<std::string> {
+    TFCKPT_RETURN_IF_ERROR(context.variables->status());
+    return "";
+  };
+  const auto decide = [&](Ranks::Messages&) -> absl::StatusOr<std::string> {
+    TFCKPT_ASSIGN_OR_RETURN(const auto candidates, context.store->resume_candidates());
+    return encode_strings(candidates);
+  };
+  TFCKPT_ASSIGN_OR_RETURN(const std::string candidates, context.ranks.consult(tell, decide));
+  return decode_strings(candidates);
 }
 
 std::string list_skipped(const std::vector<SkippedCheckpoint>& skipped) {
@@ -92,9 +187,7 @@ std::string list_skipped(const std::vector<SkippedCheckpoint>& skipped) {
 
 absl::StatusOr<RestoreReport> resume_latest(SaverContext& context, const RestoreOptions& options) {
   const auto start = std::chrono::steady_clock::now();
-  TFCKPT_RETURN_IF_ERROR(context.variables->status());
-  TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> candidates,
-                          context.store->resume_candidates());
+  TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> candidates, find_candidates(context));
   if (candidates.empty()) return start_afresh(context);
 
   std::vector<SkippedCheckpoint> skipped;
@@ -103,7 +196,7 @@ absl::StatusOr<RestoreReport> resume_latest(SaverContext& context, const Restore
     absl::StatusOr<Resumed> resumed =
         resume_from(context, name, options, name != candidates.back());
     if (absl::IsDataLoss(resumed.status())) {
-      warn("passing over ", context.shown(name), ": ", resumed.status().message());
+      warn_once(context, "passing over ", context.shown(name), ": ", resumed.status().message());
       skipped.push_back({context.shown(name), resumed.status()});
       damaged.push_back(name);
       continue;
@@ -114,7 +207,7 @@ absl::StatusOr<RestoreReport> resume_latest(SaverContext& context, const Restore
           resumed.status().code(),
           cat(resumed.status().message(), "\nThe newer ones are damaged:", list_skipped(skipped)));
     }
-    context.store->resumed(name, resumed->step, damaged);
+    if (context.store) context.store->resumed(name, resumed->step, damaged);
     RestoreReport& report = resumed->report;
     report.skipped = std::move(skipped);
     report.stats.stall = report.stats.elapsed = std::chrono::steady_clock::now() - start;
@@ -128,11 +221,14 @@ absl::StatusOr<RestoreReport> resume_latest(SaverContext& context, const Restore
 
 absl::StatusOr<RestoreReport> resume_earlier(SaverContext& context, std::string_view path,
                                              const RestoreOptions& options) {
-  TFCKPT_ASSIGN_OR_RETURN(const std::string name, context.store->own_name(path));
+  TFCKPT_ASSIGN_OR_RETURN(const std::string name,
+                          context.ranks.ask_chief([&] { return context.store->own_name(path); }));
   TFCKPT_ASSIGN_OR_RETURN(Resumed resumed, resume_from(context, name, options, false));
-  if (absl::Status status = context.store->rewind(name, resumed.step); !status.ok()) {
+  const absl::Status rewound =
+      context.ranks.on_chief([&] { return context.store->rewind(name, resumed.step); });
+  if (!rewound.ok()) {
     // The variables have gone back, but the run may not have.
-    context.spoiled = annotate(status, cat("cannot rewind to ", context.shown(name)));
+    context.spoiled = annotate(rewound, cat("cannot rewind to ", context.shown(name)));
     return context.spoiled;
   }
   return std::move(resumed.report);

@@ -1,14 +1,17 @@
-// The one save path: capture, plan and transfer, commit. The kinds of save differ only in
-// whether a snapshot comes in between, and in which thread runs the later stages.
+// The one save path: capture, plan, transfer, commit. The kinds of save differ only in whether a
+// snapshot comes before the transfer, and in which thread and which rank runs each stage.
 
 #ifndef TFCKPT_SAVER_SAVE_JOB_H_
 #define TFCKPT_SAVER_SAVE_JOB_H_
 
 #include <chrono>
 #include <cstdint>
+#include <exception>
 #include <memory>
 #include <optional>
+#include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/buffer.h"
@@ -18,34 +21,56 @@
 
 namespace tfckpt::internal {
 
+// Once begun, a job keeps any failure or exception for commit() to report. A rank that has
+// failed must still meet the others there.
 class SaveJob {
  public:
   using Clock = std::chrono::steady_clock;
 
-  // Checks the step and captures. `start` is when the user asked for the save.
+  // Checks the step, captures, and settles who writes what. Collective. `start` is when the
+  // user asked for the save.
   static absl::StatusOr<std::shared_ptr<SaveJob>> begin(SaverContext& context, int64_t step,
                                                         const SaveOptions& options,
                                                         Clock::time_point start);
 
-  // Sets the values aside, after which another thread may finish(). Gives the gate to wait at
-  // before changing the variables, or null if there is no memory for a snapshot.
-  absl::StatusOr<std::shared_ptr<SnapshotGate>> take_snapshot(Buffer& buffer, bool overlapped);
+  // Sets the values aside, after which another thread may go on. Gives the gate to wait at
+  // before changing the variables, or null if there is no snapshot.
+  std::shared_ptr<SnapshotGate> take_snapshot(Buffer& buffer, bool overlapped);
 
-  // Writes and commits.
-  absl::StatusOr<SaveReport> finish();
+  // Writes this rank's data, unless that is done. Nothing reads the variables afterwards.
+  void transfer();
+
+  // Collective, on SaverContext::commit_ranks.
+  absl::StatusOr<SaveReport> commit();
+
+  // Notes that the caller is no longer held, but for the gate.
+  void note_return() { returned_ = Clock::now(); }
+
+  bool failed() const { return !status_.ok(); }
+  // What the user's code threw, if that is why it failed.
+  const std::exception_ptr& exception() const { return exception_; }
 
  private:
   SaveJob(SaverContext& context, Clock::time_point start) : context_(context), start_(start) {}
 
+  absl::Status capture_variables();
+  absl::Status share_out();
   absl::Status write();
-  absl::Status write_and_release();
+  absl::Status commit_together(TransferStats& stats);
+  void attempt(absl::FunctionRef<absl::Status()> stage);
 
   SaverContext& context_;
   const Clock::time_point start_;
-  Capture capture_;
+  std::optional<Clock::time_point> returned_;
+
+  std::vector<TensorView> views_;
   NewCheckpoint checkpoint_;
+  // What Store::prepare gave.
+  std::optional<std::string> previous_;
   std::unique_ptr<Snapshot> snapshot_;
-  Clock::time_point snapshot_taken_;
+  bool transferred_ = false;
+  absl::Status status_;
+  std::exception_ptr exception_;
 };
 
 }  // namespace tfckpt::internal

@@ -1,123 +1,43 @@
-// The Saver's calls, and the hand-over of a save to the background and back.
-
 #include "tfckpt/saver.h"
 
 #include <unistd.h>
 
-#include <mutex>
 #include <utility>
 
 #include "base/text.h"
-#include "saver/background.h"
-#include "saver/context.h"
 #include "saver/resuming.h"
-#include "saver/save_job.h"
+#include "saver/scheduler.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt {
 
-using internal::SaveJob;
-using internal::SnapshotGate;
-
-class Saver::Impl {
+class Saver::Impl : public internal::Scheduler {
  public:
-  explicit Impl(internal::SaverContext context) : context_(std::move(context)) {}
-
-  ~Impl() {
-    if (background_.join()) {
-      log_message(LogLevel::kError, "a callback threw an exception during the last save");
-    }
-    if (!uncollected_.ok()) log_message(LogLevel::kError, internal::to_std(uncollected_.message()));
-  }
+  using Scheduler::Scheduler;
 
   bool is_in_forked_child() const { return getpid() != process_; }
 
-  // Waits until no save is in flight, after which the context is the caller's.
-  static absl::StatusOr<Impl*> idle(const std::unique_ptr<Impl>& impl) {
+  static absl::Status check_usable(const std::unique_ptr<Impl>& impl) {
     if (impl == nullptr) return absl::FailedPreconditionError("this Saver was moved from");
-    if (impl->is_in_forked_child()) {
-      return absl::FailedPreconditionError(
-          internal::cat("the Saver of ", impl->context_.shown(impl->context_.stem),
-                        " belongs to the parent process; a forked child cannot use it"));
-    }
-    if (const std::exception_ptr exception = impl->background_.join()) {
-      std::rethrow_exception(exception);
-    }
-    return impl.get();
+    if (!impl->is_in_forked_child()) return absl::OkStatus();
+    return absl::FailedPreconditionError(
+        internal::cat("the Saver of ", impl->context().shown(impl->context().stem),
+                      " belongs to the parent process; a forked child cannot use it"));
   }
 
-  internal::SaverContext& context() { return context_; }
-  bool busy() const { return background_.busy(); }
-  absl::Status collect() { return std::exchange(uncollected_, absl::OkStatus()); }
-
-  std::optional<SaveReport> last_save() const {
-    const std::lock_guard lock(mutex_);
-    return last_save_;
+  // What every call but the const ones begins with.
+  static absl::Status settled(const std::unique_ptr<Impl>& impl) {
+    TFCKPT_RETURN_IF_ERROR(check_usable(impl));
+    impl->settle();
+    return absl::OkStatus();
   }
 
-  absl::StatusOr<std::string> save(int64_t step, const SaveOptions& options,
-                                   SaveJob::Clock::time_point start) {
-    return after_earlier([&]() -> absl::StatusOr<std::string> {
-      TFCKPT_ASSIGN_OR_RETURN(const auto job, SaveJob::begin(context_, step, options, start));
-      return finish(*job);
-    });
-  }
-
-  // Gives the gate that the variables may change behind. It is null if they may at once, and is
-  // never left shut after an error.
-  absl::StatusOr<std::shared_ptr<SnapshotGate>> save_behind(int64_t step,
-                                                            const SaveOptions& options,
-                                                            SaveJob::Clock::time_point start,
-                                                            bool overlapped) {
-    std::shared_ptr<SnapshotGate> gate;
-    const auto outcome = after_earlier([&]() -> absl::StatusOr<std::string> {
-      TFCKPT_ASSIGN_OR_RETURN(const auto job, SaveJob::begin(context_, step, options, start));
-      TFCKPT_ASSIGN_OR_RETURN(gate, job->take_snapshot(buffer_, overlapped));
-      if (gate && background_.start([this, job] { finish_behind(*job); })) return "";
-      internal::warn("saving step ", step, " synchronously: there is no ",
-                     gate ? "thread to spare" : "memory for a snapshot");
-      return finish(*job);
-    });
-    if (gate && !(overlapped && outcome.ok())) gate->wait();
-    if (!outcome.ok()) return outcome.status();
-    return gate;
+  absl::Status set_pinned(std::string_view path, bool pinned) {
+    return context().ranks.on_chief([&] { return context().store->set_pinned(path, pinned); });
   }
 
  private:
-  // Saves whatever became of the save before, but reports that one's failure first.
-  template <typename Save>
-  absl::StatusOr<std::string> after_earlier(const Save& save) {
-    const absl::Status earlier = collect();
-    absl::StatusOr<std::string> outcome = save();
-    if (earlier.ok()) return outcome;
-    if (outcome.ok()) return earlier;
-    return absl::Status(earlier.code(),
-                        internal::cat(earlier.message(), "; then ", outcome.status().message()));
-  }
-
-  absl::StatusOr<std::string> finish(SaveJob& job) {
-    TFCKPT_ASSIGN_OR_RETURN(const SaveReport report, job.finish());
-    {
-      const std::lock_guard lock(mutex_);
-      last_save_ = report;
-    }
-    if (context_.options.on_commit) context_.options.on_commit(report);
-    return report.prefix;
-  }
-
-  void finish_behind(SaveJob& job) {
-    uncollected_ = internal::annotate(finish(job).status(), "a background save failed");
-  }
-
   const pid_t process_ = getpid();
-  // These three are the background thread's while it runs.
-  internal::SaverContext context_;
-  internal::Buffer buffer_;
-  absl::Status uncollected_;
-
-  mutable std::mutex mutex_;
-  std::optional<SaveReport> last_save_;
-  internal::Background background_;
 };
 
 OverlappedSave& OverlappedSave::operator=(OverlappedSave&& other) noexcept {
@@ -157,45 +77,47 @@ Saver::~Saver() {
 }
 
 absl::StatusOr<RestoreReport> Saver::restore_latest(const RestoreOptions& options) {
-  TFCKPT_ASSIGN_OR_RETURN(Impl* const impl, Impl::idle(impl_));
-  return internal::resume_latest(impl->context(), options);
+  TFCKPT_RETURN_IF_ERROR(Impl::settled(impl_));
+  return internal::resume_latest(impl_->context(), options);
 }
 
 absl::StatusOr<RestoreReport> Saver::rewind_to(std::string_view path,
                                                const RestoreOptions& options) {
-  TFCKPT_ASSIGN_OR_RETURN(Impl* const impl, Impl::idle(impl_));
-  return internal::resume_earlier(impl->context(), path, options);
+  TFCKPT_RETURN_IF_ERROR(Impl::settled(impl_));
+  return internal::resume_earlier(impl_->context(), path, options);
 }
 
 absl::StatusOr<std::string> Saver::save(int64_t step, const SaveOptions& options) {
-  const auto start = SaveJob::Clock::now();
-  TFCKPT_ASSIGN_OR_RETURN(Impl* const impl, Impl::idle(impl_));
-  return impl->save(step, options, start);
+  const internal::SaveRequest request{step, options};
+  TFCKPT_RETURN_IF_ERROR(Impl::settled(impl_));
+  return impl_->save(request);
 }
 
 absl::Status Saver::save_async(int64_t step, const SaveOptions& options) {
-  const auto start = SaveJob::Clock::now();
-  TFCKPT_ASSIGN_OR_RETURN(Impl* const impl, Impl::idle(impl_));
-  return impl->save_behind(step, options, start, false).status();
+  const internal::SaveRequest request{step, options};
+  TFCKPT_RETURN_IF_ERROR(Impl::settled(impl_));
+  return impl_->save_behind(request, false).status();
 }
 
 absl::StatusOr<bool> Saver::try_save_async(int64_t step, const SaveOptions& options) {
-  if (saving()) return false;
+  TFCKPT_RETURN_IF_ERROR(Impl::check_usable(impl_));
+  TFCKPT_ASSIGN_OR_RETURN(const bool busy, impl_->any_rank_busy());
+  if (busy) return false;
   TFCKPT_RETURN_IF_ERROR(save_async(step, options));
   return true;
 }
 
 absl::StatusOr<OverlappedSave> Saver::save_overlapped(int64_t step, const SaveOptions& options) {
-  const auto start = SaveJob::Clock::now();
-  TFCKPT_ASSIGN_OR_RETURN(Impl* const impl, Impl::idle(impl_));
+  const internal::SaveRequest request{step, options};
+  TFCKPT_RETURN_IF_ERROR(Impl::settled(impl_));
   OverlappedSave copy;
-  TFCKPT_ASSIGN_OR_RETURN(copy.gate_, impl->save_behind(step, options, start, true));
+  TFCKPT_ASSIGN_OR_RETURN(copy.gate_, impl_->save_behind(request, true));
   return copy;
 }
 
 absl::Status Saver::wait() {
-  TFCKPT_ASSIGN_OR_RETURN(Impl* const impl, Impl::idle(impl_));
-  return impl->collect();
+  TFCKPT_RETURN_IF_ERROR(Impl::settled(impl_));
+  return impl_->collect();
 }
 
 bool Saver::saving() const { return impl_ && !impl_->is_in_forked_child() && impl_->busy(); }
@@ -206,13 +128,13 @@ std::optional<SaveReport> Saver::last_save() const {
 }
 
 absl::Status Saver::pin(std::string_view path) {
-  TFCKPT_ASSIGN_OR_RETURN(Impl* const impl, Impl::idle(impl_));
-  return impl->context().store->set_pinned(path, true);
+  TFCKPT_RETURN_IF_ERROR(Impl::settled(impl_));
+  return impl_->set_pinned(path, true);
 }
 
 absl::Status Saver::unpin(std::string_view path) {
-  TFCKPT_ASSIGN_OR_RETURN(Impl* const impl, Impl::idle(impl_));
-  return impl->context().store->set_pinned(path, false);
+  TFCKPT_RETURN_IF_ERROR(Impl::settled(impl_));
+  return impl_->set_pinned(path, false);
 }
 
 }  // namespace tfckpt

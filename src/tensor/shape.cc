@@ -1,5 +1,6 @@
 #include "tfckpt/shape.h"
 
+#include <algorithm>
 #include <ostream>
 
 #include "absl/strings/str_cat.h"
@@ -25,6 +26,16 @@ std::string Shape::to_string() const { return absl::StrCat("[", absl::StrJoin(si
 Box Box::whole(const Shape& tensor) {
   Box box{tensor, tensor};
   for (size_t axis = 0; axis < tensor.rank(); ++axis) box.start[axis] = 0;
+  return box;
+}
+
+Box Box::part(const Shape& tensor, size_t axis, int index, int count) {
+  if (axis >= tensor.rank() || index < 0 || index >= count) return {{-1}, {-1}};
+  const int64_t least = tensor[axis] / count;
+  const int64_t larger = tensor[axis] % count;
+  Box box = whole(tensor);
+  box.start[axis] = least * index + std::min<int64_t>(index, larger);
+  box.shape[axis] = least + (index < larger ? 1 : 0);
   return box;
 }
 
