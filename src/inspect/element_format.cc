@@ -163,6 +163,18 @@ class StringElements final : public ElementFormat {
 
 }  // namespace
 
+absl::Status check_print_options(const PrintOptions& options) {
+  if (options.precision < 0 || options.precision > 1000) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("precision is ", options.precision, " but must be from 0 to 1000"));
+  }
+  if (options.edgeitems < 0) return absl::InvalidArgumentError("edgeitems must not be negative");
+  if (options.sign != '-' && options.sign != '+' && options.sign != ' ') {
+    return absl::InvalidArgumentError("sign must be '-', '+' or ' '");
+  }
+  return absl::OkStatus();
+}
+
 std::unique_ptr<ElementFormat> ElementFormat::of(DType dtype, const PrintOptions& options) {
   switch (dtype) {
     case DType::kBool:

@@ -6,10 +6,13 @@
 #include <memory>
 #include <string>
 
+#include "absl/status/status.h"
 #include "tfckpt/dtype.h"
 #include "tfckpt/inspect.h"
 
 namespace tfckpt::internal {
+
+absl::Status check_print_options(const PrintOptions& options);
 
 // An element is the bytes of a number, at any alignment, or a std::string.
 class ElementFormat {

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "inspect/element_format.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt {
@@ -99,6 +100,7 @@ absl::Status print_tensors_in_checkpoint_file(std::string_view file_name,
                                               std::string_view tensor_name, bool all_tensors,
                                               bool all_tensor_names,
                                               const InspectOptions& options) {
+  TFCKPT_RETURN_IF_ERROR(internal::check_print_options(options.print));
   TFCKPT_ASSIGN_OR_RETURN(const auto reader, CheckpointReader::open(file_name, options.reader));
   const std::vector<StoredTensor> tensors = reader.tensors();
   TFCKPT_ASSIGN_OR_RETURN(const std::string totals,

@@ -26,18 +26,6 @@ constexpr size_t kPrintChunkBytes = 1 << 20;
 // Shown elements that fit in this are kept, so that the stream is read only once.
 constexpr size_t kMostKeptBytes = 16 << 20;
 
-absl::Status check_print_options(const PrintOptions& options) {
-  if (options.precision < 0 || options.precision > 1000) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("precision is ", options.precision, " but must be from 0 to 1000"));
-  }
-  if (options.edgeitems < 0) return absl::InvalidArgumentError("edgeitems must not be negative");
-  if (options.sign != '-' && options.sign != '+' && options.sign != ' ') {
-    return absl::InvalidArgumentError("sign must be '-', '+' or ' '");
-  }
-  return absl::OkStatus();
-}
-
 absl::Status print_elements(std::ostream& out, DType dtype, const Shape& shape,
                             const ElementWalk& walk, const PrintOptions& options) {
   const auto format = internal::ElementFormat::of(dtype, options);
@@ -65,7 +53,7 @@ absl::Status print_elements(std::ostream& out, DType dtype, const Shape& shape,
 
 absl::Status print_checked(std::ostream& out, DType dtype, const Shape& shape,
                            const ElementWalk& walk, const PrintOptions& options) {
-  TFCKPT_RETURN_IF_ERROR(check_print_options(options));
+  TFCKPT_RETURN_IF_ERROR(internal::check_print_options(options));
   TFCKPT_RETURN_IF_ERROR(print_elements(out, dtype, shape, walk, options));
   return out ? absl::OkStatus() : absl::UnavailableError("cannot write to the output stream");
 }
