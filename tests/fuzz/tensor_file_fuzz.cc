@@ -127,7 +127,7 @@ bool fuzz_npy(std::string_view input) {
 }
 
 std::vector<std::string> rename_file_seeds() {
-  return {"old,new\r\n\"a\",\"x,\"\"y\"\r\nb -> c  # why\n", R"({"a": "x", "b:0": "y"})",
+  return {"old,new\r\n\"a\",\"x,\"\"y\"\r\n", "b -> c  # why\n", R"({"a": "x", "b:0": "y"})",
           std::string("\xff\xfe"
                       "a\0\t\0\x3d\xd8\x42\xde",
                       10)};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -11,7 +12,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "cli/json.h"
 #include "cli/text.h"
 #include "tfckpt/status_macros.h"
@@ -19,6 +19,7 @@
 namespace tfckpt::cli {
 namespace {
 
+using Fields = std::vector<std::string>;
 using NameMap = std::map<std::string, std::string>;
 
 absl::StatusOr<std::string> from_utf16(std::string_view bytes, size_t high_byte) {
@@ -63,33 +64,35 @@ std::optional<std::string> take_quoted(absl::string_view& line) {
   return std::nullopt;
 }
 
-// The fields that are not empty, up to any comment; nothing if the quotes make no sense.
-std::optional<std::vector<std::string>> split_fields(absl::string_view line,
-                                                     absl::string_view separator) {
-  std::vector<std::string> fields;
-  while (!(line = absl::StripLeadingAsciiWhitespace(line)).empty() && line[0] != '#') {
+// The fields up to any comment. Nothing if the quotes make no sense, or if a field without
+// them holds what could be the real separator.
+std::optional<Fields> split_fields(absl::string_view line, absl::string_view separator) {
+  Fields fields;
+  while (true) {
+    line.remove_prefix(
+        std::min(line.find_first_not_of(separator == "\t" ? " " : " \t"), line.size()));
+    if (line.empty() || line[0] == '#') return fields;
     std::optional<std::string> quoted;
     if ((line[0] == '"' || line[0] == '\'') && !(quoted = take_quoted(line))) return std::nullopt;
     const absl::string_view field = line.substr(0, line.find(separator));
     const size_t comment = std::min(field.find(" #"), field.find("\t#"));
     const std::string bare(absl::StripAsciiWhitespace(field.substr(0, comment)));
-    if (quoted && !bare.empty()) return std::nullopt;
-    if (!quoted.value_or(bare).empty()) fields.push_back(quoted.value_or(bare));
-    if (comment != field.npos) break;
+    if (quoted ? !bare.empty() : bare.find_first_of(",;\t") != bare.npos) return std::nullopt;
+    fields.push_back(quoted.value_or(bare));
+    if (comment != field.npos) return fields;
     line.remove_prefix(std::min(field.size() + separator.size(), line.size()));
   }
-  return fields;
 }
 
-bool is_column_title(const std::string& field) {
-  constexpr std::array<const char*, 13> kTitles = {
-      "old", "new",    "from",  "to",       "source",      "target", "src",
-      "dst", "before", "after", "original", "destination", "renamed"};
-  const std::string title = absl::AsciiStrToLower(field);
-  const std::string word = title.substr(0, title.find_first_of(" _-"));
-  const std::string rest = title.substr(std::min(word.size() + 1, title.size()));
-  return (rest.empty() || rest == "name" || rest == "key") &&
-         std::find(kTitles.begin(), kTitles.end(), word) != kTitles.end();
+// The column whose title is one of `words`, alone or before "name" or "key".
+std::optional<size_t> find_column(const Fields& titles, const std::set<std::string>& words) {
+  for (size_t column = 0; column < titles.size(); ++column) {
+    const std::string title = absl::AsciiStrToLower(titles[column]);
+    const std::string word = title.substr(0, title.find_first_of(" _-"));
+    const std::string rest = title.substr(std::min(word.size() + 1, title.size()));
+    if (words.count(word) > 0 && (rest.empty() || rest == "name" || rest == "key")) return column;
+  }
+  return std::nullopt;
 }
 
 absl::Status add_rename(const std::string& from, const std::string& to, const TensorFile& source,
@@ -101,26 +104,83 @@ absl::Status add_rename(const std::string& from, const std::string& to, const Te
       absl::StrCat(quote(from), " is renamed to both ", quote(kept), " and ", quote(to)));
 }
 
-absl::Status parse_rename_line(const std::string& line, const TensorFile& source, NameMap& names) {
-  constexpr std::array<const char*, 10> kSeparators = {"->", "=>", "\xe2\x86\x92", ",",  ";",
-                                                       "|",  "=",  ": ",           "\t", " "};
-  absl::Status failure;
-  // A separator may also occur in a name, so the one that gives a tensor's name wins.
-  for (const char* separator : kSeparators) {
-    const auto fields = split_fields(line, separator);
-    if (fields && fields->empty()) return absl::OkStatus();
-    if (!fields || fields->size() != 2) continue;
-    const std::string& from = (*fields)[0];
-    const std::string& to = (*fields)[1];
-    const absl::Status status = add_rename(from, to, source, names);
-    if (!absl::IsNotFound(status)) return status;
-    if (names.empty() && is_column_title(from) && is_column_title(to)) return absl::OkStatus();
-    failure.Update(status);
+class RenameLines {
+ public:
+  RenameLines(const TensorFile& source, NameMap& names) : source_(source), names_(names) {}
+
+  absl::Status add(const std::string& line) {
+    if (is_decoration(line) || (!header_ && names_.empty() && take_header(line)))
+      return absl::OkStatus();
+    return header_ ? add_by_header(line, *header_) : add_pair(line);
   }
-  if (!failure.ok()) return failure;
-  return absl::InvalidArgumentError(
-      quote(line) + " is not an old and a new name; start the line with # to leave it out");
-}
+
+ private:
+  struct Header {
+    const char* separator;
+    size_t columns;
+    size_t from;
+    size_t to;
+  };
+
+  static constexpr std::array<const char*, 10> kSeparators = {
+      "->", "=>", "\xe2\x86\x92", "\t", ",", ";", "|", "=", ": ", " "};
+
+  static absl::Status misshapen(const std::string& line) {
+    return absl::InvalidArgumentError(
+        quote(line) + " is not an old and a new name; start the line with # to leave it out");
+  }
+
+  // An empty row, a comment, a spreadsheet's "sep=;" or a Markdown fence.
+  static bool is_decoration(const std::string& line) {
+    const size_t start = line.find_first_not_of(" \t,;\"");
+    return start == line.npos || absl::StartsWith(absl::StripLeadingAsciiWhitespace(line), "#") ||
+           absl::StartsWith(line, "```") ||
+           (absl::StartsWith(line, "sep=") && line.size() == 5 &&
+            !absl::ascii_isalnum(static_cast<uint8_t>(line[4])));
+  }
+
+  bool take_header(const std::string& line) {
+    for (const char* separator : kSeparators) {
+      const Fields titles = split_fields(line, separator).value_or(Fields());
+      const auto from = find_column(titles, {"old", "from", "source", "src", "before", "original"});
+      const auto to = find_column(titles, {"new", "to", "target", "dst", "after", "destination"});
+      if (from && to && source_.find_exact(titles[0]) == nullptr) {
+        header_ = Header{separator, titles.size(), *from, *to};
+        return true;
+      }
+    }
+    return false;
+  }
+
+  absl::Status add_by_header(const std::string& line, const Header& header) {
+    Fields fields = split_fields(line, header.separator).value_or(Fields());
+    fields.resize(std::max({fields.size(), header.from + 1, header.to + 1}));
+    if (fields.size() > header.columns && !fields.back().empty()) return misshapen(line);
+    if (fields[header.from].empty() || fields[header.to].empty()) return misshapen(line);
+    return add_rename(fields[header.from], fields[header.to], source_, names_);
+  }
+
+  // A separator may also occur in a name, so the one that gives a tensor's name wins.
+  absl::Status add_pair(const std::string& line) {
+    absl::Status failure;
+    for (const char* separator : kSeparators) {
+      Fields fields = split_fields(line, separator).value_or(Fields());
+      fields.erase(std::remove(fields.begin(), fields.end(), ""), fields.end());
+      if (fields.size() == 2) {
+        absl::Status status = add_rename(fields[0], fields[1], source_, names_);
+        if (!absl::IsNotFound(status)) return status;
+        failure.Update(status);
+      } else if (!fields.empty() && source_.find_exact(fields[0]) != nullptr) {
+        return misshapen(line);
+      }
+    }
+    return failure.ok() ? misshapen(line) : failure;
+  }
+
+  const TensorFile& source_;
+  NameMap& names_;
+  std::optional<Header> header_;
+};
 
 absl::Status parse_rename_json(const std::string& text, const TensorFile& source, NameMap& names) {
   std::string key;
@@ -142,9 +202,9 @@ absl::StatusOr<NameMap> parse_rename_file(std::string_view bytes, const TensorFi
   } else {
     const std::vector<std::string> lines = absl::StrSplit(
         absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}, {"\xc2\xa0", " "}}), '\n');
+    RenameLines parser(source, names);
     for (size_t i = 0; i < lines.size(); ++i) {
-      TFCKPT_RETURN_IF_ERROR(
-          annotate(parse_rename_line(lines[i], source, names), absl::StrCat("line ", i + 1)));
+      TFCKPT_RETURN_IF_ERROR(annotate(parser.add(lines[i]), absl::StrCat("line ", i + 1)));
     }
   }
   if (names.empty()) return absl::InvalidArgumentError("it names no tensor");

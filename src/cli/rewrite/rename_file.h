@@ -2,8 +2,8 @@
 //
 // It is a JSON object from old names to new, or has an old and a new name on each line,
 // with an arrow, a tab, `,`, `;`, `=`, `|`, `: ` or spaces between them. Names may be in
-// quotes, as in CSV. Empty lines, # comments and a header such as "old,new" are passed over.
-// The text is UTF-8, or UTF-16 with a byte order mark.
+// quotes, as in CSV. A header such as "new,old,remark" says which columns count. Empty lines
+// and # comments are passed over. The text is UTF-8, or UTF-16 with a byte order mark.
 
 #ifndef TFCKPT_CLI_REWRITE_RENAME_FILE_H_
 #define TFCKPT_CLI_REWRITE_RENAME_FILE_H_
