@@ -18,6 +18,7 @@ add_library(tfckpt_cli_core STATIC
   table.cc
   text.cc
   usage.cc
+  verdict.cc
   commands/average.cc
   commands/copy.cc
   commands/diff.cc

@@ -1,6 +1,7 @@
 #include "cli/run.h"
 
 #include <algorithm>
+#include <exception>
 #include <memory>
 #include <new>
 #include <string_view>
@@ -32,6 +33,8 @@ absl::StatusOr<Exit> run_command(Command& command, const Usage& usage,
     return command.run(console);
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError("out of memory");
+  } catch (const std::exception& error) {
+    return absl::InternalError(error.what());
   }
 }
 

@@ -1,4 +1,5 @@
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "cli/commands.h"
@@ -23,17 +24,26 @@ class RepairCommand final : public Command {
   }
 
   absl::StatusOr<Exit> run(Console& console) override {
+    const std::optional<uint64_t> before = state_file_identity();
     TFCKPT_ASSIGN_OR_RETURN(const std::string latest,
                             repair_checkpoint_state(directory_, options_));
+    const bool rebuilt = state_file_identity() != before;
     if (json_) {
-      Json::object().set("latest", latest).print(console.out());
+      Json::object().set("rebuilt", rebuilt).set("latest", latest).print(console.out());
     } else {
-      console.out() << "The state file is sound; the latest is " << printable(latest) << "\n";
+      console.out() << (rebuilt ? "Rebuilt the state file" : "Nothing to repair")
+                    << "; the latest checkpoint is " << printable(latest) << "\n";
     }
     return Exit::kSuccess;
   }
 
  private:
+  // It changes when the file is replaced.
+  std::optional<uint64_t> state_file_identity() const {
+    const auto info = posix_file_system()->stat(directory_ + "/" + options_.latest_filename);
+    return info.ok() ? std::optional(info->inode) : std::nullopt;
+  }
+
   std::string directory_;
   DirectoryOptions options_;
   bool json_ = false;

@@ -37,8 +37,8 @@ class ShowCommand final : public Command {
   }
 
   absl::StatusOr<Exit> run(Console& console) override {
-    if (constexpr int64_t kMostBins = 10000; bins_ > kMostBins) {
-      return absl::InvalidArgumentError(absl::StrCat("--bins must be at most ", kMostBins));
+    if (constexpr int64_t kMost = 1000; bins_ > kMost || print_.precision > kMost) {
+      return absl::InvalidArgumentError(absl::StrCat("--bins and --precision go up to ", kMost));
     }
     TFCKPT_ASSIGN_OR_RETURN(const TensorFile file, open_tensor_file(path_));
     TFCKPT_ASSIGN_OR_RETURN(whole_, file.find(name_));

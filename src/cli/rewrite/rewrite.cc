@@ -144,6 +144,11 @@ absl::Status Rewrite::run(const TensorFile& source, const std::vector<std::strin
     if (const std::string list = list_unsupported(steps); !list.empty()) {
       console.warn("leaving out " + list);
     }
+    if (!source.metadata.empty() && format_of(destination_.path) != Format::kSafetensors) {
+      std::vector<std::string> keys;
+      for (const auto& [key, value] : source.metadata) keys.push_back(key);
+      console.note("the header's metadata is not carried over: " + quote_list(keys));
+    }
     Destination destination = destination_;
     destination.metadata.insert(source.metadata.begin(), source.metadata.end());
     TFCKPT_RETURN_IF_ERROR(destination.write(results_of(steps), console));
@@ -166,6 +171,7 @@ void Rewrite::print_text(const std::vector<Step>& steps, Console& console) const
   const std::vector<LazyTensor> written = results_of(steps);
   console.out() << (dry_run_ ? "\nWould write " : "Wrote ") << count_of(written.size(), "tensor")
                 << " (" << format_bytes(total_bytes(written)) << ") to "
+                << (format_of(destination_.path) == Format::kCheckpoint ? "the checkpoint " : "")
                 << printable(destination_.path);
   if (written.size() < steps.size()) {
     console.out() << ", leaving out " << format_count(steps.size() - written.size());

@@ -1,0 +1,105 @@
+#include "cli/verdict.h"
+
+#include <array>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "cli/files/streams.h"
+#include "cli/progress.h"
+#include "cli/text.h"
+#include "cli/values/numbers.h"
+#include "cli/values/statistics.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::cli {
+namespace {
+
+using Problem = Verdict::Problem;
+
+constexpr std::array<const char*, 3> kProblemNames = {"damaged", "non-finite", "unchecked"};
+
+Problem problem_of(std::optional<std::string> tensor, const absl::Status& status) {
+  const bool damaged = absl::IsDataLoss(status) || absl::IsNotFound(status);
+  return {damaged ? Problem::kDamaged : Problem::kUnchecked, std::move(tensor),
+          std::string(status.message())};
+}
+
+absl::Status check_bytes(const TensorFile& file, const LazyTensor& tensor, Progress& progress) {
+  if (dtype_size(tensor.dtype) > 0 && !(file.checkpoint && tensor.count() == 0)) {
+    return drain(tensor, [&progress](Bytes chunk) { return progress.advance(chunk.size()); });
+  }
+  TFCKPT_RETURN_IF_ERROR(progress.advance(tensor.bytes));
+  if (file.checkpoint) return file.checkpoint->verify(tensor.name);
+  return tensor.readable.ok() ? tensor.load().status() : tensor.readable;
+}
+
+std::optional<Problem> check_numbers(const LazyTensor& tensor, Progress& progress) {
+  LazyTensor parts = tensor;
+  if (is_complex(tensor.dtype)) parts.shape.push_back(2);
+  parts.dtype = part_of(tensor.dtype);
+  const absl::StatusOr<Statistics> statistics = compute_statistics(parts, progress);
+  if (!statistics.ok()) return problem_of(tensor.name, statistics.status());
+  if (statistics->finite == parts.count()) return std::nullopt;
+  return Problem{Problem::kNonFinite, tensor.name,
+                 absl::StrCat(format_count(statistics->nans), " NaN and ",
+                              format_count(statistics->infinities()), " infinite of ",
+                              count_of(parts.count(), "value"))};
+}
+
+}  // namespace
+
+Verdict Verdict::of(const TensorFile& file, bool finite, Console& console) {
+  Verdict verdict{
+      file.path, file.format != "safetensors", file.tensors.size(), total_bytes(file.tensors), {}};
+  Progress progress(console, "Verifying", verdict.bytes);
+  for (const LazyTensor& tensor : file.tensors) {
+    if (finite && is_inexact(tensor.dtype) && tensor.count() > 0) {
+      if (auto problem = check_numbers(tensor, progress)) verdict.problems.push_back(*problem);
+    } else if (const absl::Status status = check_bytes(file, tensor, progress); !status.ok()) {
+      verdict.problems.push_back(problem_of(tensor.name, status));
+    }
+  }
+  return verdict;
+}
+
+Verdict Verdict::of_failure(const std::string& path, const absl::Status& status) {
+  Verdict verdict;
+  verdict.path = path;
+  verdict.problems.push_back(problem_of(std::nullopt, status));
+  return verdict;
+}
+
+void Verdict::print(std::ostream& out) const {
+  out << printable(path) << ": ";
+  if (problems.empty()) {
+    out << "OK (" << count_of(tensors, "tensor") << ", " << format_bytes(bytes)
+        << (has_checksums ? ")\n" : "; the format has no checksums)\n");
+  } else if (problems[0].tensor) {
+    out << "FAILED (" << problems.size() << " of " << count_of(tensors, "tensor") << ")\n";
+  } else {
+    out << "FAILED\n";
+  }
+  for (const Problem& problem : problems) {
+    out << "  " << kProblemNames[problem.kind]
+        << (problem.tensor ? " " + printable(*problem.tensor) : "") << ": "
+        << printable(problem.message) << "\n";
+  }
+}
+
+Json Verdict::to_json() const {
+  Json list = Json::array();
+  for (const Problem& problem : problems) {
+    list.push(Json::object()
+                  .set("tensor", problem.tensor)
+                  .set("kind", kProblemNames[problem.kind])
+                  .set("message", problem.message));
+  }
+  return Json::object()
+      .set("path", path)
+      .set("ok", problems.empty())
+      .set("tensors", tensors)
+      .set("bytes", bytes)
+      .set("problems", std::move(list));
+}
+
+}  // namespace tfckpt::cli
