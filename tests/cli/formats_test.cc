@@ -1,0 +1,208 @@
+// Bad safetensors and npz files, and the parts that read and write good ones.
+
+#include <cstring>
+#include <numeric>
+
+#include "cli/command_fixture.h"
+#include "cli/files/bytes.h"
+#include "cli/files/fortran_order.h"
+#include "cli/files/npy_header.h"
+#include "cli/files/output_file.h"
+#include "cli/files/zip_writer.h"
+#include "support/simulated_file_system.h"
+
+namespace tfckpt::cli {
+namespace {
+
+std::string safetensors_bytes(const std::string& json, size_t data_size) {
+  return little_endian(json.size(), 8) + json + std::string(data_size, '\0');
+}
+
+std::string entry_json(const std::string& name, const std::string& shape,
+                       const std::string& offsets, const std::string& dtype = "U8") {
+  return '"' + name + R"(":{"dtype":")" + dtype + R"(","shape":[)" + shape +
+         R"(],"data_offsets":[)" + offsets + "]}";
+}
+
+void write_zip(const std::string& path,
+               const std::vector<std::pair<std::string, std::string>>& members,
+               bool deflate = false) {
+  ASSERT_OK_AND_ASSIGN(const auto out, OutputFile::create(path, true, posix_file_system()));
+  zip::Writer archive(*out, deflate);
+  for (const auto& member : members) {
+    ASSERT_OK(archive.add(
+        member.first, [&](const Consumer& consume) { return consume(bytes_of(member.second)); }));
+  }
+  ASSERT_OK(archive.finish());
+  ASSERT_OK(out->commit());
+}
+
+TEST_F(CommandTest, ABadSafetensorsFileIsRefusedWithItsCause) {
+  const std::string a = entry_json("a", "4", "0,4");
+  std::string rank_255 = "1";
+  for (int i = 0; i < 254; ++i) rank_255 += ",1";
+  for (const auto& [members, cause] : std::map<std::string, std::string>{
+           {entry_json("a", "3", "0,4"), "not the size of uint8 [3]"},
+           {entry_json("a", "4611686018427387905", "0,4", "F32"), "not the size"},
+           {entry_json("a", "4294967296,4294967296", "0,4"), "too many elements"},
+           {entry_json("a", rank_255, "0,4"), "more than 254"},
+           {entry_json("a", "-4", "0,4"), "list of sizes"},
+           {entry_json("a", "[4]", "0,4"), "list of sizes"},
+           {entry_json("a", "4", "4,0"), "data_offsets"},
+           {entry_json("a", "3", "1,4"), "starts at offset 1"},
+           {entry_json("a", "3", "0,3"), "header describes"},
+           {entry_json("a", "5", "0,5"), "header describes"},
+           {a + "," + entry_json("b", "4", "0,4"), "before it end at 4"},
+           {a + "," + entry_json("a", "0", "4,4"), "two tensors called \"a\""},
+           {a + R"(,"__metadata__":{"k":1})", "map of strings"},
+           {R"("a":{"dtype":"U8"})", "lacks"},
+           {R"("a":{"x":)" + std::string(1000, '['), "too deeply"},
+           {a + ",", "parse error"}}) {
+    test::set_file_contents("a.safetensors", safetensors_bytes("{" + members + "}", 4));
+    EXPECT_TRUE(exits(2, {"ls", "a.safetensors"}, {"a.safetensors is damaged", cause}));
+  }
+  test::set_file_contents("a.safetensors", little_endian(UINT64_MAX, 8) + "{}");
+  EXPECT_TRUE(exits(2, {"ls", "a.safetensors"}, {"it has 10 bytes"}));
+  test::set_file_contents("a.safetensors", little_endian(100'000'001, 8) + "{}");
+  std::filesystem::resize_file("a.safetensors", 200'000'000);
+  EXPECT_TRUE(exits(2, {"ls", "a.safetensors"}, {"the limit is 100,000,000"}));
+}
+
+TEST_F(CommandTest, AnUnknownSafetensorsDTypeCostsOnlyItsOwnTensor) {
+  test::set_file_contents(
+      "a.safetensors",
+      safetensors_bytes(
+          "{" + entry_json("a", "4", "0,2", "F4") + "," + entry_json("b", "2", "2,4") + "}", 4));
+  EXPECT_TRUE(exits(0, {"ls", "a.safetensors"}, {"unreadable: its dtype \"F4\""}));
+  EXPECT_TRUE(exits(2, {"convert", "a.safetensors", "m"}, {"\"a\": its dtype"}));
+  EXPECT_TRUE(exits(0, {"convert", "a.safetensors", "m", "--skip-unsupported"}));
+  EXPECT_EQ(names_in("m"), Words{"b"});
+}
+
+TEST_F(CommandTest, NoDamageToAnNpzFileChangesAValueUnnoticed) {
+  write("m", {{"w", tensor<int16_t>({1, 2, 3})}, {"empty", Tensor()}});
+  for (const Words& convert :
+       {Words{"convert", "m", "a.npz"}, {"convert", "m", "a.npz", "-f", "--compress"}}) {
+    ASSERT_TRUE(exits(0, convert));
+    const std::string whole = test::file_contents("a.npz");
+    const auto disk = std::make_shared<test::SimulatedFileSystem>();
+    const auto read_all = [&](const std::string& bytes) -> absl::StatusOr<std::string> {
+      disk->put("/a.npz", bytes);
+      TFCKPT_ASSIGN_OR_RETURN(const TensorFile file, open_tensor_file("/a.npz", disk));
+      std::string seen;
+      for (const LazyTensor& array : file.tensors) {
+        TFCKPT_RETURN_IF_ERROR(array.readable);
+        seen += array.name + array.type();
+        TFCKPT_RETURN_IF_ERROR(drain(array, [&](Bytes chunk) {
+          seen.append(chunk.begin(), chunk.end());
+          return absl::OkStatus();
+        }));
+      }
+      return seen;
+    };
+    ASSERT_OK_AND_ASSIGN(const std::string expected, read_all(whole));
+    for (size_t at = 0; at < whole.size(); ++at) {
+      std::string damaged = whole;
+      damaged[at] ^= 2;
+      EXPECT_EQ(read_all(damaged).value_or(expected), expected) << "byte " << at;
+      EXPECT_ERROR(read_all(whole.substr(0, at)), kDataLoss, "a.npz");
+    }
+  }
+}
+
+TEST_F(CommandTest, ABadNpzMemberIsRefusedWithItsCause) {
+  const std::string good = npy_header_bytes(DType::kInt8, 1, {2}) + "xy";
+  for (const auto& [member, cause] : std::map<std::string, std::string>{
+           {good + "z", "3 bytes of elements"},
+           {good.substr(0, 20), "ends in its .npy header"},
+           {"not an array", "no .npy array"},
+           {"\x93NUMPY" + little_endian(2, 2) + little_endian(1 << 30, 4), "over the limit"},
+           {npy_header_bytes(DType::kInt8, 1, {1L << 40, 1L << 40}), "too many"},
+           {npy_header_bytes(DType::kInt8, 1, {-1}), "garbled"},
+           {npy_header_bytes(DType::kString, 0, {1L << 40}), "the limit is"}}) {
+    write_zip("a.npz", {{"bad.npy", member}, {"good.npy", good}});
+    EXPECT_TRUE(
+        exits(2, {"convert", "a.npz", "m", "--skip-unsupported"}, {"a.npz", "bad.npy", cause}));
+    EXPECT_TRUE(exits(0, {"show", "a.npz", "good"}, {"[120 121]"}));
+  }
+  write_zip("a.npz", {{"a.npy", good}, {"a.npy", good}});
+  EXPECT_TRUE(exits(1, {"verify", "a.npz"}, {"two tensors called \"a\""}));
+}
+
+TEST_F(CommandTest, AZipDirectoryCannotClaimMoreThanTheFileHolds) {
+  const std::string array = npy_header_bytes(DType::kInt8, 1, {0});
+  write_zip("a.npz", {{"a.npy", array}, {"b.npy", array}}, /*deflate=*/true);
+  const std::string whole = test::file_contents("a.npz");
+  const size_t sizes = whole.find("PK\1\2") + 46 + std::strlen("a.npy") + 4;
+  for (const auto& [offset, cause] : {std::pair{sizes + 5, "claims"}, {sizes + 9, "overlaps"}}) {
+    test::set_file_contents("a.npz", whole);
+    flip_byte("a.npz", offset);
+    EXPECT_TRUE(exits(2, {"ls", "a.npz"}, {"\"a.npy\"", cause}));
+  }
+}
+
+TEST(FortranOrderTest, EveryWindowSizeGivesRowMajorOrder) {
+  const Shape shape = {3, 4, 1, 5};
+  std::vector<uint16_t> column_major(60);
+  std::iota(column_major.begin(), column_major.end(), 0);
+  std::vector<uint16_t> expected;
+  for (int place = 0; place < 60; ++place) {
+    expected.push_back(static_cast<uint16_t>(place / 20 + 3 * (place / 5 % 4) + 12 * (place % 5)));
+  }
+  const ReadAt read_at = [&](uint64_t offset, MutableBytes out) {
+    std::memcpy(out.data(), &column_major[offset / 2], out.size());
+    return absl::OkStatus();
+  };
+  for (uint64_t window = 1; window <= 121; ++window) {
+    std::vector<uint16_t> actual(60);
+    ASSERT_OK(row_major_stream(read_at, shape, 2, window)
+                  ->read({reinterpret_cast<uint8_t*>(actual.data()), 120}));
+    EXPECT_EQ(actual, expected) << "window " << window;
+  }
+}
+
+absl::Status write_output(const std::shared_ptr<FileSystem>& disk, const std::string& path,
+                          bool replace) {
+  TFCKPT_ASSIGN_OR_RETURN(const auto out, OutputFile::create(path, replace, disk));
+  TFCKPT_RETURN_IF_ERROR(out->append(bytes_of("new")));
+  return out->commit();
+}
+
+TEST(OutputFileTest, APowerCutLeavesTheOldFileOrTheWholeNewOne) {
+  for (const bool replace : {false, true}) {
+    const std::string path = replace ? "/a" : "/new/folder/a";
+    for (int operation = 0, stopped = 1; stopped; ++operation) {
+      for (uint64_t seed = 0; seed < 8; ++seed) {
+        const auto disk = std::make_shared<test::SimulatedFileSystem>();
+        if (replace) disk->put(path, "old");
+        disk->stop_after(operation);
+        const bool acknowledged = write_output(disk, path, replace).ok();
+        stopped = disk->stopped();
+        disk->reboot(seed);
+        EXPECT_THAT(disk->get(path).value_or("none"), ::testing::AnyOf("new", acknowledged ? "new"
+                                                                              : replace    ? "old"
+                                                                                        : "none"))
+            << "operation " << operation;
+      }
+    }
+  }
+}
+
+TEST(OutputFileTest, DoesNotReplaceAFileThatAppearedMeanwhile) {
+  for (const bool links : {true, false}) {
+    test::FileSystemFeatures features;
+    features.links = links;
+    features.max_transfer = 1;
+    const auto disk = std::make_shared<test::SimulatedFileSystem>(features);
+    {
+      ASSERT_OK_AND_ASSIGN(const auto slow, OutputFile::create("/a", false, disk));
+      ASSERT_OK(write_output(disk, "/a", false));
+      EXPECT_ERROR(slow->commit(), kAlreadyExists, "/a");
+    }
+    EXPECT_EQ(disk->get("/a"), "new");
+    EXPECT_EQ(disk->names("/"), Words{"a"});
+  }
+}
+
+}  // namespace
+}  // namespace tfckpt::cli

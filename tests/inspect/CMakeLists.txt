@@ -1,0 +1,1 @@
+tfckpt_test(inspect SOURCES inspect_test.cc LABELS core)
