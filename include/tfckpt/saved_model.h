@@ -1,5 +1,6 @@
 // Exports variables for TensorFlow's loaders of whole models. The graphs hold variables
-// only: there is nothing in them to call.
+// only: there is nothing in them to call. A dtype that TensorFlow's variables cannot have
+// (qint16, quint16, the "fnuz" floats, and those after uint4) is InvalidArgument.
 
 #ifndef TFCKPT_SAVED_MODEL_H_
 #define TFCKPT_SAVED_MODEL_H_

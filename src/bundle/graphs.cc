@@ -53,11 +53,26 @@ absl::StatusOr<std::vector<ObjectNode>> key_as_objects(const std::vector<TensorV
   return nodes;
 }
 
-std::vector<GraphVariable> graph_variables(absl::Span<const TensorView> views) {
+// TensorFlow stores these dtypes too, but has no kernel that assigns them to a variable.
+bool fits_in_variable(DType dtype) {
+  for (const DType barred : {DType::kQInt16, DType::kQUInt16, DType::kFloat8E4M3FNUZ,
+                             DType::kFloat8E4M3B11FNUZ, DType::kFloat8E5M2FNUZ}) {
+    if (dtype == barred) return false;
+  }
+  return dtype <= DType::kUInt4;
+}
+
+absl::StatusOr<std::vector<GraphVariable>> graph_variables(absl::Span<const TensorView> views) {
   std::vector<GraphVariable> variables;
   absl::flat_hash_set<std::string_view> sliced;
   for (const TensorView& view : views) {
     if (view.name == kObjectGraphKey || (view.box && !sliced.insert(view.name).second)) continue;
+    if (!fits_in_variable(view.dtype)) {
+      return absl::InvalidArgumentError(
+          cat("TensorFlow has no variables of ", dtype_name(view.dtype),
+              ", so it could not load a graph with ", quote(without_variable_suffix(view.name)),
+              "; store that as another dtype"));
+    }
     const bool trainable = is_floating(view.dtype) && !view.frozen && !is_bookkeeping(view.name) &&
                            !split_slot_path(view.name);
     variables.push_back({view.name, view.dtype, view.shape, trainable});
@@ -84,7 +99,8 @@ absl::Status make_object_based(std::vector<TensorView>& views, int64_t save_coun
 }
 
 absl::StatusOr<std::string> make_meta_graph(absl::Span<const TensorView> views) {
-  return encode_meta_graph(graph_variables(views));
+  TFCKPT_ASSIGN_OR_RETURN(const std::vector<GraphVariable> variables, graph_variables(views));
+  return encode_meta_graph(variables);
 }
 
 absl::StatusOr<std::string> make_saved_model(std::vector<TensorView>& views,
@@ -100,7 +116,8 @@ absl::StatusOr<std::string> make_saved_model(std::vector<TensorView>& views,
   }
   TFCKPT_ASSIGN_OR_RETURN(const auto nodes, key_as_objects(objects, ObjectLayout::kSavedModel));
   views.push_back(owned_scalar(kObjectGraphKey, serialize_object_nodes(nodes)));
-  return encode_saved_model(graph_variables(views), nodes, tags);
+  TFCKPT_ASSIGN_OR_RETURN(const std::vector<GraphVariable> variables, graph_variables(views));
+  return encode_saved_model(variables, nodes, tags);
 }
 
 bool is_bookkeeping(std::string_view key) {

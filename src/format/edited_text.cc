@@ -86,10 +86,16 @@ bool is_escape(std::string_view text) {
          });
 }
 
-// "D:\runs\new-1", pasted as it is.
+// "D:\runs\new-1", pasted as it is. Not "D:\\runs", nor "a:\346\250\241" from TensorFlow 1.
 bool is_raw_windows_path(std::string_view text) {
-  return text.size() > 3 && absl::ascii_isalpha(static_cast<unsigned char>(text[0])) &&
-         text.substr(1, 2) == ":\\" && !starts_with(text.substr(3), "\\");
+  if (text.size() <= 3 || !absl::ascii_isalpha(static_cast<unsigned char>(text[0])) ||
+      text.substr(1, 2) != ":\\") {
+    return false;
+  }
+  const std::string_view rest = text.substr(3, 5);
+  const bool is_utf8_escape = rest.size() == 5 && rest[0] == '3' &&
+                              rest.find_first_not_of("01234567") == 3 && rest.substr(3) == "\\2";
+  return rest[0] != '\\' && !is_utf8_escape;
 }
 
 // Copies a string whose opening quote has been taken. `quote_mark` is 0 for a curly one. A

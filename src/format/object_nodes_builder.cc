@@ -86,7 +86,9 @@ class ObjectNodesBuilder {
   }
 
   absl::Status attach(const ObjectName& name, size_t node) {
-    for (const ObjectNode::Attribute& other : nodes_[node].attributes) {
+    // A key and a plain name can be spelled alike and still lead to different nodes.
+    const size_t namesake = by_path_[name.path];
+    for (const ObjectNode::Attribute& other : nodes_[namesake != 0 ? namesake : node].attributes) {
       if (other.name != name.attribute) continue;
       return absl::InvalidArgumentError(
           cat(quote(name.whole), " is the same object as ", quote(other.checkpoint_key)));

@@ -115,6 +115,10 @@ std::string print_state_file(const CheckpointState& state) {
   std::string text;
   // Printing to a string cannot fail.
   static_cast<void>(google::protobuf::TextFormat::PrintToString(message, &text));
+  // "a:" and then an escape would read back as a pasted Windows path, so escape that colon.
+  for (size_t at = 0; (at = text.find(":\\", at)) != std::string::npos; ++at) {
+    if (text.compare(at - 4, 3, ": \"") == 0 && text[at + 2] != '\\') text.replace(at, 1, "\\072");
+  }
   return text;
 }
 
