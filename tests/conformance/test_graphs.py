@@ -179,7 +179,7 @@ NO_VARIABLES = ["qint16", "quint16", *(dtype for dtype in DTYPES if dtype.endswi
 def test_a_dtype_that_no_variable_can_have_is_refused(tfckpt, dtype):
     value = random_value(random.Random(0), dtype, (2,))
     handle = tf.raw_ops.VarHandleOp(dtype=tf.as_dtype(dtype), shape=[2], shared_name=dtype)
-    with pytest.raises(tf.errors.NotFoundError), tf.device("/cpu:0"):
+    with pytest.raises(tf.errors.OpError, match="OpKernel"):
         tf.raw_ops.AssignVariableOp(resource=handle, value=as_tensor(value))
     tfckpt.bind({"w": value})
     with pytest.raises(LibraryError, match=f'INVALID_ARGUMENT.*{dtype}.*"w"'):
