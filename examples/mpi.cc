@@ -127,9 +127,9 @@ int main(int argc, char** argv) {
   const int result = example::run_main(
       argc, argv,
       "Trains a row-sharded embedding under mpirun, and resumes on any number of ranks.",
-      {{"dir", &directory, "where the checkpoints go; all ranks must share it"},
-       {"steps", &steps, "the global step to train until"},
-       {"save-every", &save_every, "steps between checkpoints", 1}},
+      {{"--dir", &directory, "where the checkpoints go; all ranks must share it"},
+       {"--steps", &steps, "the global step to train until"},
+       {"--save-every", &save_every, "steps between checkpoints", 1}},
       [&] { return train(directory, steps, save_every); });
   MPI_Finalize();
   return result;

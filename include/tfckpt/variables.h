@@ -79,6 +79,11 @@ class TFCKPT_API Variables {
   Variables& add_slice(std::string_view name, X&& x, const Shape& whole, const Box& box) {
     return bind(name, internal::describe<true>(std::forward<X>(x)), {whole, box, {}});
   }
+  template <typename X>
+  Variables& add_slice_as(std::string_view name, DType dtype, X&& x, const Shape& whole,
+                          const Box& box) {
+    return bind(name, internal::describe<false>(std::forward<X>(x)), {whole, box, dtype});
+  }
 
   // Binds a plain struct as a uint8 tensor. Its layout becomes part of the
   // checkpoint, so it should hold no pointers and keep its fields.

@@ -40,6 +40,14 @@ TEST(BoxTest, FitsOnlyInsideItsTensor) {
   EXPECT_EQ((Box{{7, 0}, {3, 3}}).to_string(), "[7:10, 0:3]");
 }
 
+TEST(BoxTest, PartsAreEvenAndTheLargerComeFirst) {
+  EXPECT_EQ(Box::part({2, 7}, 1, 0, 3).to_string(), "[0:2, 0:3]");
+  EXPECT_EQ(Box::part({2, 7}, 1, 2, 3).to_string(), "[0:2, 5:7]");
+  EXPECT_EQ(Box::part({2, 7}, 0, 2, 3).to_string(), "[2:2, 0:7]");
+  EXPECT_FALSE(Box::part({2, 7}, 2, 0, 3).fits({2, 7}));
+  EXPECT_FALSE(Box::part({7}, 0, 0, 0).fits({7}));
+}
+
 TEST(DTypeTest, NamesAreTensorFlows) {
   EXPECT_EQ(dtype_name(DType::kFloat32), "float32");
   EXPECT_EQ(dtype_enum_name(DType::kFloat16), "DT_HALF");

@@ -1,0 +1,109 @@
+// benchmark_rank_merge DIRECTORY
+//
+// Times rank 0's own work in a save by many ranks, each with one slice of 1,000 tensors. The
+// other ranks are simulated by their messages and by empty data files.
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdio>
+#include <string>
+#include <vector>
+
+#include "io/files.h"
+#include "saver/context.h"
+#include "saver/rank_messages.h"
+#include "saver/rank_plan.h"
+#include "tfckpt/checkpoint_state.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::internal {
+namespace {
+
+constexpr int kTensors = 1000;
+constexpr size_t kRounds = 5;
+
+struct Simulated {
+  std::vector<std::string> manifests;
+  std::vector<std::string> parts;
+};
+
+absl::StatusOr<Simulated> simulate(SaverContext& context, const std::string& name, int ranks) {
+  Simulated messages;
+  for (int rank = 0; rank < ranks; ++rank) {
+    std::vector<TensorView> views(kTensors);
+    Part part;
+    part.shards = {temporary_path(context.directory.path_of(name) + ".data")};
+    TFCKPT_RETURN_IF_ERROR(context.directory.fs->create(part.shards[0]).status());
+    for (size_t i = 0; i < views.size(); ++i) {
+      TensorView& view = views[i];
+      view.name = "model/layer_" + std::to_string(i) + "/kernel";
+      view.dtype = DType::kFloat32;
+      view.shape = {ranks * 16, 1024};
+      view.box = Box::part(view.shape, 0, rank, ranks);
+      part.pieces.push_back({view.name, view.dtype, view.shape, view.box, 0, i << 16, 1 << 16, 1});
+    }
+    TFCKPT_ASSIGN_OR_RETURN(messages.manifests.emplace_back(), encode_manifest(name, views, false));
+    messages.parts.push_back(encode_part(part));
+  }
+  return messages;
+}
+
+// Seconds to plan, and to merge and commit.
+absl::StatusOr<std::array<double, 2>> time_save(SaverContext& context, int64_t step, int ranks) {
+  using Clock = std::chrono::steady_clock;
+  NewCheckpoint checkpoint;
+  checkpoint.name = context.name_of(step);
+  checkpoint.step = step;
+  TFCKPT_RETURN_IF_ERROR(context.store->prepare(checkpoint.name).status());
+  TFCKPT_ASSIGN_OR_RETURN(Simulated messages, simulate(context, checkpoint.name, ranks));
+
+  const Clock::time_point start = Clock::now();
+  TFCKPT_RETURN_IF_ERROR(plan_ranks(messages.manifests).status());
+  const Clock::time_point planned = Clock::now();
+  TFCKPT_ASSIGN_OR_RETURN(checkpoint.part, merge_parts(messages.parts, context.directory.path));
+  TFCKPT_RETURN_IF_ERROR(context.store->commit(std::move(checkpoint)));
+  return std::array{std::chrono::duration<double>(planned - start).count(),
+                    std::chrono::duration<double>(Clock::now() - planned).count()};
+}
+
+absl::Status measure(const std::string& directory) {
+  SaverOptions options;
+  options.max_to_keep = 0;
+  TFCKPT_ASSIGN_OR_RETURN(SaverContext context, SaverContext::open({}, directory + "/m", options));
+  std::puts("ranks  plan (s)  merge and commit (s)  us per slice  index (MB)  peak memory (MB)");
+  int64_t step = 0;
+  for (const int ranks : {64, 256, 1024}) {
+    std::array<std::array<double, kRounds>, 2> seconds = {};
+    FileInfo index;
+    for (size_t round = 0; round < kRounds; ++round) {
+      TFCKPT_ASSIGN_OR_RETURN(const auto times, time_save(context, ++step, ranks));
+      for (size_t i = 0; i < 2; ++i) seconds[i][round] = times[i];
+      const std::string prefix = context.directory.path_of(context.name_of(step));
+      TFCKPT_ASSIGN_OR_RETURN(index, context.directory.fs->stat(prefix + ".index"));
+      TFCKPT_RETURN_IF_ERROR(remove_checkpoint(prefix));
+    }
+    for (auto& times : seconds) std::sort(times.begin(), times.end());
+    const double plan = seconds[0][kRounds / 2];
+    const double commit = seconds[1][kRounds / 2];
+    rusage usage = {};
+    getrusage(RUSAGE_SELF, &usage);
+    std::printf("%5d  %8.3f  %20.3f  %12.2f  %10.1f  %16.0f\n", ranks, plan, commit,
+                (plan + commit) * 1e6 / (ranks * kTensors), static_cast<double>(index.size) / 1e6,
+                static_cast<double>(usage.ru_maxrss) / 1e3);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+}  // namespace tfckpt::internal
+
+int main(int argc, char** argv) {
+  const absl::Status status = argc == 2
+                                  ? tfckpt::internal::measure(argv[1])
+                                  : absl::InvalidArgumentError("name a new directory to save in");
+  if (!status.ok()) std::fprintf(stderr, "%s\n", status.ToString().c_str());
+  return status.ok() ? 0 : 1;
+}

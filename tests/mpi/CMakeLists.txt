@@ -1,0 +1,17 @@
+# tests/conformance/test_mpi.py starts this under mpirun.
+if(TFCKPT_HAVE_MPI)
+  add_executable(mpi_test main.cc mpi_test.cc)
+  tfckpt_own_code(mpi_test)
+  target_compile_options(mpi_test PRIVATE -O0)
+  target_link_libraries(mpi_test PRIVATE tfckpt_test_support tfckpt::mpi)
+endif()
+
+add_executable(benchmark_rank_merge ../benchmarks/rank_merge_benchmark.cc)
+tfckpt_own_code(benchmark_rank_merge)
+target_include_directories(benchmark_rank_merge PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(benchmark_rank_merge PRIVATE tfckpt::tfckpt absl::flat_hash_set)
+if(TFCKPT_HAVE_MPI)
+  add_executable(benchmark_mpi_save ../benchmarks/mpi_save_benchmark.cc)
+  tfckpt_own_code(benchmark_mpi_save)
+  target_link_libraries(benchmark_mpi_save PRIVATE tfckpt::mpi)
+endif()
