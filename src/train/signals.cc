@@ -1,6 +1,7 @@
 #include "train/signals.h"
 
 #include <signal.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -20,20 +21,25 @@ struct WatchedSignal {
 
 static_assert(std::atomic<int>::is_always_lock_free);
 std::atomic<int> first_stop_signal{0};
+std::atomic<pid_t> watching_process{0};
 std::mutex watched_signals_mutex;
 std::array<WatchedSignal, NSIG> watched_signals;
 
 // SA_RESETHAND has just put the default action back, which deals with a repeat of
-// this signal. Raising it again deals with one that follows a different signal.
+// this signal. Raising it again deals with one that follows a different signal,
+// and with a forked child, such as a data loader, which has no loop to read the flag.
 void note_stop_signal(int signal) {
   int none = 0;
-  if (!first_stop_signal.compare_exchange_strong(none, signal)) raise(signal);
+  if (getpid() != watching_process || !first_stop_signal.compare_exchange_strong(none, signal)) {
+    raise(signal);
+  }
 }
 
 }  // namespace
 
 absl::Status SignalWatch::start(const std::vector<int>& signals) {
   const std::lock_guard lock(watched_signals_mutex);
+  watching_process = getpid();
   for (const int signal : signals) {
     if (std::count(signals_.begin(), signals_.end(), signal) != 0) continue;
     const auto refuse = [signal] {

@@ -20,7 +20,7 @@ namespace {
 constexpr size_t kNanScanElements = size_t{1} << 18;
 constexpr size_t kLoggedElements = 8;
 
-// Looks at the bits, so that it also works in a build with -ffast-math.
+// Looks at the bits, which serves for every IEEE width.
 template <typename Bits>
 bool any_above_infinity(const uint8_t* bytes, size_t count, Bits infinity) {
   constexpr auto kMagnitude = static_cast<Bits>(static_cast<Bits>(~Bits{0}) >> 1);

@@ -1,4 +1,6 @@
 #include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
@@ -87,6 +89,20 @@ TEST_F(SignalTest, OnlyTheListedSignalsAreTouched) {
   options.stop_signals = {};
   ASSERT_OK_AND_ASSIGN(const auto session, open());
   EXPECT_EQ(handler_of(SIGTERM), before);
+}
+
+TEST_F(SignalTest, AForkedChildStillDiesOfTheFirst) {
+  ASSERT_OK_AND_ASSIGN(const auto session, MonitoredSession::open(variables));
+  const pid_t child = fork();
+  ASSERT_NE(child, -1);
+  if (child == 0) {
+    std::raise(SIGTERM);
+    _exit(0);
+  }
+  int status = 0;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_TRUE(WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM) << status;
+  EXPECT_FALSE(session.should_stop());
 }
 
 TEST(SignalDeathTest, ASecondSignalGetsItsDefaultAction) {
