@@ -7,6 +7,7 @@ tfckpt_test(train
     session_test.cc
     saving_test.cc
     signals_test.cc
+    ranks_test.cc
     hooks_test.cc
     validation_test.cc
     export_test.cc

@@ -68,8 +68,9 @@ TEST_F(ExportTest, APowerCutLeavesOnlyWholeExportsAndARestartMakesUpForIt) {
       if (!first.fs->stopped()) break;
       first.fs->reboot(static_cast<uint64_t>(cut));
       for (const std::string& name : first.fs->names("/export")) {
-        if (!absl::EndsWith(name, "-tmp"))
+        if (!absl::EndsWith(name, "-tmp")) {
           EXPECT_EQ(read_export(first, name).second, std::stof(name));
+        }
       }
       Trainer second(first.fs);
       ASSERT_OK(launch(second));

@@ -48,7 +48,9 @@ TEST(MonitorTraceTest, EveryN) {
       for (int64_t step = trace_int(given, "start") + 1; step <= last; ++step) {
         ASSERT_OK(hooks.step_begin(step));
         ASSERT_OK(hooks.step_end(step));
-        if (note.empty()) EXPECT_OK(hooks.post_step());
+        if (note.empty()) {
+          EXPECT_OK(hooks.post_step());
+        }
       }
       ASSERT_OK(hooks.end());
     }
@@ -171,7 +173,9 @@ TEST(MonitorTraceTest, ExportMonitor) {
     Lines files = trainer.fs->names(monitor->last_export_dir());
     const auto hidden = [](const std::string& name) { return name.front() == '.'; };
     files.erase(std::remove_if(files.begin(), files.end(), hidden), files.end());
-    if (!got["files_in_newest"].empty()) EXPECT_EQ(files, got["files_in_newest"].get<Lines>());
+    if (!got["files_in_newest"].empty()) {
+      EXPECT_EQ(files, got["files_in_newest"].get<Lines>());
+    }
   });
 }
 

@@ -224,6 +224,17 @@ TEST_F(SessionTest, CostlyValuesAreComputedOnlyWhenWanted) {
   }
 }
 
+TEST_F(SessionTest, AnyNamesGiveAGraph) {
+  std::vector<float> values(8);
+  size_t next = 0;
+  for (const char* name : {"w/Adam", "a b", "a:0", "^a", "/a//b/", "模型", "\xff", "_"}) {
+    variables.add(name, values[next++]);
+  }
+  options.last_step = 1;
+  ASSERT_OK(train());
+  EXPECT_TRUE(read_run(kRunDir, {fs})->has_graph);
+}
+
 TEST_F(SessionTest, EpochsReachTheHooks) {
   Lines calls;
   add<Recorder>(&calls);

@@ -161,8 +161,9 @@ TEST(SessionTraceTest, MonitorsAreCalledInTheSameOrderAndAlsoAfterAFailure) {
     }
     auto expected = got["calls"].get<Lines>();
     for (std::string& call : expected) absl::StrReplaceAll({{"(max_steps=None)", ""}}, &call);
-    if (fails)
+    if (fails) {
       expected.insert(expected.end(), {"a.post_step@1", "b.post_step@1", "a.end", "b.end"});
+    }
     EXPECT_EQ(ours, expected);
   });
 }
