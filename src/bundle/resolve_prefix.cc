@@ -91,13 +91,13 @@ absl::StatusOr<std::string> resolve_other_file(FileSystem& fs, const std::string
 
 }  // namespace
 
-absl::StatusOr<std::string> resolve_prefix(FileSystem& fs, std::string_view typed,
+absl::StatusOr<std::string> resolve_prefix(FileSystem& fs, std::string_view path,
                                            std::string_view latest_filename) {
-  if (typed.empty()) return absl::InvalidArgumentError("the path of a checkpoint is empty");
-  const std::string path(typed);
-  if (path.back() != '/') {
-    const absl::StatusOr<FileInfo> index = fs.stat(index_path(path));
-    if (index.ok() && !index->is_directory) return path;
+  if (path.empty()) return absl::InvalidArgumentError("the path of a checkpoint is empty");
+  const std::string typed(path);
+  if (typed.back() != '/') {
+    const absl::StatusOr<FileInfo> index = fs.stat(index_path(typed));
+    if (index.ok() && !index->is_directory) return typed;
     // A name may be too long only once ".index" is added.
     if (!index.ok() && !absl::IsNotFound(index.status()) &&
         !absl::IsInvalidArgument(index.status())) {
@@ -105,12 +105,12 @@ absl::StatusOr<std::string> resolve_prefix(FileSystem& fs, std::string_view type
     }
   }
 
-  const absl::StatusOr<FileInfo> info = fs.stat(path);
+  const absl::StatusOr<FileInfo> info = fs.stat(typed);
   if (!info.ok() && !absl::IsNotFound(info.status())) return info.status();
-  if (info.ok() && info->is_directory) return resolve_directory(fs, path, latest_filename);
-  if (const auto file = parse_checkpoint_file(path)) return resolve_member(fs, *file);
-  if (info.ok()) return resolve_other_file(fs, path, latest_filename);
-  return resolve_member(fs, {{}, path});
+  if (info.ok() && info->is_directory) return resolve_directory(fs, typed, latest_filename);
+  if (const auto file = parse_checkpoint_file(typed)) return resolve_member(fs, *file);
+  if (info.ok()) return resolve_other_file(fs, typed, latest_filename);
+  return resolve_member(fs, {{}, typed});
 }
 
 }  // namespace tfckpt::internal
