@@ -18,11 +18,11 @@ void expect_torch_works_everywhere(at::Tensor matrix) {
       {matrix.size(0), matrix.size(1),
        [&](Variables& variables, const std::string& name) { variables.add(name, matrix); },
        [&](std::vector<float> values) {
-         matrix.detach().copy_(at::from_blob(values.data(), matrix.sizes()));
+         matrix.detach().copy_(at::from_blob(values.data(), matrix.sizes()).to(matrix.device()));
        },
        [&] {
          std::vector<float> values(static_cast<size_t>(matrix.numel()));
-         at::from_blob(values.data(), matrix.sizes()).copy_(matrix.detach());
+         at::from_blob(values.data(), matrix.sizes()).copy_(matrix.detach().resolve_neg());
          return values;
        }});
 }
@@ -38,9 +38,12 @@ TEST(TorchTensorTest, DenseAndStridedTensorsWorkEverywhere) {
 
 // These take the path of tensors on a GPU.
 TEST(TorchTensorTest, ALazilyNegatedTensorWorksEverywhere) {
-  const at::Tensor negated = at::imag(torch::zeros({150, 130}, at::kComplexFloat).conj()).t();
-  ASSERT_TRUE(negated.is_neg());
-  expect_torch_works_everywhere(negated);
+  for (const at::Device device : torch_devices()) {
+    const at::Tensor complex = torch::zeros({150, 130}, at::kComplexFloat).to(device);
+    const at::Tensor negated = at::imag(complex.conj()).t();
+    ASSERT_TRUE(negated.is_neg());
+    expect_torch_works_everywhere(negated);
+  }
 }
 
 TEST(TorchTensorTest, AnyRangeOfALazilyConjugatedTensorHasItsTrueValues) {
@@ -58,6 +61,9 @@ TEST(TorchTensorTest, AnyRangeOfALazilyConjugatedTensorHasItsTrueValues) {
         ASSERT_TRUE(part.equal(expected.slice(0, begin, end))) << begin << " to " << end;
       }
     }
+    const at::Tensor other = torch::randn({3, 2, 4}, at::kComplexFloat);
+    ASSERT_OK(carry(Variables().add("x", other), Variables().add("x", lazy)));
+    EXPECT_TRUE(lazy.resolve_conj().cpu().equal(other));
   }
 }
 

@@ -42,6 +42,13 @@ absl::Status catch_torch(const std::string& name, const Body& body) {
   }
 }
 
+// copy_(), with any conjugation or negation done on the tensor's own device. Between devices,
+// libtorch 2.11 gets those wrong for a tensor that is not contiguous.
+inline void copy_torch(const at::Tensor& to, const at::Tensor& from) {
+  const at::Tensor values = from.resolve_conj().resolve_neg();
+  to.copy_(to.is_conj() || to.is_neg() ? values.to(to.device()) : values);
+}
+
 class TorchCopier final : public Copier {
  public:
   // Copies wait for what the current stream of `device` has been given so far.
@@ -113,6 +120,8 @@ class TorchCopier final : public Copier {
         const auto count = static_cast<int64_t>(std::min(kPieceBytes, bytes - done) / element);
         visit(static_cast<int64_t>((offset + done) / element), host_tensor({count}), done);
       }
+      // A write to a strided tensor ends in a kernel, which copy_() does not wait for.
+      if (tensor_.is_cuda()) streams().getStream(device_).synchronize();
       return absl::OkStatus();
     });
   }
@@ -130,9 +139,9 @@ class TorchCopier final : public Copier {
       if (rows == 0) {
         copy_range(tensor.select(0, index), within, part, write);
       } else if (const at::Tensor block = tensor.narrow(0, index, rows); write) {
-        block.copy_(part.view(block.sizes()));
+        copy_torch(block, part.view(block.sizes()));
       } else {
-        part.view(block.sizes()).copy_(block);
+        copy_torch(part.view(block.sizes()), block);
       }
       done += count;
     }

@@ -82,7 +82,7 @@ class TorchModuleSource final : public Source {
       const c10::InferenceMode no_autograd;
       for (const TensorView& view : filled) {
         const auto rival = rivals.find(view.name);
-        if (rival != rivals.end()) rival->second.target.copy_(rival->second.staged);
+        if (rival != rivals.end()) copy_torch(rival->second.target, rival->second.staged);
       }
       return absl::OkStatus();
     });
@@ -143,7 +143,8 @@ class TorchModuleSource final : public Source {
     return catch_torch(names.front(), [&] {
       for (const std::string& name : names) {
         // A transform may read the present value from here.
-        const at::Tensor staged = at::empty(target.sizes(), target.dtype()).copy_(target.detach());
+        const at::Tensor staged = at::empty(target.sizes(), target.dtype());
+        copy_torch(staged, target.detach());
         rivals_.emplace(name, Rival{target, staged});
         TFCKPT_RETURN_IF_ERROR(append_torch_view(name, staged, true, views));
       }
