@@ -11,6 +11,7 @@
 #include <iostream>
 #include <memory>
 #include <string>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 #include "adapter_timing.h"
@@ -56,24 +57,30 @@ absl::Status compare(const std::string& directory) {
   TFCKPT_ASSIGN_OR_RETURN(
       const auto save, median_seconds({[&] { return saver.save(++step).status(); }, torch_save}));
 
-  // Both sides create the optimizer's state, as after a restart.
-  const auto restore = [&] {
-    adam.state().clear();
-    return saver.restore_latest().status();
-  };
+  const auto restore = [&] { return saver.restore_latest().status(); };
   const auto torch_load = [&] {
-    adam.state().clear();
     auto loaded = model;
     torch::load(loaded, model_file);
     torch::load(adam, adam_file);
     return absl::OkStatus();
   };
+  // As after a restart, the optimizer's state has to be created.
+  const auto afresh = [&](auto action) {
+    return [&adam, action] {
+      adam.state().clear();
+      return action();
+    };
+  };
   read_into_cache(directory);
-  TFCKPT_ASSIGN_OR_RETURN(const auto load, median_seconds({restore, torch_load}));
+  TFCKPT_ASSIGN_OR_RETURN(const auto fresh, median_seconds({afresh(restore), afresh(torch_load)}));
+  TFCKPT_ASSIGN_OR_RETURN(const auto used, median_seconds({restore, torch_load}));
 
-  absl::PrintF("%-14s %8s %8s %8s\n", "seconds", "tfckpt", "libtorch", "ratio");
-  absl::PrintF("%-14s %8.3f %8.3f %8.2f\n", "durable save", save[0], save[1], save[1] / save[0]);
-  absl::PrintF("%-14s %8.3f %8.3f %8.2f\n", "warm restore", load[0], load[1], load[1] / load[0]);
+  absl::PrintF("%-28s %8s %8s %8s\n", "seconds", "tfckpt", "libtorch", "ratio");
+  for (const auto& [label, times] :
+       {std::pair("durable save", save), std::pair("warm restore, new optimizer", fresh),
+        std::pair("warm restore, used optimizer", used)}) {
+    absl::PrintF("%-28s %8.3f %8.3f %8.2f\n", label, times[0], times[1], times[1] / times[0]);
+  }
   return absl::OkStatus();
 }
 

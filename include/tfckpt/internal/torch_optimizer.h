@@ -246,7 +246,7 @@ class TorchOptimizerSource final : public Source {
       const bool is_new = !tensor.defined() || tensor.sizes() != like.sizes() ||
                           tensor.dtype() != like.dtype() || tensor.device() != like.device();
       if (is_new) {
-        tensor = stored ? at::zeros_like(like) : at::empty_like(like);
+        tensor = stored ? torch_zeros_like(like) : at::empty_like(like);
         parameter.new_views.push_back(name);
       }
       TFCKPT_RETURN_IF_ERROR(append_torch_view(name, tensor, is_new, views));

@@ -4,6 +4,7 @@
 #define TFCKPT_INTERNAL_TORCH_TENSOR_H_
 
 #include <ATen/ATen.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <memory>
@@ -96,6 +97,23 @@ inline absl::Status append_torch_view(const std::string& name, const at::Tensor&
     views.push_back(std::move(view));
     return absl::OkStatus();
   });
+}
+
+// at::zeros_like, on huge pages where it can be: faulting in small ones would take longer than
+// the rest of a restore.
+inline at::Tensor torch_zeros_like(const at::Tensor& like) {
+  at::Tensor tensor = at::empty_like(like);
+#ifdef MADV_HUGEPAGE
+  if (tensor.is_cpu() && tensor.layout() == at::kStrided) {
+    constexpr size_t kHugePage = size_t{2} << 20;
+    void* begin = tensor.data_ptr();
+    size_t size = tensor.nbytes();
+    if (std::align(kHugePage, kHugePage, begin, size) != nullptr) {
+      madvise(begin, size - size % kHugePage, MADV_HUGEPAGE);
+    }
+  }
+#endif
+  return tensor.zero_();
 }
 
 // Whether the checkpoint has a tensor for `name`. Damage is an error, not an absence.
