@@ -73,11 +73,12 @@ class StridedCopier final : public Copier {
     return absl::OkStatus();
   }
 
-  // Each visit to a column costs a page-table walk, which a full tile's height amortises.
+  // Enough rows that a visit to a column, which costs a page-table walk, moves a few cache
+  // lines; and no more, so that the range is still in the cache when it is transposed.
   size_t preferred_bytes() const override {
     if (columns_ == 1) return 0;
-    const int64_t band = std::min(rows_.size, kTileRows) * columns_ * kSize;
-    return static_cast<size_t>(std::clamp<int64_t>(band, 512 << 10, 8 << 20));
+    const int64_t band = std::min(rows_.size, 4 * tile::kLineBytes / kSize) * columns_ * kSize;
+    return static_cast<size_t>(std::clamp<int64_t>(band, 1 << 20, 8 << 20));
   }
 
  private:
