@@ -14,6 +14,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("directory", type=pathlib.Path)
     path = parser.parse_args().directory / "peer.safetensors"
+    path.parent.mkdir(parents=True, exist_ok=True)
 
     tensors = {f"w{i}": torch.rand(4 << 20, device="cuda") for i in range(256)}
     safetensors.torch.save_file(tensors, path)
