@@ -109,9 +109,9 @@ class RenameLines {
   RenameLines(const TensorFile& source, NameMap& names) : source_(source), names_(names) {}
 
   absl::Status add(const std::string& line) {
-    if (is_decoration(line) || (!header_ && names_.empty() && take_header(line)))
+    if (is_decoration(line) || (!has_header() && names_.empty() && take_header(line)))
       return absl::OkStatus();
-    return header_ ? add_by_header(line, *header_) : add_pair(line);
+    return has_header() ? add_by_header(line, header_) : add_pair(line);
   }
 
  private:
@@ -138,6 +138,8 @@ class RenameLines {
            (absl::StartsWith(line, "sep=") && line.size() == 5 &&
             !absl::ascii_isalnum(static_cast<uint8_t>(line[4])));
   }
+
+  bool has_header() const { return header_.columns > 0; }
 
   bool take_header(const std::string& line) {
     for (const char* separator : kSeparators) {
@@ -179,7 +181,7 @@ class RenameLines {
 
   const TensorFile& source_;
   NameMap& names_;
-  std::optional<Header> header_;
+  Header header_{};
 };
 
 absl::Status parse_rename_json(const std::string& text, const TensorFile& source, NameMap& names) {

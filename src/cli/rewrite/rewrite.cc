@@ -124,7 +124,7 @@ absl::StatusOr<std::vector<Step>> Rewrite::plan(const TensorFile& source) const 
 absl::Status Rewrite::check_plan(const std::vector<Step>& steps) const {
   if (const std::string list = list_unsupported(steps); !list.empty() && !skip_unsupported_) {
     return absl::FailedPreconditionError(absl::StrCat(
-        destination_.path, " cannot take ", list, "\nPass --skip-unsupported to leave them out."));
+        destination_.path, " cannot take ", list, "\nPass --skip-unsupported to write the rest."));
   }
   const auto is_written = [](const Step& step) { return step.left_out.empty(); };
   if (!steps.empty() && std::none_of(steps.begin(), steps.end(), is_written)) {
