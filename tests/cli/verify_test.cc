@@ -36,7 +36,8 @@ TEST_F(CommandTest, AShortOrMissingShardStillLists) {
 TEST_F(CommandTest, VerifyDoesNotFallBackFromADamagedLatest) {
   train(2);
   test::set_file_contents("run/m-2.index", "");
-  for (const char* path : {"run", "run/checkpoint", "run/m-2"}) {
+  std::filesystem::copy("run/checkpoint", "run/other_state");
+  for (const char* path : {"run", "run/checkpoint", "run/other_state", "run/m-2"}) {
     EXPECT_TRUE(exits(1, {"verify", path}, {"run/m-2: FAILED", "m-2.index"}));
   }
   const std::string state = test::file_contents("run/checkpoint");

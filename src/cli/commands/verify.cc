@@ -31,7 +31,7 @@ class VerifyCommand final : public Command {
   }
 
   absl::StatusOr<Exit> run(Console& console) override {
-    const std::string directory = run_directory();
+    const std::string directory = find_run_directory();
     if (all_ && directory.empty()) {
       return absl::InvalidArgumentError("--all takes a directory, and " + path_ + " is none");
     }
@@ -57,14 +57,21 @@ class VerifyCommand final : public Command {
   }
 
  private:
-  // Empty unless the path is a directory or its state file.
-  std::string run_directory() const {
+  // Empty unless the path is a directory or a state file, whose name it then notes.
+  std::string find_run_directory() {
+    constexpr uint64_t kLargestLikelyStateFile = 1 << 20;
     const absl::StatusOr<FileInfo> info = posix_file_system()->stat(path_);
     if (!info.ok()) return "";
     if (info->is_directory) return path_;
     const size_t start = path_.rfind('/') + 1;
-    if (path_.substr(start) != directory_options_.latest_filename) return "";
-    return start == 0 ? "." : path_.substr(0, start);
+    const std::string directory = start == 0 ? "." : path_.substr(0, start);
+    const std::string name = path_.substr(start);
+    if (name != directory_options_.latest_filename &&
+        (info->size > kLargestLikelyStateFile || !get_checkpoint_state(directory, name).ok())) {
+      return "";
+    }
+    directory_options_.latest_filename = name;
+    return directory;
   }
 
   // A path that leads nowhere is a mistake rather than damage.
