@@ -18,6 +18,7 @@ MAY_USE: dict[str, set[str]] = {
     "store": BUNDLE_AND_BELOW,
     "saver": BUNDLE_AND_BELOW | {"store"},
     "summary": {"base", "tensor", "io", "format"},
+    "inspect": set(),
     "train": set(),
     "cli": set(),
     "cuda": set(),
@@ -25,9 +26,9 @@ MAY_USE: dict[str, set[str]] = {
 }
 # These stand on the whole public API. The rest may include a public header only if the
 # folder that implements it is one that they may use.
-ON_TOP = {"train", "cli", "cuda", "mpi"}
+ON_TOP = {"inspect", "train", "cli", "cuda", "mpi"}
 # The exception: headers that also declare the plain values that src/format turns into bytes.
-ENCODED = {f"tfckpt/{name}.h" for name in ("checkpoint_state", "event_reader", "graph", "summary")}
+ENCODED = {"checkpoint_state.h", "event_reader.h", "graph.h", "object_graph.h", "summary.h"}
 
 ADAPTERS = {"cuda.h", "dlpack.h", "eigen.h", "mpi.h", "torch.h"}
 
@@ -48,10 +49,11 @@ def private_room(header: str) -> str | None:
 
 
 def implementing_rooms(root: Path, header: str) -> set[str]:
-    """The folders with a source file named like this public header."""
+    """The folders with a source file that is named like this public header and opens with it."""
     if not header.startswith("tfckpt/") or is_protobuf(header):
         return set()
-    return {file.parent.name for file in root.glob(f"src/*/{Path(header).stem}.cc")} & set(MAY_USE)
+    sources = root.glob(f"src/*/{Path(header).stem}.cc")
+    return {file.parent.name for file in sources if next(includes_of(file), (0, ""))[1] == header}
 
 
 def source_problem(root: Path, room: str, header: str) -> str | None:
@@ -64,7 +66,7 @@ def source_problem(root: Path, room: str, header: str) -> str | None:
         return f"src/{room} may use only the public API" if is_protobuf(header) else None
     if header == "tfckpt/tfckpt.h":
         return "it gathers the folders above this one too"
-    if room == "format" and header in ENCODED:
+    if room == "format" and Path(header).name in ENCODED:
         return None
     if (owners := implementing_rooms(root, header)) and not owners & allowed:
         return f"src/{min(owners)} implements it, which src/{room} may not use"
