@@ -15,7 +15,7 @@
 namespace tfckpt {
 
 // Searches give nodes. The maps' keys are views of `nodes_`.
-class ObjectGraph::Impl {
+class __attribute__((visibility("hidden"))) ObjectGraph::Impl {
  public:
   explicit Impl(std::vector<ObjectNode> nodes) : nodes_(std::move(nodes)) {
     for (size_t i = 0; i < nodes_.size(); ++i) {

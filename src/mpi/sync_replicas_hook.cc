@@ -69,7 +69,7 @@ absl::Status average(const Communicator& channel, const TensorView& view, MPI_Da
 
 }  // namespace
 
-struct SyncReplicasHook::Impl {
+struct __attribute__((visibility("hidden"))) SyncReplicasHook::Impl {
   std::unique_ptr<Communicator> channel;
   Options options;
 };

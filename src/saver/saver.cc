@@ -11,7 +11,7 @@
 
 namespace tfckpt {
 
-class Saver::Impl : public internal::Scheduler {
+class __attribute__((visibility("hidden"))) Saver::Impl : public internal::Scheduler {
  public:
   using Scheduler::Scheduler;
 

@@ -20,7 +20,7 @@
 
 namespace tfckpt {
 
-class MonitoredSession::Impl {
+class __attribute__((visibility("hidden"))) MonitoredSession::Impl {
  public:
   Impl(const Variables& variables, SessionOptions options)
       : options_(std::move(options)), hooks_(variables_, options_) {
