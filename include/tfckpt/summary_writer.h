@@ -83,13 +83,13 @@ class TFCKPT_API SummaryWriter {
   // It reads the directory's event files and flushes.
   absl::Status resume_after(int64_t step);
 
-  // Notes that the checkpoint `prefix` holds `step`, then calls start_flush().
+  // Notes that the checkpoint `prefix` holds `step`, and begins a flush.
   absl::Status mark_checkpoint(std::string_view prefix, int64_t step);
 
   // Returns once every event so far survives a power cut.
   absl::Status flush();
 
-  // Has the background thread do the same, without waiting for it.
+  // Begins a flush, and waits (1 s at most) only until the events would survive a kill.
   absl::Status start_flush();
 
   // Flushes and closes the file, for all copies. Later events get

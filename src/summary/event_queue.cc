@@ -92,12 +92,15 @@ absl::Status EventQueue::push(std::string_view records, bool essential) {
   return earlier;
 }
 
-absl::Status EventQueue::start_flush() {
-  const Lock lock(mutex_);
+absl::Status EventQueue::start_flush(std::chrono::seconds patience) {
+  Lock lock(mutex_);
   if (closing_) return closed_error();
   ++flushes_asked_;
   work_.notify_one();
-  return std::exchange(uncollected_, absl::OkStatus());
+  absl::Status earlier = std::exchange(uncollected_, absl::OkStatus());
+  const uint64_t goal = written_ + unwritten_;
+  progress_.wait_for(lock, patience, [&] { return written_ >= goal || failing_; });
+  return earlier;
 }
 
 absl::Status EventQueue::flush() {
@@ -176,6 +179,8 @@ absl::Status EventQueue::write_round(std::deque<std::string>& chunks, bool sync,
     chunks.pop_front();
     const Lock lock(mutex_);
     unwritten_ -= written;
+    written_ += written;
+    progress_.notify_all();
   }
   if (sync) status.Update(file_.sync());
   if (close) status.Update(file_.close());

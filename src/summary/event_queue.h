@@ -3,6 +3,7 @@
 #ifndef TFCKPT_SUMMARY_EVENT_QUEUE_H_
 #define TFCKPT_SUMMARY_EVENT_QUEUE_H_
 
+#include <chrono>
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
@@ -41,7 +42,8 @@ class EventQueue {
   absl::Status push(std::string_view records, bool essential = false);
 
   absl::Status flush();
-  absl::Status start_flush();
+  // Waits, at most for `patience`, until what is queued is written, but not synced.
+  absl::Status start_flush(std::chrono::seconds patience);
   absl::Status close();
   std::string path() const;
 
@@ -71,6 +73,7 @@ class EventQueue {
   std::deque<std::string> pending_;
   // The bytes not yet written, those in the thread's hands included.
   size_t unwritten_ = 0;
+  uint64_t written_ = 0;
   bool room_wanted_ = false;
   uint64_t flushes_asked_ = 0;
   uint64_t flushes_done_ = 0;

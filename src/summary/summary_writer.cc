@@ -201,7 +201,7 @@ absl::Status SummaryWriter::mark_checkpoint(std::string_view prefix, int64_t ste
   TFCKPT_ASSIGN_OR_RETURN(const auto stamp, internal::stamp_event(stream_.get(), step));
   absl::Status status = internal::push_encoded(
       *stream_, [&] { return internal::checkpoint_record(stamp, internal::repair_utf8(prefix)); });
-  status.Update(start_flush());
+  status.Update(stream_->queue.start_flush(std::chrono::seconds(0)));
   return status;
 }
 
@@ -212,7 +212,7 @@ absl::Status SummaryWriter::flush() {
 
 absl::Status SummaryWriter::start_flush() {
   TFCKPT_RETURN_IF_ERROR(internal::check_stream(stream_.get()));
-  return stream_->queue.start_flush();
+  return stream_->queue.start_flush(std::chrono::seconds(1));
 }
 
 absl::Status SummaryWriter::close() {

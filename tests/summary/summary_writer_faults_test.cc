@@ -38,6 +38,24 @@ TEST_F(SummaryFaultsTest, AStalledDiskHoldsUpNoCallAndBoundsMemory) {
   EXPECT_OK(writer.text("larger than the queue", std::string(5000, 'x'), 1));
 }
 
+// Otherwise a background save could commit, and the process die, before its points are out.
+TEST_F(SummaryFaultsTest, StartingAFlushWaitsForTheWriteButNotForTheSync) {
+  options.flush_secs = 1000;
+  SummaryWriter writer = open();
+  std::promise<void> release;
+  fs->set_hook([stall = release.get_future().share()](const FileOperation& op) {
+    if (op.kind == FileOperation::kWrite)
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    if (op.kind == FileOperation::kSync) stall.wait();
+    return std::optional<Fault>();
+  });
+  EXPECT_OK(writer.scalar("loss", 1, 1));
+  EXPECT_OK(writer.start_flush());
+  EXPECT_EQ(steps("loss"), Steps{1});
+  release.set_value();
+  EXPECT_OK(writer.close());
+}
+
 TEST_F(SummaryFaultsTest, AFullDiskIsReportedAndLosesNothingOnceItClears) {
   SummaryWriter writer = open();
   fail_all(FileOperation::kWrite, ENOSPC);
