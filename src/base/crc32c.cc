@@ -40,6 +40,19 @@ constexpr std::array<uint32_t, 64> make_zero_runs() {
   return runs;
 }
 
+// A wrong checksum would be written into checkpoints that no other machine could then
+// read, so a kernel is not trusted on the word of a processor, or of its emulator.
+CrcKernel fastest_sound_kernel() {
+  std::array<uint8_t, 1531> sample{};
+  for (size_t i = 0; i < sample.size(); ++i) sample[i] = static_cast<uint8_t>(i * i / 7 + i);
+  const uint32_t expected = advance_portably(kCrcMaskDelta, sample.data(), sample.size());
+  std::vector<CrcKernel> kernels = crc_kernels();
+  while (kernels.back().advance(kCrcMaskDelta, sample.data(), sample.size()) != expected) {
+    kernels.pop_back();
+  }
+  return kernels.back();
+}
+
 }  // namespace
 
 std::vector<CrcKernel> crc_kernels() {
@@ -50,7 +63,7 @@ std::vector<CrcKernel> crc_kernels() {
 }
 
 uint32_t crc32c_extend(uint32_t crc, const void* data, size_t size) {
-  static const auto advance = crc_kernels().back().advance;
+  static const auto advance = fastest_sound_kernel().advance;
   return ~advance(~crc, static_cast<const uint8_t*>(data), size);
 }
 
