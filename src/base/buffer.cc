@@ -63,9 +63,7 @@ absl::StatusOr<Buffer> Buffer::allocate(size_t size) {
     buffer.data_ += before;
     if (before != 0) munmap(start, before);
     munmap(buffer.data_ + whole_pages(size), slack - before);
-#ifdef MADV_HUGEPAGE
-    madvise(buffer.data_, size, MADV_HUGEPAGE);
-#endif
+    prefer_huge_pages(buffer.data_, size);
   }
   return buffer;
 }
@@ -93,6 +91,15 @@ absl::Status Buffer::grow_to(size_t size) {
   *this = Buffer();
   TFCKPT_ASSIGN_OR_RETURN(*this, allocate(size));
   return absl::OkStatus();
+}
+
+void prefer_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] size_t size) {
+#ifdef MADV_HUGEPAGE
+  const size_t before = gap_to_multiple(data, kHugePage);
+  if (size < before + kHugePage) return;
+  madvise(static_cast<uint8_t*>(data) + before, (size - before) / kHugePage * kHugePage,
+          MADV_HUGEPAGE);
+#endif
 }
 
 uint64_t available_memory() {

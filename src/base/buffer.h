@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "absl/status/statusor.h"
 
@@ -31,6 +32,16 @@ class Buffer {
   uint8_t* data_ = nullptr;
   size_t size_ = 0;
 };
+
+// Asks for huge pages behind heap memory that is about to be filled for the first time.
+// Page faults otherwise cost more than filling it.
+void prefer_huge_pages(void* data, size_t size);
+
+template <typename T>
+void reserve_on_huge_pages(std::vector<T>& list, size_t count) {
+  list.reserve(count);
+  prefer_huge_pages(list.data(), count * sizeof(T));
+}
 
 // How much more memory the process can touch before the system or its cgroup
 // runs out. The largest uint64_t if that is unknown.

@@ -85,18 +85,26 @@ absl::Status Checkpoint::check_complete() const {
   return absl::OkStatus();
 }
 
+// Callers mostly ask in the order of the names, or nearly so, and so the few that follow
+// the last answer are searched first.
 std::optional<size_t> Checkpoint::find_exact(std::string_view name) const {
-  for (size_t low = 0, high = tensor_count(); low < high;) {
-    const size_t middle = low + (high - low) / 2;
-    const int order = this->name(middle).compare(name);
-    if (order == 0) return middle;
-    if (order < 0) {
-      low = middle + 1;
-    } else {
-      high = middle;
+  const auto search = [&](size_t low, size_t high, size_t middle) -> std::optional<size_t> {
+    for (; low < high; middle = low + (high - low) / 2) {
+      const int order = this->name(middle).compare(name);
+      if (order == 0) {
+        next_guess_.store(middle + 1, std::memory_order_relaxed);
+        return middle;
+      }
+      if (order < 0) low = middle + 1;
+      if (order > 0) high = middle;
     }
-  }
-  return std::nullopt;
+    return std::nullopt;
+  };
+  constexpr size_t kNearby = 16;
+  const size_t count = tensor_count();
+  const size_t guess = next_guess_.load(std::memory_order_relaxed);
+  const std::optional<size_t> nearby = search(guess, std::min(count, guess + kNearby), guess);
+  return nearby ? nearby : search(0, count, count / 2);
 }
 
 std::optional<size_t> Checkpoint::find(std::string_view name) const {

@@ -3,6 +3,7 @@
 #ifndef TFCKPT_BUNDLE_CHECKPOINT_H_
 #define TFCKPT_BUNDLE_CHECKPOINT_H_
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -105,6 +106,7 @@ class Checkpoint {
 
  private:
   ObjectLookup objects_;
+  mutable std::atomic<size_t> next_guess_{0};
 };
 
 }  // namespace tfckpt::internal

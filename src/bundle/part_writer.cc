@@ -4,6 +4,7 @@
 #include <deque>
 #include <iterator>
 
+#include "base/buffer.h"
 #include "base/crc32c.h"
 #include "base/text.h"
 #include "bundle/copier_bytes.h"
@@ -95,7 +96,9 @@ absl::Status PartWriter::ensure_shard() {
 
 absl::Status PartWriter::add(absl::Span<const TensorView* const> views, Progress& progress) {
   TFCKPT_RETURN_IF_ERROR(ensure_shard());
-  if (views.size() > part_.pieces.size()) part_.pieces.reserve(part_.pieces.size() + views.size());
+  if (views.size() > part_.pieces.size()) {
+    reserve_on_huge_pages(part_.pieces, part_.pieces.size() + views.size());
+  }
   while (!views.empty()) {
     Batch batch;
     batch.end = shard_->size();

@@ -112,6 +112,8 @@ absl::StatusOr<ShardFiles> ShardFiles::open(FileSystem& fs, const std::string& p
 }
 
 const Shard& ShardFiles::of(const Placement& placement) const {
+  const auto id = static_cast<size_t>(placement.shard);
+  if (id < shards_.size() && shards_[id].id == placement.shard) return shards_[id];
   return shard_with_id(shards_, placement.shard);
 }
 

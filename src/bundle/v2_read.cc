@@ -8,6 +8,8 @@
 #include <cstring>
 #include <vector>
 
+#include "base/buffer.h"
+#include "base/crc32c.h"
 #include "base/parallel.h"
 #include "base/text.h"
 #include "bundle/copier_bytes.h"
@@ -53,6 +55,13 @@ absl::Status store_in_view(const TensorView& view, uint64_t offset,
   return absl::OkStatus();
 }
 
+// With very many tensors, waiting for each view to come from memory is most of the planning.
+void prefetch_view(const TensorView* view) {
+  if (view == nullptr) return;
+  __builtin_prefetch(&view->data);
+  __builtin_prefetch(&view->copier);
+}
+
 class BundleRead final : RangeSink {
  public:
   explicit BundleRead(const V2Checkpoint& checkpoint)
@@ -60,8 +69,11 @@ class BundleRead final : RangeSink {
 
   absl::Status run(absl::Span<const ReadTarget> targets, const TransferOptions& options) {
     jobs_.reserve(targets.size());
-    ranges_.reserve(targets.size());
-    for (const ReadTarget& target : targets) TFCKPT_RETURN_IF_ERROR(plan(target));
+    reserve_on_huge_pages(ranges_, targets.size());
+    for (size_t i = 0; i < targets.size(); ++i) {
+      prefetch_view(targets[std::min(i + 8, targets.size() - 1)].view);
+      TFCKPT_RETURN_IF_ERROR(plan(targets[i]));
+    }
 
     Progress progress(options, total_);
     const int threads = string_jobs_.size() > 64 ? compute_threads(options.max_threads) : 1;
@@ -70,8 +82,9 @@ class BundleRead final : RangeSink {
     }));
     TFCKPT_RETURN_IF_ERROR(read_ranges(absl::MakeSpan(ranges_), *this, options, progress));
     for (size_t i = 0; i < jobs_.size(); ++i) {
-      TFCKPT_RETURN_IF_ERROR(
-          shards_.check_crc(name_of(jobs_[i]), placement_of(jobs_[i]), ranges_[i].crc));
+      const Placement& placement = placement_of(jobs_[i]);
+      if (mask_crc(ranges_[i].crc) == placement.masked_crc) continue;
+      return shards_.check_crc(name_of(jobs_[i]), placement, ranges_[i].crc);
     }
     progress.finish();
     return absl::OkStatus();

@@ -42,6 +42,14 @@ struct ReadWindow {
   }
 };
 
+// Short ranges end before the processor has learnt where the stores are going.
+void prefetch_start(const ReadRange& range) {
+  if (range.destination == nullptr || range.size >= kSmallestOwnRequest) return;
+  for (size_t at = 0; at < std::min<uint64_t>(range.size, 1024); at += 64) {
+    __builtin_prefetch(range.destination + at, 1);
+  }
+}
+
 class ChunkedRead {
  public:
   ChunkedRead(absl::Span<ReadRange> ranges, RangeSink& sink, const TransferOptions& options,
@@ -50,7 +58,13 @@ class ChunkedRead {
 
   absl::Status run() {
     plan();
-    const int threads = choose_threads();
+    const bool warm = seems_all_cached();
+    direct_ = options_.direct_io && !warm;
+    int threads = 1;
+    if (chunks_.size() > 1) {
+      threads = warm ? compute_threads(options_.max_threads)
+                     : disk_threads(options_.max_threads, chunk_bytes_);
+    }
     std::vector<Buffer> buffers(static_cast<size_t>(threads));
     TFCKPT_RETURN_IF_ERROR(parallel_for(chunks_.size(), threads, [&](size_t i, int worker) {
       return read_chunk(chunks_[i], buffers[static_cast<size_t>(worker)]);
@@ -105,30 +119,31 @@ class ChunkedRead {
     return first_range(chunk).file->is_cached(chunk.start, chunk.end - chunk.start);
   }
 
-  int choose_threads() const {
-    constexpr size_t kSamples = 8;
-    if (chunks_.size() <= 1) return 1;
-    const int for_disk = disk_threads(options_.max_threads, chunk_bytes_);
-    for (size_t i = 0; i < chunks_.size(); i += chunks_.size() / kSamples + 1) {
-      if (!is_cached(chunks_[i])) return for_disk;
+  // Asking about every chunk would cost a warm read several percent.
+  bool seems_all_cached() const {
+    constexpr size_t kSamples = 16;
+    if (chunks_.size() == 1 && chunks_[0].end - chunks_[0].start < kSmallestDirectTransfer) {
+      return true;
     }
-    return compute_threads(options_.max_threads);
+    for (size_t i = 0; i < chunks_.size(); i += chunks_.size() / kSamples + 1) {
+      if (!is_cached(chunks_[i])) return false;
+    }
+    return true;
   }
 
   absl::Status read_chunk(ReadChunk& chunk, Buffer& buffer) {
     ReadWindow window;
-    if (options_.direct_io && has_direct_ &&
-        (chunks_.size() > 1 || chunk.end - chunk.start >= kSmallestDirectTransfer) &&
-        !is_cached(chunk)) {
+    if (direct_ && !is_cached(chunk)) {
       const absl::Status status = load_directly(chunk, buffer, window);
       if (!status.ok()) return sink_.explain(order_[chunk.first], status);
     }
     uint64_t bytes = 0;
     for (size_t i = chunk.first; i <= chunk.last; ++i) {
+      if (i < chunk.last) prefetch_start(ranges_[order_[i + 1]]);
       ReadRange& range = ranges_[order_[i]];
       const uint64_t start = std::max(chunk.start, range.offset);
       const uint64_t end = std::min(chunk.end, range.offset + range.size);
-      const uint64_t step = range.wish > kStepBytes ? chunk_bytes_ : kStepBytes;
+      const uint64_t step = round_up(std::max<size_t>(range.wish, 1), kStepBytes);
       uint32_t& crc = start == range.offset ? range.crc : chunk.continued_crc;
       for (uint64_t at = start; at < end; at += step) {
         TFCKPT_RETURN_IF_ERROR(
@@ -149,7 +164,7 @@ class ChunkedRead {
       const absl::StatusOr<size_t> count = first_range(chunk).file->read_direct(
           window.end, {buffer.data() + (window.end - window.start), end - window.end});
       if (absl::IsUnimplemented(count.status())) {
-        has_direct_ = false;
+        direct_ = false;
         break;
       }
       if (!count.ok()) return count.status();
@@ -193,7 +208,7 @@ class ChunkedRead {
   // The ranges that are not empty, by file and offset.
   std::vector<size_t> order_;
   std::vector<ReadChunk> chunks_;
-  std::atomic<bool> has_direct_{true};
+  std::atomic<bool> direct_{false};
 };
 
 }  // namespace

@@ -39,7 +39,11 @@ MemorySource::MemorySource(std::string name, Memory memory, std::optional<Box> b
 absl::Status MemorySource::describe(const Elements& elements, TensorView& view) const {
   view.name = name_;
   view.dtype = memory_.dtype;
-  view.shape = memory_.shape ? *memory_.shape : Shape{elements.count};
+  if (memory_.shape) {
+    view.shape = *memory_.shape;
+  } else {
+    view.shape = {elements.count};
+  }
   if (box_) view.box = *box_;
   view.data = const_cast<void*>(elements.data);
   view.read_only = memory_.read_only;

@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "base/buffer.h"
 #include "base/text.h"
+#include "tensor/host_sources.h"
 #include "tensor/views.h"
 #include "tfckpt/names.h"
 #include "tfckpt/status_macros.h"
@@ -14,6 +16,18 @@ namespace {
 
 absl::Status bound_twice(std::string_view name) {
   return absl::InvalidArgumentError(cat("variable ", quote(name), " was added twice"));
+}
+
+class IdleSource final : public Source {
+ public:
+  absl::Status list(std::vector<TensorView>& /*views*/) override { return absl::OkStatus(); }
+};
+
+// Sources lie scattered among the model's own memory, a cache miss or three apiece.
+void prefetch_source(const Source* source) {
+  for (size_t at = 0; at < sizeof(MemorySource); at += 64) {
+    __builtin_prefetch(reinterpret_cast<const char*>(source) + at);
+  }
 }
 
 // Only the slices of one tensor may share a name.
@@ -35,12 +49,20 @@ std::shared_ptr<VariableSet> VariableSet::of(const Variables& variables) {
 
 void VariableSet::add(std::shared_ptr<Source> source) {
   if (source == nullptr) return fail(absl::InvalidArgumentError("a null Source was added"));
+  is_plain_memory_.push_back(false);
   sources_.push_back(std::move(source));
 }
 
 void VariableSet::add_named(std::string_view name, std::shared_ptr<Source> source) {
   if (!names_.emplace(name).second) return fail(bound_twice(name));
   add(std::move(source));
+}
+
+void VariableSet::add_memory(std::string_view name, bool sliced,
+                             std::shared_ptr<MemorySource> source) {
+  const size_t index = sources_.size();
+  sliced ? add(std::move(source)) : add_named(name, std::move(source));
+  if (index < sources_.size()) is_plain_memory_[index] = true;
 }
 
 void VariableSet::mark(std::string_view pattern, bool TensorView::*flag) {
@@ -71,14 +93,18 @@ std::vector<Source*> VariableSet::sources() const {
     const std::vector<Source*> theirs = set->sources();
     all.insert(all.end(), theirs.begin(), theirs.end());
   }
-  for (const std::shared_ptr<Source>& source : sources_) all.push_back(source.get());
+  static Source* const idle = new IdleSource;
+  all.reserve(all.size() + sources_.size());
+  for (size_t i = 0; i < sources_.size(); ++i) {
+    all.push_back(is_plain_memory_[i] ? idle : sources_[i].get());
+  }
   return all;
 }
 
 absl::StatusOr<VariableSet::Listing> VariableSet::list(const Catalog* checkpoint) const {
   TFCKPT_RETURN_IF_ERROR(status());
   Listing listing;
-  listing.views.reserve(sources_.size() + 1);  // One more for the global step.
+  reserve_on_huge_pages(listing.views, sources_.size() + 1);  // One more for the global step.
   listing.ends.reserve(sources_.size());
   TFCKPT_RETURN_IF_ERROR(append(checkpoint, listing));
   if (!included_.empty() || names_.size() != sources_.size()) {
@@ -91,11 +117,19 @@ absl::Status VariableSet::append(const Catalog* checkpoint, Listing& listing) co
   std::vector<TensorView>& views = listing.views;
   const size_t begin = views.size();
   for (const auto& set : included_) TFCKPT_RETURN_IF_ERROR(set->append(checkpoint, listing));
-  for (const std::shared_ptr<Source>& source : sources_) {
+  for (size_t next = 0; next < sources_.size(); ++next) {
+    if (next + 8 < sources_.size() && is_plain_memory_[next + 8]) {
+      prefetch_source(sources_[next + 8].get());
+    }
+    Source* const source = sources_[next].get();
     const size_t first = views.size();
     TFCKPT_RETURN_IF_ERROR(checkpoint ? source->list_for_restore(*checkpoint, views)
                                       : source->list(views));
-    for (size_t i = first; i < views.size(); ++i) TFCKPT_RETURN_IF_ERROR(check_view(views[i]));
+    for (size_t i = first; i < views.size(); ++i) {
+      // Of plain memory, all but the address was checked when it was bound.
+      if (is_plain_memory_[next] && views[i].data != nullptr) continue;
+      TFCKPT_RETURN_IF_ERROR(check_view(views[i]));
+    }
     listing.ends.push_back(views.size());
   }
 

@@ -17,6 +17,8 @@
 
 namespace tfckpt::internal {
 
+class MemorySource;
+
 class VariableSet {
  public:
   // The views of all sources, checked and marked. Those of source i end at ends[i].
@@ -30,12 +32,16 @@ class VariableSet {
   void add(std::shared_ptr<Source> source);
   // For a source whose one name is known now, so that a clash shows at once.
   void add_named(std::string_view name, std::shared_ptr<Source> source);
+  // Slices may share a name.
+  void add_memory(std::string_view name, bool sliced, std::shared_ptr<MemorySource> source);
   void include(std::shared_ptr<const VariableSet> other);
   void mark(std::string_view pattern, bool TensorView::*flag);
   void fail(absl::Status mistake) { status_.Update(std::move(mistake)); }
 
   absl::Status status() const;
-  // Those of included sets first.
+  // Whom to tell how a restore goes, for each source, those of included sets first. Plain
+  // memory needs no telling, so one idle source stands in for all of that, which saves
+  // fetching a million objects only to have them do nothing.
   std::vector<Source*> sources() const;
 
   // For a save, or with a catalog for a restore.
@@ -53,6 +59,7 @@ class VariableSet {
   absl::Status status_;
   std::vector<std::shared_ptr<const VariableSet>> included_;
   std::vector<std::shared_ptr<Source>> sources_;
+  std::vector<bool> is_plain_memory_;
   absl::flat_hash_set<std::string> names_;
   std::vector<Mark> marks_;
 };

@@ -60,7 +60,7 @@ Variables& Variables::bind(std::string_view name, internal::Memory memory, Layou
   auto source = std::make_shared<internal::MemorySource>(std::string(name), std::move(memory),
                                                          std::move(layout.box));
   set().fail(source->check_now());
-  sliced ? set().add(std::move(source)) : set().add_named(name, std::move(source));
+  set().add_memory(name, sliced, std::move(source));
   return *this;
 }
 
