@@ -1,0 +1,138 @@
+"""Measures the pieces of the benchmark, and reports on all that have been measured.
+
+scripts/benchmark prepares what this needs, and documents the pieces.
+"""
+
+import argparse
+import contextlib
+import json
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import chart
+import report
+import workloads
+from workers import HERE, Worker, build_tensorflow_worker
+
+# By the piece that measures it.
+PEERS = {
+    "safetensors": "safetensors",
+    "torch": "torch.save",
+    "dcp": "torch.distributed.checkpoint",
+    "orbax": "Orbax",
+}
+PIECES = [*workloads.WORKLOADS, "background", "frozen", "loop", *PEERS, "stalls"]
+
+
+class Piece:
+    """Workers that take turns on one workload."""
+
+    def __init__(self, options, workload, stack):
+        self.options = options
+        self.stack = stack
+        self.scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=options.dir)))
+        self.workload = self.scratch.resolve() / "workload"
+        workloads.write(workload, self.workload)
+        # By "<worker>/<measure>/<command>".
+        self.samples = {}
+
+    def start(self, name):
+        if name in ("tfckpt", "ceiling", "TensorFlow"):
+            command = [self.options.programs / f"benchmark_{name.lower()}"]
+        else:
+            command = [self.options.peers_python, HERE / "peer_worker.py", name]
+        directory = Path(tempfile.mkdtemp(dir=self.workload.parent))
+        return self.stack.enter_context(Worker(name, [*command, self.workload], directory))
+
+    def rounds(self):
+        """The first warms up: its time does not count, though its memory does."""
+        return range(self.options.rounds + 1)
+
+    def measure(self, worker, measure, command):
+        key = f"{worker.name}/{measure}/{command}"
+        self.samples.setdefault(key, []).append(worker.run(command))
+
+    def save_and_restore(self, names):
+        workers = [self.start(name) for name in names]
+        for turn in self.rounds():
+            for worker in workers[turn % len(workers) :] + workers[: turn % len(workers)]:
+                worker.empty_directory()
+                self.measure(worker, "save", "save")
+                is_ceiling = worker.name == "ceiling"
+                for command in ["restore-staged", "restore-direct"] if is_ceiling else ["restore"]:
+                    worker.evict_files()
+                    self.measure(worker, "cold", command)
+                worker.cache_files()
+                self.measure(worker, "warm", "restore")
+                shutil.rmtree(worker.directory)
+
+    def alternate(self, *turns):
+        for _ in self.rounds():
+            for worker, measure, command in turns:
+                self.measure(worker, measure, command)
+
+
+def run_piece(name, options):
+    with contextlib.ExitStack() as stack:
+        piece = Piece(options, name if name in workloads.WORKLOADS else "gpt2", stack)
+        if name in workloads.WORKLOADS:
+            piece.save_and_restore(["tfckpt", "TensorFlow", "ceiling"])
+        elif name == "background":
+            ours = piece.start("tfckpt")
+            piece.alternate(
+                (piece.start("ceiling"), "stall", "stall"),
+                (ours, "stall", "stall"),
+                (ours, "overlapped", "stall-overlapped"),
+            )
+        elif name == "frozen":
+            piece.alternate((piece.start("tfckpt"), "frozen", "save-frozen"))
+        elif name == "loop":
+            ours = piece.start("tfckpt")
+            piece.alternate(*[(ours, kind, f"loop-{kind}") for kind in ["none", *report.KINDS]])
+        elif name == "stalls":
+            names = ["tfckpt", PEERS["dcp"], PEERS["orbax"]]
+            piece.alternate(*[(piece.start(worker), "stall", "stall") for worker in names])
+        else:
+            piece.save_and_restore(["tfckpt", PEERS[name]])
+        return piece.samples
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pieces", nargs="*", choices=[*PIECES, "report"])
+    parser.add_argument("--programs", type=Path, required=True, help="where the workers are")
+    parser.add_argument("--results", type=Path, required=True)
+    parser.add_argument("--dir", type=Path, required=True, help="on the disk to measure")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--tensorflow-python")
+    parser.add_argument("--peers-python")
+    options = parser.parse_args()
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
+
+    options.results.mkdir(parents=True, exist_ok=True)
+    options.dir.mkdir(parents=True, exist_ok=True)
+    if options.tensorflow_python:
+        build_tensorflow_worker(
+            options.tensorflow_python, options.programs / "benchmark_tensorflow"
+        )
+    for name in options.pieces:
+        if name != "report":
+            print(f"Measuring {name}", file=sys.stderr)
+            samples = run_piece(name, options)
+            (options.results / f"{name}.json").write_text(json.dumps(samples, indent=1))
+
+    paths = {name: options.results / f"{name}.json" for name in PIECES}
+    results = report.Results(
+        {name: json.loads(path.read_text()) for name, path in paths.items() if path.exists()}, PEERS
+    )
+    text = report.markdown(results)
+    (options.results / "report.md").write_text(text)
+    (options.results / "performance.svg").write_text(chart.svg(results))
+    print(f"{text}\nThe samples, this report and performance.svg are in {options.results}")
+
+
+if __name__ == "__main__":
+    main()

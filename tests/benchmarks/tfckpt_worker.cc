@@ -1,0 +1,139 @@
+// tfckpt as a trainer uses it: vectors, a Saver and a Restorer.
+
+#include <atomic>
+#include <optional>
+
+#include "base/parallel.h"
+#include "tfckpt/restorer.h"
+#include "tfckpt/saver.h"
+#include "worker.h"
+
+namespace {
+
+enum class Kind { kNone, kSynchronous, kBackground, kOverlapped };
+
+// A quarter of a second or so of arithmetic on every core, shared out as it goes.
+void compute() {
+  const int cores = tfckpt::internal::usable_cores();
+  std::atomic<int> tasks{1000 * cores};
+  bench::on_threads(cores, [&](size_t) {
+    volatile double seed = 0.5;
+    while (tasks-- > 0) {
+      double x = seed;
+      for (int i = 0; i < 100'000; ++i) x = x * 0.999 + 0.25;
+      seed = x;
+    }
+  });
+}
+
+class Trainer {
+ public:
+  explicit Trainer(std::vector<bench::Spec> specs)
+      : specs_(std::move(specs)), weights_(specs_.size()) {
+    for (size_t i = 0; i < specs_.size(); ++i) {
+      weights_[i].resize(specs_[i].elements);
+      contents_.add(weights_[i].data(), 4 * weights_[i].size());
+      variables_.add(specs_[i].name, weights_[i], specs_[i].shape);
+    }
+  }
+
+  double save(const std::string& directory) {
+    auto saver = tfckpt::Saver::open(variables_, directory + "/model");
+    bench::require_ok(saver.status());
+    return bench::seconds_of([&] { bench::require_ok(saver->save(1).status()); });
+  }
+
+  double restore(const std::string& directory) {
+    return bench::time_restore(contents_, [&] {
+      bench::require_ok(tfckpt::Restorer(variables_).restore(directory).status());
+    });
+  }
+
+  // The time for which one save holds up a loop that has a whole step to overlap it with.
+  double stall(const std::string& directory, Kind kind) {
+    tfckpt::Saver& saver = lasting_saver(directory, variables_);
+    tfckpt::OverlappedSave copy;
+    double seconds = bench::seconds_of([&] { start(saver, kind, copy); });
+    compute();
+    seconds += bench::seconds_of([&] { copy.before_update(); });
+    bench::require_ok(saver.wait());
+    return seconds;
+  }
+
+  // One period of a loop that saves every ten steps.
+  double period(const std::string& directory, Kind kind) {
+    tfckpt::Saver& saver = lasting_saver(directory, variables_);
+    return bench::seconds_of([&] {
+      tfckpt::OverlappedSave copy;
+      start(saver, kind, copy);
+      for (int step = 0; step < 10; ++step) {
+        compute();
+        copy.before_update();
+      }
+      bench::require_ok(saver.wait());
+    });
+  }
+
+  double save_frozen(const std::string& directory) {
+    tfckpt::Variables variables = variables_;
+    size_t left = 0;
+    for (const bench::Spec& spec : specs_) left += spec.elements;
+    left = left * 9 / 10;
+    // Slots first, because a weight's name is also a pattern for its slots.
+    for (auto spec = specs_.rbegin(); spec != specs_.rend(); ++spec) {
+      if (spec->elements > left) continue;
+      left -= spec->elements;
+      variables.mark_frozen(spec->name);
+    }
+    tfckpt::Saver& saver = lasting_saver(directory, variables);
+    return bench::seconds_of([&] { bench::require_ok(saver.save(++step_).status()); });
+  }
+
+ private:
+  // The same Saver for as long as the directory is the same.
+  tfckpt::Saver& lasting_saver(const std::string& directory, const tfckpt::Variables& variables) {
+    if (!saver_ || directory != directory_) {
+      tfckpt::SaverOptions options;
+      options.max_to_keep = 1;  // So that every save but the first also prunes.
+      auto saver = tfckpt::Saver::open(variables, directory + "/model", options);
+      bench::require_ok(saver.status());
+      saver_.emplace(*std::move(saver));
+      directory_ = directory;
+    }
+    return *saver_;
+  }
+
+  void start(tfckpt::Saver& saver, Kind kind, tfckpt::OverlappedSave& copy) {
+    if (kind == Kind::kSynchronous) bench::require_ok(saver.save(++step_).status());
+    if (kind == Kind::kBackground) bench::require_ok(saver.save_async(++step_));
+    if (kind != Kind::kOverlapped) return;
+    auto started = saver.save_overlapped(++step_);
+    bench::require_ok(started.status());
+    copy = *std::move(started);
+  }
+
+  const std::vector<bench::Spec> specs_;
+  std::vector<std::vector<float>> weights_;
+  bench::Contents contents_;
+  tfckpt::Variables variables_;
+  std::optional<tfckpt::Saver> saver_;
+  std::string directory_;
+  int64_t step_ = 0;
+};
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  Trainer trainer(bench::read_workload(argc, argv));
+  return bench::serve({
+      {"save", [&](auto& path) { return trainer.save(path); }},
+      {"restore", [&](auto& path) { return trainer.restore(path); }},
+      {"save-frozen", [&](auto& path) { return trainer.save_frozen(path); }},
+      {"stall", [&](auto& path) { return trainer.stall(path, Kind::kBackground); }},
+      {"stall-overlapped", [&](auto& path) { return trainer.stall(path, Kind::kOverlapped); }},
+      {"loop-none", [&](auto& path) { return trainer.period(path, Kind::kNone); }},
+      {"loop-save", [&](auto& path) { return trainer.period(path, Kind::kSynchronous); }},
+      {"loop-save_async", [&](auto& path) { return trainer.period(path, Kind::kBackground); }},
+      {"loop-save_overlapped", [&](auto& path) { return trainer.period(path, Kind::kOverlapped); }},
+  });
+}

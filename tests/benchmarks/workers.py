@@ -1,0 +1,90 @@
+"""The processes that are measured.
+
+Each library runs in a worker of its own, which holds the workload in memory and prints
+"ready". For each line "<command> <directory>" that it then reads, it does that once and
+prints the seconds that it took. So the libraries can take turns, round by round, and a
+disk whose speed drifts treats them alike. Memory and bytes written are read from outside.
+"""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+
+
+class Worker:
+    def __init__(self, name, command, directory):
+        self.name = name
+        self.directory = directory
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1
+        )
+        self._reply()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.communicate()
+        shutil.rmtree(self.directory, ignore_errors=True)
+
+    def _reply(self):
+        line = self.process.stdout.readline()
+        if not line:
+            raise SystemExit(f"the {self.name} worker ended with status {self.process.wait()}")
+        return line
+
+    def _proc(self, file, key):
+        words = Path(f"/proc/{self.process.pid}/{file}").read_text().split()
+        return int(words[words.index(key) + 1])
+
+    def run(self, command):
+        """Gives the seconds, the peak of added memory, and the bytes sent to storage."""
+        Path(f"/proc/{self.process.pid}/clear_refs").write_text("5")  # Resets the peak.
+        resident = self._proc("status", "VmRSS:")
+        written = self._proc("io", "write_bytes:")
+        print(command, self.directory, file=self.process.stdin)
+        return {
+            "seconds": float(self._reply()),
+            "added_bytes": 1024 * max(0, self._proc("status", "VmHWM:") - resident),
+            "written_bytes": self._proc("io", "write_bytes:") - written,
+        }
+
+    def empty_directory(self):
+        shutil.rmtree(self.directory, ignore_errors=True)
+        self.directory.mkdir()
+        os.sync()
+
+    def _files(self):
+        return [path for path in self.directory.rglob("*") if path.is_file()]
+
+    def cache_files(self):
+        buffer = bytearray(1 << 20)
+        for path in self._files():
+            with open(path, "rb", buffering=0) as file:
+                while file.readinto(buffer):
+                    pass
+
+    def evict_files(self):
+        for path in self._files():
+            with open(path, "rb") as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def build_tensorflow_worker(python, program):
+    """Compiles against the TensorFlow that `python` imports, unless that is done already."""
+    sources = [HERE / "tensorflow_worker.cc", HERE / "worker.h", Path(python).parent]
+    if program.exists() and all(s.stat().st_mtime < program.stat().st_mtime for s in sources):
+        return
+    ask = (
+        "from tensorflow import sysconfig as s;"
+        "print(*s.get_compile_flags(), '-Wl,-rpath,' + s.get_lib(), *s.get_link_flags(), sep='\\n')"
+    )
+    flags = subprocess.run([python, "-c", ask], capture_output=True, text=True, check=True).stdout
+    linker = "-Wl,--copy-dt-needed-entries,--allow-shlib-undefined"
+    subprocess.run(
+        ["g++", "-O2", "-w", "-DNDEBUG", sources[0], "-o", program, linker, *flags.splitlines()],
+        check=True,
+    )

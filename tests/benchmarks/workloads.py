@@ -1,0 +1,42 @@
+"""The tensors that are measured, as lists of (name, shape). All are float32."""
+
+import math
+
+
+def gpt2():
+    """GPT-2 small with two Adam slots for each weight."""
+    width = 768
+    weights = [("wte", [50257, width]), ("wpe", [1024, width])]
+    weights += [("ln_f/g", [width]), ("ln_f/b", [width])]
+    for layer in range(12):
+        for norm in ("ln_1", "ln_2"):
+            weights += [(f"h{layer}/{norm}/g", [width]), (f"h{layer}/{norm}/b", [width])]
+        for name, rows, columns in [
+            ("attn/c_attn", width, 3 * width),
+            ("attn/c_proj", width, width),
+            ("mlp/c_fc", width, 4 * width),
+            ("mlp/c_proj", 4 * width, width),
+        ]:
+            weights += [(f"h{layer}/{name}/w", [rows, columns]), (f"h{layer}/{name}/b", [columns])]
+    slots = ("", "/Adam", "/Adam_1")
+    return sorted((f"model/{name}{slot}", shape) for name, shape in weights for slot in slots)
+
+
+def many():
+    return [(f"model/block_{i:06}/kernel", [256]) for i in range(100_000)]
+
+
+def one():
+    return [("embedding", [1 << 28])]
+
+
+WORKLOADS = {"gpt2": gpt2, "one": one, "many": many}
+
+
+def total_bytes(workload):
+    return sum(4 * math.prod(shape) for _, shape in WORKLOADS[workload]())
+
+
+def write(workload, path):
+    lines = (" ".join([name, *map(str, shape)]) + "\n" for name, shape in WORKLOADS[workload]())
+    path.write_text("".join(lines))
