@@ -20,6 +20,16 @@ TEST_F(CommandTest, NothingIsReplacedWithoutForce) {
   EXPECT_TRUE(exits(2, {"copy", "a", "c", "--compress"}, {".npz"}));
 }
 
+TEST_F(CommandTest, ForceSparesPinnedCheckpointsAndOtherFiles) {
+  train(2);
+  EXPECT_TRUE(exits(0, {"pin", "run/m-1"}));
+  EXPECT_TRUE(exits(2, {"copy", "run/m-2", "run/m-1", "--force"}, {"pinned"}));
+  EXPECT_TRUE(exits(2, {"copy", "run/m-2", "run/checkpoint", "--force"}, {"is a file"}));
+  test::set_file_contents("run/m-2.meta", "a graph");
+  EXPECT_TRUE(exits(0, {"copy", "run/m-1", "run/m-2", "--force"}));
+  EXPECT_THAT(err_, ::testing::HasSubstr("m-2.meta is kept"));
+}
+
 TEST_F(CommandTest, ADamagedSourceLeavesNoOutput) {
   write("m", {{"a", tensor<int>({1})}, {"b", tensor<int>({2})}});
   flip_byte("m.data-00000-of-00001", 5);

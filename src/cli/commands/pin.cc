@@ -48,8 +48,10 @@ class PinCommand final : public Command {
   absl::StatusOr<std::string> find_checkpoint() const {
     if (step_) return checkpoint_of_step(*step_);
     const absl::StatusOr<FileInfo> info = posix_file_system()->stat(path_);
-    if (info.ok() && info->is_directory) return latest_checkpoint(path_, options_.latest_filename);
-    return path_;
+    if (!info.ok() || !info->is_directory) return path_;
+    absl::StatusOr<std::string> latest = latest_checkpoint(path_, options_.latest_filename);
+    if (!absl::IsNotFound(latest.status())) return latest;
+    return absl::NotFoundError(path_ + " is not a training directory with a checkpoint in it");
   }
 
   absl::StatusOr<std::string> checkpoint_of_step(int64_t step) const {

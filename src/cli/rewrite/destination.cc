@@ -1,5 +1,6 @@
 #include "cli/rewrite/destination.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -15,6 +16,8 @@
 #include "cli/text.h"
 #include "tfckpt/checkpoint_state.h"
 #include "tfckpt/checkpoint_writer.h"
+#include "tfckpt/history.h"
+#include "tfckpt/log.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::cli {
@@ -33,6 +36,18 @@ absl::StatusOr<uint64_t> parse_byte_size(const std::string& word) {
     if (size >= 1 && size < 0x1p63) return static_cast<uint64_t>(size);
   }
   return absl::InvalidArgumentError(quote(word) + " is not a size such as 500M or 2GB");
+}
+
+bool is_pinned(const std::string& prefix, const std::shared_ptr<FileSystem>& file_system) {
+  const auto base_name = [](const std::string& path) { return path.substr(path.rfind('/') + 1); };
+  const size_t start = prefix.rfind('/') + 1;
+  DirectoryOptions options;
+  options.file_system = file_system;
+  const auto checkpoints = list_checkpoints(start == 0 ? "." : prefix.substr(0, start), options);
+  return checkpoints.ok() &&
+         std::any_of(checkpoints->begin(), checkpoints->end(), [&](const CheckpointInfo& info) {
+           return info.pinned && base_name(info.prefix) == base_name(prefix);
+         });
 }
 
 void report_reads_to(Progress& progress, LazyTensor& tensor) {
@@ -69,7 +84,11 @@ absl::Status write_checkpoint(const std::vector<LazyTensor>& tensors, const Dest
   TFCKPT_ASSIGN_OR_RETURN(CheckpointWriter writer, CheckpointWriter::open(to.path, options));
   for (const LazyTensor& tensor : tensors)
     TFCKPT_RETURN_IF_ERROR(add_to_checkpoint(tensor, writer));
-  return writer.finish();
+  TFCKPT_RETURN_IF_ERROR(writer.finish());
+  if (const std::string meta = to.path + ".meta"; to.file_system->stat(meta).ok()) {
+    log_message(LogLevel::kWarning, meta + " is kept as it was, and may describe other variables");
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -120,8 +139,15 @@ absl::Status Destination::check() const {
         absl::StrCat(path, " is a directory; name what to write in it, such as ",
                      absl::StripSuffix(path, "/"), "/model.ckpt"));
   }
+  if (format == Format::kCheckpoint && found.ok()) {
+    return absl::InvalidArgumentError(path +
+                                      " is a file; a checkpoint needs a prefix that is none");
+  }
   const bool taken =
-      found.ok() || (format == Format::kCheckpoint && checkpoint_exists(path, file_system));
+      format == Format::kCheckpoint ? checkpoint_exists(path, file_system) : found.ok();
+  if (taken && format == Format::kCheckpoint && is_pinned(path, file_system)) {
+    return absl::FailedPreconditionError(path + " is pinned; `tfckpt unpin` it first");
+  }
   if (taken && !force) return absl::AlreadyExistsError(path + " exists; --force replaces it");
   return absl::OkStatus();
 }
