@@ -15,25 +15,40 @@
 namespace tfckpt::internal {
 namespace {
 
-absl::Status check_bound_step(const TensorView& view, int64_t step) {
-  if (!is_step_type(view.dtype, view.shape)) {
-    return absl::InvalidArgumentError(cat("variable ", quote(view.name), " is ",
-                                          describe_type(view.dtype, view.shape),
-                                          ", but the step must be an int32 or int64 scalar"));
+// A reader takes a step of another type, such as size_t, from the prefix instead. That of an
+// object-based checkpoint does not tell it.
+absl::Status check_step_type(const TensorView& view, bool object_based) {
+  const bool is_signed = view.dtype == DType::kInt32 || view.dtype == DType::kInt64;
+  const bool is_unsigned = view.dtype == DType::kUInt32 || view.dtype == DType::kUInt64;
+  if ((is_signed || (is_unsigned && !object_based)) && view.shape.num_elements() == 1 &&
+      element_count(view) == 1) {
+    return absl::OkStatus();
   }
+  return absl::InvalidArgumentError(cat("variable ", quote(view.name), " is ",
+                                        describe_type(view.dtype, view.shape),
+                                        ", but the step must be an int32 or int64 scalar"));
+}
+
+absl::Status check_bound_step(const TensorView& view, int64_t step) {
   TFCKPT_ASSIGN_OR_RETURN(const Tensor bound, copy_from_view(view));
   int64_t value = 0;
-  TFCKPT_RETURN_IF_ERROR(cast_elements(view.dtype, bound.bytes().data(), DType::kInt64, &value, 1));
+  TFCKPT_RETURN_IF_ERROR(
+      annotate(cast_elements(view.dtype, bound.bytes().data(), DType::kInt64, &value, 1),
+               cat("variable ", quote(view.name))));
   if (value == step) return absl::OkStatus();
   return absl::InvalidArgumentError(
       cat("cannot save step ", step, " while variable ", quote(view.name), " is ", value));
 }
 
-absl::Status add_step(std::vector<TensorView>& views, int64_t step, DType dtype) {
+absl::Status add_step(std::vector<TensorView>& views, const CaptureOptions& options) {
+  const int64_t step = options.step;
   for (const TensorView& view : views) {
-    if (is_step_name(view.name)) return check_bound_step(view, step);
+    if (!is_step_name(view.name)) continue;
+    TFCKPT_RETURN_IF_ERROR(check_step_type(view, options.object_based));
+    return check_bound_step(view, step);
   }
-  if (step > std::numeric_limits<int32_t>::max()) dtype = DType::kInt64;
+  const DType dtype =
+      step > std::numeric_limits<int32_t>::max() ? DType::kInt64 : options.step_dtype;
   TFCKPT_ASSIGN_OR_RETURN(const Tensor value, Tensor::create(dtype, {}, [&](void* out) {
                             return cast_elements(DType::kInt64, &step, dtype, out, 1);
                           }));
@@ -77,7 +92,7 @@ absl::StatusOr<std::vector<TensorView>> capture(const VariableSet& variables,
     in_graph = static_cast<size_t>(std::stable_partition(views.begin(), views.end(), shared) -
                                    views.begin());
   }
-  TFCKPT_RETURN_IF_ERROR(add_step(views, options.step, options.step_dtype));
+  TFCKPT_RETURN_IF_ERROR(add_step(views, options));
   // With the step as the save counter, a CheckpointManager that takes over numbers its own
   // checkpoints above ours.
   if (options.object_based)

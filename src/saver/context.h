@@ -28,6 +28,9 @@ struct SaverContext {
   // A checkpoint's prefix as the user would spell it.
   std::string shown(std::string_view name) const { return join_path(given_directory, name); }
 
+  // Why the variables are not fit to be saved, since a restore failed halfway; else OK.
+  absl::Status spoiled() const { return variables->spoiled_since(opened_at); }
+
   std::shared_ptr<VariableSet> variables;
   SaverOptions options;
   std::string given_directory;
@@ -45,8 +48,8 @@ struct SaverContext {
 
   // That of the checkpoint that the run resumed.
   DType step_dtype = DType::kInt64;
-  // Why the variables are not fit to be saved, since a restore failed halfway; else OK.
-  absl::Status spoiled;
+  // What became of the variables before the Saver was opened is not held against them.
+  uint64_t opened_at = VariableSet::next_moment();
 };
 
 }  // namespace tfckpt::internal

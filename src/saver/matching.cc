@@ -45,6 +45,7 @@ class Matcher {
       });
     }
     if (problem_count_ > 0) return error();
+    if (request_.rank_count == 1) warn_of_idle_transforms();
     return std::move(result_);
   }
 
@@ -165,6 +166,19 @@ class Matcher {
     if (problem_count_ > kMostSuggestions) return text;
     const std::vector<std::string> near = checkpoint_.near_matches(wanted);
     return near.empty() ? text : cat(text, "; near matches: ", quote_list(near));
+  }
+
+  // After a slip in its pattern, a square matrix would arrive untransposed with no error.
+  void warn_of_idle_transforms() const {
+    for (const auto& transform : options_.transforms) {
+      const auto matches = [&](const TensorView& view) {
+        return name_matches(transform.first, view.name);
+      };
+      if (std::none_of(views_.begin(), views_.end(), matches)) {
+        warn("the transform for ", quote(transform.first), " matches no variable, so ",
+             checkpoint_.prefix(), " is restored without it");
+      }
+    }
   }
 
   // A foreign checkpoint that shares only its step with the model is no match.

@@ -1,5 +1,10 @@
 #include "saver/restoration.h"
 
+#include <algorithm>
+#include <iterator>
+#include <memory>
+
+#include "absl/cleanup/cleanup.h"
 #include "base/text.h"
 #include "format/object_keys.h"
 #include "saver/casting_view.h"
@@ -15,10 +20,15 @@ absl::Status not_as_damage(const absl::Status& status) {
   return absl::IsDataLoss(status) ? absl::InvalidArgumentError(status.message()) : status;
 }
 
-std::vector<ReadTarget> to_verify(std::vector<ReadTarget> targets) {
-  for (ReadTarget& target : targets) target.view = nullptr;
-  return targets;
-}
+class Discarder final : public Copier {
+ public:
+  absl::Status read(uint64_t /*offset*/, absl::Span<uint8_t> /*out*/) override {
+    return absl::InternalError("what was discarded cannot be read");
+  }
+  absl::Status write(uint64_t /*offset*/, absl::Span<const uint8_t> /*in*/) override {
+    return absl::OkStatus();
+  }
+};
 
 }  // namespace
 
@@ -38,8 +48,14 @@ Restoration::~Restoration() {
 absl::StatusOr<RestoreReport> Restoration::run() {
   TFCKPT_RETURN_IF_ERROR(match().status());
   TFCKPT_RETURN_IF_ERROR(prepare(false));
-  TFCKPT_RETURN_IF_ERROR(load());
-  return finish();
+  absl::Status outcome = absl::UnknownError("an exception ended the restore");
+  const absl::Cleanup note_outcome = [&] {
+    if (touched_) variables_.note_restore(outcome);
+  };
+  const absl::Status loaded = load();
+  absl::StatusOr<RestoreReport> report = loaded.ok() ? finish() : loaded;
+  outcome = report.status();
+  return report;
 }
 
 absl::StatusOr<const std::vector<std::string>*> Restoration::match() {
@@ -47,11 +63,15 @@ absl::StatusOr<const std::vector<std::string>*> Restoration::match() {
   TFCKPT_ASSIGN_OR_RETURN(listing_, variables_.list(&catalog));
   absl::StatusOr<Matching> matching = internal::match(request_, listing_.views);
   if (!matching.ok()) return explain_mismatch(matching.status());
+  // Only an object graph that could be read proves a name missing.
+  if (!matching->report.missing.empty()) {
+    TFCKPT_RETURN_IF_ERROR(request_.checkpoint.lookup_failure());
+  }
   matching_ = *std::move(matching);
   return &matching_.report.unused;
 }
 
-absl::Status Restoration::prepare(bool verify) {
+absl::Status Restoration::prepare(bool has_fallback) {
   const Checkpoint& checkpoint = request_.checkpoint;
   if (request_.purpose != RestorePurpose::kWarmStart) {
     TFCKPT_ASSIGN_OR_RETURN(step_, checkpoint.step());
@@ -64,7 +84,12 @@ absl::Status Restoration::prepare(bool verify) {
     TFCKPT_RETURN_IF_ERROR(route(fill, listing_.views[fill.view], early));
   }
   TFCKPT_RETURN_IF_ERROR(read(early, direct_.empty()));
-  if (verify) TFCKPT_RETURN_IF_ERROR(read(to_verify(direct_), false));
+  if (has_fallback) {
+    std::vector<ReadTarget> at_risk;
+    std::copy_if(direct_.begin(), direct_.end(), std::back_inserter(at_risk),
+                 [&](const ReadTarget& target) { return fallback_may_lack(*target.view); });
+    TFCKPT_RETURN_IF_ERROR(verify(std::move(at_risk)));
+  }
   for (size_t source = 0; source < listing_.ends.size(); ++source) {
     const absl::Status status = sources_[source]->check_restore(filled_by(source));
     if (!status.ok()) return annotate(not_as_damage(status), checkpoint.prefix());
@@ -75,7 +100,7 @@ absl::Status Restoration::prepare(bool verify) {
 // Names that are found through the object graph go missing when that is damaged.
 absl::Status Restoration::explain_mismatch(const absl::Status& mismatch) const {
   if (const auto graph = request_.checkpoint.find_exact(kObjectGraphKey)) {
-    TFCKPT_RETURN_IF_ERROR(read({{*graph, nullptr}}, false));
+    TFCKPT_RETURN_IF_ERROR(verify({{*graph, nullptr}}));
   }
   return mismatch;
 }
@@ -165,16 +190,39 @@ absl::Status Restoration::route(const Fill& fill, const TensorView& view,
   return absl::OkStatus();
 }
 
+// An older checkpoint may be from fewer ranks.
+bool Restoration::fallback_may_lack(const TensorView& view) const {
+  return request_.options.allow_missing || request_.options.allow_shape_mismatch ||
+         (view.per_rank && request_.rank > 0);
+}
+
+// Checks what the targets would read, and no other slice of their tensors.
+absl::Status Restoration::verify(std::vector<ReadTarget> targets) const {
+  if (targets.empty()) return absl::OkStatus();
+  std::deque<TensorView> boxes;
+  for (ReadTarget& target : targets) {
+    const TensorView* view = std::exchange(target.view, nullptr);
+    if (view == nullptr || !view->box || holds_strings(view->dtype)) continue;
+    TensorView& box = boxes.emplace_back(*view);
+    box.data = nullptr;
+    box.copier = std::make_shared<Discarder>();
+    target.view = &box;
+  }
+  TransferOptions silent = transfer_;
+  silent.progress = nullptr;
+  return request_.checkpoint.read(targets, silent);
+}
+
 absl::Status Restoration::read(const std::vector<ReadTarget>& targets, bool report_progress) const {
   if (targets.empty()) return absl::OkStatus();
   TransferOptions silent = transfer_;
   silent.progress = nullptr;
   absl::Status status = request_.checkpoint.read(targets, report_progress ? transfer_ : silent);
-  if (!absl::IsDataLoss(status) || targets.front().view == nullptr) return status;
+  if (!absl::IsDataLoss(status)) return status;
 
   // Checksums are taken in the variables' memory, so a mismatch is proof of damage only if it
   // shows without them too.
-  TFCKPT_RETURN_IF_ERROR(request_.checkpoint.read(to_verify(targets), silent));
+  TFCKPT_RETURN_IF_ERROR(verify(targets));
   return absl::FailedPreconditionError(
       cat(status.message(), " -- yet a second look found the files whole. Variables may overlap, ",
           "or have changed during the restore, or the storage is unreliable"));

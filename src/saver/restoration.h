@@ -33,8 +33,9 @@ class Restoration {
   absl::StatusOr<const std::vector<std::string>*> match();
 
   // All else that can be done without changing a variable: transforms and staged views.
-  // With `verify`, it also checks the bytes that load() will read.
-  absl::Status prepare(bool verify);
+  // With `has_fallback`, it also checks the bytes of the variables that a restore from an older
+  // checkpoint might leave as they are.
+  absl::Status prepare(bool has_fallback);
 
   // Reads straight into the variables.
   absl::Status load();
@@ -42,7 +43,7 @@ class Restoration {
   // Moves what was staged into place.
   absl::StatusOr<RestoreReport> finish();
 
-  // All four.
+  // All four, and tells the variables how it went.
   absl::StatusOr<RestoreReport> run();
 
   // Whether a variable may have changed.
@@ -57,6 +58,8 @@ class Restoration {
   absl::Status route(const Fill& fill, const TensorView& view, std::vector<ReadTarget>& early);
   void group_by_source();
   absl::Span<const TensorView> filled_by(size_t source) const;
+  bool fallback_may_lack(const TensorView& view) const;
+  absl::Status verify(std::vector<ReadTarget> targets) const;
   absl::Status read(const std::vector<ReadTarget>& targets, bool report_progress) const;
 
   const VariableSet& variables_;

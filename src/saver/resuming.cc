@@ -52,7 +52,7 @@ absl::StatusOr<std::vector<std::string>> match_together(Ranks& ranks, Restoratio
 }
 
 absl::StatusOr<RestoreReport> run_together(SaverContext& context, const RestoreRequest& request,
-                                           Restoration& restoration, bool verify) {
+                                           Restoration& restoration, bool has_fallback) {
   Ranks& ranks = context.ranks;
   TFCKPT_ASSIGN_OR_RETURN(std::vector<std::string> unused, match_together(ranks, restoration));
   if (!unused.empty() && request.purpose == RestorePurpose::kResume &&
@@ -63,7 +63,7 @@ absl::StatusOr<RestoreReport> run_together(SaverContext& context, const RestoreR
             quote_list(unused, kMostNames),
             ", so the next saves would drop that; bind it, or set SaverOptions::allow_unused"));
   }
-  TFCKPT_RETURN_IF_ERROR(ranks.all([&] { return restoration.prepare(verify); }));
+  TFCKPT_RETURN_IF_ERROR(ranks.all([&] { return restoration.prepare(has_fallback); }));
   TFCKPT_RETURN_IF_ERROR(ranks.all([&] { return restoration.load(); }));
   RestoreReport report;
   TFCKPT_RETURN_IF_ERROR(ranks.all([&]() -> absl::Status {
@@ -77,27 +77,30 @@ absl::StatusOr<RestoreReport> run_together(SaverContext& context, const RestoreR
 // Restores, and keeps track of whether the variables are fit to be saved.
 absl::StatusOr<Resumed> restore_guarded(SaverContext& context, const Checkpoint& checkpoint,
                                         const RestoreOptions& options, RestorePurpose purpose,
-                                        bool verify) {
+                                        bool has_fallback) {
   const RestoreRequest request{checkpoint, options, purpose, context.ranks.rank(),
                                context.ranks.size()};
   Restoration restoration(*context.variables, request, context.options.transfer);
   absl::StatusOr<RestoreReport> report = absl::UnknownError("an exception ended the restore");
   const absl::Cleanup note_outcome = [&] {
-    if (restoration.touched() || report.ok()) context.spoiled = report.status();
+    if (restoration.touched()) context.variables->note_restore(report.status());
   };
-  report = run_together(context, request, restoration, verify);
+  report = run_together(context, request, restoration, has_fallback);
   if (!report.ok()) return report.status();
   return Resumed{std::move(*report), restoration.step()};
 }
 
-// A checkpoint that the run names and that is not there counts as damaged.
+// A checkpoint that the run names and that is not there counts as damaged, if the chief says so.
+// Another rank may only have a stale view of the directory, or another directory.
 absl::StatusOr<OpenCheckpoint> open_together(SaverContext& context, const std::string& prefix) {
   OpenCheckpoint checkpoint;
   TFCKPT_RETURN_IF_ERROR(context.ranks.all([&] {
     absl::StatusOr<OpenCheckpoint> opened = Checkpoint::open(*context.directory.fs, prefix);
-    if (absl::IsNotFound(opened.status())) return absl::DataLossError(opened.status().message());
     if (opened.ok()) checkpoint = *opened;
-    return opened.status();
+    if (!absl::IsNotFound(opened.status())) return opened.status();
+    if (context.ranks.is_chief()) return absl::DataLossError(opened.status().message());
+    return absl::FailedPreconditionError(
+        cat(opened.status().message(), "; all ranks must see the directory as rank 0 does"));
   }));
   return checkpoint;
 }
@@ -107,10 +110,8 @@ absl::StatusOr<Resumed> resume_from(SaverContext& context, const std::string& na
                                     const RestoreOptions& options, bool has_fallback) {
   TFCKPT_ASSIGN_OR_RETURN(const OpenCheckpoint checkpoint,
                           open_together(context, context.directory.path_of(name)));
-  // A partial restore from the fallback might not overwrite what a failed one had written.
-  const bool verify = has_fallback && (options.allow_missing || options.allow_shape_mismatch);
   TFCKPT_ASSIGN_OR_RETURN(Resumed resumed, restore_guarded(context, *checkpoint, options,
-                                                           RestorePurpose::kResume, verify));
+                                                           RestorePurpose::kResume, has_fallback));
   resumed.report.prefix = context.shown(name);
 
   const std::optional<size_t> step = checkpoint->find(kGlobalStep);
@@ -152,10 +153,11 @@ absl::StatusOr<RestoreReport> start_afresh(SaverContext& context) {
     TFCKPT_ASSIGN_OR_RETURN(report, warm_start(context));
   }
   TFCKPT_RETURN_IF_ERROR(context.ranks.all([&] {
-    if (context.spoiled.ok()) return absl::OkStatus();
+    const absl::Status spoiled = context.spoiled();
+    if (spoiled.ok()) return absl::OkStatus();
     return absl::FailedPreconditionError(
         cat("cannot start afresh, because a restore failed after it had changed variables: ",
-            context.spoiled.message()));
+            spoiled.message()));
   }));
   if (context.store) context.store->resumed("", std::nullopt, {});
   return report;
@@ -228,8 +230,9 @@ absl::StatusOr<RestoreReport> resume_earlier(SaverContext& context, std::string_
       context.ranks.on_chief([&] { return context.store->rewind(name, resumed.step); });
   if (!rewound.ok()) {
     // The variables have gone back, but the run may not have.
-    context.spoiled = annotate(rewound, cat("cannot rewind to ", context.shown(name)));
-    return context.spoiled;
+    const absl::Status failure = annotate(rewound, cat("cannot rewind to ", context.shown(name)));
+    context.variables->note_restore(failure);
+    return failure;
   }
   return std::move(resumed.report);
 }

@@ -54,10 +54,10 @@ absl::Status SaveJob::capture_variables() {
     return absl::InvalidArgumentError(
         cat("cannot save the negative step ", step, " to ", context_.shown(context_.stem)));
   }
-  if (!context_.spoiled.ok()) {
+  if (const absl::Status spoiled = context_.spoiled(); !spoiled.ok()) {
     return absl::FailedPreconditionError(
         cat("cannot save step ", step, " until a restore succeeds, because one failed after it ",
-            "had changed variables: ", context_.spoiled.message()));
+            "had changed variables: ", spoiled.message()));
   }
   TFCKPT_ASSIGN_OR_RETURN(
       views_, capture(*context_.variables, {step, context_.step_dtype, context_.ranks.rank(),

@@ -1,5 +1,6 @@
 #include "saver/scheduler.h"
 
+#include "absl/cleanup/cleanup.h"
 #include "base/text.h"
 #include "tfckpt/status_macros.h"
 
@@ -16,7 +17,10 @@ absl::Status both_failures(const absl::Status& earlier, const absl::Status& late
 
 Scheduler::~Scheduler() {
   // An exception may be this rank's alone, and then the others would never come to the commit.
-  if (std::uncaught_exceptions() > exceptions_at_start_) uncommitted_ = nullptr;
+  if (std::uncaught_exceptions() > exceptions_at_start_ && std::exchange(uncommitted_, nullptr)) {
+    log_message(LogLevel::kError, cat("the last background save to ", context_.shown(context_.stem),
+                                      " is lost: an exception ended the Saver before its commit"));
+  }
   try {
     settle();
   } catch (...) {
@@ -42,7 +46,10 @@ absl::StatusOr<std::shared_ptr<SnapshotGate>> Scheduler::save_behind(const SaveR
                                                                      bool overlapped) {
   const absl::Status earlier = collect();
   std::shared_ptr<SnapshotGate> gate;
+  // An exception, which leaves no thread at work, must not swallow that failure.
+  absl::Cleanup keep_earlier = [&] { uncollected_ = earlier; };
   const absl::Status status = both_failures(earlier, launch(request, overlapped, gate));
+  std::move(keep_earlier).Cancel();
   if (gate && !(overlapped && status.ok())) gate->wait();
   TFCKPT_RETURN_IF_ERROR(status);
   return gate;

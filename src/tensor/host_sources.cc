@@ -84,6 +84,8 @@ TensorView ResizableSource::view_of_rows(int64_t rows, const void* data) const {
   view.shape = {rows};
   for (const int64_t size : row_) view.shape.push_back(size);
   view.data = const_cast<void*>(data);
+  // It may grow at any time, and would then take its memory from under an overlapped save.
+  view.capture_at_once = true;
   return view;
 }
 

@@ -1,6 +1,7 @@
 #include "tensor/variable_set.h"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -85,6 +86,23 @@ absl::Status VariableSet::status() const {
   absl::Status first = status_;
   for (const auto& set : included_) first.Update(set->status());
   return first;
+}
+
+uint64_t VariableSet::next_moment() {
+  static std::atomic<uint64_t> moments{0};
+  return ++moments;
+}
+
+void VariableSet::note_restore(const absl::Status& outcome) const {
+  last_restore_ = outcome;
+  last_restore_moment_ = next_moment();
+  for (const auto& set : included_) set->note_restore(outcome);
+}
+
+absl::Status VariableSet::spoiled_since(uint64_t moment) const {
+  absl::Status failure = last_restore_moment_ > moment ? last_restore_ : absl::OkStatus();
+  for (const auto& set : included_) failure.Update(set->spoiled_since(moment));
+  return failure;
 }
 
 std::vector<Source*> VariableSet::sources() const {

@@ -4,6 +4,7 @@
 #define TFCKPT_TENSOR_VARIABLE_SET_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -47,6 +48,13 @@ class VariableSet {
   // For a save, or with a catalog for a restore.
   absl::StatusOr<Listing> list(const Catalog* checkpoint = nullptr) const;
 
+  // Notes how a restore ended that changed the variables, those of included sets among them.
+  void note_restore(const absl::Status& outcome) const;
+  // The failure of a restore since `moment`, unless a later one made up for it; else OK.
+  absl::Status spoiled_since(uint64_t moment) const;
+  // A moment after every restore that has been noted, of any set.
+  static uint64_t next_moment();
+
  private:
   struct Mark {
     std::string pattern;
@@ -62,6 +70,9 @@ class VariableSet {
   std::vector<bool> is_plain_memory_;
   absl::flat_hash_set<std::string> names_;
   std::vector<Mark> marks_;
+  // These describe the user's memory, which changes under a const set too.
+  mutable absl::Status last_restore_;
+  mutable uint64_t last_restore_moment_ = 0;
 };
 
 }  // namespace tfckpt::internal

@@ -68,6 +68,10 @@ Variables& Variables::bind_resizable(std::string_view name, internal::Memory mem
                                      const Shape& row,
                                      std::unique_ptr<internal::Resizable> container) {
   set().fail(check_name(name));
+  if (memory.shape) {  // Only a std::string is both resizable and a scalar.
+    set().fail(absl::InvalidArgumentError(cat(
+        "variable ", quote(name), " is one string, not rows; add() restores it at any length")));
+  }
   if (row.num_elements() <= 0) {
     set().fail(absl::InvalidArgumentError(
         cat("variable ", quote(name), " cannot have rows of shape ", row.to_string())));

@@ -207,6 +207,67 @@ TEST(RanksTest, AllFallBackWhenOneFindsDamage) {
   });
 }
 
+TEST(RanksTest, ARankThatTheFallbackLacksKeepsNoBytesOfTheDamagedCheckpoint) {
+  const TempDir dir;
+  const LogCapture log;
+  for (const int step : {1, 2, 3}) {
+    if (step == 3) flip_first_byte(dir / "m-2.data-00001-of-00002");
+    run_ranks(std::min(step, 2), [&](const Group& group) {
+      int own = step;
+      SaverOptions options;
+      options.group = group;
+      ASSERT_OK_AND_ASSIGN(Saver saver, Saver::open(Variables().add("a", own).mark_per_rank("a"),
+                                                    dir / "m", options));
+      if (step < 3) {
+        EXPECT_OK(saver.save(step));
+        return;
+      }
+      EXPECT_EQ(saver.restore_latest()->step, 1);
+      EXPECT_EQ(own, group->rank() == 0 ? 1 : 3);
+    });
+  }
+}
+
+TEST(RanksTest, APartialRestoreReadsOnlyTheSlicesThatItsBoxTouches) {
+  const TempDir dir;
+  save_steps(dir, 3, 0, 2);
+  flip_first_byte(dir / "m-2.data-00002-of-00003");
+  ShardedModel model(make_thread_group(3)[0], 0);
+  model.options.group = nullptr;
+  RestoreOptions partial;
+  partial.allow_missing = true;
+  EXPECT_EQ(model.open(dir).restore_latest(partial)->step, 2);
+  EXPECT_EQ(model.table, model.at_step(2));
+}
+
+TEST(RanksTest, ACheckpointThatOneRankCannotSeeIsNotDamaged) {
+  const TempDir shared;
+  const TempDir behind;
+  save_steps(shared, 2, 0, 2);
+  save_steps(behind, 2, 0, 1);
+  run_ranks(2, [&](const Group& group) {
+    ShardedModel model(group, 0);
+    EXPECT_ERROR(model.open(model.rank == 0 ? shared : behind).restore_latest(),
+                 kFailedPrecondition, "rank 1", "m-2", "as rank 0 does");
+  });
+}
+
+TEST(RanksTest, SaysSoWhenAnExceptionCostsTheSaveInFlight) {
+  const TempDir dir;
+  const LogCapture log;
+  ThreadGroupOptions threads;
+  threads.allows_background_calls = false;
+  const auto train = [&](const Group& group) {
+    const ShardedModel model(group, 0);
+    Saver saver = model.open(dir);
+    EXPECT_OK(saver.save_async(1));
+    throw std::runtime_error("mine");
+  };
+  run_ranks(
+      2, [&](const Group& group) { EXPECT_THROW(train(group), std::runtime_error); }, threads);
+  EXPECT_THAT(log.text(), ::testing::HasSubstr("is lost"));
+}
+
 TEST(RanksTest, AnExceptionOnOneRankIsAnErrorOnTheOthers) {
   const TempDir dir;
   run_ranks(2, [&](const Group& group) {

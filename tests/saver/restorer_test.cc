@@ -38,6 +38,29 @@ class RestorerTest : public ::testing::Test {
   Floats bias_ = Floats(2, -1);
 };
 
+TEST_F(RestorerTest, WarnsOfATransformThatMatchesNoVariable) {
+  options_.transforms = {{"dense/kernal", transpose()}};
+  const LogCapture log;
+  ASSERT_OK(restore(Variables().add("dense/kernel", kernel_, {2, 3})));
+  EXPECT_THAT(log.text(), ::testing::HasSubstr("\"dense/kernal\" matches no variable"));
+}
+
+TEST_F(RestorerTest, ADamagedObjectGraphDoesNotMakeNamesMissing) {
+  SaverOptions as_objects;
+  as_objects.write_object_graph = true;
+  prefix_ = *Saver::open(Variables().add("bias", bias_), dir_ / "objects/m", as_objects)->save(1);
+  Variables variables;
+  variables.add("bias", bias_).add("other", kernel_);
+  options_.allow_missing = true;
+  ASSERT_OK(restore(variables));
+
+  std::string bytes = file_contents(prefix_ + ".data-00000-of-00001");
+  bytes[bytes.find("VARIABLE_VALUE")] ^= 1;
+  set_file_contents(prefix_ + ".data-00000-of-00001", bytes);
+  const LogCapture log;
+  EXPECT_ERROR(restore(variables), kDataLoss, "OBJECT_GRAPH");
+}
+
 TEST_F(RestorerTest, ListsEveryProblemAndTouchesNothing) {
   std::vector<int32_t> ints(2);
   const std::string constant;

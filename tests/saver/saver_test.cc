@@ -1,6 +1,7 @@
 
 #include <filesystem>
 #include <random>
+#include <stdexcept>
 
 #include "saver/toy_run.h"
 
@@ -142,6 +143,87 @@ TEST(SaverTest, TheStepKeepsItsWidthAndMustAgree) {
   ASSERT_OK_AND_ASSIGN(const std::string late, saver.save(int64_t{1} << 33));
   EXPECT_EQ(load_variable(late, "global_step")->dtype(), DType::kInt64);
   EXPECT_ERROR(Restorer(with_step).restore(late), kOutOfRange, "global_step", "int32");
+}
+
+TEST(SaverTest, TheStepMayBeUnsignedWhereThePrefixTellsIt) {
+  ToyRun run;
+  uint64_t step = 4;
+  run.variables.add("global_step", step);
+  EXPECT_ERROR(run.open().save(5), kInvalidArgument, "\"global_step\" is 4");
+  ASSERT_OK(run.open().save(4));
+  step = 0;
+  EXPECT_EQ(run.open().restore_latest()->step, 4);
+  EXPECT_EQ(step, 4U);
+  EXPECT_EQ(load_variable(run.prefix(4), "global_step")->dtype(), DType::kUInt64);
+  run.options.write_object_graph = true;
+  EXPECT_ERROR(run.open().save(4), kInvalidArgument, "uint64", "int64 scalar");
+}
+
+TEST(SaverTest, RefusesWhatAnyRestoreLeftHalfDone) {
+  ToyRun run;
+  run.train_to(2);
+  const std::string shard = run.prefix(2) + ".data-00000-of-00001";
+  std::string bytes = file_contents(shard);
+  bytes.back() ^= 1;
+  set_file_contents(shard, bytes);
+  const Restorer restorer(run.variables);
+  EXPECT_ERROR(restorer.restore(run.prefix(2)), kDataLoss, "\"w\"");
+
+  ASSERT_OK_AND_ASSIGN(Saver saver, Saver::open(Variables().include(run.variables), run.dir / "m"));
+  run.set_step(3);
+  ASSERT_OK(saver.save(3));
+  EXPECT_ERROR(restorer.restore(run.prefix(2)), kDataLoss, "\"w\"");
+  EXPECT_ERROR(saver.save(4), kFailedPrecondition, "until a restore succeeds", "m-2");
+  ASSERT_OK(saver.restore_latest());
+  ASSERT_OK(saver.save(4));
+
+  EXPECT_ERROR(saver.rewind_to(run.prefix(2)), kDataLoss, "\"w\"");
+  EXPECT_ERROR(saver.save_async(5), kFailedPrecondition, "until a restore succeeds");
+}
+
+TEST(SaverTest, ARestorersSuccessMakesUpForTheSaversFailure) {
+  ToyRun run;
+  run.train_to(2);
+  const std::string shard = run.prefix(1) + ".data-00000-of-00001";
+  std::string bytes = file_contents(shard);
+  bytes.back() ^= 1;
+  set_file_contents(shard, bytes);
+  Saver saver = run.open();
+  EXPECT_ERROR(saver.rewind_to(run.prefix(1)), kDataLoss, "\"w\"");
+  EXPECT_ERROR(saver.save(3), kFailedPrecondition, "until a restore succeeds");
+  ASSERT_OK(Restorer(run.variables).restore(run.prefix(2)));
+  EXPECT_OK(saver.save(3));
+}
+
+TEST(SaverTest, AVectorMayGrowDuringAnOverlappedSave) {
+  ToyRun run;
+  std::vector<float> losses(1 << 20, 1);
+  run.variables.add_resizable("losses", losses);
+  EXPECT_TRUE(run.variables.views()->back().capture_at_once);
+  Saver saver = run.open();
+  ASSERT_OK_AND_ASSIGN(const OverlappedSave copy, saver.save_overlapped(1));
+  losses = std::vector<float>(losses.size() + 1, 2);
+  ASSERT_OK(saver.wait());
+  EXPECT_TRUE(*load_variable(run.prefix(1), "losses")->to_vector<float>() ==
+              std::vector<float>(1 << 20, 1));
+}
+
+TEST(SaverTest, AnExceptionDoesNotSwallowAnEarlierFailure) {
+  struct Moody final : Source {
+    absl::Status list(std::vector<TensorView>& /*views*/) override {
+      if (throws) throw std::runtime_error("mine");
+      return absl::OkStatus();
+    }
+    bool throws = false;
+  };
+  ToyRun run;
+  const auto moody = std::make_shared<Moody>();
+  run.variables.add(moody).add_slice("half", run.weights, {200}, {{0}, {100}});
+  Saver saver = run.open();
+  ASSERT_OK(saver.save_async(1));
+  moody->throws = true;
+  EXPECT_THROW(saver.save_async(2).IgnoreError(), std::runtime_error);
+  EXPECT_ERROR(saver.wait(), kInvalidArgument, "background", "\"half\"");
 }
 
 TEST(SaverTest, SeesVariablesAddedAfterItOpenedAndOutlivesTheSet) {

@@ -65,6 +65,8 @@ TEST(VariablesTest, KeepsTheFirstMistake) {
   EXPECT_ERROR(Variables().add_as("x", DType::kBFloat16, x).status(), kInvalidArgument, "4 bytes");
   EXPECT_ERROR(Variables().add_as("x", DType::kString, x).status(), kInvalidArgument, "string");
   EXPECT_ERROR(Variables().add_resizable("x", x, {0}).status(), kInvalidArgument, "rows");
+  std::string text;
+  EXPECT_ERROR(Variables().add_resizable("x", text).status(), kInvalidArgument, "one string");
   EXPECT_ERROR(Variables().add_slice("x", x, {6}, {{3}, {4}}).status(), kInvalidArgument, "[3:7]");
   EXPECT_ERROR(Variables().add(std::shared_ptr<Source>()).status(), kInvalidArgument, "null");
   EXPECT_ERROR(Variables().add("x", x).add_slice("x", x, {8}, {{0}, {4}}).views(), kInvalidArgument,
