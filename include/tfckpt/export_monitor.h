@@ -31,7 +31,8 @@ struct ExportOptions {
 // Has the run saved every so many steps, and once that checkpoint has committed
 // copies it to "<export_dir>/<step, in eight digits>". So it does with the last one,
 // unless a signal or a failure ends the run. An export appears whole or not at
-// all, and one that exists is left as it is. `export_dir` is this monitor's alone.
+// all. It replaces one that an earlier pass over that step left, as after a rewind.
+// `export_dir` is this monitor's alone.
 class TFCKPT_API ExportMonitor : public Hook {
  public:
   // The exports with the highest steps stay, and always the newest; 0 keeps all.
@@ -61,6 +62,8 @@ class TFCKPT_API ExportMonitor : public Hook {
   // The run's newest checkpoint.
   std::string prefix_;
   int64_t step_ = 0;
+  // This process made it, and has not exported it yet.
+  bool unexported_ = false;
   // The steps whose checkpoints are to be exported when they commit.
   std::vector<int64_t> due_;
 };

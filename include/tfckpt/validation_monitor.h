@@ -20,7 +20,7 @@ namespace tfckpt {
 using Metrics = std::map<std::string, double>;
 
 struct ValidationOptions {
-  // The run's last step is evaluated too.
+  // `last_step` is evaluated too; a step that ends the run otherwise is not.
   int64_t every_n_steps = 100;
   // Skip an evaluation that would come within this many seconds of the one before.
   double check_interval_secs = 0;

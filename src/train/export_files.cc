@@ -137,7 +137,7 @@ absl::Status write_unfinished_export(const std::string& prefix, const std::strin
   variables.add(std::make_shared<ExportedSource>(reader, exported_tensors(reader, options)));
   SavedModelOptions saving;
   saving.file_system = options.file_system;
-  return export_saved_model(variables, path_in(directory, "model"), saving);
+  return export_saved_model(variables, directory, saving);
 }
 
 }  // namespace
@@ -149,9 +149,10 @@ absl::Status write_export(const std::string& prefix, const std::string& target,
   FileSystem& fs = *options.file_system;
   const std::string unfinished = target + kUnfinishedExport;
   TFCKPT_RETURN_IF_ERROR(remove_export_tree(fs, unfinished));
-  absl::Status status = write_unfinished_export(prefix, unfinished, options);
-  // A SavedModel is made one level down, so that its own leftovers are in there too.
-  const std::string made = options.saved_model ? path_in(unfinished, "model") : unfinished;
+  // One level down, so that every leftover, and the export that it replaces, are in there too.
+  const std::string made = path_in(unfinished, "new");
+  absl::Status status = write_unfinished_export(prefix, made, options);
+  if (status.ok() && fs.stat(target).ok()) status = fs.rename(target, path_in(unfinished, "old"));
   if (status.ok()) status = fs.rename(made, target);
   if (status.ok()) status = sync_export_parent(fs, target);
   status.Update(remove_export_tree(fs, unfinished));

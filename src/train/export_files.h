@@ -14,7 +14,8 @@ namespace tfckpt::internal {
 
 std::string export_name(int64_t step);
 
-// Copies a checkpoint to the new directory `target`, atomically and durably.
+// Copies a checkpoint to the directory `target`, durably, in place of any there. At
+// every moment `target` is whole or absent.
 // `options.file_system` is not null.
 absl::Status write_export(const std::string& prefix, const std::string& target,
                           const ExportOptions& options);

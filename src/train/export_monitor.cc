@@ -42,6 +42,7 @@ absl::Status ExportMonitor::after_restore(RunContext& run) {
   }
   prefix_ = run.restored_prefix();
   step_ = run.global_step();
+  unexported_ = false;
   due_.clear();
   timer_.update_last_triggered_step(run, step_);
   run.request_save(SaveWhen::kAtEnd);
@@ -62,6 +63,7 @@ absl::Status ExportMonitor::post_step(Step& step) {
 absl::Status ExportMonitor::after_save(RunContext& /*run*/, const SaveReport& save) {
   prefix_ = save.prefix;
   step_ = save.step;
+  unexported_ = true;
   // A later checkpoint also stands in for one that was due and failed.
   const auto served = std::upper_bound(due_.begin(), due_.end(), save.step);
   if (served == due_.begin()) return absl::OkStatus();
@@ -80,7 +82,7 @@ absl::Status ExportMonitor::export_newest() {
   FileSystem& fs = *options_.file_system;
   const std::string target = internal::path_in(export_dir_, internal::export_name(step_));
   absl::Status status = fs.stat(target).status();
-  if (absl::IsNotFound(status)) {
+  if (absl::IsNotFound(status) || (status.ok() && unexported_)) {
     status = internal::write_export(prefix_, target, options_);
     if (status.ok()) log_message(LogLevel::kInfo, absl::StrCat("exported ", target));
   }
@@ -88,6 +90,7 @@ absl::Status ExportMonitor::export_newest() {
     return absl::Status(status.code(), absl::StrFormat("exporting %s to %s: %s", prefix_, target,
                                                        status.message()));
   }
+  unexported_ = false;
   last_export_dir_ = target;
   const absl::Status pruned = internal::prune_exports(fs, export_dir_, step_, exports_to_keep_);
   if (!pruned.ok()) {

@@ -79,6 +79,18 @@ TEST_F(ExportTest, APowerCutLeavesOnlyWholeExportsAndARestartMakesUpForIt) {
   }
 }
 
+TEST_F(ExportTest, AStepThatIsTrainedAgainReplacesItsExport) {
+  options.last_step = 3;
+  add<ExportMonitor>(2, "/export");
+  ASSERT_OK(train());
+  options.checkpoint_dir = "/second_try";
+  w = 100;
+  ASSERT_OK(train());
+  EXPECT_EQ(fs->names("/export"), (Lines{"00000002", "00000003"}));
+  EXPECT_EQ(read_export(*this, "00000002").second, 102);
+  EXPECT_EQ(read_export(*this, "00000003").second, 103);
+}
+
 TEST_F(ExportTest, PruningGoesByNumberAndSparesTheNewestAndStrangers) {
   for (const char* name : {"99999999", "100000000", "100000001", "notes", "123", "x-tmp"}) {
     fs->put(std::string("/export/") + name + "/file", "");
