@@ -66,13 +66,21 @@ absl::Status commit_ledger(const RunDirectory& directory, Book book) {
   return sync_directory(*directory.fs, directory.path);
 }
 
+// Only once the ledger that may have named one is durably replaced.
+void remove_old_witnesses(const RunDirectory& directory, const Run& run) {
+  const std::string state = base_name(directory.new_state_path());
+  for (const std::string& file : run.files) {
+    if (temporary_stem(file) == state) directory.fs->remove(directory.path_of(file)).IgnoreError();
+  }
+}
+
 // Steps 2 to 4, but for the last sync.
 absl::Status switch_state(const RunDirectory& directory, const Run& run, const Ledger& ledger,
                           StagedBundle* bundle) {
   FileSystem& fs = *directory.fs;
   TFCKPT_RETURN_IF_ERROR(replace_ledger(directory, ledger));
   TFCKPT_RETURN_IF_ERROR(sync_directory(fs, directory.path));
-  if (!run.open_witness.empty()) fs.remove(directory.path_of(run.open_witness)).IgnoreError();
+  remove_old_witnesses(directory, run);
   if (bundle != nullptr) TFCKPT_RETURN_IF_ERROR(bundle->publish());
   return fs.rename(directory.path_of(ledger.witness), directory.state_path());
 }
@@ -121,6 +129,10 @@ absl::Status commit_change(const RunDirectory& directory, const Run& run, Change
   if (absl::IsNotFound(run.state_status))
     TFCKPT_RETURN_IF_ERROR(sync_ancestors(fs, directory.path));
   TFCKPT_RETURN_IF_ERROR(write_new_file(fs, witness, state));
+  if (absl::Status failure = sync_directory(fs, directory.path); !failure.ok()) {
+    fs.remove(witness).IgnoreError();
+    return failure;
+  }
   if (absl::Status failure = switch_state(directory, run, ledger, change.bundle); !failure.ok()) {
     roll_back(directory, std::move(ledger), change.bundle).IgnoreError();
     return failure;
@@ -145,17 +157,17 @@ absl::Status commit_pin(const RunDirectory& directory, Run run, const std::strin
   }
   run.find(name)->pinned = pinned;
   drop_outsiders(run, "", run.book);
+  // The book may be that of a commit whose process did not live to sync it.
+  TFCKPT_RETURN_IF_ERROR(sync_directory(*directory.fs, directory.path));
   return commit_ledger(directory, std::move(run.book));
 }
 
 void remove_temporaries(const RunDirectory& directory, const Run& run, std::string_view stem) {
   const std::string ledger = base_name(directory.ledger_path());
-  const std::string state = base_name(directory.new_state_path());
   for (const std::string& file : run.files) {
     const std::string_view target = temporary_stem(file);
-    if (target.empty() || file == run.open_witness) continue;
-    if (target == ledger || target == state ||
-        has_stem(target.substr(0, target.rfind('.')), stem)) {
+    if (target.empty()) continue;
+    if (target == ledger || has_stem(target.substr(0, target.rfind('.')), stem)) {
       directory.fs->remove(directory.path_of(file)).IgnoreError();
     }
   }

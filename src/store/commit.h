@@ -2,7 +2,8 @@
 //
 // A bundle arrives synced, under temporary names. Then:
 //
-//   1. Write and sync the new state file under a temporary name: the witness.
+//   1. Write and sync the new state file under a temporary name: the witness. Sync the
+//      directory, since a ledger that outlived its witness would read as committed.
 //   2. Write, sync and rename the ledger, with the run both before and after this commit,
 //      and the witness's name. Sync the directory. Whatever appears from now on has an
 //      owner, so a crash leaks nothing.
@@ -47,6 +48,7 @@ absl::Status commit_pin(const RunDirectory& directory, Run run, const std::strin
                         bool pinned);
 
 // Removes the temporary files that earlier saves of `stem` left, to make room for the next.
+// Witnesses are left to commit_change().
 void remove_temporaries(const RunDirectory& directory, const Run& run, std::string_view stem);
 
 // Deletes what the book has as doomed or replaced, and strikes it out. The state file that

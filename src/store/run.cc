@@ -28,11 +28,9 @@ absl::Status read_ledger_into(const RunDirectory& directory, Run& run) {
   absl::StatusOr<Ledger> ledger = decode_ledger(*bytes);
   if (!ledger.ok()) {
     run.ledger_status = annotate(ledger.status(), cat("cannot use ", directory.ledger_path()));
-  } else if (ledger->witness.empty()) {
+  } else if (ledger->witness.empty() ||
+             std::count(run.files.begin(), run.files.end(), ledger->witness) > 0) {
     run.book = std::move(ledger->book);
-  } else if (std::count(run.files.begin(), run.files.end(), ledger->witness) > 0) {
-    run.book = std::move(ledger->book);
-    run.open_witness = std::move(ledger->witness);
   } else {
     run.book = std::move(ledger->if_committed);
   }

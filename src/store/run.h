@@ -30,8 +30,6 @@ struct Run {
   double last_preserved = 0;
   // With a record for each entry of the state file, also those in other directories.
   Book book;
-  // The ledger's witness, if a commit was begun and never made.
-  std::string open_witness;
 
   // Every name in the directory, and the checkpoints that have any file among them.
   std::vector<std::string> files;
