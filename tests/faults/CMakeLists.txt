@@ -1,3 +1,49 @@
-tfckpt_test(faults LABELS core threads SOURCES
+# docs/durability.md says what these prove.
+
+# The sweeps spend their time here, so unlike test code it is optimised.
+add_library(tfckpt_fault_support STATIC crash_sweep.cc scenarios.cc survey.cc trainer.cc)
+tfckpt_own_code(tfckpt_fault_support)
+target_link_libraries(tfckpt_fault_support PUBLIC tfckpt_test_support)
+
+# On the simulated file system. One binary serves two tests, since TSan has nothing to find
+# in the sweeps of a save that starts no thread.
+tfckpt_test(faults LIBRARIES tfckpt_fault_support LABELS core SOURCES
+  error_test.cc
+  model_test.cc
+  power_cut_test.cc
   simulation_test.cc
 )
+add_test(NAME faults_threads COMMAND faults_test --gtest_brief=1
+  "--gtest_filter=*ALarge*:*NoFeature*:*AnyOperationMayFail/Overlapped:ModelTest.*")
+set_tests_properties(faults_threads PROPERTIES LABELS threads)
+add_dependencies(tests_threads faults_test)
+
+tfckpt_test(faults_people LIBRARIES tfckpt_fault_support LABELS core SOURCES
+  changed_job_test.cc
+  damaged_files_test.cc
+  moved_folder_test.cc
+  resuming_test.cc
+)
+
+set(have_long_forms faults)
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  tfckpt_test(faults_system LIBRARIES tfckpt_fault_support LABELS core SOURCES
+    kill_test.cc
+    limits_test.cc
+    system_calls.cc
+    system_test.cc
+  )
+  foreach(call open fcntl pread pwrite fsync fallocate rename linkat)
+    target_link_options(faults_system_test PRIVATE LINKER:--wrap=${call})
+  endforeach()
+  list(APPEND have_long_forms faults_system)
+
+  tfckpt_test(faults_scale SOURCES scale_test.cc LABELS full)
+  set_tests_properties(faults_scale PROPERTIES RUN_SERIAL ON)
+endif()
+
+foreach(name IN LISTS have_long_forms)
+  add_test(NAME ${name}_exhaustive COMMAND ${name}_test)
+  set_tests_properties(${name}_exhaustive PROPERTIES
+    LABELS full ENVIRONMENT TFCKPT_EXHAUSTIVE=1 TIMEOUT 7200)
+endforeach()
