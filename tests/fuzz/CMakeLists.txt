@@ -1,7 +1,13 @@
 # See fuzz.h. Libraries that a target needs beside tfckpt go in `libraries`.
 set(sources
+  bundle_fuzz.cc
+  checkpoints.cc
   events_fuzz.cc
   fuzz.cc
+  ledger_fuzz.cc
+  object_graph_fuzz.cc
+  state_file_fuzz.cc
+  v1_fuzz.cc
 )
 set(libraries
 )
