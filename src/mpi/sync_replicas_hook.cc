@@ -21,6 +21,10 @@ size_t held_count(const TensorView& view) {
 absl::StatusOr<Views> exchangeable_views(const Variables& variables, bool floats_only) {
   TFCKPT_ASSIGN_OR_RETURN(Views views, variables.views());
   for (const TensorView& view : views) {
+    if (view.per_rank) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "SyncReplicasHook would overwrite \"", view.name, "\", of which each rank has its own"));
+    }
     const bool is_float = view.dtype == DType::kFloat32 || view.dtype == DType::kFloat64;
     if (view.copier || view.read_only || holds_strings(view.dtype) || (floats_only && !is_float)) {
       return absl::InvalidArgumentError(
@@ -32,7 +36,7 @@ absl::StatusOr<Views> exchangeable_views(const Variables& variables, bool floats
   return views;
 }
 
-// FNV-1a over the names, dtypes and sizes, cut to a positive number.
+// FNV-1a over the names, dtypes, sizes and boxes, cut to a positive number.
 int64_t layout_digest(const Views& views) {
   uint64_t digest = 0xcbf29ce484222325;
   const auto mix = [&](uint64_t value) { digest = (digest ^ value) * 0x100000001b3; };
@@ -40,6 +44,8 @@ int64_t layout_digest(const Views& views) {
     for (const char c : view.name) mix(static_cast<uint8_t>(c));
     mix(static_cast<uint64_t>(view.dtype));
     mix(held_count(view));
+    if (!view.box) continue;
+    for (const int64_t start : view.box->start) mix(static_cast<uint64_t>(start));
   }
   return static_cast<int64_t>(digest >> 2) + 1;
 }
@@ -53,9 +59,9 @@ absl::StatusOr<Views> agreed_views(const Communicator& channel, const Variables&
   std::array<int64_t, 2> extremes = {digest, -digest};
   TFCKPT_RETURN_IF_ERROR(channel.all_reduce(extremes.data(), 2, MPI_INT64_T, MPI_MAX));
   if (!views.ok() || extremes[0] == -extremes[1]) return views;
-  return absl::InvalidArgumentError(absl::StrCat("the ranks gave SyncReplicasHook ",
-                                                 floats_only ? "gradients" : "weights",
-                                                 " of different names, dtypes or sizes"));
+  return absl::InvalidArgumentError(
+      absl::StrCat("the ranks gave SyncReplicasHook ", floats_only ? "gradients" : "weights",
+                   " of different names, dtypes or sizes, or different slices"));
 }
 
 template <typename T>

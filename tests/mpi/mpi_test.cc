@@ -198,6 +198,25 @@ TEST_F(MpiTest, SyncReplicasRefusesGradientsThatDiffer) {
   EXPECT_ERROR(session.run([](Step&) {}), kInvalidArgument, "different names, dtypes or sizes");
 }
 
+TEST_F(MpiTest, SyncReplicasLeavesWhatEachRankHasOfItsOwn) {
+  if (group_->size() == 1) GTEST_SKIP() << "needs two ranks";
+  for (const bool sliced : {true, false}) {
+    std::vector<int> own = {group_->rank()};
+    SyncReplicasHook::Options replicas;
+    if (sliced) {
+      replicas.weights.add_slice("own", own, {group_->size()}, {{group_->rank()}, {1}});
+    } else {
+      replicas.weights.add("own", own).mark_per_rank("own");
+    }
+    replicas.apply = [] { return absl::OkStatus(); };
+    SessionOptions options = session_options();
+    options.hooks = {SyncReplicasHook::create(MPI_COMM_WORLD, replicas).value()};
+    EXPECT_ERROR(MonitoredSession::open(replicas.weights, options), kInvalidArgument,
+                 sliced ? "different slices" : "its own");
+    EXPECT_EQ(own[0], group_->rank());
+  }
+}
+
 // The next two are runs of their own, one after the other, in one directory.
 using DISABLED_KilledRankTest = MpiTest;
 
