@@ -153,6 +153,11 @@ std::vector<CheckpointRecord> Store::records_with(const NewCheckpoint& checkpoin
     if (record.name == checkpoint.name) {
       // Saving the newest again, as a loop does when it ends, keeps what was said of it.
       if (!record.abandoned) newest = record;
+      // Values that this process neither restored nor saved there never had those metrics.
+      if (!position_ || !position_->reached || position_->name != record.name) {
+        newest.metrics.clear();
+        newest.best_for.clear();
+      }
     } else if (run_.present.contains(record.name)) {
       records.push_back(record);
       const bool may_be_ahead = !record.abandoned && has_stem(record.name, stem_) &&

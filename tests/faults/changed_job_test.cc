@@ -72,6 +72,18 @@ TEST_F(ChangedJobTest, AForgottenRestoreDoesNotEraseTheRun) {
   EXPECT_EQ(held(), "2* [100] [200]");
 }
 
+TEST_F(ChangedJobTest, OtherValuesAtTheSameStepDoNotInheritItsMetrics) {
+  trainer_.options.allow_earlier_step = true;
+  ASSERT_OK(trainer_.start());
+  ASSERT_OK(trainer_.save(5, 0, {{{"loss", 0.1}}, false}));
+  ASSERT_OK(trainer_.save(5));
+  ASSERT_OK(trainer_.save(6));
+  EXPECT_EQ(held(), "5=0.1 6*");
+  ASSERT_OK(trainer_.open());
+  ASSERT_OK(trainer_.save(5, 1));
+  EXPECT_EQ(held(), "5'* [6]");
+}
+
 TEST_F(ChangedJobTest, ALostOrGarbledLedgerCostsNoCheckpoint) {
   for (const std::string text : {"", "\xff\xff garbage", "removed"}) {
     trainer_.stop();

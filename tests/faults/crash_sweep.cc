@@ -100,11 +100,9 @@ absl::Status CrashSweep::check(const Scenario& scenario, const Recording& record
       absl::Status status = expect_one_of(result->second, allowed);
       if (status.ok() && first) {
         // What a killed process had not synced is still at risk, however it looks.
-        if (killed && kill_stride != 0 && ++kills_ % kill_stride == 0) {
-          status = sweep_recovery(scenario, disk, allowed);
-        } else if (!killed && is_new && cut_stride != 0 && ++cuts_ % cut_stride == 0) {
-          status = sweep_recovery(scenario, disk, allowed);
-        }
+        const bool due = killed ? kill_stride != 0 && ++kills_ % kill_stride == 0
+                                : is_new && cut_stride != 0 && ++cuts_ % cut_stride == 0;
+        if (due) status = sweep_recovery(scenario, disk, allowed);
       }
       TFCKPT_RETURN_IF_ERROR(
           with_crash(status, (killed ? "a kill " : "a power cut ") + moment.description, disk));

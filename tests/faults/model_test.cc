@@ -76,14 +76,15 @@ struct ExpectedRun {
   }
 
   void save(Saved newest, const Rules& rules) {
+    const Saved* const resumed = current();
     for (Saved& saved : all) {
       if (saved.step > newest.step || saved.damaged) saved.left_behind = true, saved.listed = false;
     }
     if (const Saved* old = find(newest.step); old != nullptr && !old->left_behind) {
       newest.pinned |= old->pinned;
       newest.for_good = old->for_good;
-      newest.among_best = old->among_best;
-      if (!newest.loss) newest.loss = old->loss;
+      newest.among_best = old == resumed && old->among_best;
+      if (old == resumed && !newest.loss) newest.loss = old->loss;
     }
     erase([&](const Saved& saved) { return saved.step == newest.step; });
     all.push_back(newest);
