@@ -1,6 +1,7 @@
 #include "saver/matching.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "base/text.h"
@@ -61,7 +62,10 @@ class Matcher {
     if (!options_.rename.empty()) renamed = options_.rename.apply(view.name);
     const std::string& wanted = options_.rename.empty() ? view.name : renamed;
     const size_t ranks_stored = view.per_rank ? take_all_ranks(view, wanted) : 0;
-    const std::optional<size_t> tensor = find(view, wanted);
+    std::optional<size_t> tensor;
+    if (!view.per_rank && options_.rename.empty()) tensor = checkpoint_.find_exact(wanted);
+    const bool exact = tensor.has_value();
+    if (!exact) tensor = find(view, wanted);
     if (tensor) taken_[*tensor] = true;
 
     if (is_excluded(request_, view.name)) return result_.report.excluded.push_back(view.name);
@@ -80,7 +84,10 @@ class Matcher {
       return problem(absl::StatusCode::kInvalidArgument,
                      [&] { return cat(quote(view.name), " is const, so it cannot be restored"); });
     }
-    if (wanted != view.name) note(view, cat("from ", quote(wanted)));
+    if (!exact) {
+      result_.names_are_exact = false;
+      if (wanted != view.name) note(view, cat("from ", quote(wanted)));
+    }
     result_.fills.push_back(fill);
   }
 
@@ -190,20 +197,21 @@ class Matcher {
 
   void list_names() {
     RestoreReport& report = result_.report;
-    // The tensors' order is nearly always that of the names, and far cheaper to sort by.
-    std::vector<std::pair<size_t, size_t>> order;
-    order.reserve(result_.fills.size());
-    for (const Fill& fill : result_.fills) order.emplace_back(fill.tensor, fill.view);
-    if (!std::is_sorted(order.begin(), order.end())) std::sort(order.begin(), order.end());
-    report.restored.reserve(order.size());
-    for (const auto& [tensor, view] : order) report.restored.push_back(views_[view].name);
+    const std::vector<Fill>& fills = result_.fills;
+    std::vector<size_t>& order = result_.by_tensor;
+    order.resize(fills.size());
+    std::iota(order.begin(), order.end(), size_t{0});
+    const auto earlier = [&](size_t a, size_t b) { return fills[a].tensor < fills[b].tensor; };
+    if (!std::is_sorted(order.begin(), order.end(), earlier)) {
+      std::sort(order.begin(), order.end(), earlier);
+    }
 
     for (size_t tensor = 0; tensor < taken_.size(); ++tensor) {
       if (!taken_[tensor] && !is_bookkeeping(checkpoint_.name(tensor))) {
         report.unused.emplace_back(checkpoint_.name(tensor));
       }
     }
-    for (auto* names : {&report.restored, &report.missing, &report.mismatched, &report.excluded}) {
+    for (auto* names : {&report.missing, &report.mismatched, &report.excluded}) {
       sort_names(*names);
     }
   }
@@ -264,6 +272,19 @@ std::vector<std::string> RenamedCatalog::names() const {
 
 absl::StatusOr<Matching> match(const RestoreRequest& request, absl::Span<const TensorView> views) {
   return Matcher(request, views).run();
+}
+
+RestoreReport finish_report(Matching matching, absl::Span<TensorView> filled) {
+  std::vector<std::string>& restored = matching.report.restored;
+  restored.reserve(filled.size());
+  std::optional<size_t> previous;
+  for (const size_t i : matching.by_tensor) {
+    const bool another_slice = matching.names_are_exact && previous == matching.fills[i].tensor;
+    if (!another_slice) restored.push_back(std::move(filled[i].name));
+    previous = matching.fills[i].tensor;
+  }
+  if (!matching.names_are_exact) sort_names(restored);
+  return std::move(matching.report);
 }
 
 std::string rank_key(std::string_view name, int rank) { return cat(name, "/.RANK/", rank); }

@@ -47,9 +47,17 @@ struct Fill {
 struct Matching {
   // In the order of the views.
   std::vector<Fill> fills;
-  // With its lists of names and its notes.
+  // Their positions, in the order of their tensors. That is the order of their names too,
+  // if every view has exactly its tensor's name.
+  std::vector<size_t> by_tensor;
+  bool names_are_exact = true;
+  // With its notes, and its lists of names but for `restored`.
   RestoreReport report;
 };
+
+// Completes the report with the names of `filled`, the views of the fills, which give them
+// up: with very many variables, copying and sorting names is a large part of a restore.
+RestoreReport finish_report(Matching matching, absl::Span<TensorView> filled);
 
 // The checkpoint under the variables' names.
 class RenamedCatalog final : public Catalog {

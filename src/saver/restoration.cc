@@ -242,7 +242,7 @@ absl::StatusOr<RestoreReport> Restoration::finish() {
     const size_t source = finished_++;
     TFCKPT_RETURN_IF_ERROR(not_as_damage(sources_[source]->finish_restore(filled_by(source))));
   }
-  RestoreReport report = std::move(matching_.report);
+  RestoreReport report = finish_report(std::move(matching_), absl::MakeSpan(listing_.views));
   report.prefix = request_.checkpoint.prefix();
   report.step = step_.value_or(0);
   report.stats.stall = report.stats.elapsed = std::chrono::steady_clock::now() - start_;
