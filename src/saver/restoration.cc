@@ -5,8 +5,10 @@
 #include <memory>
 
 #include "absl/cleanup/cleanup.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "format/object_keys.h"
+#include "saver/background.h"
 #include "saver/casting_view.h"
 #include "tensor/views.h"
 #include "tfckpt/cast.h"
@@ -32,12 +34,27 @@ class Discarder final : public Copier {
 
 }  // namespace
 
+VariableSet::Listing list_while_opening(const VariableSet& variables,
+                                        const TransferOptions& transfer,
+                                        absl::FunctionRef<void()> open) {
+  constexpr size_t kWorthAThread = 4096;
+  VariableSet::Listing begun;
+  Background lister;
+  if (variables.leading_memory() >= kWorthAThread && compute_threads(transfer.max_threads) > 1) {
+    lister.start([&] { begun = variables.begin_list(); });
+  }
+  open();
+  if (const std::exception_ptr exception = lister.join()) std::rethrow_exception(exception);
+  return begun;
+}
+
 Restoration::Restoration(const VariableSet& variables, const RestoreRequest& request,
-                         const TransferOptions& transfer)
+                         const TransferOptions& transfer, VariableSet::Listing begun)
     : variables_(variables),
       sources_(variables.sources()),
       request_(request),
-      transfer_(transfer) {}
+      transfer_(transfer),
+      listing_(std::move(begun)) {}
 
 Restoration::~Restoration() {
   for (size_t source = finished_; source < sources_.size(); ++source) {
@@ -60,7 +77,7 @@ absl::StatusOr<RestoreReport> Restoration::run() {
 
 absl::StatusOr<const std::vector<std::string>*> Restoration::match() {
   const RenamedCatalog catalog(request_);
-  TFCKPT_ASSIGN_OR_RETURN(listing_, variables_.list(&catalog));
+  TFCKPT_ASSIGN_OR_RETURN(listing_, variables_.list(&catalog, std::move(listing_)));
   absl::StatusOr<Matching> matching = internal::match(request_, listing_.views);
   if (!matching.ok()) return explain_mismatch(matching.status());
   // Only an object graph that could be read proves a name missing.

@@ -10,12 +10,19 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "saver/matching.h"
 #include "tensor/variable_set.h"
 
 namespace tfckpt::internal {
+
+// Runs `open`. With very many variables, listing them takes as long as decoding the index, so
+// another thread begins on that meanwhile. The result is for a Restoration.
+VariableSet::Listing list_while_opening(const VariableSet& variables,
+                                        const TransferOptions& transfer,
+                                        absl::FunctionRef<void()> open);
 
 // Its stages run in order, and each only after the one before gave OK. DataLoss from any of
 // them means that the checkpoint is provably damaged. Destroying it before finish() abandons
@@ -24,7 +31,7 @@ class Restoration {
  public:
   // The variables and all that the request refers to must outlive it.
   Restoration(const VariableSet& variables, const RestoreRequest& request,
-              const TransferOptions& transfer);
+              const TransferOptions& transfer, VariableSet::Listing begun = VariableSet::Listing());
   Restoration(const Restoration&) = delete;
   Restoration& operator=(const Restoration&) = delete;
   ~Restoration();

@@ -14,12 +14,16 @@ Restorer::Restorer(const Variables& variables, RestoreOptions options)
 absl::StatusOr<RestoreReport> Restorer::restore(std::string_view path) const {
   const auto start = std::chrono::steady_clock::now();
   TFCKPT_RETURN_IF_ERROR(variables_->status());
-  TFCKPT_ASSIGN_OR_RETURN(const auto checkpoint,
-                          internal::Checkpoint::open_path(*internal::or_posix(options_.file_system),
-                                                          path, kDefaultLatestFilename));
-  TFCKPT_ASSIGN_OR_RETURN(
-      RestoreReport report,
-      internal::Restoration(*variables_, {*checkpoint, options_}, options_.transfer).run());
+  absl::StatusOr<std::shared_ptr<const internal::Checkpoint>> checkpoint;
+  auto begun = internal::list_while_opening(*variables_, options_.transfer, [&] {
+    checkpoint = internal::Checkpoint::open_path(*internal::or_posix(options_.file_system), path,
+                                                 kDefaultLatestFilename);
+  });
+  TFCKPT_RETURN_IF_ERROR(checkpoint.status());
+  TFCKPT_ASSIGN_OR_RETURN(RestoreReport report,
+                          internal::Restoration(*variables_, {**checkpoint, options_},
+                                                options_.transfer, std::move(begun))
+                              .run());
   report.stats.stall = report.stats.elapsed = std::chrono::steady_clock::now() - start;
   return report;
 }

@@ -77,10 +77,10 @@ absl::StatusOr<RestoreReport> run_together(SaverContext& context, const RestoreR
 // Restores, and keeps track of whether the variables are fit to be saved.
 absl::StatusOr<Resumed> restore_guarded(SaverContext& context, const Checkpoint& checkpoint,
                                         const RestoreOptions& options, RestorePurpose purpose,
-                                        bool has_fallback) {
+                                        bool has_fallback, VariableSet::Listing begun) {
   const RestoreRequest request{checkpoint, options, purpose, context.ranks.rank(),
                                context.ranks.size()};
-  Restoration restoration(*context.variables, request, context.options.transfer);
+  Restoration restoration(*context.variables, request, context.options.transfer, std::move(begun));
   absl::StatusOr<RestoreReport> report = absl::UnknownError("an exception ended the restore");
   const absl::Cleanup note_outcome = [&] {
     if (restoration.touched()) context.variables->note_restore(report.status());
@@ -108,10 +108,14 @@ absl::StatusOr<OpenCheckpoint> open_together(SaverContext& context, const std::s
 // DataLoss if, and only if, the checkpoint is provably damaged.
 absl::StatusOr<Resumed> resume_from(SaverContext& context, const std::string& name,
                                     const RestoreOptions& options, bool has_fallback) {
-  TFCKPT_ASSIGN_OR_RETURN(const OpenCheckpoint checkpoint,
-                          open_together(context, context.directory.path_of(name)));
-  TFCKPT_ASSIGN_OR_RETURN(Resumed resumed, restore_guarded(context, *checkpoint, options,
-                                                           RestorePurpose::kResume, has_fallback));
+  absl::StatusOr<OpenCheckpoint> opened;
+  VariableSet::Listing begun =
+      list_while_opening(*context.variables, context.options.transfer,
+                         [&] { opened = open_together(context, context.directory.path_of(name)); });
+  TFCKPT_ASSIGN_OR_RETURN(const OpenCheckpoint checkpoint, std::move(opened));
+  TFCKPT_ASSIGN_OR_RETURN(Resumed resumed,
+                          restore_guarded(context, *checkpoint, options, RestorePurpose::kResume,
+                                          has_fallback, std::move(begun)));
   resumed.report.prefix = context.shown(name);
 
   const std::optional<size_t> step = checkpoint->find(kGlobalStep);
@@ -142,7 +146,7 @@ absl::StatusOr<RestoreReport> warm_start(SaverContext& context) {
   TFCKPT_RETURN_IF_ERROR(
       context.ranks.all([&] { return checkpoint ? absl::OkStatus() : open(prefix); }));
   TFCKPT_ASSIGN_OR_RETURN(Resumed warm, restore_guarded(context, *checkpoint, options.init_options,
-                                                        RestorePurpose::kWarmStart, false));
+                                                        RestorePurpose::kWarmStart, false, {}));
   warm.report.init_prefix = std::exchange(warm.report.prefix, "");
   return std::move(warm.report);
 }

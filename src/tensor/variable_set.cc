@@ -119,36 +119,63 @@ std::vector<Source*> VariableSet::sources() const {
   return all;
 }
 
-absl::StatusOr<VariableSet::Listing> VariableSet::list(const Catalog* checkpoint) const {
-  TFCKPT_RETURN_IF_ERROR(status());
+size_t VariableSet::leading_memory() const {
+  if (!included_.empty() || !status_.ok()) return 0;
+  return static_cast<size_t>(std::find(is_plain_memory_.begin(), is_plain_memory_.end(), false) -
+                             is_plain_memory_.begin());
+}
+
+VariableSet::Listing VariableSet::begin_list() const {
   Listing listing;
-  reserve_on_huge_pages(listing.views, sources_.size() + 1);  // One more for the global step.
+  reserve_on_huge_pages(listing.views, sources_.size() + 1);
   listing.ends.reserve(sources_.size());
-  TFCKPT_RETURN_IF_ERROR(append(checkpoint, listing));
+  for (size_t index = 0, count = leading_memory(); index < count; ++index) {
+    if (!append_source(index, nullptr, listing).ok()) return {};  // list() will say why.
+  }
+  return listing;
+}
+
+absl::StatusOr<VariableSet::Listing> VariableSet::list(const Catalog* checkpoint,
+                                                       Listing begun) const {
+  TFCKPT_RETURN_IF_ERROR(status());
+  Listing listing = std::move(begun);
+  if (listing.ends.empty()) {
+    reserve_on_huge_pages(listing.views, sources_.size() + 1);  // One more for the global step.
+    listing.ends.reserve(sources_.size());
+  }
+  TFCKPT_RETURN_IF_ERROR(append(checkpoint, listing, listing.ends.size()));
   if (!included_.empty() || names_.size() != sources_.size()) {
     TFCKPT_RETURN_IF_ERROR(check_names(listing.views));
   }
   return listing;
 }
 
-absl::Status VariableSet::append(const Catalog* checkpoint, Listing& listing) const {
+absl::Status VariableSet::append_source(size_t index, const Catalog* checkpoint,
+                                        Listing& listing) const {
+  if (index + 8 < sources_.size() && is_plain_memory_[index + 8]) {
+    prefetch_source(sources_[index + 8].get());
+  }
   std::vector<TensorView>& views = listing.views;
-  const size_t begin = views.size();
+  Source* const source = sources_[index].get();
+  const size_t first = views.size();
+  TFCKPT_RETURN_IF_ERROR(checkpoint ? source->list_for_restore(*checkpoint, views)
+                                    : source->list(views));
+  for (size_t i = first; i < views.size(); ++i) {
+    // Of plain memory, all but the address was checked when it was bound.
+    if (is_plain_memory_[index] && views[i].data != nullptr) continue;
+    TFCKPT_RETURN_IF_ERROR(check_view(views[i]));
+  }
+  listing.ends.push_back(views.size());
+  return absl::OkStatus();
+}
+
+// The listing has the first `listed` sources already, and if it has any, nothing before them.
+absl::Status VariableSet::append(const Catalog* checkpoint, Listing& listing, size_t listed) const {
+  std::vector<TensorView>& views = listing.views;
+  const size_t begin = listed > 0 ? 0 : views.size();
   for (const auto& set : included_) TFCKPT_RETURN_IF_ERROR(set->append(checkpoint, listing));
-  for (size_t next = 0; next < sources_.size(); ++next) {
-    if (next + 8 < sources_.size() && is_plain_memory_[next + 8]) {
-      prefetch_source(sources_[next + 8].get());
-    }
-    Source* const source = sources_[next].get();
-    const size_t first = views.size();
-    TFCKPT_RETURN_IF_ERROR(checkpoint ? source->list_for_restore(*checkpoint, views)
-                                      : source->list(views));
-    for (size_t i = first; i < views.size(); ++i) {
-      // Of plain memory, all but the address was checked when it was bound.
-      if (is_plain_memory_[next] && views[i].data != nullptr) continue;
-      TFCKPT_RETURN_IF_ERROR(check_view(views[i]));
-    }
-    listing.ends.push_back(views.size());
+  for (size_t index = listed; index < sources_.size(); ++index) {
+    TFCKPT_RETURN_IF_ERROR(append_source(index, checkpoint, listing));
   }
 
   for (const Mark& mark : marks_) {

@@ -45,8 +45,14 @@ class VariableSet {
   // fetching a million objects only to have them do nothing.
   std::vector<Source*> sources() const;
 
-  // For a save, or with a catalog for a restore.
-  absl::StatusOr<Listing> list(const Catalog* checkpoint = nullptr) const;
+  // For a restore, going on from what begin_list() gave, if anything; and for a save.
+  absl::StatusOr<Listing> list(const Catalog* checkpoint, Listing begun) const;
+  absl::StatusOr<Listing> list() const { return list(nullptr, Listing()); }
+
+  // How many sources at the start are plain memory, and their views. Those need no catalog, and
+  // any thread may list them.
+  size_t leading_memory() const;
+  Listing begin_list() const;
 
   // Notes how a restore ended that changed the variables, those of included sets among them.
   void note_restore(const absl::Status& outcome) const;
@@ -62,7 +68,8 @@ class VariableSet {
   };
 
   bool reaches(const VariableSet* other) const;
-  absl::Status append(const Catalog* checkpoint, Listing& listing) const;
+  absl::Status append(const Catalog* checkpoint, Listing& listing, size_t listed = 0) const;
+  absl::Status append_source(size_t index, const Catalog* checkpoint, Listing& listing) const;
 
   absl::Status status_;
   std::vector<std::shared_ptr<const VariableSet>> included_;

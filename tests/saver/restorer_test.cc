@@ -196,6 +196,28 @@ TEST_F(RestorerTest, SlicesAreSavedAndRestoredInAnyCut) {
   EXPECT_EQ(visible_files(dir_ / "gap"), Strings{});
 }
 
+TEST_F(RestorerTest, VeryManyVariablesAreListedAsAFewAre) {
+  Floats values(5000);
+  std::iota(values.begin(), values.end(), 0.0F);
+  const Floats saved = values;
+  std::mt19937 rng;
+  Variables variables;
+  variables.add("pair", bias_, {2});
+  for (size_t i = 0; i < values.size(); ++i) variables.add("v" + std::to_string(i), values[i]);
+  variables.add_state("rng", rng);
+  ASSERT_OK_AND_ASSIGN(Saver saver, Saver::open(variables, dir_ / "many/m"));
+  ASSERT_OK_AND_ASSIGN(prefix_, saver.save(1));
+
+  values.assign(values.size(), -1);
+  EXPECT_EQ(saver.restore_latest()->restored.size(), 5002U);
+  EXPECT_EQ(values, saved);
+
+  options_.rename.names = {{"v0", "absent"}};
+  EXPECT_EQ(restore(variables.mark_optional("v0"))->missing, Strings{"v0"});
+  bias_.resize(3);
+  EXPECT_ERROR(restore(variables), kInvalidArgument, "\"pair\" has 3 elements");
+}
+
 // State that exists only once a checkpoint or a first step has made it.
 class LazySource final : public Source {
  public:
