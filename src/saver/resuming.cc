@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "saver/rank_messages.h"
 #include "saver/restoration.h"
+#include "store/health.h"
 #include "tfckpt/checkpoint_state.h"
 #include "tfckpt/status_macros.h"
 
@@ -90,17 +91,19 @@ absl::StatusOr<Resumed> restore_guarded(SaverContext& context, const Checkpoint&
   return Resumed{std::move(*report), restoration.step()};
 }
 
-// A checkpoint that the run names and that is not there counts as damaged, if the chief says so.
-// Another rank may only have a stale view of the directory, or another directory.
+// Files that are missing or short count as damage only if the chief finds them so. Another rank
+// may just have a stale view of the directory, or another directory.
 absl::StatusOr<OpenCheckpoint> open_together(SaverContext& context, const std::string& prefix) {
   OpenCheckpoint checkpoint;
   TFCKPT_RETURN_IF_ERROR(context.ranks.all([&] {
     absl::StatusOr<OpenCheckpoint> opened = Checkpoint::open(*context.directory.fs, prefix);
+    absl::Status status = opened.status();
     if (opened.ok()) checkpoint = *opened;
-    if (!absl::IsNotFound(opened.status())) return opened.status();
-    if (context.ranks.is_chief()) return absl::DataLossError(opened.status().message());
+    if (opened.ok() && !context.ranks.alone()) status = checkpoint->check_complete();
+    if (!is_damage(status)) return status;
+    if (context.ranks.is_chief()) return absl::DataLossError(status.message());
     return absl::FailedPreconditionError(
-        cat(opened.status().message(), "; all ranks must see the directory as rank 0 does"));
+        cat(status.message(), "; all ranks must see the directory as rank 0 does"));
   }));
   return checkpoint;
 }

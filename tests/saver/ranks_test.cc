@@ -245,11 +245,15 @@ TEST(RanksTest, ACheckpointThatOneRankCannotSeeIsNotDamaged) {
   const TempDir behind;
   save_steps(shared, 2, 0, 2);
   save_steps(behind, 2, 0, 1);
-  run_ranks(2, [&](const Group& group) {
+  const auto expect_no_fallback = [&](const Group& group) {
     ShardedModel model(group, 0);
     EXPECT_ERROR(model.open(model.rank == 0 ? shared : behind).restore_latest(),
                  kFailedPrecondition, "rank 1", "m-2", "as rank 0 does");
-  });
+  };
+  run_ranks(2, expect_no_fallback);
+  // Now it sees the index, but not yet the data.
+  set_file_contents(behind / "m-2.index", file_contents(shared / "m-2.index"));
+  run_ranks(2, expect_no_fallback);
 }
 
 TEST(RanksTest, SaysSoWhenAnExceptionCostsTheSaveInFlight) {
