@@ -82,6 +82,8 @@ def main() -> int:
         f"--header-filter=^{re.escape(root)}/({'|'.join(FOLDERS)})/",
         # Warnings are the compiler's business, and these flags may be another compiler's.
         "--extra-arg=-w",
+        # CMake names no standard where the compiler's default will do, and clang's is older.
+        "--extra-arg-before=-std=gnu++17",
     ]
     if args.analyzer:
         command.append("--checks=-*,clang-analyzer-*")
