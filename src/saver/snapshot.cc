@@ -51,8 +51,9 @@ bool make_room(Buffer& buffer, uint64_t size) {
   // An allocation can succeed and still get the process killed when it is touched.
   if (size > available_memory()) return false;
   absl::StatusOr<Buffer> larger = Buffer::allocate(size);
-  if (larger.ok()) buffer = *std::move(larger);
-  return larger.ok();
+  if (!larger.ok()) return false;
+  buffer = *std::move(larger);
+  return true;
 }
 
 }  // namespace

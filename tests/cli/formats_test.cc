@@ -146,6 +146,7 @@ TEST(FortranOrderTest, EveryWindowSizeGivesRowMajorOrder) {
   std::vector<uint16_t> column_major(60);
   std::iota(column_major.begin(), column_major.end(), 0);
   std::vector<uint16_t> expected;
+  expected.reserve(60);
   for (int place = 0; place < 60; ++place) {
     expected.push_back(static_cast<uint16_t>(place / 20 + 3 * (place / 5 % 4) + 12 * (place % 5)));
   }

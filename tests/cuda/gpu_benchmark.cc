@@ -120,7 +120,8 @@ class GpuBenchmark {
     std::vector<float> restored(kBenchCount);
     TFCKPT_RETURN_IF_ERROR(copy(restored.data(), weights_.get()));
     must(cudaStreamSynchronize(stream_.get()));
-    if (std::memcmp(static_cast<void*>(restored.data()), host_.get(), kBenchBytes) != 0) {
+    // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the bits must be equal.
+    if (std::memcmp(restored.data(), host_.get(), kBenchBytes) != 0) {
       return absl::DataLossError("the restored bytes are not the saved ones");
     }
     return absl::OkStatus();

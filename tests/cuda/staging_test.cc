@@ -69,6 +69,7 @@ class CudaStagingTest : public ::testing::Test {
   std::vector<std::shared_ptr<Copier>> take_snapshots(uint64_t& budget) {
     std::vector<std::shared_ptr<Copier>> copiers;
     const std::vector<TensorView> views = variables_.views().value();
+    copiers.reserve(views.size());
     for (const TensorView& view : views) copiers.push_back(view.copier->snapshot(budget).value());
     return copiers;
   }
