@@ -5,23 +5,14 @@
 
 #include "base/crc32c.h"
 #include "base/text.h"
+#include "format/wire.h"
 #include "tfckpt/ledger.pb.h"
 
 namespace tfckpt::internal {
 namespace {
 
 constexpr std::string_view kLedgerMagic = "tfckpt ledger\n";
-constexpr size_t kLedgerWord = 4;
-
-void append_ledger_word(std::string& out, uint32_t value) {
-  for (size_t i = 0; i < kLedgerWord; ++i) out.push_back(static_cast<char>(value >> (8 * i)));
-}
-
-uint32_t ledger_word(std::string_view bytes) {
-  uint32_t value = 0;
-  for (size_t i = kLedgerWord; i-- > 0;) value = value << 8 | static_cast<uint8_t>(bytes[i]);
-  return value;
-}
+constexpr size_t kLedgerWord = sizeof(uint32_t);
 
 void book_to_wire(const Book& book, ledger_wire::Book& wire) {
   for (const CheckpointRecord& record : book.records) {
@@ -86,9 +77,9 @@ std::string encode_ledger(const Ledger& ledger) {
     book_to_wire(ledger.if_committed, *wire.mutable_if_committed());
   }
   std::string bytes(kLedgerMagic);
-  append_ledger_word(bytes, kLedgerVersion);
+  wire::put_fixed<uint32_t>(bytes, kLedgerVersion);
   bytes += wire.SerializeAsString();
-  append_ledger_word(bytes, mask_crc(crc32c(bytes)));
+  wire::put_fixed<uint32_t>(bytes, mask_crc(crc32c(bytes)));
   return bytes;
 }
 
@@ -98,11 +89,11 @@ absl::StatusOr<Ledger> decode_ledger(std::string_view bytes) {
     return absl::DataLossError("it is not a ledger");
   }
   std::string_view body = bytes.substr(0, bytes.size() - kLedgerWord);
-  if (mask_crc(crc32c(body)) != ledger_word(bytes.substr(body.size()))) {
+  if (mask_crc(crc32c(body)) != wire::load<uint32_t>(bytes.data() + body.size())) {
     return absl::DataLossError("its checksum is wrong");
   }
   body.remove_prefix(kLedgerMagic.size());
-  if (const uint32_t version = ledger_word(body); version > kLedgerVersion) {
+  if (const uint32_t version = wire::load<uint32_t>(body.data()); version > kLedgerVersion) {
     return absl::FailedPreconditionError(cat("a newer tfckpt wrote it, in version ", version,
                                              ", and this one knows version ", kLedgerVersion));
   }
