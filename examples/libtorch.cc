@@ -73,7 +73,7 @@ absl::Status train(const Options& options, const example::FashionMnist& data) {
   // The new optimizer has no state yet. A restore creates it.
   tfckpt::Variables variables;
   variables.add("net", net)
-      .add("adam", tfckpt::with_names(adam, net))
+      .add("optimizer", tfckpt::with_names(adam, net))
       .add("rng", at::globalContext().defaultGenerator(at::kCPU))
       .add_state("data_cursor", cursor);
 

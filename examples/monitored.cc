@@ -78,7 +78,7 @@ tfckpt::SessionOptions configure(const Options& options, const example::Network&
 
   // Whoever loads the model needs neither the optimizer nor the data order.
   tfckpt::ExportOptions exporting;
-  exporting.skip = {"*/Adam*", "beta*_power", "rng", "data_cursor"};
+  exporting.exclude = {"*/Adam*", "beta*_power", "rng", "data_cursor"};
   tfckpt::ExportOptions serving = exporting;
   serving.saved_model = true;
 

@@ -18,6 +18,7 @@
 #include "tfckpt/dtype.h"
 #include "tfckpt/export.h"
 #include "tfckpt/file_system.h"
+#include "tfckpt/path.h"
 #include "tfckpt/shape.h"
 #include "tfckpt/source.h"
 #include "tfckpt/tensor.h"
@@ -75,9 +76,9 @@ class TFCKPT_API CheckpointReader {
   //
   // NotFound lists what is there instead. DataLoss says what a file that is no
   // index really is. Aborted means that the checkpoint was pruned or replaced
-  // while it was being opened: try again.
-  static absl::StatusOr<CheckpointReader> open(std::string_view path,
-                                               const ReaderOptions& options = {});
+  // while it was being opened: try again. If the shards need more descriptors than the
+  // process's soft limit leaves, that is raised toward the hard one.
+  static absl::StatusOr<CheckpointReader> open(PathView path, const ReaderOptions& options = {});
 
   // The prefix that the path led to.
   const std::string& prefix() const;
@@ -136,9 +137,8 @@ class TFCKPT_API CheckpointReader {
 };
 
 // As in tf.train: the names and shapes, sorted by name, and one tensor.
-TFCKPT_API absl::StatusOr<std::vector<std::pair<std::string, Shape>>> list_variables(
-    std::string_view path);
-TFCKPT_API absl::StatusOr<Tensor> load_variable(std::string_view path, std::string_view name);
+TFCKPT_API absl::StatusOr<std::vector<std::pair<std::string, Shape>>> list_variables(PathView path);
+TFCKPT_API absl::StatusOr<Tensor> load_variable(PathView path, std::string_view name);
 
 }  // namespace tfckpt
 

@@ -11,7 +11,8 @@
 namespace tfckpt {
 
 struct CheckpointSaverOptions {
-  // They get begin, before_save, after_save and end. So does every other hook.
+  // They get begin, before_save, after_save and end. So does every hook of the run, and one
+  // that is in both lists gets them twice.
   Hooks listeners;
   // Drop a save that is due by steps while another is in flight, rather than wait.
   bool skip_when_busy = false;

@@ -13,10 +13,17 @@
 #include "absl/status/statusor.h"
 #include "tfckpt/export.h"
 #include "tfckpt/file_system.h"
+#include "tfckpt/path.h"
 
 namespace tfckpt {
 
 inline constexpr std::string_view kDefaultLatestFilename = "checkpoint";
+
+struct DirectoryOptions {
+  // The state file's name.
+  std::string latest_filename{kDefaultLatestFilename};
+  std::shared_ptr<FileSystem> file_system;
+};
 
 struct CheckpointState {
   // The newest prefix.
@@ -33,32 +40,37 @@ struct CheckpointState {
 // points elsewhere gives way to a checkpoint of the same base name beside the
 // file. NotFound if there is no file, and DataLoss if it makes no sense.
 TFCKPT_API absl::StatusOr<CheckpointState> get_checkpoint_state(
-    std::string_view directory, std::string_view latest_filename = kDefaultLatestFilename,
-    const std::shared_ptr<FileSystem>& file_system = nullptr);
+    PathView directory, const DirectoryOptions& options = {});
+inline absl::StatusOr<CheckpointState> get_checkpoint_state(PathView directory,
+                                                            std::string_view latest_filename) {
+  return get_checkpoint_state(directory, DirectoryOptions{std::string(latest_filename), nullptr});
+}
 
 // The prefix of the newest checkpoint whose files are all there at full length.
 // It warns when it passes one over, or has to do without the state file and take
 // the highest step on disk. NotFound when there is no checkpoint, and DataLoss
 // when there are only damaged ones.
-TFCKPT_API absl::StatusOr<std::string> latest_checkpoint(
-    std::string_view directory, std::string_view latest_filename = kDefaultLatestFilename,
-    const std::shared_ptr<FileSystem>& file_system = nullptr);
+TFCKPT_API absl::StatusOr<std::string> latest_checkpoint(PathView directory,
+                                                         const DirectoryOptions& options = {});
+inline absl::StatusOr<std::string> latest_checkpoint(PathView directory,
+                                                     std::string_view latest_filename) {
+  return latest_checkpoint(directory, DirectoryOptions{std::string(latest_filename), nullptr});
+}
 
 // Replaces the state file, atomically and durably. The newest path is appended to
 // the list unless it is last already, and paths inside `directory` are recorded
 // relative to it. FailedPrecondition while a Saver owns the file.
-TFCKPT_API absl::Status update_checkpoint_state(
-    std::string_view directory, const CheckpointState& state,
-    std::string_view latest_filename = kDefaultLatestFilename,
-    const std::shared_ptr<FileSystem>& file_system = nullptr);
+TFCKPT_API absl::Status update_checkpoint_state(PathView directory, const CheckpointState& state,
+                                                const DirectoryOptions& options = {});
 
-// True if `prefix` has an index, or V1 files. It does not look inside them.
-TFCKPT_API bool checkpoint_exists(std::string_view prefix,
+// True if `prefix` has an index, or V1 files. It does not look inside them. Where an error keeps
+// it from telling, it warns and says true, so that nobody starts afresh over a checkpoint.
+TFCKPT_API bool checkpoint_exists(PathView prefix,
                                   const std::shared_ptr<FileSystem>& file_system = nullptr);
 
 // Deletes the index, then the data files and `.meta`, of exactly this prefix.
 // Like TensorFlow it leaves the state file alone. NotFound if there were none.
-TFCKPT_API absl::Status remove_checkpoint(std::string_view prefix,
+TFCKPT_API absl::Status remove_checkpoint(PathView prefix,
                                           const std::shared_ptr<FileSystem>& file_system = nullptr);
 
 }  // namespace tfckpt

@@ -14,6 +14,7 @@
 #include "absl/types/span.h"
 #include "tfckpt/export.h"
 #include "tfckpt/file_system.h"
+#include "tfckpt/path.h"
 #include "tfckpt/tensor.h"
 #include "tfckpt/transfer.h"
 #include "tfckpt/variables.h"
@@ -22,6 +23,7 @@ namespace tfckpt {
 
 struct WriterOptions {
   // Replace, atomically, a checkpoint that has this prefix. Otherwise AlreadyExists.
+  // A `.meta` beside it stays. No lock or pin is consulted, so keep away from a Saver's prefix.
   bool overwrite = false;
   // Every tensor starts at a multiple of this.
   size_t alignment = 1;
@@ -39,8 +41,7 @@ struct WriterOptions {
 class TFCKPT_API CheckpointWriter {
  public:
   // Creates the prefix's directory.
-  static absl::StatusOr<CheckpointWriter> open(std::string_view prefix,
-                                               const WriterOptions& options = {});
+  static absl::StatusOr<CheckpointWriter> open(PathView prefix, const WriterOptions& options = {});
 
   CheckpointWriter(CheckpointWriter&& other) noexcept;
   CheckpointWriter& operator=(CheckpointWriter&& other) noexcept;

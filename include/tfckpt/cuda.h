@@ -38,7 +38,8 @@ struct DTypeOf<__nv_bfloat16> : std::integral_constant<DType, DType::kBFloat16> 
 
 struct CudaOptions {
   // The device memory that background saves may take, and then keep, for a snapshot. It
-  // holds the stream up far less than one in pinned host memory, where the rest goes.
+  // holds the stream up far less than one in pinned host memory, where the rest goes. If the
+  // device runs out of memory first, the limit drops to what was had, for good.
   uint64_t device_snapshot_bytes = 0;
 };
 

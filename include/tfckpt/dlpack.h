@@ -116,6 +116,15 @@ inline std::shared_ptr<Source> dlpack_source(std::string name, absl::StatusOr<St
   return strided_source(std::move(name), [tensor = std::move(tensor)] { return tensor; });
 }
 
+#ifdef DLPACK_MAJOR_VERSION
+inline absl::Status check_dlpack_version(const DLManagedTensorVersioned& x) {
+  if (x.version.major == DLPACK_MAJOR_VERSION) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrFormat("the tensor is of DLPack %d, but this program was built for %d",
+                      x.version.major, DLPACK_MAJOR_VERSION));
+}
+#endif
+
 template <typename Stream>
 struct DlpackOnStream {
   absl::StatusOr<Strided> tensor;
@@ -152,11 +161,8 @@ struct Adapter<DLManagedTensor> {
 template <>
 struct Adapter<DLManagedTensorVersioned> {
   static std::shared_ptr<Source> bind(std::string name, const DLManagedTensorVersioned& x) {
-    if (x.version.major != DLPACK_MAJOR_VERSION) {
-      return internal::dlpack_source(
-          std::move(name), absl::InvalidArgumentError(absl::StrFormat(
-                               "the tensor is of DLPack %d, but this program was built for %d",
-                               x.version.major, DLPACK_MAJOR_VERSION)));
+    if (absl::Status status = internal::check_dlpack_version(x); !status.ok()) {
+      return internal::dlpack_source(std::move(name), status);
     }
     const bool read_only = (x.flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
     return internal::dlpack_source(std::move(name),
@@ -177,6 +183,19 @@ internal::DlpackOnStream<Stream> on_stream(const DLTensor& tensor, const Stream&
                                      internal::dlpack_device_name(tensor.device)),
           stream};
 }
+
+#ifdef DLPACK_MAJOR_VERSION
+// One that is flagged read-only can be saved but not restored.
+template <typename Stream>
+internal::DlpackOnStream<Stream> on_stream(const DLManagedTensorVersioned& x,
+                                           const Stream& stream) {
+  if (absl::Status status = internal::check_dlpack_version(x); !status.ok())
+    return {status, stream};
+  internal::DlpackOnStream<Stream> bound = on_stream(x.dl_tensor, stream);
+  if (bound.tensor.ok()) bound.tensor->read_only = (x.flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
+  return bound;
+}
+#endif
 
 template <typename Stream>
 struct Adapter<internal::DlpackOnStream<Stream>> {

@@ -6,7 +6,8 @@
 // Element (i, j) is element [i, j] in the checkpoint. A type that is a vector at compile
 // time has rank 1. What owns its elements is looked up at each use, so it may be resized
 // or reassigned, though a restore never resizes it. A map, block or other view is copied
-// as it is when added, and may be a temporary. Needs Eigen 3.4 or later.
+// as it is when added, and may be a temporary; the matrix under it must then keep its memory,
+// which resizing or move-assigning it does not. Needs Eigen 3.4 or later.
 
 #ifndef TFCKPT_EIGEN_H_
 #define TFCKPT_EIGEN_H_

@@ -8,7 +8,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -16,6 +15,7 @@
 #include "tfckpt/export.h"
 #include "tfckpt/file_system.h"
 #include "tfckpt/graph.h"
+#include "tfckpt/path.h"
 #include "tfckpt/summary.h"
 
 namespace tfckpt {
@@ -62,8 +62,7 @@ class TFCKPT_API EventReader {
  public:
   // `path` is one event file, or a directory, whose files with "tfevents" in
   // their names are read in name order. NotFound if there is none.
-  static absl::StatusOr<EventReader> open(std::string_view path,
-                                          const EventReaderOptions& options = {});
+  static absl::StatusOr<EventReader> open(PathView path, const EventReaderOptions& options = {});
 
   EventReader(EventReader&& other) noexcept;
   EventReader& operator=(EventReader&& other) noexcept;
@@ -106,13 +105,13 @@ struct RunHistory {
 
 // The curves of a run, without the points that a resume or a repeated step has
 // replaced. `path` is as for EventReader::open.
-TFCKPT_API absl::StatusOr<RunHistory> read_run(std::string_view path,
+TFCKPT_API absl::StatusOr<RunHistory> read_run(PathView path,
                                                const EventReaderOptions& options = {});
 
 // The directories that hold event files, at or under `logdir` and relative to
 // it, sorted. "." is `logdir` itself.
 TFCKPT_API absl::StatusOr<std::vector<std::string>> find_runs(
-    std::string_view logdir, const EventReaderOptions& options = {});
+    PathView logdir, const EventReaderOptions& options = {});
 
 }  // namespace tfckpt
 

@@ -1,3 +1,5 @@
+// Which symbols a shared build exports.
+
 #ifndef TFCKPT_EXPORT_H_
 #define TFCKPT_EXPORT_H_
 

@@ -20,7 +20,7 @@ namespace tfckpt {
 struct ExportOptions {
   // Patterns (see names.h) of variables to leave out, such as "*/Adam*".
   // Bookkeeping always is.
-  std::vector<std::string> skip;
+  std::vector<std::string> exclude;
   // Write a SavedModel, for which the chief holds a copy of the variables. Otherwise
   // it is the checkpoint "export" with a `.meta` and a state file, as in TensorFlow.
   bool saved_model = false;

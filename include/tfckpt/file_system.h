@@ -60,6 +60,9 @@ class TFCKPT_API ReadableFile {
   // A guess at whether read() would find the range in memory.
   virtual bool is_cached(uint64_t /*offset*/, uint64_t /*size*/) const { return true; }
 
+  // Makes the content survive a power cut, whoever wrote it.
+  virtual absl::Status sync() const { return absl::UnimplementedError("no sync"); }
+
   // Maps the whole file, read-only, until the last copy of the pointer is gone.
   virtual absl::StatusOr<std::shared_ptr<const uint8_t>> map() const {
     return absl::UnimplementedError("no memory mapping");

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -47,7 +48,10 @@ class TFCKPT_API Graph {
   Graph& variable(std::string_view name, const Shape& shape, DType dtype = DType::kFloat32);
   Graph& op(std::string_view name, std::string_view type, std::vector<std::string> inputs,
             std::optional<Shape> shape = std::nullopt);
-  Graph& add(GraphNode node);
+  Graph& add(GraphNode node) {
+    nodes_.push_back(std::move(node));
+    return *this;
+  }
 
   // InvalidArgument if a name is empty, malformed or repeated, or an input names
   // no node. SummaryWriter::graph checks this.

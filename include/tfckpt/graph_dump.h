@@ -9,7 +9,6 @@
 #include <optional>
 #include <set>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -18,13 +17,14 @@
 #include "tfckpt/export.h"
 #include "tfckpt/file_system.h"
 #include "tfckpt/hook.h"
+#include "tfckpt/path.h"
 #include "tfckpt/tensor.h"
 
 namespace tfckpt {
 
 struct GraphDumpOptions {
   // Patterns (see names.h) of what to leave out. Bookkeeping always is.
-  std::vector<std::string> ignore;
+  std::vector<std::string> exclude;
   // Write each step to the checkpoint "<directory>/dump-<step>" rather than keep
   // it in memory. Each process needs a directory of its own.
   std::string directory;
@@ -60,7 +60,7 @@ class TFCKPT_API GraphDump : public Hook {
 
   // The dump that an earlier run wrote. NotFound if `directory` holds none.
   static absl::StatusOr<std::shared_ptr<GraphDump>> open(
-      std::string_view directory, std::shared_ptr<FileSystem> file_system = nullptr);
+      PathView directory, std::shared_ptr<FileSystem> file_system = nullptr);
 
   // By step. Empty for a dump on disk; see values().
   const std::map<int64_t, Values>& data() const { return data_; }

@@ -5,7 +5,6 @@
 
 #include <cstdint>
 #include <map>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,10 +12,14 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "tfckpt/checkpoint_state.h"
 #include "tfckpt/export.h"
-#include "tfckpt/file_system.h"
+#include "tfckpt/path.h"
 
 namespace tfckpt {
+
+// Numbers by name, such as a loss and an accuracy.
+using Metrics = std::map<std::string, double>;
 
 // Which end of a metric is best. NaN never is.
 enum class Best { kLowest, kHighest };
@@ -28,11 +31,6 @@ struct KeepBest {
   Best best = Best::kLowest;
 };
 
-struct DirectoryOptions {
-  std::string latest_filename = "checkpoint";
-  std::shared_ptr<FileSystem> file_system;
-};
-
 struct CheckpointInfo {
   std::string prefix;
   std::optional<int64_t> step;
@@ -41,7 +39,7 @@ struct CheckpointInfo {
   // Of its index and data files.
   uint64_t bytes = 0;
   // From SaveOptions::metrics.
-  std::map<std::string, double> metrics;
+  Metrics metrics;
   bool pinned = false;
   // The state file lists it.
   bool listed = false;
@@ -54,28 +52,27 @@ struct CheckpointInfo {
 // Every checkpoint that is in the directory or that its state file names, oldest
 // first. Safe beside a running Saver.
 TFCKPT_API absl::StatusOr<std::vector<CheckpointInfo>> list_checkpoints(
-    std::string_view directory, const DirectoryOptions& options = {});
+    PathView directory, const DirectoryOptions& options = {});
 
 // The prefix of the complete checkpoint with the best value of `metric`, the
 // earlier of two equals. Those that a rewind left behind do not count. NotFound,
 // naming the metrics that there are, if none has it.
-TFCKPT_API absl::StatusOr<std::string> best_checkpoint(std::string_view directory,
-                                                       std::string_view metric, Best best,
+TFCKPT_API absl::StatusOr<std::string> best_checkpoint(PathView directory, std::string_view metric,
+                                                       Best best,
                                                        const DirectoryOptions& options = {});
 
 // The calls below write, durably. They return FailedPrecondition while a Saver
 // owns the state file; use its methods then.
 
 // Exempts a checkpoint from retention, or subjects it again from the next save.
-TFCKPT_API absl::Status pin_checkpoint(std::string_view path, const DirectoryOptions& options = {});
-TFCKPT_API absl::Status unpin_checkpoint(std::string_view path,
-                                         const DirectoryOptions& options = {});
+TFCKPT_API absl::Status pin_checkpoint(PathView path, const DirectoryOptions& options = {});
+TFCKPT_API absl::Status unpin_checkpoint(PathView path, const DirectoryOptions& options = {});
 
 // Rewrites a state file that is lost, garbled, or names what is not there, from
 // the complete checkpoints on disk. Deletes nothing, and leaves a sound file as it
 // is. Returns the latest prefix.
 TFCKPT_API absl::StatusOr<std::string> repair_checkpoint_state(
-    std::string_view directory, const DirectoryOptions& options = {});
+    PathView directory, const DirectoryOptions& options = {});
 
 }  // namespace tfckpt
 

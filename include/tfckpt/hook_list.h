@@ -22,6 +22,8 @@
 
 namespace tfckpt {
 
+struct SessionOptions;
+
 struct LoopOptions {
   Hooks hooks;
 
@@ -59,8 +61,11 @@ struct LoopOptions {
 // group, all calls but the epochs' are collective. Not thread-safe.
 class TFCKPT_API HookList {
  public:
-  // Hooks add their state to `variables`, which must outlive the run.
+  // `variables` must outlive the run. Hooks bind their own state into it, so give each run a
+  // set of its own that includes your model's, and use that set only while its hooks live.
   explicit HookList(Variables& variables, LoopOptions options = {});
+  // It would ignore the directories and schedules.
+  HookList(Variables& variables, const SessionOptions& options) = delete;
   HookList(HookList&& other) noexcept;
   HookList& operator=(HookList&& other) noexcept;
   // Does not call end().

@@ -15,6 +15,7 @@
 #include "tfckpt/checkpoint_reader.h"
 #include "tfckpt/dtype.h"
 #include "tfckpt/export.h"
+#include "tfckpt/path.h"
 #include "tfckpt/shape.h"
 #include "tfckpt/tensor.h"
 
@@ -59,7 +60,7 @@ struct InspectOptions {
 //
 // Unlike TensorFlow it returns errors, NotFound for a missing tensor among them,
 // and lists V1 and partitioned tensors once each, sorted by name.
-TFCKPT_API absl::Status print_tensors_in_checkpoint_file(std::string_view file_name,
+TFCKPT_API absl::Status print_tensors_in_checkpoint_file(PathView file_name,
                                                          std::string_view tensor_name = "",
                                                          bool all_tensors = false,
                                                          bool all_tensor_names = false,

@@ -84,7 +84,7 @@ class TFCKPT_API MonitoredSession {
  public:
   // Resumes as Saver::restore_latest does, or starts at step 0 and saves that.
   // Variables that you add later are saved too. A `global_step` must be bound by
-  // now, as an int32 or int64 scalar that stays at one address.
+  // now, as an int32 or int64 scalar that stays at one address in host memory.
   static absl::StatusOr<MonitoredSession> open(const Variables& variables,
                                                SessionOptions options = {});
 

@@ -29,6 +29,15 @@ namespace tfckpt {
 // way, call Saver::wait() before MPI_Finalize. The group itself may outlive MPI.
 TFCKPT_API absl::StatusOr<std::shared_ptr<ProcessGroup>> mpi_group(MPI_Comm communicator);
 
+struct SyncReplicasOptions {
+  // Row-major float32 or float64 in host memory, with the same shapes on every rank.
+  Variables gradients;
+  // Updates the weights from the averaged gradients.
+  std::function<absl::Status()> apply;
+  // If given, these get rank 0's values when a run starts afresh.
+  Variables weights;
+};
+
 // Data-parallel training, as with TensorFlow's SyncReplicasOptimizer. The loop's body computes
 // this rank's gradients; the hook then replaces them with their mean over the ranks, and has
 // every rank apply that. So one global step is one update, and no gradient is ever stale.
@@ -36,18 +45,9 @@ TFCKPT_API absl::StatusOr<std::shared_ptr<ProcessGroup>> mpi_group(MPI_Comm comm
 // Put it before the hooks that look at the weights.
 class TFCKPT_API SyncReplicasHook : public Hook {
  public:
-  struct Options {
-    // Row-major float32 or float64 in host memory, with the same shapes on every rank.
-    Variables gradients;
-    // Updates the weights from the averaged gradients.
-    std::function<absl::Status()> apply;
-    // If given, these get rank 0's values when a run starts afresh.
-    Variables weights;
-  };
-
   // Collective. `communicator` has the ranks of the session's group.
   static absl::StatusOr<std::shared_ptr<SyncReplicasHook>> create(MPI_Comm communicator,
-                                                                  Options options);
+                                                                  SyncReplicasOptions options);
   ~SyncReplicasHook() override;
 
   absl::Status begin(RunContext& run) override;

@@ -21,6 +21,10 @@ namespace tfckpt {
 // The name of the tensor that counts training steps.
 inline constexpr std::string_view kGlobalStep = "global_step";
 
+// Whether a variable of this name is that count: kGlobalStep, also with TensorFlow's ":0" or
+// as an object-based key.
+TFCKPT_API bool is_step_name(std::string_view name);
+
 // Variables in this scope are bookkeeping, such as a hook's state. A run may
 // resume without binding them.
 inline constexpr std::string_view kBookkeepingScope = "tfckpt_state";

@@ -27,10 +27,11 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "tfckpt/checkpoint_reader.h"
 #include "tfckpt/export.h"
 
 namespace tfckpt {
+
+class CheckpointReader;
 
 // The scalar string tensor that holds the graph.
 inline constexpr std::string_view kObjectGraphKey = "_CHECKPOINTABLE_OBJECT_GRAPH";

@@ -9,7 +9,6 @@
 #include <map>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -19,6 +18,7 @@
 #include "tfckpt/export.h"
 #include "tfckpt/file_system.h"
 #include "tfckpt/names.h"
+#include "tfckpt/path.h"
 #include "tfckpt/tensor.h"
 #include "tfckpt/transfer.h"
 #include "tfckpt/variables.h"
@@ -51,14 +51,15 @@ struct RestoreOptions {
   bool cast_floats = false;
 
   // Leave every variable untouched on any failure, at the price of a second copy
-  // in memory. Otherwise damage that is found on the way leaves them undefined.
+  // in memory. Otherwise damage that is found on the way leaves them undefined. Only a
+  // failure of your own Source, Copier or >> while the values are put in place still does.
   bool all_or_nothing = false;
 
   // From a variable's name to its name in the checkpoint.
   Renaming rename;
 
   // Patterns of variables to leave alone.
-  std::vector<std::string> skip;
+  std::vector<std::string> exclude;
 
   // Patterns with their transforms; the first that matches applies.
   std::vector<std::pair<std::string, Transform>> transforms;
@@ -86,7 +87,7 @@ struct TFCKPT_API RestoreReport {
   std::vector<std::string> restored;
   std::vector<std::string> missing;
   std::vector<std::string> mismatched;  // By RestoreOptions::allow_shape_mismatch.
-  std::vector<std::string> excluded;    // By RestoreOptions::skip.
+  std::vector<std::string> excluded;    // By RestoreOptions::exclude, or by a warm start.
 
   // Tensors that no variable took, apart from bookkeeping such as `global_step`.
   std::vector<std::string> unused;
@@ -113,8 +114,9 @@ class TFCKPT_API Restorer {
   // `path` is anything that CheckpointReader::open takes. Every name, dtype and
   // shape is checked before a variable is touched, and one error lists all the
   // problems: NotFound if they are only missing names, else InvalidArgument. Bytes
-  // go straight into the variables. `global_step` may have either integer width.
-  absl::StatusOr<RestoreReport> restore(std::string_view path) const;
+  // go straight into the variables, but for optional and transformed ones, which pass through
+  // a copy. `global_step` may have either integer width.
+  absl::StatusOr<RestoreReport> restore(PathView path) const;
   absl::StatusOr<RestoreReport> restore(const CheckpointReader& reader) const;
 
  private:

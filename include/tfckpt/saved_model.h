@@ -7,13 +7,13 @@
 
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "tfckpt/checkpoint_reader.h"
 #include "tfckpt/export.h"
 #include "tfckpt/file_system.h"
+#include "tfckpt/path.h"
 #include "tfckpt/transfer.h"
 #include "tfckpt/variables.h"
 
@@ -32,14 +32,14 @@ struct SavedModelOptions {
 //
 // The directory appears whole or not at all, with any missing parents, and on return it
 // survives a power cut. AlreadyExists unless it is new or empty.
-TFCKPT_API absl::Status export_saved_model(const Variables& variables, std::string_view directory,
+TFCKPT_API absl::Status export_saved_model(const Variables& variables, PathView directory,
                                            const SavedModelOptions& options = {});
 
 // Gives an existing checkpoint a `.meta`, atomically and durably, so that
 // `tf.compat.v1.train.import_meta_graph` can restore it. `path` is anything that
 // CheckpointReader::open takes. AlreadyExists if it has one, which may hold a real model's
 // graph. SaverOptions::write_meta_graph does the same at each save.
-TFCKPT_API absl::Status write_meta_graph(std::string_view path, const ReaderOptions& options = {});
+TFCKPT_API absl::Status write_meta_graph(PathView path, const ReaderOptions& options = {});
 
 }  // namespace tfckpt
 

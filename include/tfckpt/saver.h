@@ -3,16 +3,13 @@
 #ifndef TFCKPT_SAVER_H_
 #define TFCKPT_SAVER_H_
 
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <limits>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -20,6 +17,7 @@
 #include "tfckpt/export.h"
 #include "tfckpt/file_system.h"
 #include "tfckpt/history.h"
+#include "tfckpt/path.h"
 #include "tfckpt/process_group.h"
 #include "tfckpt/restorer.h"
 #include "tfckpt/transfer.h"
@@ -57,7 +55,8 @@ struct SaverOptions {
   // The state file's name. Savers that share a directory each need their own.
   std::string latest_filename = "checkpoint";
 
-  // A checkpoint to take the first values from, when the run has none of its own.
+  // A checkpoint to take the first values from, when the run has none of its own. Its
+  // step and its bookkeeping are not taken.
   std::string init_from;
   RestoreOptions init_options;
   // Resume even if the checkpoint has tensors that no variable takes. The next
@@ -89,13 +88,14 @@ struct SaverOptions {
   bool check_replicas = false;
 
   std::shared_ptr<FileSystem> file_system;
-  // The time of day, for timestamps; the system's if empty.
-  std::function<std::chrono::system_clock::time_point()> clock;
+  // Seconds since the Unix epoch, for timestamps; the system's if empty. It is called on
+  // whichever thread commits.
+  std::function<double()> clock;
 };
 
 struct SaveOptions {
   // Recorded with the checkpoint, for SaverOptions::keep_best and best_checkpoint().
-  std::map<std::string, double> metrics;
+  Metrics metrics;
   // Exempt it from retention until it is unpinned.
   bool pin = false;
 };
@@ -124,12 +124,13 @@ class [[nodiscard]] TFCKPT_API OverlappedSave {
 // A save that fails leaves every earlier checkpoint whole. One save is in flight
 // at a time: each call that saves or restores first waits for the one before. If
 // that failed in the background, the next save or wait() returns its error, and
-// that save still goes ahead.
+// that save still goes ahead. An exception from your code on the background thread is thrown
+// by the next call that is not const, which then does nothing else.
 class TFCKPT_API Saver {
  public:
   // Creates the directory and locks the prefix and the state file; deletes no
   // checkpoint. FailedPrecondition if another Saver holds either.
-  static absl::StatusOr<Saver> open(const Variables& variables, std::string_view prefix,
+  static absl::StatusOr<Saver> open(const Variables& variables, PathView prefix,
                                     SaverOptions options = {});
 
   Saver(Saver&& other) noexcept;
@@ -140,17 +141,20 @@ class TFCKPT_API Saver {
   // Restores the newest checkpoint that is not provably damaged. With none at all
   // it gives step 0 and an empty prefix. It fails, rather than start afresh, if
   // all are damaged, one cannot be read, or the variables do not match. After a
-  // failure that changed variables, saves are refused until a restore succeeds.
+  // failure that changed variables, also a Restorer's, saves are refused until those
+  // variables have been restored or another Saver is opened.
   absl::StatusOr<RestoreReport> restore_latest(const RestoreOptions& options = {});
 
   // Restores an earlier checkpoint of this run and durably makes it the latest.
   // Later ones are unlisted, not deleted.
-  absl::StatusOr<RestoreReport> rewind_to(std::string_view path,
-                                          const RestoreOptions& options = {});
+  absl::StatusOr<RestoreReport> rewind_to(PathView path, const RestoreOptions& options = {});
 
   // Saves, prunes, and returns the new prefix, which survives a power cut from
   // then on. `step` is stored as `global_step`; a variable of that name must equal
-  // it. FailedPrecondition if it is below the newest checkpoint's.
+  // it. The newest step may be saved again, and is then replaced atomically.
+  //
+  // InvalidArgument for a negative step. FailedPrecondition if it is below the newest
+  // checkpoint's, or that of a pinned one, or if another run has taken the directory's place.
   absl::StatusOr<std::string> save(int64_t step, const SaveOptions& options = {});
 
   // Copies the variables, and returns once they may change again. The rest
@@ -161,8 +165,8 @@ class TFCKPT_API Saver {
   absl::StatusOr<bool> try_save_async(int64_t step, const SaveOptions& options = {});
 
   // As save_async(), but copies in the background too, while the next forward and
-  // backward passes only read the weights. Strings, states and tensors of up to
-  // 64 KiB are copied at once; see also Variables::mark_capture_at_once.
+  // backward passes only read the weights. Strings, states, resizable vectors and
+  // tensors of up to 64 KiB are copied at once; see also Variables::mark_capture_at_once.
   //
   //   OverlappedSave copy;
   //   for (...) {
@@ -187,8 +191,8 @@ class TFCKPT_API Saver {
 
   // Exempts a checkpoint of this run from retention, or subjects it again from the
   // next save. A pinned checkpoint is not saved over either, unless it is the newest.
-  absl::Status pin(std::string_view path);
-  absl::Status unpin(std::string_view path);
+  absl::Status pin(PathView path);
+  absl::Status unpin(PathView path);
 
  private:
   class Impl;

@@ -18,6 +18,7 @@
 #include "tfckpt/dtype.h"
 #include "tfckpt/export.h"
 #include "tfckpt/shape.h"
+#include "tfckpt/tensor.h"
 
 namespace tfckpt {
 
@@ -79,6 +80,9 @@ struct TensorView {
   // The shape of the elements that the view holds.
   const Shape& held_shape() const { return box ? box->shape : shape; }
 };
+
+// A copy of the elements that the view holds. InvalidArgument if the view makes no sense.
+TFCKPT_API absl::StatusOr<Tensor> copy_from_view(const TensorView& view);
 
 struct TensorInfo {
   DType dtype = DType::kInvalid;
@@ -144,6 +148,7 @@ class TFCKPT_API Source {
 // owns its elements.
 template <typename T, typename Enable = void>
 struct Adapter {
+  // How Variables::add tells that there is none. A specialisation leaves it out.
   using NotSpecialised = void;
 };
 

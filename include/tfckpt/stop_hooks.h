@@ -34,17 +34,19 @@ class TFCKPT_API StopAtStepHook : public Hook {
   std::optional<int64_t> start_;
 };
 
+struct NanTensorOptions {
+  // On NaN the run fails with Internal. Otherwise it warns, and stops as kRejected.
+  bool fail_on_nan_loss = true;
+  // A loss shows only the weights of the step before. So the floating-point variables are also
+  // read through before each save, apart from frozen ones and those that held a NaN at the start.
+  bool check_variables = true;
+};
+
 // Keeps weights that have diverged out of the checkpoints. Infinity passes.
 class TFCKPT_API NanTensorHook : public Hook {
  public:
-  // Checks the value called `loss` at every step. On NaN the run fails with
-  // Internal, or without `fail_on_nan_loss` warns and stops as kRejected.
-  //
-  // A loss shows only the weights of the step before. So unless you clear
-  // `check_variables`, the floating-point variables are also read through before
-  // each save, apart from frozen ones and those that held a NaN at the start.
-  explicit NanTensorHook(std::string loss = "loss", bool fail_on_nan_loss = true,
-                         bool check_variables = true);
+  // Checks the value called `loss` at every step.
+  explicit NanTensorHook(std::string loss = "loss", NanTensorOptions options = {});
 
   absl::Status after_restore(RunContext& run) override;
   absl::Status step_begin(Step& step) override;
@@ -55,8 +57,7 @@ class TFCKPT_API NanTensorHook : public Hook {
   absl::Status reject(RunContext& run, const std::string& why) const;
 
   std::string loss_;
-  bool fail_;
-  bool check_variables_;
+  NanTensorOptions options_;
   bool warned_ = false;
   std::vector<std::string> exempt_;
 };

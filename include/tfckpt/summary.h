@@ -57,6 +57,23 @@ struct SummaryValue {
   std::variant<double, Histogram, Image, Text, OtherValue> data;
 };
 
+namespace internal {
+
+// False for Eigen's matrices, tensors and strided vectors, whose data() is not their elements in
+// order.
+template <typename T, typename = void>
+inline constexpr bool kHasScalar = false;
+template <typename T>
+inline constexpr bool kHasScalar<T, std::void_t<typename T::Scalar>> = true;
+template <typename T, typename = void>
+inline constexpr bool kIsInOrder = !kHasScalar<T>;
+template <typename T>
+inline constexpr bool kIsInOrder<T, std::void_t<decltype(T::IsVectorAtCompileTime)>> =
+    static_cast<int>(T::IsVectorAtCompileTime) != 0 &&
+    static_cast<int>(T::InnerStrideAtCompileTime) == 1;
+
+}  // namespace internal
+
 // A parameter type that borrows real numbers of any dtype for one call: from a
 // vector, an array, a span, a Tensor or a braced list.
 class Numbers {
@@ -66,7 +83,10 @@ class Numbers {
       typename T = std::remove_pointer_t<decltype(std::data(std::declval<const Container&>()))>,
       typename = std::enable_if_t<kDTypeOf<T> != DType::kInvalid>>
   Numbers(const Container& values)  // NOLINT(*-explicit-*)
-      : Numbers(kDTypeOf<T>, std::data(values), std::size(values)) {}
+      : Numbers(kDTypeOf<T>, std::data(values), static_cast<size_t>(std::size(values))) {
+    static_assert(internal::kIsInOrder<Container>,
+                  "a matrix or a strided view may not be row-major: pass a span of its elements");
+  }
   Numbers(std::initializer_list<double> values)
       : Numbers(DType::kFloat64, values.begin(), values.size()) {}
   Numbers(const Tensor& tensor)  // NOLINT(*-explicit-*)

@@ -15,6 +15,7 @@
 #include "tfckpt/export.h"
 #include "tfckpt/file_system.h"
 #include "tfckpt/graph.h"
+#include "tfckpt/path.h"
 #include "tfckpt/shape.h"
 #include "tfckpt/summary.h"
 
@@ -56,7 +57,7 @@ struct SummaryWriterOptions {
 class TFCKPT_API SummaryWriter {
  public:
   // Creates `directory` and in it a new event file that sorts after all others.
-  static absl::StatusOr<SummaryWriter> open(std::string_view directory,
+  static absl::StatusOr<SummaryWriter> open(PathView directory,
                                             const SummaryWriterOptions& options = {});
 
   // One event each. Summary's methods of the same names describe the values.
@@ -84,7 +85,7 @@ class TFCKPT_API SummaryWriter {
   absl::Status resume_after(int64_t step);
 
   // Notes that the checkpoint `prefix` holds `step`, and begins a flush.
-  absl::Status mark_checkpoint(std::string_view prefix, int64_t step);
+  absl::Status mark_checkpoint(PathView prefix, int64_t step);
 
   // Returns once every event so far survives a power cut.
   absl::Status flush();

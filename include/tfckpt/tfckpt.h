@@ -1,4 +1,13 @@
 // All of tfckpt but the adapters (eigen.h, torch.h, dlpack.h, cuda.h, mpi.h).
+//
+// Start with variables.h and saver.h, or monitored_session.h for a whole loop. Throughout:
+//
+//   - A failure is an absl::Status that names the file, the tensor and the cause. Nothing
+//     throws, though an exception from your own code passes through.
+//   - Options are structs with defaults, which grow at their ends. A null file_system is
+//     posix_file_system(), and times are seconds.
+//   - An object that was moved from may only be destroyed or assigned to.
+//   - Whatever is in the namespace or the folder `internal` is not for direct use.
 
 #ifndef TFCKPT_TFCKPT_H_
 #define TFCKPT_TFCKPT_H_
@@ -24,6 +33,7 @@
 #include "tfckpt/monitors.h"
 #include "tfckpt/names.h"
 #include "tfckpt/object_graph.h"
+#include "tfckpt/path.h"
 #include "tfckpt/process_group.h"
 #include "tfckpt/restorer.h"
 #include "tfckpt/run_context.h"

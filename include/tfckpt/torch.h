@@ -15,6 +15,7 @@
 #include <torch/nn/pimpl.h>
 #include <torch/optim/optimizer.h>
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <type_traits>
@@ -28,14 +29,24 @@
 
 namespace tfckpt {
 
-// A tensor variable is looked up at each use, as a std::vector is: it may be reassigned,
-// and must itself outlive every save and restore. A temporary, such as `w.t()`, is kept
-// instead, and is an error if nothing else shares its elements.
+// A variable that alone holds its tensor is looked up at each use, as a std::vector is: it may
+// be reassigned, and must outlive every save and restore. Any other tensor is itself kept, as an
+// optimizer keeps it: an item of named_parameters(), a module's member, a view such as `w.t()`.
+// Once nothing else shares the elements of such a one, saves and restores are refused.
 template <typename T>
 struct Adapter<T, std::enable_if_t<std::is_same_v<T, at::Tensor>>> {
   template <typename X>
   static std::shared_ptr<Source> bind(std::string name, X&& x) {
-    return std::make_shared<internal::TorchTensorSource>(std::move(name), std::forward<X>(x));
+    const bool follow = std::is_lvalue_reference_v<X> && (!x.defined() || x.use_count() == 1);
+    return std::make_shared<internal::TorchTensorSource>(std::move(name), x, follow);
+  }
+};
+
+// std::ref(variable) is looked up at each use, whoever else holds its tensor.
+template <>
+struct Adapter<std::reference_wrapper<at::Tensor>> {
+  static std::shared_ptr<Source> bind(std::string name, const at::Tensor& variable) {
+    return std::make_shared<internal::TorchTensorSource>(std::move(name), variable, true);
   }
 };
 
@@ -61,7 +72,8 @@ struct Adapter<T, std::enable_if_t<std::is_base_of_v<torch::nn::Module, T>>> {
   }
 };
 
-// The same through a std::shared_ptr or a holder such as torch::nn::Linear, which is copied.
+// The same through a std::shared_ptr or a holder such as torch::nn::Linear. That is copied,
+// so assigning another module to it later changes nothing here.
 template <typename M>
 struct Adapter<std::shared_ptr<M>, std::enable_if_t<std::is_base_of_v<torch::nn::Module, M>>> {
   static std::shared_ptr<Source> bind(std::string name, std::shared_ptr<M> module) {

@@ -5,19 +5,17 @@
 
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <optional>
 #include <string>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "tfckpt/export.h"
+#include "tfckpt/history.h"
 #include "tfckpt/hook.h"
 #include "tfckpt/timer.h"
 
 namespace tfckpt {
-
-using Metrics = std::map<std::string, double>;
 
 struct ValidationOptions {
   // `last_step` is evaluated too; a step that ends the run otherwise is not.

@@ -31,7 +31,8 @@ class VariableSet;
 //
 // The first mistake is kept, and whatever uses the set reports it. A Saver or
 // Restorer shares the set that it was given: it sees later additions, and keeps
-// working after this object is gone. A copy is a separate set. Not thread-safe.
+// working after this object is gone or has been assigned another set. A copy is a separate
+// set. Not thread-safe.
 class TFCKPT_API Variables {
  public:
   Variables();
@@ -43,7 +44,8 @@ class TFCKPT_API Variables {
 
   // Binds a scalar, a std::string, an array, a span, a contiguous container
   // (looked up at each use, so it may reallocate), or a type with an Adapter.
-  // What is const can be saved but not restored.
+  // A span or a pointer is copied as it is now: to swap two buffers, bind the containers.
+  // Const elements can be saved but not restored.
   template <typename X>
   Variables& add(std::string_view name, X&& x) {
     if constexpr (internal::kHas<internal::NoAdapterProbe, internal::Bare<X>>) {
@@ -127,7 +129,8 @@ class TFCKPT_API Variables {
   // They rarely change: later checkpoints hard-link their bytes instead of
   // writing them again. One that did change is noticed and written.
   Variables& mark_frozen(std::string_view pattern);
-  // A checkpoint that lacks them restores all the same.
+  // A checkpoint that lacks them restores all the same. They are restored through a second
+  // copy in host memory.
   Variables& mark_optional(std::string_view pattern);
   // They change during the forward and backward passes, so
   // Saver::save_overlapped copies them before it returns, whatever their size.
@@ -139,7 +142,7 @@ class TFCKPT_API Variables {
   // The first mistake made so far.
   absl::Status status() const;
 
-  // Every tensor as it is now, in the order added.
+  // Every tensor as it is now: those of included sets, then these, in the order added.
   absl::StatusOr<std::vector<TensorView>> views() const;
 
  private:

@@ -1,3 +1,5 @@
+// The version of these headers. docs/compatibility.md says what a later one keeps.
+
 #ifndef TFCKPT_VERSION_H_
 #define TFCKPT_VERSION_H_
 

@@ -7,20 +7,21 @@
 #include <functional>
 #include <optional>
 #include <string>
-#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "tfckpt/checkpoint_reader.h"
 #include "tfckpt/export.h"
+#include "tfckpt/path.h"
 
 namespace tfckpt {
 
 struct WatchOptions {
   // How long one wait may last. Unset waits for ever; zero looks once.
-  std::optional<std::chrono::duration<double>> timeout;
-  std::chrono::duration<double> poll_interval{1.0};
+  std::optional<double> timeout_secs;
+  // The time between two looks.
+  double poll_secs = 1;
   // For CheckpointIterator: the least time between two checkpoints.
-  std::chrono::duration<double> min_interval{0};
+  double min_interval_secs = 0;
   // Asked at each timeout. False waits again; true, or no function, gives up.
   std::function<bool()> give_up;
   ReaderOptions reader;
@@ -30,16 +31,20 @@ struct WatchOptions {
 // another than `last_prefix` (empty for any). It comes back open, so the trainer
 // may prune it meanwhile. DeadlineExceeded at the timeout.
 TFCKPT_API absl::StatusOr<CheckpointReader> wait_for_new_checkpoint(
-    std::string_view directory, std::string_view last_prefix, const WatchOptions& options = {});
+    PathView directory, PathView last_prefix, const WatchOptions& options = {});
 
 // The counterpart of tf.train.checkpoints_iterator. It gives the latest
 // checkpoint each time, so a slow evaluator skips some.
 //
 //   CheckpointIterator checkpoints(directory, options);
-//   for (auto reader = checkpoints.next(); reader.ok(); reader = checkpoints.next()) { ... }
+//   absl::StatusOr<CheckpointReader> reader;
+//   while ((reader = checkpoints.next()).ok()) evaluate(*reader);
+//   if (!absl::IsDeadlineExceeded(reader.status())) return reader.status();
+//
+// Not thread-safe.
 class TFCKPT_API CheckpointIterator {
  public:
-  explicit CheckpointIterator(std::string_view directory, WatchOptions options = {});
+  explicit CheckpointIterator(PathView directory, WatchOptions options = {});
 
   // As wait_for_new_checkpoint(). It may be called again after an error.
   absl::StatusOr<CheckpointReader> next();

@@ -30,6 +30,9 @@ ON_TOP = {"inspect", "train", "cli", "cuda", "mpi"}
 # The exception: headers that also declare the plain values that src/format turns into bytes.
 ENCODED = {"checkpoint_state.h", "event_reader.h", "graph.h", "object_graph.h", "summary.h"}
 
+# The folders that implement a public header in files of other names.
+OWNERS = {"file_system.h": "io", "log.h": "base", "source.h": "tensor"}
+
 ADAPTERS = {"cuda.h", "dlpack.h", "eigen.h", "mpi.h", "torch.h"}
 
 
@@ -52,6 +55,8 @@ def implementing_rooms(root: Path, header: str) -> set[str]:
     """The folders with a source file that is named like this public header and opens with it."""
     if not header.startswith("tfckpt/") or is_protobuf(header):
         return set()
+    if owner := OWNERS.get(Path(header).name):
+        return {owner}
     sources = root.glob(f"src/*/{Path(header).stem}.cc")
     return {file.parent.name for file in sources if next(includes_of(file), (0, ""))[1] == header}
 

@@ -67,12 +67,13 @@ uint32_t crc32c_extend(uint32_t crc, const void* data, size_t size) {
   return ~advance(~crc, static_cast<const uint8_t*>(data), size);
 }
 
-uint32_t crc32c_combine(uint32_t crc_a, uint32_t crc_b, uint64_t size_b) {
+CrcShift::CrcShift(uint64_t size) : factor_(crc_power(0)) {
   static constexpr std::array<uint32_t, 64> kZeroRuns = make_zero_runs();
-  for (size_t k = 0; size_b != 0 && crc_a != 0; ++k, size_b >>= 1) {
-    if ((size_b & 1) != 0) crc_a = crc_multiply(crc_a, kZeroRuns[k]);
+  for (size_t k = 0; size != 0; ++k, size >>= 1) {
+    if ((size & 1) != 0) factor_ = crc_multiply(factor_, kZeroRuns[k]);
   }
-  return crc_a ^ crc_b;
 }
+
+uint32_t CrcShift::operator()(uint32_t crc) const { return crc_multiply(crc, factor_); }
 
 }  // namespace tfckpt::internal

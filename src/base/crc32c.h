@@ -14,8 +14,20 @@ uint32_t crc32c_extend(uint32_t crc, const void* data, size_t size);
 
 inline uint32_t crc32c(std::string_view data) { return crc32c_extend(0, data.data(), data.size()); }
 
+// Turns the checksum of A into its share of the checksum of A and `size` more bytes.
+class CrcShift {
+ public:
+  explicit CrcShift(uint64_t size);
+  uint32_t operator()(uint32_t crc) const;
+
+ private:
+  uint32_t factor_;
+};
+
 // The checksum of A followed by B, from theirs and B's length.
-uint32_t crc32c_combine(uint32_t crc_a, uint32_t crc_b, uint64_t size_b);
+inline uint32_t crc32c_combine(uint32_t crc_a, uint32_t crc_b, uint64_t size_b) {
+  return CrcShift(size_b)(crc_a) ^ crc_b;
+}
 
 // TensorFlow stores checksums masked, so that data which holds its own checksum
 // still has a strong one.

@@ -4,13 +4,16 @@
 #define TFCKPT_BASE_TEXT_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "absl/types/span.h"
 #include "tfckpt/log.h"
+#include "tfckpt/path.h"
 
 namespace tfckpt::internal {
 
@@ -19,6 +22,7 @@ inline absl::string_view to_absl(std::string_view text) { return {text.data(), t
 inline std::string_view to_std(absl::string_view text) { return {text.data(), text.size()}; }
 
 inline absl::string_view cat_piece(std::string_view text) { return to_absl(text); }
+inline absl::string_view cat_piece(PathView path) { return to_absl(path); }
 template <typename T>
 const T& cat_piece(const T& piece) {
   return piece;
@@ -40,6 +44,13 @@ inline bool starts_with(std::string_view text, std::string_view start) {
 }
 inline bool ends_with(std::string_view text, std::string_view end) {
   return text.size() >= end.size() && text.substr(text.size() - end.size()) == end;
+}
+
+inline absl::Span<const uint8_t> bytes_of(std::string_view text) {
+  return {reinterpret_cast<const uint8_t*>(text.data()), text.size()};
+}
+inline absl::Span<uint8_t> mutable_bytes_of(std::string& text) {
+  return {reinterpret_cast<uint8_t*>(text.data()), text.size()};
 }
 
 // A name from a file or a user, fit for a message: in double quotes, with control

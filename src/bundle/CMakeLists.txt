@@ -1,4 +1,5 @@
 tfckpt_room(
+  block_read.cc
   checkpoint.cc
   checkpoint_reader.cc
   checkpoint_state.cc
@@ -10,12 +11,14 @@ tfckpt_room(
   frozen_shard.cc
   graphs.cc
   hints.cc
+  meta_file.cc
   near_matches.cc
   object_graph.cc
   object_lookup.cc
   part.cc
   part_writer.cc
   publish.cc
+  removal.cc
   resolve_prefix.cc
   saved_model.cc
   shard_files.cc

@@ -13,24 +13,6 @@
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
-namespace {
-
-class HeldTensorStream final : public TensorStream {
- public:
-  explicit HeldTensorStream(Tensor tensor) : tensor_(std::move(tensor)), rest_(tensor_.bytes()) {}
-
-  absl::Status read(absl::Span<uint8_t> out) override {
-    std::copy_n(rest_.data(), out.size(), out.data());
-    rest_.remove_prefix(out.size());
-    return absl::OkStatus();
-  }
-
- private:
-  Tensor tensor_;
-  absl::Span<const uint8_t> rest_;
-};
-
-}  // namespace
 
 absl::StatusOr<std::shared_ptr<const Checkpoint>> Checkpoint::open(FileSystem& fs,
                                                                    const std::string& prefix) {
@@ -63,12 +45,6 @@ absl::StatusOr<std::shared_ptr<const Checkpoint>> Checkpoint::open_path(
               checkpoint.status().message()));
     }
   }
-}
-
-absl::StatusOr<std::unique_ptr<TensorStream>> Checkpoint::stream(
-    size_t tensor, const TransferOptions& options) const {
-  TFCKPT_ASSIGN_OR_RETURN(Tensor whole, read_tensor(tensor, std::nullopt, options));
-  return std::make_unique<HeldTensorStream>(std::move(whole));
 }
 
 absl::StatusOr<Tensor> Checkpoint::map(size_t tensor, const TransferOptions& /*options*/) const {
@@ -157,6 +133,11 @@ absl::StatusOr<std::optional<int64_t>> Checkpoint::step() const {
   if (!tensor) TFCKPT_RETURN_IF_ERROR(lookup_failure());
   if (is_object_based()) return std::optional<int64_t>();
   return split_number(base_name(prefix())).number;
+}
+
+absl::Status check_files(FileSystem& fs, const std::string& prefix) {
+  TFCKPT_ASSIGN_OR_RETURN(const auto checkpoint, Checkpoint::open(fs, prefix));
+  return checkpoint->check_complete();
 }
 
 }  // namespace tfckpt::internal

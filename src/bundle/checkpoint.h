@@ -73,9 +73,9 @@ class Checkpoint {
                             const TransferOptions& options) const = 0;
 
   // The bytes of a tensor of a fixed-size dtype, valid while this checkpoint lives. The
-  // caller asks only for whole elements that exist. By default all are read at once.
+  // caller asks only for whole elements that exist.
   virtual absl::StatusOr<std::unique_ptr<TensorStream>> stream(
-      size_t tensor, const TransferOptions& options) const;
+      size_t tensor, const TransferOptions& options) const = 0;
 
   // See CheckpointReader::map_tensor(). By default FailedPrecondition.
   virtual absl::StatusOr<Tensor> map(size_t tensor, const TransferOptions& options) const;
@@ -108,6 +108,14 @@ class Checkpoint {
   ObjectLookup objects_;
   mutable std::atomic<size_t> next_guess_{0};
 };
+
+// Whether a checkpoint has all its files at full length. The tensors are not read.
+// DataLoss or NotFound if it is provably incomplete; another error if that cannot be told.
+absl::Status check_files(FileSystem& fs, const std::string& prefix);
+
+inline bool is_damage(const absl::Status& status) {
+  return absl::IsDataLoss(status) || absl::IsNotFound(status);
+}
 
 }  // namespace tfckpt::internal
 

@@ -77,7 +77,7 @@ class GuardedStream final : public TensorStream {
 
 }  // namespace
 
-absl::StatusOr<CheckpointReader> CheckpointReader::open(std::string_view path,
+absl::StatusOr<CheckpointReader> CheckpointReader::open(PathView path,
                                                         const ReaderOptions& options) {
   // Open files may depend on their file system, so it lives as long as they do.
   struct Opened {
@@ -213,7 +213,7 @@ absl::StatusOr<Tensor> CheckpointReader::map_tensor(std::string_view name) const
   return checkpoint_->map(tensor, transfer_);
 }
 
-absl::StatusOr<std::vector<std::pair<std::string, Shape>>> list_variables(std::string_view path) {
+absl::StatusOr<std::vector<std::pair<std::string, Shape>>> list_variables(PathView path) {
   TFCKPT_ASSIGN_OR_RETURN(const CheckpointReader reader, CheckpointReader::open(path));
   const Checkpoint& checkpoint = Checkpoint::of(reader);
   std::vector<std::pair<std::string, Shape>> variables;
@@ -224,7 +224,7 @@ absl::StatusOr<std::vector<std::pair<std::string, Shape>>> list_variables(std::s
   return variables;
 }
 
-absl::StatusOr<Tensor> load_variable(std::string_view path, std::string_view name) {
+absl::StatusOr<Tensor> load_variable(PathView path, std::string_view name) {
   TFCKPT_ASSIGN_OR_RETURN(const CheckpointReader reader, CheckpointReader::open(path));
   return reader.get_tensor(name);
 }

@@ -2,6 +2,7 @@
 
 #include "tfckpt/checkpoint_state.h"
 
+#include "base/text.h"
 #include "bundle/find.h"
 #include "io/files.h"
 #include "io/path.h"
@@ -9,13 +10,12 @@
 
 namespace tfckpt {
 
-absl::StatusOr<CheckpointState> get_checkpoint_state(
-    std::string_view directory, std::string_view latest_filename,
-    const std::shared_ptr<FileSystem>& file_system) {
+absl::StatusOr<CheckpointState> get_checkpoint_state(PathView directory,
+                                                     const DirectoryOptions& options) {
   TFCKPT_ASSIGN_OR_RETURN(
       CheckpointState state,
-      internal::read_state(*internal::or_posix(file_system), std::string(directory),
-                           latest_filename, internal::LostPaths::kAsSpelled));
+      internal::read_state(*internal::or_posix(options.file_system), std::string(directory),
+                           options.latest_filename, internal::LostPaths::kAsSpelled));
   state.model_checkpoint_path = internal::join_path(directory, state.model_checkpoint_path);
   for (std::string& path : state.all_model_checkpoint_paths) {
     path = internal::join_path(directory, path);
@@ -23,16 +23,17 @@ absl::StatusOr<CheckpointState> get_checkpoint_state(
   return state;
 }
 
-absl::StatusOr<std::string> latest_checkpoint(std::string_view directory,
-                                              std::string_view latest_filename,
-                                              const std::shared_ptr<FileSystem>& file_system) {
-  return internal::find_latest(*internal::or_posix(file_system), std::string(directory),
-                               latest_filename);
+absl::StatusOr<std::string> latest_checkpoint(PathView directory, const DirectoryOptions& options) {
+  return internal::find_latest(*internal::or_posix(options.file_system), std::string(directory),
+                               options.latest_filename);
 }
 
-bool checkpoint_exists(std::string_view prefix, const std::shared_ptr<FileSystem>& file_system) {
-  return internal::has_checkpoint(*internal::or_posix(file_system), std::string(prefix))
-      .value_or(false);
+bool checkpoint_exists(PathView prefix, const std::shared_ptr<FileSystem>& file_system) {
+  const absl::StatusOr<bool> found =
+      internal::has_checkpoint(*internal::or_posix(file_system), std::string(prefix));
+  if (found.ok() || absl::IsInvalidArgument(found.status())) return found.value_or(false);
+  internal::warn("taking ", prefix, " to exist: ", found.status().message());
+  return true;
 }
 
 }  // namespace tfckpt

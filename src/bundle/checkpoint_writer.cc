@@ -6,11 +6,13 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "bundle/file_names.h"
 #include "bundle/find.h"
 #include "bundle/part_writer.h"
 #include "bundle/publish.h"
+#include "bundle/removal.h"
 #include "io/files.h"
 #include "io/path.h"
 #include "tensor/variable_set.h"
@@ -46,7 +48,7 @@ class __attribute__((visibility("hidden"))) CheckpointWriter::Impl {
     static const absl::Status* const kInterrupted = new absl::Status(
         absl::AbortedError("an earlier call of this writer threw an exception, or is under way"));
     impl->status_ = *kInterrupted;
-    absl::Status status = call();
+    absl::Status status = internal::unless_out_of_memory(call);
     impl->status_ = status;
     if (!status.ok()) {
       impl->part_.reset();
@@ -105,10 +107,9 @@ class __attribute__((visibility("hidden"))) CheckpointWriter::Impl {
     if (bundle.replaces() && !options_.overwrite) return prefix_taken(prefix_);
     TFCKPT_RETURN_IF_ERROR(internal::sync_ancestors(*fs_, internal::directory_name(prefix_)));
     TFCKPT_RETURN_IF_ERROR(bundle.publish());
-    if (!bundle.replaces()) return absl::OkStatus();
-    // The new checkpoint stands, whatever becomes of the old one's files.
+    // The new checkpoint stands, whatever becomes of an old one's or a killed writer's files.
     const absl::Status tidied = internal::delete_stray_shards(*fs_, prefix_);
-    if (!tidied.ok()) internal::warn("replaced ", prefix_, ", but ", tidied.message());
+    if (!tidied.ok()) internal::warn("wrote ", prefix_, ", but ", tidied.message());
     return absl::OkStatus();
   }
 
@@ -139,7 +140,7 @@ class __attribute__((visibility("hidden"))) CheckpointWriter::Impl {
   absl::flat_hash_map<std::string, bool> sliced_;
 };
 
-absl::StatusOr<CheckpointWriter> CheckpointWriter::open(std::string_view prefix,
+absl::StatusOr<CheckpointWriter> CheckpointWriter::open(PathView prefix,
                                                         const WriterOptions& options) {
   const std::string name = internal::base_name(prefix);
   if (name.empty() || name == "." || name == ".." || internal::parse_checkpoint_file(name)) {

@@ -92,9 +92,7 @@ class LatestSearch {
   absl::Status check(const std::string& prefix) const {
     TFCKPT_ASSIGN_OR_RETURN(const bool found, has_checkpoint(fs_, prefix));
     if (!found) return absl::NotFoundError(cat(index_path(prefix), " is missing"));
-    if (!must_be_whole_) return absl::OkStatus();
-    TFCKPT_ASSIGN_OR_RETURN(const auto checkpoint, Checkpoint::open(fs_, prefix));
-    return checkpoint->check_complete();
+    return must_be_whole_ ? check_files(fs_, prefix) : absl::OkStatus();
   }
 
   // An error that proves nothing about a checkpoint ends the search.
@@ -103,7 +101,7 @@ class LatestSearch {
       if (!tried_.insert(name).second) continue;
       absl::Status status = check(join_path(directory_, name));
       if (status.ok()) return std::optional<std::string>(name);
-      if (!absl::IsNotFound(status) && !absl::IsDataLoss(status)) return status;
+      if (!is_damage(status)) return status;
       passed_over_.push_back(std::move(status));
     }
     return std::optional<std::string>();

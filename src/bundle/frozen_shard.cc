@@ -145,8 +145,7 @@ class FrozenComparison final : RangeSink {
       for (; !present.empty(); present.remove_prefix(stored.size()), offset += stored.size()) {
         stored.resize(std::min(present.size(), kStepBytes));
         TFCKPT_RETURN_IF_ERROR(
-            read_exactly(*shard_->file, shard_->path, offset,
-                         {reinterpret_cast<uint8_t*>(stored.data()), stored.size()}));
+            read_exactly(*shard_->file, shard_->path, offset, mutable_bytes_of(stored)));
         if (!starts_with(present, stored)) return differs(i);
       }
       return absl::OkStatus();
@@ -170,13 +169,13 @@ class FrozenComparison final : RangeSink {
 
 // A link is made by name, and the name may have passed to another file since it was opened.
 absl::Status link_same_file(FileSystem& fs, const Shard& shard, const std::string& path) {
-  TFCKPT_RETURN_IF_ERROR(fs.link(shard.path, path));
-  const FileInfo compared = shard.file->info();
-  const absl::StatusOr<FileInfo> linked = fs.stat(path);
-  if (linked.ok() && linked->device == compared.device && linked->inode == compared.inode &&
-      linked->size == compared.size && linked->modified == compared.modified) {
-    return absl::OkStatus();
+  // Whoever put the shard there may have been `cp`, which syncs nothing.
+  if (const absl::Status synced = shard.file->sync(); !absl::IsUnimplemented(synced)) {
+    TFCKPT_RETURN_IF_ERROR(synced);
   }
+  TFCKPT_RETURN_IF_ERROR(fs.link(shard.path, path));
+  const absl::StatusOr<FileInfo> linked = fs.stat(path);
+  if (linked.ok() && is_unchanged(*linked, shard.file->info())) return absl::OkStatus();
   fs.remove(path).IgnoreError();
   return linked.ok() ? absl::AbortedError(cat(shard.path, " changed while it was being compared"))
                      : linked.status();

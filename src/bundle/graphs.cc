@@ -6,20 +6,15 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "base/text.h"
+#include "bundle/reserved_names.h"
 #include "format/meta_graph.h"
 #include "format/object_keys.h"
 #include "format/object_nodes.h"
 #include "format/tensor_messages.h"
-#include "tfckpt/names.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
 namespace {
-
-bool in_bookkeeping_scope(std::string_view name) {
-  return starts_with(name, kBookkeepingScope) &&
-         (name.size() == kBookkeepingScope.size() || name[kBookkeepingScope.size()] == '/');
-}
 
 template <typename T>
 TensorView owned_scalar(std::string_view name, T value) {
@@ -83,7 +78,6 @@ absl::StatusOr<std::vector<GraphVariable>> graph_variables(absl::Span<const Tens
 }  // namespace
 
 absl::Status make_object_based(std::vector<TensorView>& views, int64_t save_counter, size_t bound) {
-  bound = std::min(bound, views.size());
   const bool has_counter = std::any_of(views.begin(), views.end(), [](const TensorView& view) {
     return without_variable_suffix(view.name) == kSaveCounter;
   });
@@ -118,12 +112,6 @@ absl::StatusOr<std::string> make_saved_model(std::vector<TensorView>& views,
   views.push_back(owned_scalar(kObjectGraphKey, serialize_object_nodes(nodes)));
   TFCKPT_ASSIGN_OR_RETURN(const std::vector<GraphVariable> variables, graph_variables(views));
   return encode_saved_model(variables, nodes, tags);
-}
-
-bool is_bookkeeping(std::string_view key) {
-  const std::string_view name = without_variable_suffix(key);
-  return name == kGlobalStep || name == kSaveCounter || name == kObjectGraphKey ||
-         in_bookkeeping_scope(name);
 }
 
 }  // namespace tfckpt::internal

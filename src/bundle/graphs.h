@@ -5,7 +5,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,8 +21,7 @@ namespace tfckpt::internal {
 //
 // Only the first `bound` views are the user's. The others, and those in kBookkeepingScope,
 // keep their names and stay out of the graph, or no model in Python would match it.
-absl::Status make_object_based(std::vector<TensorView>& views, int64_t save_counter,
-                               size_t bound = std::numeric_limits<size_t>::max());
+absl::Status make_object_based(std::vector<TensorView>& views, int64_t save_counter, size_t bound);
 
 // A variables-only MetaGraph over the views' names, dtypes and whole shapes.
 absl::StatusOr<std::string> make_meta_graph(absl::Span<const TensorView> views);
@@ -32,10 +30,6 @@ absl::StatusOr<std::string> make_meta_graph(absl::Span<const TensorView> views);
 // these tags. Gives its saved_model.pb.
 absl::StatusOr<std::string> make_saved_model(std::vector<TensorView>& views,
                                              const std::vector<std::string>& tags);
-
-// True for a key that a run may resume without: `global_step`, the save counter,
-// the object graph, and whatever is in kBookkeepingScope, in either style of key.
-bool is_bookkeeping(std::string_view key);
 
 }  // namespace tfckpt::internal
 

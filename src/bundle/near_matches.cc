@@ -21,7 +21,7 @@ char fold_character(char c) {
 }
 
 void assign_folded(std::string& folded, std::string_view name) {
-  if (ends_with(name, kVariableSuffix)) name.remove_suffix(kVariableSuffix.size());
+  name = without_variable_suffix(name);
   if (ends_with(name, ":0")) name.remove_suffix(2);
   folded.resize(name.size());
   std::transform(name.begin(), name.end(), folded.begin(), fold_character);

@@ -10,6 +10,7 @@
 #include "bundle/object_lookup.h"
 #include "format/object_keys.h"
 #include "format/object_nodes.h"
+#include "tfckpt/checkpoint_reader.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt {
@@ -179,6 +180,12 @@ absl::StatusOr<std::string> ObjectGraph::find_slot(std::string_view variable,
   TFCKPT_ASSIGN_OR_RETURN(const size_t node,
                           impl_->variable_at(internal::without_variable_suffix(variable)));
   return impl_->key_of(impl_->slot_of(node, variable, slot, std::nullopt), slot);
+}
+
+std::string slot_path(std::string_view variable, std::string_view optimizer,
+                      std::string_view slot) {
+  return internal::cat(internal::without_variable_suffix(variable), internal::kSlotInfix, optimizer,
+                       "/", slot);
 }
 
 }  // namespace tfckpt

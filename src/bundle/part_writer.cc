@@ -24,10 +24,6 @@ absl::Span<const std::string> strings_in(const TensorView& view) {
   return {static_cast<const std::string*>(view.data), element_count(view)};
 }
 
-absl::Span<const uint8_t> text_as_bytes(std::string_view text) {
-  return {reinterpret_cast<const uint8_t*>(text.data()), text.size()};
-}
-
 }  // namespace
 
 absl::Status check_alignment(size_t alignment) {
@@ -65,7 +61,7 @@ class PartWriter::Batch {
                                 strings.bytes += bytes;
                                 return absl::OkStatus();
                               }));
-      range.source = text_as_bytes(strings.bytes).data();
+      range.source = bytes_of(strings.bytes).data();
       range.size = strings.bytes.size();
       encoded_bytes += range.size;
     } else if (!view.copier) {
@@ -135,7 +131,7 @@ absl::Status PartWriter::add_long_strings(const TensorView& view, Progress& prog
   const uint64_t offset = shard_->size();
   TFCKPT_ASSIGN_OR_RETURN(const uint32_t masked_crc,
                           encode_strings(view.dtype, strings_in(view), [&](std::string_view bytes) {
-                            return shard_->append(text_as_bytes(bytes), progress).status();
+                            return shard_->append(bytes_of(bytes), progress).status();
                           }));
   return end_sequential(view, offset, masked_crc, progress);
 }

@@ -1,5 +1,5 @@
-// Gives a bundle's files their final names, and takes them away, in an order that
-// leaves every index with all its data after any crash.
+// Gives a bundle's files their final names, in an order that leaves every index with all its
+// data after any crash.
 
 #ifndef TFCKPT_BUNDLE_PUBLISH_H_
 #define TFCKPT_BUNDLE_PUBLISH_H_
@@ -53,15 +53,6 @@ class StagedBundle {
   bool replaces_ = false;
   bool published_ = false;
 };
-
-// Deletes the checkpoints with these base names: their indexes, then after a sync
-// their other files, then syncs again. Gives the number of files removed.
-absl::StatusOr<size_t> delete_checkpoints(FileSystem& fs, const std::string& directory,
-                                          const std::vector<std::string>& names);
-
-// Deletes, durably, the data files of `prefix` whose shard count is not its index's:
-// what is left of the checkpoint that it replaced, or of an attempt to replace it.
-absl::Status delete_stray_shards(FileSystem& fs, const std::string& prefix);
 
 }  // namespace tfckpt::internal
 

@@ -56,8 +56,7 @@ absl::StatusOr<bool> is_state_file(FileSystem& fs, const std::string& path,
   TFCKPT_ASSIGN_OR_RETURN(const auto file, fs.open(path));
   const uint64_t size = file->info().size;
   const auto read_at = [&](uint64_t offset, std::string& bytes) {
-    return read_exactly(*file, path, offset,
-                        {reinterpret_cast<uint8_t*>(bytes.data()), bytes.size()});
+    return read_exactly(*file, path, offset, mutable_bytes_of(bytes));
   };
   std::string tail(std::min<uint64_t>(size, kTableFooterBytes), '\0');
   TFCKPT_RETURN_IF_ERROR(read_at(size - tail.size(), tail));

@@ -8,8 +8,6 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "base/text.h"
-#include "bundle/checkpoint.h"
-#include "bundle/file_names.h"
 #include "bundle/graphs.h"
 #include "bundle/part.h"
 #include "bundle/publish.h"
@@ -105,40 +103,12 @@ absl::Status export_variables(FileSystem& fs, const Variables& variables,
 }  // namespace
 }  // namespace internal
 
-absl::Status export_saved_model(const Variables& variables, std::string_view directory,
+absl::Status export_saved_model(const Variables& variables, PathView directory,
                                 const SavedModelOptions& options) {
   const std::string path(directory.substr(0, directory.find_last_not_of('/') + 1));
   return internal::annotate(internal::export_variables(*internal::or_posix(options.file_system),
                                                        variables, path, options),
                             internal::cat("cannot export the SavedModel ", directory));
-}
-
-absl::Status write_meta_graph(std::string_view path, const ReaderOptions& options) {
-  const std::shared_ptr<FileSystem> fs = internal::or_posix(options.file_system);
-  TFCKPT_ASSIGN_OR_RETURN(const auto checkpoint,
-                          internal::Checkpoint::open_path(*fs, path, options.latest_filename));
-  const std::string target = internal::meta_path(checkpoint->prefix());
-  const absl::Status existing = fs->stat(target).status();
-  if (existing.ok()) {
-    return absl::AlreadyExistsError(
-        internal::cat(target, " exists; remove it to have it replaced"));
-  }
-  if (!absl::IsNotFound(existing)) return existing;
-
-  std::vector<TensorView> views(checkpoint->tensor_count());
-  for (size_t i = 0; i < views.size(); ++i) {
-    views[i].name = checkpoint->name(i);
-    views[i].dtype = checkpoint->dtype(i);
-    views[i].shape = checkpoint->shape(i);
-  }
-  TFCKPT_ASSIGN_OR_RETURN(const std::string graph, internal::make_meta_graph(views));
-  const std::string temporary = internal::temporary_path(target);
-  TFCKPT_RETURN_IF_ERROR(internal::write_new_file(*fs, temporary, graph));
-  if (absl::Status status = fs->rename(temporary, target); !status.ok()) {
-    fs->remove(temporary).IgnoreError();
-    return status;
-  }
-  return internal::sync_directory(*fs, internal::directory_name(target));
 }
 
 }  // namespace tfckpt

@@ -51,7 +51,7 @@ std::vector<std::string> shard_lookalikes(FileSystem& fs, const std::string& pre
 
 std::optional<std::string> what_shard_really_is(const Shard& shard) {
   std::string start(std::min<uint64_t>(shard.size, kSniffBytes), '\0');
-  const absl::Span<uint8_t> out(reinterpret_cast<uint8_t*>(start.data()), start.size());
+  const absl::Span<uint8_t> out = mutable_bytes_of(start);
   if (!read_exactly(*shard.file, shard.path, 0, out).ok()) return std::nullopt;
   return describe_foreign_shard(start);
 }

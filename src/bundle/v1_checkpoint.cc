@@ -4,8 +4,6 @@
 #include "bundle/v1_checkpoint.h"
 
 #include <algorithm>
-#include <cstring>
-#include <mutex>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -16,6 +14,8 @@
 #include "bundle/windowed_stream.h"
 #include "format/boxes.h"
 #include "format/v1_messages.h"
+#include "io/chunks.h"
+#include "tensor/views.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
@@ -45,10 +45,8 @@ absl::Status scatter_v1_elements(const V1Request& request, uint64_t first,
       static_cast<std::string*>(view.data)[to] = elements;
       return absl::OkStatus();
     }
-    const auto* bytes = reinterpret_cast<const uint8_t*>(elements.data()) + (from - first) * width;
-    if (view.copier) return view.copier->write(to * width, {bytes, count * width});
-    std::memcpy(static_cast<uint8_t*>(view.data) + to * width, bytes, count * width);
-    return absl::OkStatus();
+    return store_in_view(view, to * width,
+                         bytes_of(elements.substr((from - first) * width, count * width)));
   };
   return for_each_run(request.slice->box, request.box, store, first,
                       first + (width == 0 ? 1 : elements.size() / width));
@@ -120,18 +118,15 @@ class V1Checkpoint final : public Checkpoint {
       blocks.emplace_back(&requests[start], end - start);
     }
 
-    std::mutex progress_mutex;
-    uint64_t done = 0;
-    if (blocks.empty() && options.progress) options.progress(0, 0);
-    return parallel_for(blocks.size(), compute_threads(options.max_threads), [&](size_t i, int) {
+    Progress progress(options, total);
+    const int threads = compute_threads(options.max_threads);
+    TFCKPT_RETURN_IF_ERROR(parallel_for(blocks.size(), threads, [&](size_t i, int) {
       TFCKPT_RETURN_IF_ERROR(read_block(blocks[i]));
-      if (options.progress) {
-        const std::lock_guard<std::mutex> lock(progress_mutex);
-        for (const V1Request& request : blocks[i]) done += request.bytes();
-        options.progress(done, total);
-      }
+      for (const V1Request& request : blocks[i]) progress.advance(request.bytes());
       return absl::OkStatus();
-    });
+    }));
+    progress.finish();
+    return absl::OkStatus();
   }
 
   absl::StatusOr<std::unique_ptr<TensorStream>> stream(

@@ -5,16 +5,13 @@
 #include "base/text.h"
 #include "bundle/file_names.h"
 #include "format/boxes.h"
+#include "format/byte_order.h"
 #include "format/table.h"
 #include "io/files.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
 namespace {
-
-bool is_same_index(const FileInfo& a, const FileInfo& b) {
-  return a.device == b.device && a.inode == b.inode && a.size == b.size && a.modified == b.modified;
-}
 
 absl::StatusOr<BundleIndex> load_index(const ReadableFile& file, const std::string& path) {
   TFCKPT_ASSIGN_OR_RETURN(const std::string bytes, read_file(file, path, kMaxIndexBytes));
@@ -42,7 +39,7 @@ absl::StatusOr<std::shared_ptr<const V2Checkpoint>> V2Checkpoint::open(FileSyste
 
     const absl::StatusOr<FileInfo> now = fs.stat(path);
     if (!now.ok() && !absl::IsNotFound(now.status())) return now.status();
-    if (now.ok() && is_same_index(opened, *now)) {
+    if (now.ok() && is_unchanged(opened, *now)) {
       return std::make_shared<const V2Checkpoint>(prefix, opened.size, std::move(index),
                                                   std::move(shards));
     }
@@ -102,8 +99,7 @@ absl::Status V2Checkpoint::check_backed(size_t tensor, const std::optional<Box>&
 
 absl::Status V2Checkpoint::check_mappable(size_t tensor) const {
   const DType type = dtype(tensor);
-  const bool is_complex = type == DType::kComplex64 || type == DType::kComplex128;
-  const size_t alignment = dtype_size(type) / (is_complex ? 2 : 1);
+  const size_t alignment = word_size(type);
   const Placement& placement = index_.placement(tensor);
   std::string obstacle;
   if (alignment == 0) {

@@ -5,13 +5,12 @@
 // Otherwise it passes through a worker's buffer, and only the wanted parts are kept.
 
 #include <algorithm>
-#include <cstring>
 #include <vector>
 
 #include "base/buffer.h"
 #include "base/crc32c.h"
 #include "base/parallel.h"
-#include "base/text.h"
+#include "bundle/block_read.h"
 #include "bundle/copier_bytes.h"
 #include "bundle/v2_checkpoint.h"
 #include "format/boxes.h"
@@ -19,6 +18,7 @@
 #include "format/string_coding.h"
 #include "io/chunked_reader.h"
 #include "io/files.h"
+#include "tensor/views.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
@@ -43,16 +43,6 @@ std::optional<uint64_t> position_as_one_run(const Box& part, const Box& whole) {
     position = position * static_cast<uint64_t>(whole.shape[axis]) + static_cast<uint64_t>(start);
   }
   return position;
-}
-
-absl::Status store_in_view(const TensorView& view, uint64_t offset,
-                           absl::Span<const uint8_t> bytes) {
-  if (view.copier) {
-    const absl::Status status = view.copier->write(offset, bytes);
-    return status.ok() ? status : annotate(status, cat("cannot store ", quote(view.name)));
-  }
-  std::memcpy(static_cast<uint8_t*>(view.data) + offset, bytes.data(), bytes.size());
-  return absl::OkStatus();
 }
 
 // With very many tensors, waiting for each view to come from memory is most of the planning.
@@ -81,11 +71,12 @@ class BundleRead final : RangeSink {
       return read_strings(string_jobs_[i], progress);
     }));
     TFCKPT_RETURN_IF_ERROR(read_ranges(absl::MakeSpan(ranges_), *this, options, progress));
-    for (size_t i = 0; i < jobs_.size(); ++i) {
-      const Placement& placement = placement_of(jobs_[i]);
-      if (mask_crc(ranges_[i].crc) == placement.masked_crc) continue;
-      return shards_.check_crc(name_of(jobs_[i]), placement, ranges_[i].crc);
-    }
+    TFCKPT_RETURN_IF_ERROR(check_crcs(jobs_, ranges_));
+    const auto explain_block = [&](size_t i, const absl::Status& cause) {
+      return shards_.explain(name_of(block_jobs_[i]), placement_of(block_jobs_[i]), cause);
+    };
+    TFCKPT_RETURN_IF_ERROR(read_blocks(absl::MakeSpan(blocks_), explain_block, options, progress));
+    TFCKPT_RETURN_IF_ERROR(check_crcs(block_jobs_, blocks_));
     progress.finish();
     return absl::OkStatus();
   }
@@ -106,6 +97,29 @@ class BundleRead final : RangeSink {
   }
 
   static bool is_whole_to_whole(const ReadJob& job) { return !job.slice && !job.target->view->box; }
+
+  template <typename Read>
+  absl::Status check_crcs(const std::vector<ReadJob>& jobs, const std::vector<Read>& reads) const {
+    for (size_t i = 0; i < jobs.size(); ++i) {
+      const Placement& placement = placement_of(jobs[i]);
+      if (mask_crc(reads[i].crc) == placement.masked_crc) continue;
+      return shards_.check_crc(name_of(jobs[i]), placement, reads[i].crc);
+    }
+    return absl::OkStatus();
+  }
+
+  // False if the range is better read in its own order.
+  bool add_in_blocks(const ReadJob& job, const ReadRange& range) {
+    const BlockRead read{range.file, range.offset, range.size,
+                         StridedCopier::of(*job.target->view)};
+    if (read.copier == nullptr || read.copier->block_count() == 0 || !is_whole_to_whole(job) ||
+        index_.big_endian() || !is_worth_blocks(read)) {
+      return false;
+    }
+    block_jobs_.push_back(job);
+    blocks_.push_back(read);
+    return true;
+  }
 
   absl::Status plan(const ReadTarget& target) {
     static const std::optional<Box> kWhole;
@@ -132,6 +146,7 @@ class BundleRead final : RangeSink {
     ReadRange range{shards_.of(placement).file.get(), placement.offset, placement.size};
     const TensorView* const view = job.target->view;
     if (view != nullptr && view->copier) {
+      if (add_in_blocks(job, range)) return;
       range.wish = copier_wish(*view);
     } else if (view != nullptr && !index_.big_endian() && placement.size != 0) {
       const std::optional<uint64_t> position =
@@ -201,6 +216,9 @@ class BundleRead final : RangeSink {
   // Side by side.
   std::vector<ReadJob> jobs_;
   std::vector<ReadRange> ranges_;
+  // These too.
+  std::vector<ReadJob> block_jobs_;
+  std::vector<BlockRead> blocks_;
   std::vector<ReadJob> string_jobs_;
 };
 

@@ -110,7 +110,7 @@ class BundleStream final : public TensorStream {
 absl::StatusOr<std::unique_ptr<TensorStream>> V2Checkpoint::stream(
     size_t tensor, const TransferOptions& options) const {
   // A tensor with no elements has no last byte to be verified with.
-  if (shape(tensor).num_elements() == 0) return Checkpoint::stream(tensor, options);
+  if (shape(tensor).num_elements() == 0) TFCKPT_RETURN_IF_ERROR(read({{tensor, nullptr}}, options));
   TFCKPT_RETURN_IF_ERROR(check_backed(tensor, std::nullopt));
   return std::make_unique<BundleStream>(*this, tensor);
 }

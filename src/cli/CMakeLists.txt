@@ -7,8 +7,9 @@ add_library(tfckpt_cli_core STATIC
   command_line.cc
   commands.cc
   console.cc
-  events_command.cc
   events_report.cc
+  figures.cc
+  interrupts.cc
   json.cc
   name_tree.cc
   plot.cc
@@ -22,6 +23,7 @@ add_library(tfckpt_cli_core STATIC
   commands/average.cc
   commands/copy.cc
   commands/diff.cc
+  commands/events.cc
   commands/history.cc
   commands/inspect.cc
   commands/latest.cc

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include "cli/figures.h"
 #include "cli/json.h"
 #include "cli/table.h"
 #include "cli/text.h"

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <string>
 
-#include "cli/text.h"
+#include "cli/figures.h"
 
 namespace tfckpt::cli {
 namespace {

@@ -1,38 +1,15 @@
 #include "cli/progress.h"
 
 #include <algorithm>
-#include <array>
-#include <atomic>
-#include <csignal>
 
 #include "absl/strings/str_format.h"
-#include "cli/text.h"
+#include "cli/figures.h"
+#include "cli/interrupts.h"
 
 namespace tfckpt::cli {
-namespace {
-
-constexpr std::array<int, 3> kInterruptSignals = {SIGINT, SIGTERM, SIGHUP};
-
-std::atomic<int> caught_interrupt = 0;
-
-void catch_interrupt(int signal) { caught_interrupt = signal; }
-
-// Leaves alone a signal that has another handler, or that nohup has us ignore.
-void swap_interrupt_handlers(void (*from)(int), void (*to)(int)) {
-  for (const int signal : kInterruptSignals) {
-    struct sigaction action {};
-    if (sigaction(signal, nullptr, &action) != 0 || action.sa_handler != from) continue;
-    action.sa_handler = to;
-    // A second signal ends the process at once.
-    action.sa_flags = static_cast<int>(SA_RESTART | SA_RESETHAND);
-    sigaction(signal, &action, nullptr);
-  }
-}
-
-}  // namespace
 
 absl::Status Progress::advance(uint64_t bytes) {
-  if (caught_interrupt != 0) return absl::CancelledError("interrupted");
+  if (DeferredInterrupts::caught()) return absl::CancelledError("interrupted");
   done_ += std::min(bytes, total_ - done_);
   if (!console_.terminals().err || total_ == 0) return absl::OkStatus();
   if (const Clock::time_point now = Clock::now(); now >= next_draw_) {
@@ -55,13 +32,6 @@ std::string Progress::line(double seconds) const {
   }
   // A line that wraps could not be redrawn.
   return text.substr(0, console_.terminals().columns - 1);
-}
-
-DeferredInterrupts::DeferredInterrupts() { swap_interrupt_handlers(SIG_DFL, catch_interrupt); }
-
-DeferredInterrupts::~DeferredInterrupts() {
-  swap_interrupt_handlers(catch_interrupt, SIG_DFL);
-  if (const int signal = caught_interrupt.exchange(0); signal != 0) std::raise(signal);
 }
 
 }  // namespace tfckpt::cli

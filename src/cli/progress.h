@@ -1,4 +1,4 @@
-// The progress bar of long work, and stopping that work cleanly.
+// The progress bar of long work.
 
 #ifndef TFCKPT_CLI_PROGRESS_H_
 #define TFCKPT_CLI_PROGRESS_H_
@@ -36,16 +36,6 @@ class Progress {
   uint64_t done_ = 0;
   const Clock::time_point start_ = Clock::now();
   Clock::time_point next_draw_ = start_;
-};
-
-// While one lives, SIGINT, SIGTERM and SIGHUP make Progress::advance() fail, so that
-// temporary files get removed. The destructor then raises the signal again.
-class DeferredInterrupts {
- public:
-  DeferredInterrupts();
-  DeferredInterrupts(const DeferredInterrupts&) = delete;
-  DeferredInterrupts& operator=(const DeferredInterrupts&) = delete;
-  ~DeferredInterrupts();
 };
 
 }  // namespace tfckpt::cli

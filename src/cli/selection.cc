@@ -7,14 +7,11 @@
 #include "tfckpt/names.h"
 
 namespace tfckpt::cli {
-namespace {
 
 bool matches_any(const std::vector<std::string>& patterns, const std::string& name) {
   return std::any_of(patterns.begin(), patterns.end(),
                      [&name](const std::string& pattern) { return name_matches(pattern, name); });
 }
-
-}  // namespace
 
 void Selection::add_options(Usage& usage) {
   usage

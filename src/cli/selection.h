@@ -13,6 +13,8 @@
 namespace tfckpt::cli {
 
 // Patterns as in tfckpt/names.h.
+bool matches_any(const std::vector<std::string>& patterns, const std::string& name);
+
 struct Selection {
   void add_options(Usage& usage);
 

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
-#include <ctime>
 #include <optional>
 
 #include "absl/strings/str_cat.h"
@@ -119,38 +117,6 @@ std::string quote_list(const std::vector<std::string>& names) {
 absl::Status annotate(const absl::Status& status, const std::string& context) {
   if (status.ok()) return status;
   return {status.code(), absl::StrCat(context, ": ", status.message())};
-}
-
-std::string format_count(uint64_t count) {
-  std::string text = absl::StrCat(count);
-  for (size_t end = text.size(); end > 3; end -= 3) text.insert(end - 3, ",");
-  return text;
-}
-
-std::string count_of(uint64_t count, const std::string& noun) {
-  return absl::StrCat(format_count(count), " ", noun, count == 1 ? "" : "s");
-}
-
-std::string format_bytes(uint64_t bytes) {
-  if (bytes < 1024) return absl::StrCat(bytes, " B");
-  double amount = static_cast<double>(bytes) / 1024;
-  size_t unit = 0;
-  for (; amount >= 1023.5; ++unit) amount /= 1024;
-  return absl::StrFormat("%.*f %ciB", amount < 99.95 ? 1 : 0, amount, "KMGTPE"[unit]);
-}
-
-std::string format_number(double value) {
-  return std::isnan(value) ? "nan" : absl::StrFormat("%.6g", value);
-}
-
-std::string format_time(double seconds) {
-  constexpr double kYear10000 = 253402300800;
-  if (!(seconds >= 0 && seconds < kYear10000)) return format_number(seconds);
-  const auto whole = static_cast<std::time_t>(seconds);
-  std::tm local{};
-  localtime_r(&whole, &local);
-  std::array<char, 32> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%Y-%m-%d %H:%M:%S", &local)};
 }
 
 }  // namespace tfckpt::cli

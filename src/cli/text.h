@@ -1,4 +1,4 @@
-// Names, numbers and times as a person reads them.
+// Names and other text from files, made fit for a terminal or a message.
 
 #ifndef TFCKPT_CLI_TEXT_H_
 #define TFCKPT_CLI_TEXT_H_
@@ -35,17 +35,6 @@ std::string quote_list(const std::vector<std::string>& names);
 
 // `status` with "<context>: " before its message. OK stays OK.
 absl::Status annotate(const absl::Status& status, const std::string& context);
-
-// "1,234,567".
-std::string format_count(uint64_t count);
-// "1 tensor", "1,200 tensors".
-std::string count_of(uint64_t count, const std::string& noun);
-// "312 B", "1.5 KiB", "475 MiB".
-std::string format_bytes(uint64_t bytes);
-// Six significant digits: "0.123457", "1e-07", "nan".
-std::string format_number(double value);
-// Unix seconds as local time: "2024-05-17 14:03:59".
-std::string format_time(double seconds);
 
 }  // namespace tfckpt::cli
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "cli/figures.h"
 #include "cli/files/streams.h"
 #include "cli/progress.h"
 #include "cli/text.h"

@@ -18,8 +18,7 @@ void reverse_each(absl::Span<uint8_t> bytes) {
 }  // namespace
 
 void swap_bytes(DType dtype, absl::Span<uint8_t> bytes) {
-  const bool is_complex = dtype == DType::kComplex64 || dtype == DType::kComplex128;
-  const size_t width = dtype_size(dtype) / (is_complex ? 2 : 1);
+  const size_t width = word_size(dtype);
   if (width == 2) reverse_each<2>(bytes);
   if (width == 4) reverse_each<4>(bytes);
   if (width == 8) reverse_each<8>(bytes);

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "format/event_record.h"
+#include "format/wire.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "tfckpt/events.pb.h"
 #include "tfckpt/status_macros.h"
@@ -140,7 +141,6 @@ absl::StatusOr<std::string> checkpoint_record(EventStamp stamp, std::string_view
 ScalarRecord scalar_record(EventStamp stamp, std::string_view tag_prefix, std::string_view tag,
                            double value) {
   using Coder = google::protobuf::io::CodedOutputStream;
-  enum WireType { kVarint = 0, kFixed64 = 1, kSized = 2, kFixed32 = 5 };
   const auto sized_field = [](size_t size) { return 1 + Coder::VarintSize64(size) + size; };
   const size_t tag_size = tag_prefix.size() + tag.size();
   const size_t value_size = sized_field(tag_size) + 1 + sizeof(float);
@@ -150,10 +150,10 @@ ScalarRecord scalar_record(EventStamp stamp, std::string_view tag_prefix, std::s
   ScalarRecord record(kRecordOverhead + kLongestStamp + sized_field(summary_size));
   uint8_t* const payload = reinterpret_cast<uint8_t*>(record.data()) + kRecordHeaderSize;
   uint8_t* out = payload;
-  const auto key = [&](int field, WireType type) {
-    *out++ = static_cast<uint8_t>(field * 8 + type);
+  const auto key = [&](int field, wire::Type type) {
+    *out++ = static_cast<uint8_t>(wire::tag(static_cast<uint32_t>(field), type));
   };
-  const auto varint = [&](int field, WireType type, uint64_t number) {
+  const auto varint = [&](int field, wire::Type type, uint64_t number) {
     key(field, type);
     out = Coder::WriteVarint64ToArray(number, out);
   };
@@ -161,21 +161,21 @@ ScalarRecord scalar_record(EventStamp stamp, std::string_view tag_prefix, std::s
   uint64_t time_bits = 0;
   std::memcpy(&time_bits, &stamp.wall_time, sizeof(time_bits));
   if (time_bits != 0) {
-    key(events::Event::kWallTimeFieldNumber, kFixed64);
+    key(events::Event::kWallTimeFieldNumber, wire::kFixed64);
     out = Coder::WriteLittleEndian64ToArray(time_bits, out);
   }
   if (stamp.step != 0) {
-    varint(events::Event::kStepFieldNumber, kVarint, static_cast<uint64_t>(stamp.step));
+    varint(events::Event::kStepFieldNumber, wire::kVarint, static_cast<uint64_t>(stamp.step));
   }
-  varint(events::Event::kSummaryFieldNumber, kSized, summary_size);
-  varint(events::Summary::kValueFieldNumber, kSized, value_size);
-  varint(events::Value::kTagFieldNumber, kSized, tag_size);
+  varint(events::Event::kSummaryFieldNumber, wire::kBytes, summary_size);
+  varint(events::Summary::kValueFieldNumber, wire::kBytes, value_size);
+  varint(events::Value::kTagFieldNumber, wire::kBytes, tag_size);
   out = std::copy(tag_prefix.begin(), tag_prefix.end(), out);
   out = std::copy(tag.begin(), tag.end(), out);
   const auto rounded = static_cast<float>(value);
   uint32_t value_bits = 0;
   std::memcpy(&value_bits, &rounded, sizeof(value_bits));
-  key(events::Value::kSimpleValueFieldNumber, kFixed32);
+  key(events::Value::kSimpleValueFieldNumber, wire::kFixed32);
   out = Coder::WriteLittleEndian32ToArray(value_bits, out);
 
   const auto size = static_cast<size_t>(out - payload);

@@ -12,6 +12,7 @@
 #include "absl/strings/numbers.h"
 #include "base/text.h"
 #include "format/object_keys.h"
+#include "tensor/views.h"
 #include "tfckpt/meta_graph.pb.h"
 #include "tfckpt/names.h"
 
@@ -131,8 +132,7 @@ class MetaGraphBuilder {
 
  private:
   static bool is_step(const GraphVariable& variable) {
-    return variable.shape.empty() &&
-           (variable.dtype == DType::kInt64 || variable.dtype == DType::kInt32);
+    return is_step_type(variable.dtype, variable.shape);
   }
 
   // Whether the children are "0" to "n-1", in any order.

@@ -2,15 +2,7 @@
 
 #include "base/text.h"
 
-namespace tfckpt {
-
-std::string slot_path(std::string_view variable, std::string_view optimizer,
-                      std::string_view slot) {
-  return internal::cat(internal::without_variable_suffix(variable), internal::kSlotInfix, optimizer,
-                       "/", slot);
-}
-
-namespace internal {
+namespace tfckpt::internal {
 
 std::string_view without_variable_suffix(std::string_view key) {
   if (ends_with(key, kVariableSuffix)) key.remove_suffix(kVariableSuffix.size());
@@ -40,5 +32,4 @@ std::optional<SlotPath> split_slot_path(std::string_view path) {
   return SlotPath{path.substr(0, infix), rest.substr(0, slash), rest.substr(slash + 1)};
 }
 
-}  // namespace internal
-}  // namespace tfckpt
+}  // namespace tfckpt::internal

@@ -6,11 +6,13 @@
 #include <string_view>
 #include <vector>
 
+#include "format/wire.h"
+
 namespace tfckpt::internal {
 namespace {
 
 void append_png_integer(uint64_t value, std::string& out) {
-  for (int shift = 24; shift >= 0; shift -= 8) out += static_cast<char>(value >> shift);
+  wire::put_fixed(out, static_cast<uint32_t>(value), /*big_endian=*/true);
 }
 
 void append_png_chunk(std::string_view type, std::string_view data, std::string& out) {

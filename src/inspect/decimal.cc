@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstdlib>
 
+#include "absl/strings/charconv.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "tfckpt/cast.h"
@@ -39,7 +40,7 @@ Decimal shortest_of_half(double value) {
     for (const int candidate : {digits, digits + 1}) {
       const std::string text = absl::StrCat(candidate, "e", nearest.exponent - places);
       double parsed = 0;
-      std::from_chars(text.data(), text.data() + text.size(), parsed);
+      absl::from_chars(text.data(), text.data() + text.size(), parsed);
       if (round_to(DType::kFloat16, parsed) == value) return shortest_of(parsed);
     }
   }

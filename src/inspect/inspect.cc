@@ -96,9 +96,8 @@ class Inspector {
 
 }  // namespace
 
-absl::Status print_tensors_in_checkpoint_file(std::string_view file_name,
-                                              std::string_view tensor_name, bool all_tensors,
-                                              bool all_tensor_names,
+absl::Status print_tensors_in_checkpoint_file(PathView file_name, std::string_view tensor_name,
+                                              bool all_tensors, bool all_tensor_names,
                                               const InspectOptions& options) {
   TFCKPT_RETURN_IF_ERROR(internal::check_print_options(options.print));
   TFCKPT_ASSIGN_OR_RETURN(const auto reader, CheckpointReader::open(file_name, options.reader));

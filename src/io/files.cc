@@ -97,20 +97,26 @@ absl::StatusOr<std::string> read_file(const ReadableFile& file, std::string_view
   } catch (const std::exception&) {
     return absl::ResourceExhaustedError(cat("no memory for the ", size, " bytes of ", path));
   }
-  TFCKPT_RETURN_IF_ERROR(
-      read_exactly(file, path, 0, {reinterpret_cast<uint8_t*>(contents.data()), contents.size()}));
+  TFCKPT_RETURN_IF_ERROR(read_exactly(file, path, 0, mutable_bytes_of(contents)));
   return contents;
 }
 
 absl::Status write_new_file(FileSystem& fs, const std::string& path, std::string_view contents) {
   TFCKPT_ASSIGN_OR_RETURN(auto file, fs.create(path));
-  absl::Status status =
-      write_fully(*file, 0, {reinterpret_cast<const uint8_t*>(contents.data()), contents.size()});
+  absl::Status status = write_fully(*file, 0, bytes_of(contents));
   if (status.ok()) status = file->sync();
   if (status.ok()) status = file->close();
   file.reset();
   if (!status.ok()) fs.remove(path).IgnoreError();
   return status;
+}
+
+absl::Status replace_file(FileSystem& fs, const std::string& path, const std::string& temporary,
+                          std::string_view contents) {
+  TFCKPT_RETURN_IF_ERROR(write_new_file(fs, temporary, contents));
+  absl::Status renamed = fs.rename(temporary, path);
+  if (!renamed.ok()) fs.remove(temporary).IgnoreError();
+  return renamed;
 }
 
 absl::Status sync_directory(FileSystem& fs, const std::string& directory) {

@@ -33,6 +33,19 @@ absl::StatusOr<std::string> read_file(const ReadableFile& file, std::string_view
 // Creates, writes, syncs and closes a file. On failure it removes it again.
 absl::Status write_new_file(FileSystem& fs, const std::string& path, std::string_view contents);
 
+// Writes `temporary` as a new file and renames it to `path`. That name is not yet durable.
+absl::Status replace_file(FileSystem& fs, const std::string& path, const std::string& temporary,
+                          std::string_view contents);
+
+inline bool is_same_file(const FileInfo& a, const FileInfo& b) {
+  return a.device == b.device && a.inode == b.inode;
+}
+
+// The same file, with the same content as far as its size and time tell.
+inline bool is_unchanged(const FileInfo& a, const FileInfo& b) {
+  return is_same_file(a, b) && a.size == b.size && a.modified == b.modified;
+}
+
 // FileSystem::sync_directory, except that where there is none it warns once for
 // that directory and returns OK. "" is the working directory.
 absl::Status sync_directory(FileSystem& fs, const std::string& directory);

@@ -142,6 +142,13 @@ class PosixReadableFile final : public ReadableFile {
   }
 #endif
 
+  absl::Status sync() const override {
+    const int error = sync_descriptor(fd_.get());
+    // Some systems sync only what is open for writing.
+    return error == 0 ? absl::OkStatus()
+                      : optional_operation_error(error == EBADF ? ENOTSUP : error, "sync", path_);
+  }
+
   absl::StatusOr<std::shared_ptr<const uint8_t>> map() const override {
     const size_t size = std::max<size_t>(info_.size, 1);
     void* const start = mmap(nullptr, size, PROT_READ, MAP_SHARED, fd_.get(), 0);

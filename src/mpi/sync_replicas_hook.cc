@@ -77,11 +77,11 @@ absl::Status average(const Communicator& channel, const TensorView& view, MPI_Da
 
 struct __attribute__((visibility("hidden"))) SyncReplicasHook::Impl {
   std::unique_ptr<Communicator> channel;
-  Options options;
+  SyncReplicasOptions options;
 };
 
-absl::StatusOr<std::shared_ptr<SyncReplicasHook>> SyncReplicasHook::create(MPI_Comm communicator,
-                                                                           Options options) {
+absl::StatusOr<std::shared_ptr<SyncReplicasHook>> SyncReplicasHook::create(
+    MPI_Comm communicator, SyncReplicasOptions options) {
   TFCKPT_ASSIGN_OR_RETURN(auto channel, Communicator::duplicate(communicator));
   if (!options.apply) return absl::InvalidArgumentError("SyncReplicasHook needs `apply`");
   return std::shared_ptr<SyncReplicasHook>(

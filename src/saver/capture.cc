@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 #include "bundle/graphs.h"
-#include "saver/matching.h"
+#include "bundle/reserved_names.h"
 #include "tensor/views.h"
 #include "tfckpt/cast.h"
 #include "tfckpt/status_macros.h"

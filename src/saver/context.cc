@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "base/clock.h"
 #include "base/text.h"
-#include "bundle/file_names.h"
 #include "bundle/part_writer.h"
 #include "io/files.h"
 #include "tfckpt/status_macros.h"
@@ -39,8 +39,8 @@ StoreOptions store_options(const SaverOptions& options, std::string_view prefix)
   result.absolute_paths = !options.save_relative_paths && is_absolute(prefix);
   result.allow_earlier_step = options.allow_earlier_step;
   result.now = [clock = options.clock] {
-    const auto now = clock ? clock() : std::chrono::system_clock::now();
-    return std::chrono::duration<double>(now.time_since_epoch()).count();
+    const double now = time_of_day(clock);
+    return std::isfinite(now) ? now : 0;
   };
   return result;
 }

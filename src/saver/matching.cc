@@ -5,8 +5,7 @@
 #include <utility>
 
 #include "base/text.h"
-#include "bundle/graphs.h"
-#include "format/object_keys.h"
+#include "bundle/reserved_names.h"
 #include "tensor/views.h"
 #include "tfckpt/status_macros.h"
 
@@ -18,7 +17,7 @@ bool is_excluded(const RestoreRequest& request, std::string_view name) {
       (is_step_name(name) || is_bookkeeping(name))) {
     return true;
   }
-  return std::any_of(request.options.skip.begin(), request.options.skip.end(),
+  return std::any_of(request.options.exclude.begin(), request.options.exclude.end(),
                      [&](const std::string& pattern) { return name_matches(pattern, name); });
 }
 
@@ -285,14 +284,6 @@ RestoreReport finish_report(Matching matching, absl::Span<TensorView> filled) {
   }
   if (!matching.names_are_exact) sort_names(restored);
   return std::move(matching.report);
-}
-
-std::string rank_key(std::string_view name, int rank) { return cat(name, "/.RANK/", rank); }
-
-bool is_step_name(std::string_view name) {
-  if (!starts_with(name, kGlobalStep)) return false;
-  name.remove_prefix(kGlobalStep.size());
-  return name.empty() || name == ":0" || name == kVariableSuffix;
 }
 
 }  // namespace tfckpt::internal

@@ -75,16 +75,6 @@ class RenamedCatalog final : public Catalog {
 // else InvalidArgument.
 absl::StatusOr<Matching> match(const RestoreRequest& request, absl::Span<const TensorView> views);
 
-// Where a rank's value of a per-rank variable is stored: "<name>/.RANK/<rank>".
-std::string rank_key(std::string_view name, int rank);
-
-// Whether a variable of this name is the global step.
-bool is_step_name(std::string_view name);
-
-inline bool is_step_type(DType dtype, const Shape& shape) {
-  return (dtype == DType::kInt32 || dtype == DType::kInt64) && shape.empty();
-}
-
 }  // namespace tfckpt::internal
 
 #endif  // TFCKPT_SAVER_MATCHING_H_

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/crc32c.h"
+#include "io/chunks.h"
 #include "io/path.h"
 #include "tensor/views.h"
 #include "tfckpt/ranks.pb.h"
@@ -56,10 +57,9 @@ absl::StatusOr<uint32_t> checksum_values(const TensorView& view) {
   }
   if (!view.copier) return crc32c_extend(0, view.data, byte_size(view));
 
-  constexpr uint64_t kChunkBytes = uint64_t{4} << 20;
   std::vector<uint8_t> chunk;
   for (uint64_t offset = 0; offset < byte_size(view); offset += kChunkBytes) {
-    chunk.resize(std::min(kChunkBytes, byte_size(view) - offset));
+    chunk.resize(std::min<uint64_t>(kChunkBytes, byte_size(view) - offset));
     TFCKPT_RETURN_IF_ERROR(view.copier->read(offset, absl::MakeSpan(chunk)));
     crc = crc32c_extend(crc, chunk.data(), chunk.size());
   }

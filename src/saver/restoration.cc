@@ -7,11 +7,11 @@
 #include "absl/cleanup/cleanup.h"
 #include "base/parallel.h"
 #include "base/text.h"
-#include "format/object_keys.h"
 #include "saver/background.h"
 #include "saver/casting_view.h"
 #include "tensor/views.h"
 #include "tfckpt/cast.h"
+#include "tfckpt/object_graph.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
@@ -54,6 +54,7 @@ Restoration::Restoration(const VariableSet& variables, const RestoreRequest& req
       sources_(variables.sources()),
       request_(request),
       transfer_(transfer),
+      silent_{transfer.max_threads, transfer.direct_io, nullptr},
       listing_(std::move(begun)) {}
 
 Restoration::~Restoration() {
@@ -65,14 +66,33 @@ Restoration::~Restoration() {
 absl::StatusOr<RestoreReport> Restoration::run() {
   TFCKPT_RETURN_IF_ERROR(match().status());
   TFCKPT_RETURN_IF_ERROR(prepare(false));
-  absl::Status outcome = absl::UnknownError("an exception ended the restore");
-  const absl::Cleanup note_outcome = [&] {
-    if (touched_) variables_.note_restore(outcome);
-  };
-  const absl::Status loaded = load();
-  absl::StatusOr<RestoreReport> report = loaded.ok() ? finish() : loaded;
-  outcome = report.status();
+  absl::StatusOr<RestoreReport> report = absl::UnknownError("an exception ended the restore");
+  {
+    const absl::Cleanup note = [&] { note_outcome(report); };
+    const absl::Status loaded = load();
+    report = loaded.ok() ? finish() : loaded;
+  }
   return report;
+}
+
+void Restoration::note_outcome(const absl::StatusOr<RestoreReport>& outcome) const {
+  if (!touched_) return;
+  std::vector<std::string> names;
+  if (outcome.ok()) {
+    for (const auto* left : {&outcome->missing, &outcome->mismatched, &outcome->excluded}) {
+      names.insert(names.end(), left->begin(), left->end());
+    }
+    return variables_.note_restore(names);
+  }
+  if (finishing_) {
+    for (const TensorView& view : listing_.views) names.push_back(view.name);
+  } else {
+    for (const ReadTarget& target : direct_) {
+      // What a fallback may lack was verified before it was read.
+      if (!has_fallback_ || !fallback_may_lack(*target.view)) names.push_back(target.view->name);
+    }
+  }
+  variables_.note_failed_restore(outcome.status(), names);
 }
 
 absl::StatusOr<const std::vector<std::string>*> Restoration::match() {
@@ -101,6 +121,7 @@ absl::Status Restoration::prepare(bool has_fallback) {
     TFCKPT_RETURN_IF_ERROR(route(fill, listing_.views[fill.view], early));
   }
   TFCKPT_RETURN_IF_ERROR(read(early, direct_.empty()));
+  has_fallback_ = has_fallback;
   if (has_fallback) {
     std::vector<ReadTarget> at_risk;
     std::copy_if(direct_.begin(), direct_.end(), std::back_inserter(at_risk),
@@ -145,12 +166,10 @@ absl::Span<const TensorView> Restoration::filled_by(size_t source) const {
 // The value of a view that is not simply the stored one.
 absl::StatusOr<Tensor> Restoration::compute(const Fill& fill, const TensorView& view) const {
   const Checkpoint& checkpoint = request_.checkpoint;
-  TransferOptions silent = transfer_;
-  silent.progress = nullptr;
   TFCKPT_ASSIGN_OR_RETURN(Tensor stored,
                           fill.kind == Fill::kStep
                               ? Tensor::from_values(std::vector{step_.value_or(0)}, {})
-                              : checkpoint.read_tensor(fill.tensor, std::nullopt, silent));
+                              : checkpoint.read_tensor(fill.tensor, std::nullopt, silent_));
 
   const auto convert = [&]() -> absl::StatusOr<Tensor> {
     if (fill.transform == nullptr) return cast(stored, view.dtype);
@@ -225,16 +244,12 @@ absl::Status Restoration::verify(std::vector<ReadTarget> targets) const {
     box.copier = std::make_shared<Discarder>();
     target.view = &box;
   }
-  TransferOptions silent = transfer_;
-  silent.progress = nullptr;
-  return request_.checkpoint.read(targets, silent);
+  return request_.checkpoint.read(targets, silent_);
 }
 
 absl::Status Restoration::read(const std::vector<ReadTarget>& targets, bool report_progress) const {
   if (targets.empty()) return absl::OkStatus();
-  TransferOptions silent = transfer_;
-  silent.progress = nullptr;
-  absl::Status status = request_.checkpoint.read(targets, report_progress ? transfer_ : silent);
+  absl::Status status = request_.checkpoint.read(targets, report_progress ? transfer_ : silent_);
   if (!absl::IsDataLoss(status)) return status;
 
   // Checksums are taken in the variables' memory, so a mismatch is proof of damage only if it
@@ -251,7 +266,7 @@ absl::Status Restoration::load() {
 }
 
 absl::StatusOr<RestoreReport> Restoration::finish() {
-  touched_ = true;
+  touched_ = finishing_ = true;
   for (const auto& [view, value] : held_back_) {
     TFCKPT_RETURN_IF_ERROR(not_as_damage(copy_to_view(value, *view)));
   }

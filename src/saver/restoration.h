@@ -50,11 +50,11 @@ class Restoration {
   // Moves what was staged into place.
   absl::StatusOr<RestoreReport> finish();
 
-  // All four, and tells the variables how it went.
+  // All four, and note_outcome().
   absl::StatusOr<RestoreReport> run();
 
-  // Whether a variable may have changed.
-  bool touched() const { return touched_; }
+  // Tells the variables how it went, if any of them may have changed.
+  void note_outcome(const absl::StatusOr<RestoreReport>& outcome) const;
 
   // After prepare(); see CheckpointReader::step().
   std::optional<int64_t> step() const { return step_; }
@@ -73,6 +73,8 @@ class Restoration {
   const std::vector<Source*> sources_;
   const RestoreRequest request_;
   const TransferOptions& transfer_;
+  // The same without reports of progress, for the lesser reads.
+  const TransferOptions silent_;
   const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 
   std::optional<int64_t> step_;
@@ -83,7 +85,9 @@ class Restoration {
   std::vector<ReadTarget> direct_;
   // Values that wait for finish().
   std::vector<std::pair<const TensorView*, Tensor>> held_back_;
+  bool has_fallback_ = false;
   bool touched_ = false;
+  bool finishing_ = false;
   // How many sources have had finish_restore().
   size_t finished_ = 0;
 };

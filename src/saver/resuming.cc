@@ -9,9 +9,9 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "base/text.h"
+#include "bundle/checkpoint.h"
 #include "saver/rank_messages.h"
 #include "saver/restoration.h"
-#include "store/health.h"
 #include "tfckpt/checkpoint_state.h"
 #include "tfckpt/status_macros.h"
 
@@ -83,10 +83,10 @@ absl::StatusOr<Resumed> restore_guarded(SaverContext& context, const Checkpoint&
                                context.ranks.size()};
   Restoration restoration(*context.variables, request, context.options.transfer, std::move(begun));
   absl::StatusOr<RestoreReport> report = absl::UnknownError("an exception ended the restore");
-  const absl::Cleanup note_outcome = [&] {
-    if (restoration.touched()) context.variables->note_restore(report.status());
-  };
-  report = run_together(context, request, restoration, has_fallback);
+  {
+    const absl::Cleanup note = [&] { restoration.note_outcome(report); };
+    report = run_together(context, request, restoration, has_fallback);
+  }
   if (!report.ok()) return report.status();
   return Resumed{std::move(*report), restoration.step()};
 }
@@ -238,7 +238,7 @@ absl::StatusOr<RestoreReport> resume_earlier(SaverContext& context, std::string_
   if (!rewound.ok()) {
     // The variables have gone back, but the run may not have.
     const absl::Status failure = annotate(rewound, cat("cannot rewind to ", context.shown(name)));
-    context.variables->note_restore(failure);
+    context.variables->note_failed_restore(failure, {});
     return failure;
   }
   return std::move(resumed.report);

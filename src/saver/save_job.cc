@@ -3,9 +3,11 @@
 #include <utility>
 
 #include "absl/strings/numbers.h"
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "bundle/graphs.h"
 #include "bundle/part.h"
+#include "saver/capture.h"
 #include "saver/rank_messages.h"
 #include "saver/rank_plan.h"
 #include "tfckpt/status_macros.h"
@@ -56,8 +58,8 @@ absl::Status SaveJob::capture_variables() {
   }
   if (const absl::Status spoiled = context_.spoiled(); !spoiled.ok()) {
     return absl::FailedPreconditionError(
-        cat("cannot save step ", step, " until a restore succeeds, because one failed after it ",
-            "had changed variables: ", spoiled.message()));
+        cat("cannot save step ", step, " until a restore succeeds for all the variables that a ",
+            "failed one had changed: ", spoiled.message()));
   }
   TFCKPT_ASSIGN_OR_RETURN(
       views_, capture(*context_.variables, {step, context_.step_dtype, context_.ranks.rank(),
@@ -98,7 +100,7 @@ absl::Status SaveJob::share_out() {
 void SaveJob::attempt(absl::FunctionRef<absl::Status()> stage) {
   if (failed()) return;
   try {
-    status_ = stage();
+    status_ = unless_out_of_memory(stage);
   } catch (...) {
     exception_ = std::current_exception();
     status_ = absl::AbortedError("the program's own code threw an exception");

@@ -15,7 +15,6 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/buffer.h"
-#include "saver/capture.h"
 #include "saver/context.h"
 #include "saver/snapshot.h"
 

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "saver/resuming.h"
 #include "saver/scheduler.h"
@@ -25,11 +26,14 @@ class __attribute__((visibility("hidden"))) Saver::Impl : public internal::Sched
                       " belongs to the parent process; a forked child cannot use it"));
   }
 
-  // What every call but the const ones begins with.
-  static absl::Status settled(const std::unique_ptr<Impl>& impl) {
-    TFCKPT_RETURN_IF_ERROR(check_usable(impl));
-    impl->settle();
-    return absl::OkStatus();
+  // Runs a call that is not const, once the save in flight has ended.
+  template <typename Call>
+  static auto settled(const std::unique_ptr<Impl>& impl, const Call& call) {
+    return internal::unless_out_of_memory([&]() -> decltype(call()) {
+      TFCKPT_RETURN_IF_ERROR(check_usable(impl));
+      impl->settle();
+      return call();
+    });
   }
 
   absl::Status set_pinned(std::string_view path, bool pinned) {
@@ -54,7 +58,7 @@ void OverlappedSave::before_update() {
   if (gate_) std::exchange(gate_, nullptr)->wait();
 }
 
-absl::StatusOr<Saver> Saver::open(const Variables& variables, std::string_view prefix,
+absl::StatusOr<Saver> Saver::open(const Variables& variables, PathView prefix,
                                   SaverOptions options) {
   TFCKPT_ASSIGN_OR_RETURN(internal::SaverContext context,
                           internal::SaverContext::open(variables, prefix, std::move(options)));
@@ -77,26 +81,22 @@ Saver::~Saver() {
 }
 
 absl::StatusOr<RestoreReport> Saver::restore_latest(const RestoreOptions& options) {
-  TFCKPT_RETURN_IF_ERROR(Impl::settled(impl_));
-  return internal::resume_latest(impl_->context(), options);
+  return Impl::settled(impl_, [&] { return internal::resume_latest(impl_->context(), options); });
 }
 
-absl::StatusOr<RestoreReport> Saver::rewind_to(std::string_view path,
-                                               const RestoreOptions& options) {
-  TFCKPT_RETURN_IF_ERROR(Impl::settled(impl_));
-  return internal::resume_earlier(impl_->context(), path, options);
+absl::StatusOr<RestoreReport> Saver::rewind_to(PathView path, const RestoreOptions& options) {
+  return Impl::settled(impl_,
+                       [&] { return internal::resume_earlier(impl_->context(), path, options); });
 }
 
 absl::StatusOr<std::string> Saver::save(int64_t step, const SaveOptions& options) {
   const internal::SaveRequest request{step, options};
-  TFCKPT_RETURN_IF_ERROR(Impl::settled(impl_));
-  return impl_->save(request);
+  return Impl::settled(impl_, [&] { return impl_->save(request); });
 }
 
 absl::Status Saver::save_async(int64_t step, const SaveOptions& options) {
   const internal::SaveRequest request{step, options};
-  TFCKPT_RETURN_IF_ERROR(Impl::settled(impl_));
-  return impl_->save_behind(request, false).status();
+  return Impl::settled(impl_, [&] { return impl_->save_behind(request, false).status(); });
 }
 
 absl::StatusOr<bool> Saver::try_save_async(int64_t step, const SaveOptions& options) {
@@ -109,15 +109,14 @@ absl::StatusOr<bool> Saver::try_save_async(int64_t step, const SaveOptions& opti
 
 absl::StatusOr<OverlappedSave> Saver::save_overlapped(int64_t step, const SaveOptions& options) {
   const internal::SaveRequest request{step, options};
-  TFCKPT_RETURN_IF_ERROR(Impl::settled(impl_));
   OverlappedSave copy;
-  TFCKPT_ASSIGN_OR_RETURN(copy.gate_, impl_->save_behind(request, true));
+  TFCKPT_ASSIGN_OR_RETURN(copy.gate_,
+                          Impl::settled(impl_, [&] { return impl_->save_behind(request, true); }));
   return copy;
 }
 
 absl::Status Saver::wait() {
-  TFCKPT_RETURN_IF_ERROR(Impl::settled(impl_));
-  return impl_->collect();
+  return Impl::settled(impl_, [&] { return impl_->collect(); });
 }
 
 bool Saver::saving() const { return impl_ && !impl_->is_in_forked_child() && impl_->busy(); }
@@ -127,14 +126,12 @@ std::optional<SaveReport> Saver::last_save() const {
   return impl_->last_save();
 }
 
-absl::Status Saver::pin(std::string_view path) {
-  TFCKPT_RETURN_IF_ERROR(Impl::settled(impl_));
-  return impl_->set_pinned(path, true);
+absl::Status Saver::pin(PathView path) {
+  return Impl::settled(impl_, [&] { return impl_->set_pinned(path, true); });
 }
 
-absl::Status Saver::unpin(std::string_view path) {
-  TFCKPT_RETURN_IF_ERROR(Impl::settled(impl_));
-  return impl_->set_pinned(path, false);
+absl::Status Saver::unpin(PathView path) {
+  return Impl::settled(impl_, [&] { return impl_->set_pinned(path, false); });
 }
 
 }  // namespace tfckpt

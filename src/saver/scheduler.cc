@@ -1,6 +1,7 @@
 #include "saver/scheduler.h"
 
 #include "absl/cleanup/cleanup.h"
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "tfckpt/status_macros.h"
 
@@ -83,7 +84,8 @@ absl::Status Scheduler::launch(const SaveRequest& request, bool overlapped,
 }
 
 absl::StatusOr<std::string> Scheduler::commit(SaveJob& job) {
-  TFCKPT_ASSIGN_OR_RETURN(const SaveReport report, job.commit());
+  TFCKPT_ASSIGN_OR_RETURN(const SaveReport report,
+                          unless_out_of_memory([&] { return job.commit(); }));
   {
     const std::lock_guard lock(mutex_);
     last_save_ = report;

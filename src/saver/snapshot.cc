@@ -4,7 +4,6 @@
 #include <cstring>
 #include <utility>
 
-#include "base/text.h"
 #include "tensor/views.h"
 #include "tfckpt/status_macros.h"
 
@@ -104,8 +103,10 @@ absl::StatusOr<std::unique_ptr<Snapshot>> Snapshot::take(std::vector<TensorView>
   std::vector<TensorView*> to_copy;
   to_copy.reserve(views.size());
   for (auto view = views.rbegin(); view != views.rend(); ++view) {
-    TFCKPT_ASSIGN_OR_RETURN(const bool kept, keeps_itself(*view, options.overlapped, budget));
-    if (kept) continue;
+    const absl::StatusOr<bool> kept = keeps_itself(*view, options.overlapped, budget);
+    if (holds_strings(view->dtype) && absl::IsResourceExhausted(kept.status())) return nullptr;
+    TFCKPT_RETURN_IF_ERROR(kept.status());
+    if (*kept) continue;
     to_copy.push_back(&*view);
     (options.overlapped && changes_at_any_time(*view) ? at_once : others) += slot_size(*view);
   }

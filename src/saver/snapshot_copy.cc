@@ -24,18 +24,42 @@ void SnapshotCopy::add(const TensorView& view, uint64_t offset, uint8_t* to) {
   }
   if (view.keep_alive) owners_.push_back(view.keep_alive);
 
+  const StridedCopier* const strided = StridedCopier::of(view);
+  if (strided != nullptr && offset == 0 && strided->block_count() > 0) {
+    for (size_t i = 0; i < strided->block_count(); ++i) {
+      const StridedBlock block = strided->block(i);
+      push({nullptr, view.copier.get(), block.offset, to + block.offset, block.width, block.rows});
+    }
+    return;
+  }
   const auto* data = static_cast<const uint8_t*>(view.data);
   for (const uint64_t end = byte_size(view); offset < end;) {
     const size_t size = std::min<uint64_t>(most, end - offset);
-    ranges_.push_back({data ? data + offset : nullptr, view.copier.get(), offset, to, size});
+    push({data ? data + offset : nullptr, view.copier.get(), offset, to, size, 0});
     offset += size;
     to += size;
-    open_task_bytes_ += size;
-    if (open_task_bytes_ >= kCopyTaskBytes) {
-      task_ends_.push_back(ranges_.size());
-      open_task_bytes_ = 0;
-    }
   }
+}
+
+void SnapshotCopy::push(const Range& range) {
+  ranges_.push_back(range);
+  open_task_bytes_ += range.size * std::max<size_t>(range.rows, 1);
+  if (open_task_bytes_ >= kCopyTaskBytes) {
+    task_ends_.push_back(ranges_.size());
+    open_task_bytes_ = 0;
+  }
+}
+
+absl::Status SnapshotCopy::copy(const Range& range) {
+  if (range.rows > 0) {
+    const auto& strided = static_cast<const StridedCopier&>(*range.copier);
+    strided.read_block({range.offset, range.rows, range.size}, range.to, strided.row_bytes());
+  } else if (range.copier != nullptr) {
+    return range.copier->read(range.offset, {range.to, range.size});
+  } else {
+    streaming_copy(range.to, range.from, range.size);
+  }
+  return absl::OkStatus();
 }
 
 absl::Status SnapshotCopy::run(int max_threads) {
@@ -43,12 +67,7 @@ absl::Status SnapshotCopy::run(int max_threads) {
   absl::Status status =
       parallel_for(task_ends_.size(), compute_threads(max_threads), [&](size_t task, int) {
         for (size_t i = task == 0 ? 0 : task_ends_[task - 1]; i < task_ends_[task]; ++i) {
-          const Range& range = ranges_[i];
-          if (range.copier != nullptr) {
-            TFCKPT_RETURN_IF_ERROR(range.copier->read(range.offset, {range.to, range.size}));
-          } else {
-            streaming_copy(range.to, range.from, range.size);
-          }
+          TFCKPT_RETURN_IF_ERROR(copy(ranges_[i]));
         }
         return absl::OkStatus();
       });

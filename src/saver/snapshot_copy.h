@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "tensor/strided_copy.h"
 #include "tfckpt/source.h"
 
 namespace tfckpt::internal {
@@ -29,7 +30,12 @@ class SnapshotCopy {
     uint64_t offset;
     uint8_t* to;
     size_t size;
+    // If not 0, this is a block of a StridedCopier, with that many rows of `size` bytes.
+    size_t rows;
   };
+
+  void push(const Range& range);
+  static absl::Status copy(const Range& range);
 
   std::vector<Range> ranges_;
   // Task i takes the ranges up to task_ends_[i]; the last task takes the rest.

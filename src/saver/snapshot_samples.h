@@ -3,8 +3,6 @@
 #ifndef TFCKPT_SAVER_SNAPSHOT_SAMPLES_H_
 #define TFCKPT_SAVER_SNAPSHOT_SAMPLES_H_
 
-#include <cstdint>
-#include <memory>
 #include <string>
 #include <vector>
 
@@ -17,7 +15,7 @@ namespace tfckpt::internal {
 // cannot miss them; a change to single rows can.
 class SnapshotSamples {
  public:
-  // Only plain memory is sampled: reading a copier may mean waiting for a device.
+  // Only host memory is sampled: reading any other copier may mean waiting for a device.
   void add(const TensorView& view);
 
   // FailedPrecondition, naming the variable, if any sample has changed since.
@@ -25,10 +23,7 @@ class SnapshotSamples {
 
  private:
   struct Sampled {
-    std::string name;
-    const uint8_t* data;
-    uint64_t size;
-    std::shared_ptr<const void> keep_alive;
+    TensorView view;
     std::string bytes;
   };
 

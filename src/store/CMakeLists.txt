@@ -1,12 +1,15 @@
 tfckpt_room(
+  claim.cc
   commit.cc
   health.cc
   history.cc
-  maintenance.cc
+  pins.cc
+  repair.cc
   resume.cc
   retention.cc
   run.cc
   run_directory.cc
+  state_changes.cc
   store.cc
   watcher.cc
 )

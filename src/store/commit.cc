@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/erase.h"
 #include "base/text.h"
+#include "bundle/file_names.h"
+#include "bundle/removal.h"
 #include "format/state_file.h"
 #include "io/files.h"
 #include "tfckpt/status_macros.h"
@@ -13,11 +16,9 @@ namespace {
 
 // Entries in other directories are not this run's to remember, and what is gone needs no record.
 void drop_outsiders(const Run& run, std::string_view keep, Book& book) {
-  const auto outside = [&](const CheckpointRecord& record) {
+  erase_where(book.records, [&](const CheckpointRecord& record) {
     return record.name != keep && !run.present.contains(record.name);
-  };
-  book.records.erase(std::remove_if(book.records.begin(), book.records.end(), outside),
-                     book.records.end());
+  });
 }
 
 void add_once(std::vector<std::string>& names, const std::string& name) {
@@ -25,12 +26,16 @@ void add_once(std::vector<std::string>& names, const std::string& name) {
 }
 
 // CheckpointManager adopts only what is later than its last preserved time, and then moves
-// that time along the list. So the times must rise strictly, whatever the clock did.
+// that time along the list. So the times must rise strictly, whatever the clock did. Entries
+// of another stem never leave the list, and would hold that time back for good.
 void order_timestamps(CheckpointState& state) {
   constexpr double kTick = 1e-5;
   std::vector<double>& times = state.all_model_checkpoint_timestamps;
   for (size_t i = times.size() - 1; i-- > 0;) times[i] = std::min(times[i], times[i + 1] - kTick);
-  state.last_preserved_timestamp = std::min(state.last_preserved_timestamp, times.front() - kTick);
+  const std::string stem = split_number(base_name(state.model_checkpoint_path)).stem;
+  size_t first = 0;
+  while (split_number(base_name(state.all_model_checkpoint_paths[first])).stem != stem) ++first;
+  state.last_preserved_timestamp = std::min(state.last_preserved_timestamp, times[first] - kTick);
 }
 
 std::string state_text(const RunDirectory& directory, const Change& change) {
@@ -54,11 +59,8 @@ std::string state_text(const RunDirectory& directory, const Change& change) {
 
 // The new name is not yet durable on return.
 absl::Status replace_ledger(const RunDirectory& directory, const Ledger& ledger) {
-  const std::string temporary = temporary_path(directory.ledger_path());
-  TFCKPT_RETURN_IF_ERROR(write_new_file(*directory.fs, temporary, encode_ledger(ledger)));
-  absl::Status renamed = directory.fs->rename(temporary, directory.ledger_path());
-  if (!renamed.ok()) directory.fs->remove(temporary).IgnoreError();
-  return renamed;
+  const std::string path = directory.ledger_path();
+  return replace_file(*directory.fs, path, temporary_path(path), encode_ledger(ledger));
 }
 
 absl::Status commit_ledger(const RunDirectory& directory, Book book) {
@@ -87,16 +89,21 @@ absl::Status switch_state(const RunDirectory& directory, const Run& run, const L
 
 // Undoes a commit that failed, as far as the disk allows. The witness goes last: until then
 // the ledger tells the next save what is left to undo.
-absl::Status roll_back(const RunDirectory& directory, Ledger ledger, StagedBundle* bundle) {
+absl::Status roll_back(const RunDirectory& directory, const Run& run, Ledger ledger,
+                       StagedBundle* bundle) {
   FileSystem& fs = *directory.fs;
   const std::string witness = directory.path_of(ledger.witness);
   if (bundle != nullptr) bundle->discard();
   // Without its witness the commit may have been made, whatever the rename said.
   TFCKPT_RETURN_IF_ERROR(fs.stat(witness).status());
 
-  if (bundle != nullptr && bundle->published() && !bundle->replaces()) {
-    TFCKPT_RETURN_IF_ERROR(
-        delete_checkpoints(fs, directory.path, {ledger.if_committed.head}).status());
+  const std::string& name = ledger.if_committed.head;
+  if (bundle != nullptr && !bundle->replaces() &&
+      (bundle->published() || !run.present.contains(name))) {
+    TFCKPT_RETURN_IF_ERROR(delete_checkpoints(fs, directory.path, {name}).status());
+    TFCKPT_RETURN_IF_ERROR(sync_directory(fs, directory.path));
+    // Whatever gets this name later, say by a copy, is not garbage.
+    erase_equal(ledger.book.doomed, name);
   }
   TFCKPT_RETURN_IF_ERROR(commit_ledger(directory, std::move(ledger.book)));
   return fs.remove(witness);
@@ -108,8 +115,7 @@ absl::Status commit_change(const RunDirectory& directory, const Run& run, Change
   FileSystem& fs = *directory.fs;
   const std::string name = change.book.head;
   drop_outsiders(run, name, change.book);
-  std::vector<std::string>& doomed = change.book.doomed;
-  doomed.erase(std::remove(doomed.begin(), doomed.end(), name), doomed.end());
+  erase_equal(change.book.doomed, name);
 
   const std::string witness = temporary_path(directory.new_state_path());
   const std::string state = state_text(directory, change);
@@ -125,16 +131,15 @@ absl::Status commit_change(const RunDirectory& directory, const Run& run, Change
     if (run.present.contains(name)) add_once(ledger.if_committed.replaced, name);
   }
 
-  // Whoever made the directory may not have lived to sync its name.
-  if (absl::IsNotFound(run.state_status))
-    TFCKPT_RETURN_IF_ERROR(sync_ancestors(fs, directory.path));
+  // Whoever made, copied or moved the directory need not have synced its name.
+  if (!change.ancestors_synced) TFCKPT_RETURN_IF_ERROR(sync_ancestors(fs, directory.path));
   TFCKPT_RETURN_IF_ERROR(write_new_file(fs, witness, state));
   if (absl::Status failure = sync_directory(fs, directory.path); !failure.ok()) {
     fs.remove(witness).IgnoreError();
     return failure;
   }
   if (absl::Status failure = switch_state(directory, run, ledger, change.bundle); !failure.ok()) {
-    roll_back(directory, std::move(ledger), change.bundle).IgnoreError();
+    roll_back(directory, run, std::move(ledger), change.bundle).IgnoreError();
     return failure;
   }
   TFCKPT_RETURN_IF_ERROR(sync_directory(fs, directory.path));
@@ -157,6 +162,7 @@ absl::Status commit_pin(const RunDirectory& directory, Run run, const std::strin
   }
   run.find(name)->pinned = pinned;
   drop_outsiders(run, "", run.book);
+  TFCKPT_RETURN_IF_ERROR(sync_ancestors(*directory.fs, directory.path));
   // The book may be that of a commit whose process did not live to sync it.
   TFCKPT_RETURN_IF_ERROR(sync_directory(*directory.fs, directory.path));
   return commit_ledger(directory, std::move(run.book));

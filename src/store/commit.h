@@ -37,6 +37,8 @@ struct Change {
   bool absolute_paths = false;
   // The checkpoint called `book.head`, if it is new.
   StagedBundle* bundle = nullptr;
+  // An earlier commit of this process has made the directory's own name durable.
+  bool ancestors_synced = false;
 };
 
 // Steps 1 to 5. On OK the change survives a power cut; trouble in step 5 is only logged, and

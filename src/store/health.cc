@@ -8,11 +8,6 @@
 
 namespace tfckpt::internal {
 
-absl::Status check_files(FileSystem& fs, const std::string& prefix) {
-  TFCKPT_ASSIGN_OR_RETURN(const auto checkpoint, Checkpoint::open(fs, prefix));
-  return checkpoint->check_complete();
-}
-
 absl::Status HealthCache::check(const RunDirectory& directory, const std::string& name) {
   const auto unchanged = [&](const StoredFile& file) {
     const absl::StatusOr<FileInfo> info = directory.fs->stat(file.path);

@@ -14,13 +14,6 @@
 
 namespace tfckpt::internal {
 
-// DataLoss or NotFound if it is provably incomplete; another error if that cannot be told.
-absl::Status check_files(FileSystem& fs, const std::string& prefix);
-
-inline bool is_damage(const absl::Status& status) {
-  return absl::IsDataLoss(status) || absl::IsNotFound(status);
-}
-
 // check_files() for a Saver, which asks at every save: once a checkpoint has been found
 // complete, the sizes of its files stand in for its index.
 class HealthCache {

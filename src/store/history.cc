@@ -10,7 +10,6 @@
 #include "bundle/checkpoint.h"
 #include "bundle/file_names.h"
 #include "bundle/find.h"
-#include "store/health.h"
 #include "store/retention.h"
 #include "store/run.h"
 #include "tfckpt/status_macros.h"
@@ -22,8 +21,21 @@ using internal::CheckpointRecord;
 using internal::Run;
 using internal::RunDirectory;
 
+// Whether a trainer has committed since `run` was read, and may have pruned what it names.
+bool has_moved_on(const RunDirectory& directory, const Run& run) {
+  const auto state = internal::read_state(*directory.fs, directory.path, directory.latest_filename);
+  return state.ok() && state->model_checkpoint_path != run.latest;
+}
+
+constexpr int kReadAttempts = 8;
+
+// The state file and the ledger are read one after the other, and agree only if no commit came
+// between.
 absl::StatusOr<Run> load_to_read(const RunDirectory& directory) {
   TFCKPT_ASSIGN_OR_RETURN(Run run, internal::load_run(directory));
+  for (int attempt = 1; attempt < kReadAttempts && has_moved_on(directory, run); ++attempt) {
+    TFCKPT_ASSIGN_OR_RETURN(run, internal::load_run(directory));
+  }
   if (absl::IsDataLoss(run.state_status)) internal::warn(run.state_status.message());
   if (!run.ledger_status.ok()) internal::warn(run.ledger_status.message());
   return run;
@@ -65,17 +77,9 @@ CheckpointInfo describe_checkpoint(const RunDirectory& directory, const Checkpoi
   return info;
 }
 
-// Whether a trainer has committed since `run` was read, and may have pruned what it names.
-bool has_moved_on(const RunDirectory& directory, const Run& run) {
-  const auto state = internal::read_state(*directory.fs, directory.path, directory.latest_filename);
-  return state.ok() && state->model_checkpoint_path != run.latest;
-}
-
-constexpr int kReadAttempts = 8;
-
 }  // namespace
 
-absl::StatusOr<std::vector<CheckpointInfo>> list_checkpoints(std::string_view directory,
+absl::StatusOr<std::vector<CheckpointInfo>> list_checkpoints(PathView directory,
                                                              const DirectoryOptions& options) {
   TFCKPT_ASSIGN_OR_RETURN(const RunDirectory place, RunDirectory::at(options.file_system, directory,
                                                                      options.latest_filename));
@@ -95,8 +99,8 @@ absl::StatusOr<std::vector<CheckpointInfo>> list_checkpoints(std::string_view di
   }
 }
 
-absl::StatusOr<std::string> best_checkpoint(std::string_view directory, std::string_view metric,
-                                            Best best, const DirectoryOptions& options) {
+absl::StatusOr<std::string> best_checkpoint(PathView directory, std::string_view metric, Best best,
+                                            const DirectoryOptions& options) {
   TFCKPT_ASSIGN_OR_RETURN(const RunDirectory place, RunDirectory::at(options.file_system, directory,
                                                                      options.latest_filename));
   for (int attempt = 1;; ++attempt) {

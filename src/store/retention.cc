@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/erase.h"
 #include "base/text.h"
 #include "bundle/file_names.h"
 #include "store/run_directory.h"
@@ -29,10 +30,7 @@ void mark_best(const std::vector<KeepBest>& rules, const Records& records) {
   };
   for (const KeepBest& rule : rules) {
     const std::string mark = mark_of(rule);
-    for (CheckpointRecord* record : records) {
-      std::vector<std::string>& marks = record->best_for;
-      marks.erase(std::remove(marks.begin(), marks.end(), mark), marks.end());
-    }
+    for (CheckpointRecord* record : records) erase_equal(record->best_for, mark);
   }
   for (const KeepBest& rule : rules) {
     std::vector<size_t> ranking =

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "base/erase.h"
 #include "base/text.h"
 #include "bundle/file_names.h"
 #include "bundle/find.h"
@@ -13,11 +14,6 @@
 
 namespace tfckpt::internal {
 namespace {
-
-template <typename T, typename Predicate>
-void erase_where(std::vector<T>& items, Predicate predicate) {
-  items.erase(std::remove_if(items.begin(), items.end(), predicate), items.end());
-}
 
 absl::Status read_ledger_into(const RunDirectory& directory, Run& run) {
   const absl::StatusOr<std::string> bytes =
@@ -28,12 +24,17 @@ absl::Status read_ledger_into(const RunDirectory& directory, Run& run) {
   absl::StatusOr<Ledger> ledger = decode_ledger(*bytes);
   if (!ledger.ok()) {
     run.ledger_status = annotate(ledger.status(), cat("cannot use ", directory.ledger_path()));
-  } else if (ledger->witness.empty() ||
-             std::count(run.files.begin(), run.files.end(), ledger->witness) > 0) {
-    run.book = std::move(ledger->book);
-  } else {
-    run.book = std::move(ledger->if_committed);
+    return absl::OkStatus();
   }
+  bool committed = !ledger->witness.empty() &&
+                   std::count(run.files.begin(), run.files.end(), ledger->witness) == 0;
+  if (committed) {  // Unless a trainer began that commit after the files were listed.
+    const absl::Status witness = directory.fs->stat(directory.path_of(ledger->witness)).status();
+    committed = !witness.ok();
+    if (!absl::IsNotFound(witness) && !absl::IsInvalidArgument(witness))
+      TFCKPT_RETURN_IF_ERROR(witness);
+  }
+  run.book = std::move(committed ? ledger->if_committed : ledger->book);
   return absl::OkStatus();
 }
 
@@ -125,7 +126,7 @@ void adopt(const RunDirectory& directory, const std::string& name, Book& book) {
     return !other.abandoned && own.number && theirs.stem == own.stem && theirs.number > own.number;
   });
   book.records.insert(later, new_record(directory, name))->permanent = true;
-  erase_where(book.doomed, [&](const std::string& doomed) { return doomed == name; });
+  erase_equal(book.doomed, name);
 }
 
 absl::Status check_ledger_writable(const Run& run) {

@@ -7,6 +7,8 @@
 namespace tfckpt::internal {
 namespace {
 
+constexpr std::string_view kHiddenStart = ".tfckpt-";
+
 absl::StatusOr<std::unique_ptr<FileLock>> take_lock(FileSystem& fs, const std::string& lock_path,
                                                     std::string_view owned) {
   absl::StatusOr<std::unique_ptr<FileLock>> lock = fs.lock(lock_path);
@@ -36,16 +38,21 @@ absl::StatusOr<RunDirectory> RunDirectory::at(const std::shared_ptr<FileSystem>&
 }
 
 std::string RunDirectory::hidden_path(std::string_view owner, std::string_view ending) const {
-  return path_of(cat(".tfckpt-", owner, ending));
+  return path_of(cat(kHiddenStart, owner, ending));
 }
 
 absl::StatusOr<std::unique_ptr<FileLock>> RunDirectory::lock_state() const {
-  return take_lock(*fs, hidden_path(latest_filename, ".state-lock"),
-                   cat("the state file ", state_path()));
+  return take_lock(*fs, state_lock_path(), cat("the state file ", state_path()));
 }
 
 absl::StatusOr<std::unique_ptr<FileLock>> RunDirectory::lock_prefix(std::string_view stem) const {
   return take_lock(*fs, hidden_path(stem, ".prefix-lock"), cat("the prefix ", path_of(stem)));
+}
+
+std::string_view state_file_of_ledger(std::string_view name) {
+  constexpr std::string_view kEnding = ".ledger";
+  if (!starts_with(name, kHiddenStart) || !ends_with(name, kEnding)) return {};
+  return name.substr(kHiddenStart.size(), name.size() - kHiddenStart.size() - kEnding.size());
 }
 
 bool has_stem(std::string_view name, std::string_view stem) {

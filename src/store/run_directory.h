@@ -24,6 +24,7 @@ struct RunDirectory {
   std::string path_of(std::string_view name) const { return join_path(path, name); }
   std::string state_path() const { return path_of(latest_filename); }
   std::string ledger_path() const { return hidden_path(latest_filename, ".ledger"); }
+  std::string state_lock_path() const { return hidden_path(latest_filename, ".state-lock"); }
   // What temporary_path() extends for a state file in the making.
   std::string new_state_path() const { return hidden_path(latest_filename, ".state"); }
 
@@ -40,6 +41,9 @@ struct RunDirectory {
  private:
   std::string hidden_path(std::string_view owner, std::string_view ending) const;
 };
+
+// The state file whose ledger has this name, or "" if it is no ledger's.
+std::string_view state_file_of_ledger(std::string_view name);
 
 // Whether a checkpoint's base name is `stem`, with or without a step.
 bool has_stem(std::string_view name, std::string_view stem);

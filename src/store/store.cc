@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/erase.h"
 #include "base/text.h"
 #include "bundle/file_names.h"
 #include "bundle/find.h"
@@ -22,28 +23,39 @@ absl::StatusOr<std::unique_ptr<Store>> Store::open(RunDirectory directory, std::
                                                    StoreOptions options) {
   std::unique_ptr<Store> store(
       new Store(std::move(directory), std::move(stem), std::move(options)));
-  TFCKPT_RETURN_IF_ERROR(store->claim_directory());
-  if (store->state_lock_ == nullptr) {
+  TFCKPT_ASSIGN_OR_RETURN(store->claim_, Claim::take(store->directory_, store->stem_));
+  if (!store->claim_->has_locks()) {
     warn(store->directory_.path,
          " has no file locks, so nothing stops a second job from saving there too");
   }
   return store;
 }
 
-absl::Status Store::claim_directory() {
-  TFCKPT_RETURN_IF_ERROR(make_directories(*directory_.fs, directory_.path));
-  TFCKPT_ASSIGN_OR_RETURN(state_lock_, directory_.lock_state());
-  TFCKPT_ASSIGN_OR_RETURN(prefix_lock_, directory_.lock_prefix(stem_));
+absl::Status Store::renew_claim() {
+  if (claim_) {
+    TFCKPT_ASSIGN_OR_RETURN(const bool holds, claim_->holds(directory_));
+    if (holds) return absl::OkStatus();
+    warn(directory_.path, " was moved, deleted or replaced during the run; claiming it again");
+    claim_.reset();
+    displaced_ = true;
+    ancestors_synced_ = false;
+  }
+  TFCKPT_ASSIGN_OR_RETURN(claim_, Claim::take(directory_, stem_));
   return absl::OkStatus();
 }
 
-absl::StatusOr<Run> Store::load() {
-  if (absl::IsNotFound(directory_.fs->stat(directory_.path).status())) {
-    warn(directory_.path, " was moved or deleted during the run; making it again");
-    state_lock_.reset();
-    prefix_lock_.reset();
-    TFCKPT_RETURN_IF_ERROR(claim_directory());
+// A job that was started in the directory's place may have ended again, and left its run there.
+absl::Status Store::check_still_ours(const Run& run) const {
+  if (!displaced_ || run.latest.empty() || !position_ || position_->name == run.latest) {
+    return absl::OkStatus();
   }
+  return absl::FailedPreconditionError(
+      cat(directory_.path, " was replaced during the run, and now holds another whose newest is ",
+          quote(run.latest), ". Move that away, or call restore_latest() to go on from it"));
+}
+
+absl::StatusOr<Run> Store::load() {
+  TFCKPT_RETURN_IF_ERROR(renew_claim());
   TFCKPT_ASSIGN_OR_RETURN(Run run, load_run(directory_));
   TFCKPT_RETURN_IF_ERROR(check_ledger_writable(run));
   if (!run.ledger_status.ok() && !std::exchange(warned_of_ledger_, true)) {
@@ -52,9 +64,7 @@ absl::StatusOr<Run> Store::load() {
   }
   // Another prefix's garbage is not this Saver's to delete.
   for (std::vector<std::string>* names : {&run.book.doomed, &run.book.replaced}) {
-    names->erase(std::remove_if(names->begin(), names->end(),
-                                [&](const std::string& name) { return !has_stem(name, stem_); }),
-                 names->end());
+    erase_where(*names, [&](const std::string& name) { return !has_stem(name, stem_); });
   }
   for (CheckpointRecord& record : run.book.records) {
     if (damaged_.contains(record.name)) abandon(record);
@@ -73,6 +83,7 @@ absl::StatusOr<std::vector<std::string>> Store::resume_candidates() {
 void Store::resumed(std::string name, std::optional<int64_t> step,
                     const std::vector<std::string>& damaged) {
   position_ = Position{std::move(name), step, true};
+  displaced_ = false;
   damaged_.insert(damaged.begin(), damaged.end());
 }
 
@@ -125,13 +136,24 @@ absl::Status Store::admit(int64_t step) {
   return absl::OkStatus();
 }
 
+// The number of an object-based checkpoint counts saves, so a step may come to have its name.
+void Store::warn_if_another_step(const std::string& name) const {
+  const CheckpointRecord* const record = run_.find(name);
+  if (!run_.present.contains(name) || (record != nullptr && record->abandoned)) return;
+  if (step_of(name, record) == split_number(name).number) return;
+  warn("saving over ", directory_.path_of(name),
+       ", whose number is not its step; give the run another prefix to keep such checkpoints");
+}
+
 absl::StatusOr<std::string> Store::prepare(const std::string& name) {
   TFCKPT_ASSIGN_OR_RETURN(run_, load());
+  TFCKPT_RETURN_IF_ERROR(check_still_ours(run_));
   const CheckpointRecord* existing = run_.find(name);
   if (existing != nullptr && existing->pinned && name != run_.latest && !damaged_.contains(name)) {
     return absl::FailedPreconditionError(cat("cannot save over ", directory_.path_of(name),
                                              ", which is pinned; unpin it or move it away"));
   }
+  warn_if_another_step(name);
   remove_temporaries(directory_, run_, stem_);
 
   // A process that was killed may have left a state file that is not yet durable. Garbage
@@ -205,16 +227,23 @@ double Store::last_preserved(const Run& run) const {
 absl::Status Store::apply(const Run& run, Change change) {
   change.absolute_paths = options_.absolute_paths;
   health_.trim(change.book);
-  absl::Status status = commit_change(directory_, run, std::move(change));
-  last_commit_failed_ = !status.ok();
-  if (status.ok()) damaged_.clear();
-  return status;
+  change.ancestors_synced = ancestors_synced_;
+  last_commit_failed_ = true;
+  TFCKPT_RETURN_IF_ERROR(commit_change(directory_, run, std::move(change)));
+  last_commit_failed_ = displaced_ = false;
+  ancestors_synced_ = true;
+  damaged_.clear();
+  return absl::OkStatus();
 }
 
 absl::Status Store::commit(NewCheckpoint checkpoint) {
   TFCKPT_ASSIGN_OR_RETURN(StagedBundle bundle,
                           StagedBundle::stage(*directory_.fs, directory_.path_of(checkpoint.name),
                                               std::move(checkpoint.part), checkpoint.meta));
+  TFCKPT_ASSIGN_OR_RETURN(const bool holds, claim_->holds(directory_));
+  if (!holds) {
+    return absl::AbortedError(cat(directory_.path, " was moved or replaced during the save"));
+  }
   Retained retained = retain_whole(records_with(checkpoint), last_preserved(run_));
   Book book{std::move(retained.records), checkpoint.name, run_.book.doomed, run_.book.replaced};
   book.doomed.insert(book.doomed.end(), retained.doomed.begin(), retained.doomed.end());
@@ -236,7 +265,7 @@ absl::StatusOr<std::string> Store::own_name(std::string_view path) const {
   TFCKPT_ASSIGN_OR_RETURN(const FileInfo theirs, fs.stat(or_current(directory_name(*prefix))));
   TFCKPT_ASSIGN_OR_RETURN(const FileInfo ours, fs.stat(directory_.path));
   std::string name = base_name(*prefix);
-  if (theirs.device != ours.device || theirs.inode != ours.inode || !has_stem(name, stem_)) {
+  if (!is_same_file(theirs, ours) || !has_stem(name, stem_)) {
     return absl::InvalidArgumentError(
         cat(*prefix, " is not a checkpoint of ", directory_.path_of(stem_),
             "; to take another run's values, use a Restorer or SaverOptions::init_from"));

@@ -16,6 +16,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "bundle/part.h"
+#include "store/claim.h"
 #include "store/commit.h"
 #include "store/health.h"
 #include "store/retention.h"
@@ -77,7 +78,9 @@ class Store {
  private:
   Store(RunDirectory directory, std::string stem, StoreOptions options);
 
-  absl::Status claim_directory();
+  absl::Status renew_claim();
+  absl::Status check_still_ours(const Run& run) const;
+  void warn_if_another_step(const std::string& name) const;
   absl::StatusOr<Run> load();
   std::optional<int64_t> step_of(const std::string& name, const CheckpointRecord* record) const;
   absl::Status find_newest_step();
@@ -89,8 +92,11 @@ class Store {
   RunDirectory directory_;
   std::string stem_;
   StoreOptions options_;
-  std::unique_ptr<FileLock> state_lock_;
-  std::unique_ptr<FileLock> prefix_lock_;
+  // None while the directory is lost to another Saver.
+  std::optional<Claim> claim_;
+  // The directory changed hands or places, and nothing has been restored or committed since.
+  bool displaced_ = false;
+  bool ancestors_synced_ = false;
   double opened_at_ = 0;
 
   // Where the run stands, once a restore, a save or a look at the directory has told.

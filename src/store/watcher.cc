@@ -40,8 +40,7 @@ bool may_pass(const absl::Status& status) {
 
 }  // namespace
 
-absl::StatusOr<CheckpointReader> wait_for_new_checkpoint(std::string_view directory,
-                                                         std::string_view last_prefix,
+absl::StatusOr<CheckpointReader> wait_for_new_checkpoint(PathView directory, PathView last_prefix,
                                                          const WatchOptions& options) {
   WatchClock::time_point start = WatchClock::now();
   bool warned = false;
@@ -54,17 +53,18 @@ absl::StatusOr<CheckpointReader> wait_for_new_checkpoint(std::string_view direct
       internal::warn("waiting for a whole checkpoint: ", reader.status().message());
     }
 
-    WatchSeconds pause = options.poll_interval;
-    if (options.timeout) {
-      const WatchSeconds left = *options.timeout - (WatchClock::now() - start);
+    WatchSeconds pause(options.poll_secs);
+    if (options.timeout_secs) {
+      const WatchSeconds timeout(*options.timeout_secs);
+      const WatchSeconds left = timeout - (WatchClock::now() - start);
       if (left.count() > 0) {
         pause = std::min(pause, left);
       } else if (options.give_up && !options.give_up()) {
         start = WatchClock::now();
-        pause = std::min(pause, *options.timeout);
+        pause = std::min(pause, timeout);
       } else {
         return absl::DeadlineExceededError(internal::cat(
-            "no new checkpoint in ", directory, " within ", options.timeout->count(), " seconds",
+            "no new checkpoint in ", directory, " within ", timeout.count(), " seconds",
             damaged ? internal::cat("; ", reader.status().message()) : ""));
       }
     }
@@ -72,12 +72,13 @@ absl::StatusOr<CheckpointReader> wait_for_new_checkpoint(std::string_view direct
   }
 }
 
-CheckpointIterator::CheckpointIterator(std::string_view directory, WatchOptions options)
+CheckpointIterator::CheckpointIterator(PathView directory, WatchOptions options)
     : directory_(directory), options_(std::move(options)) {}
 
 absl::StatusOr<CheckpointReader> CheckpointIterator::next() {
   if (!last_prefix_.empty()) {
-    std::this_thread::sleep_for(options_.min_interval - (WatchClock::now() - last_time_));
+    std::this_thread::sleep_for(WatchSeconds(options_.min_interval_secs) -
+                                (WatchClock::now() - last_time_));
   }
   absl::StatusOr<CheckpointReader> reader =
       wait_for_new_checkpoint(directory_, last_prefix_, options_);

@@ -9,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
+#include "base/erase.h"
 #include "base/text.h"
 #include "format/event_encoder.h"
 #include "io/files.h"
@@ -57,9 +58,7 @@ std::string event_file_name_after(std::string_view last, double wall_time, std::
 absl::StatusOr<std::vector<std::string>> list_event_files(FileSystem& fs,
                                                           const std::string& directory) {
   TFCKPT_ASSIGN_OR_RETURN(std::vector<std::string> names, fs.list(directory));
-  names.erase(std::remove_if(names.begin(), names.end(),
-                             [](const std::string& name) { return !is_event_file_name(name); }),
-              names.end());
+  erase_where(names, [](const std::string& name) { return !is_event_file_name(name); });
   std::sort(names.begin(), names.end());
   return names;
 }
@@ -112,8 +111,7 @@ absl::Status EventFile::renew_if_lost() {
 }
 
 absl::Status EventFile::append(std::string_view records) {
-  TFCKPT_RETURN_IF_ERROR(write_fully(
-      *file_, size_, {reinterpret_cast<const uint8_t*>(records.data()), records.size()}));
+  TFCKPT_RETURN_IF_ERROR(write_fully(*file_, size_, bytes_of(records)));
   size_ += records.size();
   return absl::OkStatus();
 }

@@ -104,8 +104,8 @@ class __attribute__((visibility("hidden"))) EventReader::Impl {
     if (buffer_.empty() || offset_ + size > buffer_offset_ + buffer_.size()) {
       buffer_.clear();
       std::string bytes(std::min<uint64_t>(std::max(size, kReadAhead), size_ - offset_), '\0');
-      TFCKPT_RETURN_IF_ERROR(internal::read_exactly(
-          *file_, path_, offset_, {reinterpret_cast<uint8_t*>(bytes.data()), bytes.size()}));
+      TFCKPT_RETURN_IF_ERROR(
+          internal::read_exactly(*file_, path_, offset_, internal::mutable_bytes_of(bytes)));
       buffer_ = std::move(bytes);
       buffer_offset_ = offset_;
     }
@@ -141,8 +141,7 @@ EventReader::EventReader(EventReader&& other) noexcept = default;
 EventReader& EventReader::operator=(EventReader&& other) noexcept = default;
 EventReader::~EventReader() = default;
 
-absl::StatusOr<EventReader> EventReader::open(std::string_view path,
-                                              const EventReaderOptions& options) {
+absl::StatusOr<EventReader> EventReader::open(PathView path, const EventReaderOptions& options) {
   const std::shared_ptr<FileSystem> fs = internal::or_posix(options.file_system);
   const std::string where = internal::or_current(path);
   TFCKPT_ASSIGN_OR_RETURN(const FileInfo info, fs->stat(where));

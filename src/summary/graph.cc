@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "format/utf8.h"
 #include "summary/tags.h"
 #include "tfckpt/names.h"
 #include "tfckpt/status_macros.h"
@@ -82,11 +83,6 @@ Graph& Graph::op(std::string_view name, std::string_view type, std::vector<std::
               {}});
 }
 
-Graph& Graph::add(GraphNode node) {
-  nodes_.push_back(std::move(node));
-  return *this;
-}
-
 absl::Status Graph::status() const {
   const auto refuse = [](const GraphNode& node, std::string_view why) {
     return absl::InvalidArgumentError(
@@ -98,8 +94,8 @@ absl::Status Graph::status() const {
       return refuse(node, "needs a name, without ':' or '^'");
     }
     if (node.op.empty()) return refuse(node, "needs an op");
-    if (!internal::is_utf8(node.name) || !internal::is_utf8(node.op) ||
-        !internal::is_utf8(node.device)) {
+    if (!internal::is_well_formed_utf8(node.name) || !internal::is_well_formed_utf8(node.op) ||
+        !internal::is_well_formed_utf8(node.device)) {
       return refuse(node, "has a name, op or device that is not UTF-8");
     }
     if (!names.insert(node.name).second) return refuse(node, "appears twice");

@@ -66,7 +66,7 @@ class CurveBuilder {
 
 }  // namespace
 
-absl::StatusOr<RunHistory> read_run(std::string_view path, const EventReaderOptions& options) {
+absl::StatusOr<RunHistory> read_run(PathView path, const EventReaderOptions& options) {
   TFCKPT_ASSIGN_OR_RETURN(EventReader reader, EventReader::open(path, options));
   RunHistory run;
   CurveBuilder curves;
@@ -82,7 +82,7 @@ absl::StatusOr<RunHistory> read_run(std::string_view path, const EventReaderOpti
   return run;
 }
 
-absl::StatusOr<std::vector<std::string>> find_runs(std::string_view logdir,
+absl::StatusOr<std::vector<std::string>> find_runs(PathView logdir,
                                                    const EventReaderOptions& options) {
   const std::shared_ptr<FileSystem> fs = internal::or_posix(options.file_system);
   const std::string root = internal::or_current(logdir);

@@ -9,8 +9,10 @@
 #include <optional>
 #include <utility>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "format/event_encoder.h"
+#include "format/utf8.h"
 #include "io/files.h"
 #include "io/path.h"
 #include "summary/event_file.h"
@@ -45,11 +47,7 @@ struct SummaryStream {
 namespace {
 
 absl::StatusOr<double> summary_time(const SummaryWriterOptions& options) {
-  if (!options.clock) {
-    return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch())
-        .count();
-  }
-  const double now = options.clock();
+  const double now = time_of_day(options.clock);
   if (std::isfinite(now)) return now;
   return absl::InvalidArgumentError(cat("the summary writer's clock gave ", now));
 }
@@ -88,7 +86,8 @@ absl::Status find_stale_tags(const SummaryStream& stream, int64_t first_step,
     if (event->step < first_step) continue;
     for (const SummaryValue& value : event->values) {
       const Series::Kind kind = series_kind(value);
-      if (kind != Series::Kind::kOther && is_utf8(value.tag)) stale.emplace(value.tag, kind);
+      if (kind != Series::Kind::kOther && is_well_formed_utf8(value.tag))
+        stale.emplace(value.tag, kind);
     }
   }
 }
@@ -99,7 +98,7 @@ absl::Status find_stale_tags(const SummaryStream& stream, int64_t first_step,
 SummaryWriter::SummaryWriter(std::shared_ptr<internal::SummaryStream> stream, std::string scope)
     : stream_(std::move(stream)), scope_(std::move(scope)) {}
 
-absl::StatusOr<SummaryWriter> SummaryWriter::open(std::string_view directory,
+absl::StatusOr<SummaryWriter> SummaryWriter::open(PathView directory,
                                                   const SummaryWriterOptions& options) {
   using internal::cat;
   if (!(options.flush_secs >= 0)) {
@@ -197,7 +196,7 @@ absl::Status SummaryWriter::resume_after(int64_t step) {
   return status;
 }
 
-absl::Status SummaryWriter::mark_checkpoint(std::string_view prefix, int64_t step) {
+absl::Status SummaryWriter::mark_checkpoint(PathView prefix, int64_t step) {
   TFCKPT_ASSIGN_OR_RETURN(const auto stamp, internal::stamp_event(stream_.get(), step));
   absl::Status status = internal::push_encoded(
       *stream_, [&] { return internal::checkpoint_record(stamp, internal::repair_utf8(prefix)); });

@@ -11,8 +11,6 @@
 
 namespace tfckpt::internal {
 
-bool is_utf8(std::string_view text);
-
 // `text` with U+FFFD for each byte that is no part of a character.
 std::string repair_utf8(std::string_view text);
 

@@ -62,6 +62,12 @@ std::string fill_stars(std::string_view pattern, const std::vector<std::string_v
 
 }  // namespace
 
+bool is_step_name(std::string_view name) {
+  if (name.substr(0, kGlobalStep.size()) != kGlobalStep) return false;
+  name.remove_prefix(kGlobalStep.size());
+  return name.empty() || name == ":0" || name == "/.ATTRIBUTES/VARIABLE_VALUE";
+}
+
 bool name_matches(std::string_view pattern, std::string_view name) {
   if (match_whole(pattern, name)) return true;
   const std::string_view scope = without_final_slash(pattern);

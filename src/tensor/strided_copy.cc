@@ -46,9 +46,9 @@ class Odometer {
 };
 
 template <int64_t kSize>
-class StridedCopier final : public Copier {
+class TiledCopier final : public StridedCopier {
  public:
-  StridedCopier(uint8_t* data, StridedAxes axes) : data_(data), axes_(std::move(axes)) {
+  TiledCopier(uint8_t* data, StridedAxes axes) : data_(data), axes_(std::move(axes)) {
     size_t row_axis = axes_.size() - 1;
     for (size_t i = row_axis; i-- > 0;) {
       const int64_t stride = std::abs(axes_[i].stride);
@@ -58,9 +58,12 @@ class StridedCopier final : public Copier {
     rows_ = axes_[row_axis];
     column_axes_ = absl::MakeConstSpan(axes_).subspan(row_axis + 1);
     for (const StridedAxis& axis : column_axes_) columns_ *= axis.size;
+    for (const StridedAxis& axis : slab_axes_) slabs_ *= axis.size;
+    block_rows_ = std::min(rows_.size, kBlockRows);
+    block_columns_ = kBlockBytes / kSize / block_rows_ / kTileColumns * kTileColumns;
   }
-  StridedCopier(const StridedCopier&) = delete;
-  StridedCopier& operator=(const StridedCopier&) = delete;
+  TiledCopier(const TiledCopier&) = delete;
+  TiledCopier& operator=(const TiledCopier&) = delete;
 
   absl::Status read(uint64_t offset, absl::Span<uint8_t> out) override {
     copy_range<false>(offset, out.data(), out.size());
@@ -81,18 +84,70 @@ class StridedCopier final : public Copier {
     return static_cast<size_t>(std::clamp<int64_t>(band, 1 << 20, 8 << 20));
   }
 
+  size_t block_count() const override {
+    if (block_rows_ * columns_ * kSize <= kBlockBytes) return 0;
+    return static_cast<size_t>(slabs_ * strips() * bands());
+  }
+
+  // Down one strip of columns, then the next: the same pages of the tensor serve many blocks.
+  StridedBlock block(size_t index) const override {
+    const auto number = static_cast<int64_t>(index);
+    const int64_t row = number % bands() * block_rows_;
+    const int64_t column = number / bands() % strips() * block_columns_;
+    const int64_t slab = number / bands() / strips();
+    return {static_cast<uint64_t>(((slab * rows_.size + row) * columns_ + column) * kSize),
+            static_cast<size_t>(std::min(block_rows_, rows_.size - row)),
+            static_cast<size_t>(std::min(block_columns_, columns_ - column) * kSize)};
+  }
+
+  size_t row_bytes() const override { return static_cast<size_t>(columns_ * kSize); }
+
+  void read_block(const StridedBlock& block, uint8_t* out, size_t pitch) const override {
+    copy_block<false>(block, {out, static_cast<int64_t>(pitch)});
+  }
+
+  void write_block(const StridedBlock& block, const uint8_t* in, size_t pitch) const override {
+    copy_block<true>(block, {const_cast<uint8_t*>(in), static_cast<int64_t>(pitch)});
+    tile::finish_streams();
+  }
+
  private:
+  // More rows make each request to the file too short, and fewer each visit to a column.
+  static constexpr int64_t kBlockRows = 128;
+  static constexpr int64_t kBlockBytes = 4 << 20;
+
   static constexpr int64_t kTileRows = 1024 / kSize;
   static constexpr int64_t kTileColumns = std::min<int64_t>(256 / kSize, 64);
   // The spare line keeps a tile's columns out of one another's cache sets.
   static constexpr int64_t kTilePitch = kTileRows * kSize + tile::kLineBytes;
   // The processor's own prefetcher does not follow strides as long as these.
   static constexpr int64_t kColumnsAhead = 16;
+  // A visit to a column this short costs more than its elements do one by one.
+  static constexpr int64_t kMostRowsWithoutTiles = 4;
 
   struct Interval {
     int64_t begin;
     int64_t end;
   };
+
+  // Rows of the row-major form, `pitch` bytes apart.
+  struct Flat {
+    uint8_t* data;
+    int64_t pitch;
+  };
+
+  int64_t bands() const { return (rows_.size + block_rows_ - 1) / block_rows_; }
+  int64_t strips() const { return (columns_ + block_columns_ - 1) / block_columns_; }
+
+  template <bool kWrite>
+  void copy_block(const StridedBlock& block, Flat flat) const {
+    const int64_t first = static_cast<int64_t>(block.offset) / kSize;
+    const int64_t row = first / columns_;
+    const int64_t column = first % columns_;
+    uint8_t* const slab = data_ + Odometer(slab_axes_, row / rows_.size).next();
+    copy_rectangle<kWrite>(slab + row % rows_.size * rows_.stride, static_cast<int64_t>(block.rows),
+                           {column, column + static_cast<int64_t>(block.width) / kSize}, flat);
+  }
 
   template <bool kWrite>
   void copy_range(uint64_t offset, uint8_t* flat, size_t bytes) const {
@@ -105,10 +160,8 @@ class StridedCopier final : public Copier {
       uint8_t* const slab = data_ + slabs.next();
       if (columns_ > 1) {
         copy_in_slab<kWrite>(slab, {begin, begin + count}, flat);
-      } else if (kWrite) {
-        tile::copy_run<kSize>(flat, kSize, slab + begin * rows_.stride, rows_.stride, count);
       } else {
-        tile::copy_run<kSize>(slab + begin * rows_.stride, rows_.stride, flat, kSize, count);
+        copy_line<kWrite>(slab + begin * rows_.stride, rows_.stride, flat, count);
       }
       flat += count * kSize;
       left -= count;
@@ -126,19 +179,43 @@ class StridedCopier final : public Copier {
       const Interval columns{cuts[i], cuts[i + 1]};
       if (columns.begin == columns.end) continue;
       const int64_t end = range.end / columns_ + (columns.begin < stop ? 1 : 0);
-      int64_t row = range.begin / columns_ + (columns.begin < start ? 1 : 0);
-      while (row < end) {
-        const int64_t rows = std::min(end - row, kTileRows);
-        copy_band<kWrite>(slab + row * rows_.stride, rows, columns,
-                          flat + (row * columns_ + columns.begin - range.begin) * kSize);
-        row += rows;
+      const int64_t row = range.begin / columns_ + (columns.begin < start ? 1 : 0);
+      if (row >= end) continue;
+      uint8_t* const corner = flat + (row * columns_ + columns.begin - range.begin) * kSize;
+      copy_rectangle<kWrite>(slab + row * rows_.stride, end - row, columns,
+                             {corner, columns_ * kSize});
+    }
+  }
+
+  // `top` is where the first row starts in the tensor.
+  template <bool kWrite>
+  void copy_rectangle(uint8_t* top, int64_t rows, Interval columns, Flat flat) const {
+    const bool by_rows = rows <= kMostRowsWithoutTiles && column_axes_.size() == 1;
+    for (int64_t row = 0; row < rows; row += by_rows ? 1 : kTileRows) {
+      uint8_t* const inner = top + row * rows_.stride;
+      uint8_t* const outer = flat.data + row * flat.pitch;
+      if (by_rows) {
+        const int64_t stride = column_axes_[0].stride;
+        copy_line<kWrite>(inner + columns.begin * stride, stride, outer,
+                          columns.end - columns.begin);
+      } else {
+        copy_band<kWrite>(inner, std::min(rows - row, kTileRows), columns, {outer, flat.pitch});
       }
+    }
+  }
+
+  template <bool kWrite>
+  static void copy_line(uint8_t* line, int64_t stride, uint8_t* flat, int64_t count) {
+    if (kWrite) {
+      tile::copy_run<kSize>(flat, kSize, line, stride, count);
+    } else {
+      tile::copy_run<kSize>(line, stride, flat, kSize, count);
     }
   }
 
   // At most kTileRows rows, a tile at a time.
   template <bool kWrite>
-  void copy_band(uint8_t* band, int64_t rows, Interval columns, uint8_t* flat) const {
+  void copy_band(uint8_t* band, int64_t rows, Interval columns, Flat flat) const {
     alignas(tile::kLineBytes) uint8_t scratch[kTileColumns * kTilePitch];
     const bool dense = rows_.stride == kSize;
     Odometer runs(column_axes_, columns.begin);
@@ -160,15 +237,15 @@ class StridedCopier final : public Copier {
         }
       }
       if (!kWrite) transpose<false>(flat, scratch, rows, width);
-      flat += width * kSize;
+      flat.data += width * kSize;
     }
   }
 
   // Between `rows` by `width` elements of the row-major form and a tile of their columns.
   template <bool kWrite>
-  void transpose(uint8_t* flat, uint8_t* scratch, int64_t rows, int64_t width) const {
+  void transpose(Flat rows_of_flat, uint8_t* scratch, int64_t rows, int64_t width) const {
     constexpr int64_t kSide = 16 / kSize;
-    const int64_t pitch = columns_ * kSize;
+    const auto [flat, pitch] = rows_of_flat;
     const int64_t next_width = std::min(columns_ - width, kTileColumns);
     for (int64_t top = 0; top < rows; top += kSide) {
       const int64_t height = std::min(rows - top, kSide);
@@ -201,6 +278,9 @@ class StridedCopier final : public Copier {
   StridedAxis rows_;
   absl::Span<const StridedAxis> column_axes_;
   int64_t columns_ = 1;
+  int64_t slabs_ = 1;
+  int64_t block_rows_ = 0;
+  int64_t block_columns_ = 0;
 };
 
 }  // namespace
@@ -208,15 +288,15 @@ class StridedCopier final : public Copier {
 std::shared_ptr<Copier> strided_copier(uint8_t* data, size_t element_size, StridedAxes axes) {
   switch (element_size) {
     case 1:
-      return std::make_shared<StridedCopier<1>>(data, std::move(axes));
+      return std::make_shared<TiledCopier<1>>(data, std::move(axes));
     case 2:
-      return std::make_shared<StridedCopier<2>>(data, std::move(axes));
+      return std::make_shared<TiledCopier<2>>(data, std::move(axes));
     case 4:
-      return std::make_shared<StridedCopier<4>>(data, std::move(axes));
+      return std::make_shared<TiledCopier<4>>(data, std::move(axes));
     case 8:
-      return std::make_shared<StridedCopier<8>>(data, std::move(axes));
+      return std::make_shared<TiledCopier<8>>(data, std::move(axes));
     default:
-      return std::make_shared<StridedCopier<16>>(data, std::move(axes));
+      return std::make_shared<TiledCopier<16>>(data, std::move(axes));
   }
 }
 

@@ -20,6 +20,34 @@ struct StridedAxis {
 
 using StridedAxes = absl::InlinedVector<StridedAxis, 4>;
 
+// A rectangle of the row-major form: `rows` runs of `width` bytes, a row's length apart.
+struct StridedBlock {
+  uint64_t offset = 0;
+  size_t rows = 0;
+  size_t width = 0;
+};
+
+// The copier of strided host memory. It never fails and never waits.
+//
+// A range of a wide column-major matrix holds few rows, and so touches each column for a few
+// bytes only. Whoever is free to choose the order moves such a tensor in blocks instead.
+class StridedCopier : public Copier {
+ public:
+  // Null if the view has no copier, or another kind.
+  static const StridedCopier* of(const TensorView& view) {
+    return dynamic_cast<const StridedCopier*>(view.copier.get());
+  }
+
+  // The blocks cover the tensor exactly. There are none if ranges do as well.
+  virtual size_t block_count() const = 0;
+  virtual StridedBlock block(size_t index) const = 0;
+  virtual size_t row_bytes() const = 0;
+
+  // As read() and write(), for a buffer in which the block's rows are `pitch` bytes apart.
+  virtual void read_block(const StridedBlock& block, uint8_t* out, size_t pitch) const = 0;
+  virtual void write_block(const StridedBlock& block, const uint8_t* in, size_t pitch) const = 0;
+};
+
 // A copier for the elements that `axes` reach from `data`. There is at least one axis,
 // none is empty, and `element_size` is 1, 2, 4, 8 or 16.
 std::shared_ptr<Copier> strided_copier(uint8_t* data, size_t element_size, StridedAxes axes);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <iterator>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -93,10 +94,25 @@ uint64_t VariableSet::next_moment() {
   return ++moments;
 }
 
-void VariableSet::note_restore(const absl::Status& outcome) const {
-  last_restore_ = outcome;
+void VariableSet::note_failed_restore(const absl::Status& failure,
+                                      const std::vector<std::string>& spoiled) const {
+  last_restore_ = failure;
   last_restore_moment_ = next_moment();
-  for (const auto& set : included_) set->note_restore(outcome);
+  spoiled_.insert(spoiled.begin(), spoiled.end());
+  for (const auto& set : included_) set->note_failed_restore(failure, spoiled);
+}
+
+void VariableSet::note_restore(const std::vector<std::string>& left) const {
+  std::vector<std::string> still;
+  std::copy_if(left.begin(), left.end(), std::back_inserter(still),
+               [&](const std::string& name) { return spoiled_.contains(name); });
+  if (still.empty()) {
+    last_restore_ = absl::OkStatus();
+  } else if (still.size() < spoiled_.size()) {
+    last_restore_ = annotate(last_restore_, cat(quote_list(still), " has not been restored since"));
+  }
+  spoiled_ = absl::flat_hash_set<std::string>(still.begin(), still.end());
+  for (const auto& set : included_) set->note_restore(left);
 }
 
 absl::Status VariableSet::spoiled_since(uint64_t moment) const {

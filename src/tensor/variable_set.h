@@ -54,8 +54,12 @@ class VariableSet {
   size_t leading_memory() const;
   Listing begin_list() const;
 
-  // Notes how a restore ended that changed the variables, those of included sets among them.
-  void note_restore(const absl::Status& outcome) const;
+  // Each notes how a restore ended that changed the variables, those of included sets among
+  // them. A failure leaves the `spoiled` ones undefined, and a success mends all but those that
+  // it `left` as they were.
+  void note_failed_restore(const absl::Status& failure,
+                           const std::vector<std::string>& spoiled) const;
+  void note_restore(const std::vector<std::string>& left) const;
   // The failure of a restore since `moment`, unless a later one made up for it; else OK.
   absl::Status spoiled_since(uint64_t moment) const;
   // A moment after every restore that has been noted, of any set.
@@ -79,6 +83,7 @@ class VariableSet {
   std::vector<Mark> marks_;
   // These describe the user's memory, which changes under a const set too.
   mutable absl::Status last_restore_;
+  mutable absl::flat_hash_set<std::string> spoiled_;
   mutable uint64_t last_restore_moment_ = 0;
 };
 

@@ -6,8 +6,10 @@
 #include <utility>
 
 #include "base/text.h"
+#include "tfckpt/status_macros.h"
 
-namespace tfckpt::internal {
+namespace tfckpt {
+namespace internal {
 namespace {
 
 // What is wrong with the view, or "".
@@ -83,16 +85,6 @@ TensorView view_of(std::string name, const Tensor& tensor) {
   return view;
 }
 
-absl::StatusOr<Tensor> copy_from_view(const TensorView& view) {
-  return Tensor::create(view.dtype, view.held_shape(), [&](void* out) {
-    if (view.copier && byte_size(view) > 0) {
-      return view.copier->read(0, {static_cast<uint8_t*>(out), byte_size(view)});
-    }
-    copy_elements(view, view.data, out);
-    return absl::OkStatus();
-  });
-}
-
 absl::Status copy_to_view(const Tensor& tensor, const TensorView& view) {
   if (tensor.dtype() != view.dtype || tensor.shape() != view.held_shape()) {
     return absl::InvalidArgumentError(
@@ -104,8 +96,32 @@ absl::Status copy_to_view(const Tensor& tensor, const TensorView& view) {
   return absl::OkStatus();
 }
 
+absl::Status store_in_view(const TensorView& view, uint64_t offset,
+                           absl::Span<const uint8_t> bytes) {
+  if (view.copier) {
+    const absl::Status status = view.copier->write(offset, bytes);
+    return status.ok() ? status : annotate(status, cat("cannot store ", quote(view.name)));
+  }
+  std::memcpy(static_cast<uint8_t*>(view.data) + offset, bytes.data(), bytes.size());
+  return absl::OkStatus();
+}
+
 std::string describe_type(DType dtype, const Shape& shape) {
   return cat(dtype_name(dtype), " ", shape.to_string());
 }
 
-}  // namespace tfckpt::internal
+}  // namespace internal
+
+absl::StatusOr<Tensor> copy_from_view(const TensorView& view) {
+  TFCKPT_RETURN_IF_ERROR(internal::check_view(view));
+  const uint64_t size = internal::byte_size(view);
+  return Tensor::create(view.dtype, view.held_shape(), [&](void* out) {
+    if (view.copier && size > 0) {
+      return view.copier->read(0, {static_cast<uint8_t*>(out), size});
+    }
+    internal::copy_elements(view, view.data, out);
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace tfckpt

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "absl/types/span.h"
 #include "tfckpt/source.h"
 #include "tfckpt/tensor.h"
 
@@ -36,9 +37,16 @@ inline uint64_t byte_size(const TensorView& view) {
 // A read-only view that keeps the tensor's elements alive.
 TensorView view_of(std::string name, const Tensor& tensor);
 
-// A copy of what the view holds, and the reverse, for equal dtypes and shapes.
-absl::StatusOr<Tensor> copy_from_view(const TensorView& view);
+// The reverse of copy_from_view(), for equal dtypes and shapes.
 absl::Status copy_to_view(const Tensor& tensor, const TensorView& view);
+
+// Stores whole elements of a fixed-size dtype, `offset` bytes into what the view holds.
+absl::Status store_in_view(const TensorView& view, uint64_t offset,
+                           absl::Span<const uint8_t> bytes);
+
+inline bool is_step_type(DType dtype, const Shape& shape) {
+  return (dtype == DType::kInt32 || dtype == DType::kInt64) && shape.empty();
+}
 
 // "float32 [784, 10]".
 std::string describe_type(DType dtype, const Shape& shape);

@@ -10,6 +10,7 @@ tfckpt_room(
   logging_hooks.cc
   monitored_session.cc
   monitors.cc
+  nan_scan.cc
   progress_bar.cc
   run_context.cc
   saving.cc

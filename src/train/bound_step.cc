@@ -12,19 +12,14 @@ namespace tfckpt::internal {
 namespace {
 
 template <typename Integer>
-absl::StatusOr<int64_t> load_step(const TensorView& view) {
+int64_t load_step(const TensorView& view) {
   Integer step = 0;
-  if (view.copier) {
-    TFCKPT_RETURN_IF_ERROR(view.copier->read(0, {reinterpret_cast<uint8_t*>(&step), sizeof step}));
-  } else {
-    std::memcpy(&step, view.data, sizeof step);
-  }
+  std::memcpy(&step, view.data, sizeof step);
   return step;
 }
 
 template <typename Integer>
 absl::Status store_step(const TensorView& view, Integer step) {
-  if (view.copier) return view.copier->write(0, {reinterpret_cast<uint8_t*>(&step), sizeof step});
   std::memcpy(view.data, &step, sizeof step);
   return absl::OkStatus();
 }
@@ -34,7 +29,12 @@ absl::Status store_step(const TensorView& view, Integer step) {
 absl::StatusOr<std::optional<BoundStep>> BoundStep::find(const Variables& variables) {
   TFCKPT_ASSIGN_OR_RETURN(std::vector<TensorView> views, variables.views());
   for (TensorView& view : views) {
-    if (view.name != kGlobalStep) continue;
+    if (!is_step_name(view.name)) continue;
+    // A kept view of a device's memory would not wait for the work that came after it was made.
+    if (view.copier) {
+      return absl::InvalidArgumentError(
+          "\"global_step\" must be in host memory, since the session reads it at every step");
+    }
     const bool integer = view.dtype == DType::kInt32 || view.dtype == DType::kInt64;
     if (integer && view.shape.empty() && !view.read_only) return BoundStep(std::move(view));
     return absl::InvalidArgumentError(absl::StrFormat(
@@ -44,7 +44,7 @@ absl::StatusOr<std::optional<BoundStep>> BoundStep::find(const Variables& variab
   return std::nullopt;
 }
 
-absl::StatusOr<int64_t> BoundStep::get() const {
+int64_t BoundStep::get() const {
   return view_.dtype == DType::kInt32 ? load_step<int32_t>(view_) : load_step<int64_t>(view_);
 }
 

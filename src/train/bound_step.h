@@ -20,7 +20,7 @@ class BoundStep {
   // Empty if none is bound; InvalidArgument if it cannot count steps.
   static absl::StatusOr<std::optional<BoundStep>> find(const Variables& variables);
 
-  absl::StatusOr<int64_t> get() const;
+  int64_t get() const;
   absl::Status set(int64_t step) const;
 
  private:

@@ -9,7 +9,6 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "tfckpt/checkpoint_reader.h"
 #include "tfckpt/checkpoint_state.h"
@@ -53,8 +52,8 @@ absl::Status sync_export_parent(FileSystem& fs, const std::string& path) {
 // The name that the variable was bound under, which an object-based key hides.
 std::string exported_name(const std::string& key) {
   absl::string_view path = key;
-  if (!absl::ConsumeSuffix(&path, "/.ATTRIBUTES/VARIABLE_VALUE")) return key;
-  return absl::StrReplaceAll(path, {{"..", "."}});
+  absl::ConsumeSuffix(&path, "/.ATTRIBUTES/VARIABLE_VALUE");
+  return std::string(path);
 }
 
 std::vector<StoredTensor> exported_tensors(const CheckpointReader& reader,
@@ -64,7 +63,7 @@ std::vector<StoredTensor> exported_tensors(const CheckpointReader& reader,
     const std::string name = exported_name(tensor.name);
     const bool counts_saves = name == "save_counter" && name != tensor.name;
     return name == kObjectGraphKey || counts_saves || is_bookkeeping_variable(name) ||
-           std::any_of(options.skip.begin(), options.skip.end(),
+           std::any_of(options.exclude.begin(), options.exclude.end(),
                        [&](const std::string& pattern) { return name_matches(pattern, name); });
   };
   tensors.erase(std::remove_if(tensors.begin(), tensors.end(), left_out), tensors.end());
@@ -124,7 +123,8 @@ absl::Status write_exported_checkpoint(const CheckpointReader& reader, const std
   TFCKPT_RETURN_IF_ERROR(write_meta_graph(prefix, reading));
   CheckpointState state;
   state.model_checkpoint_path = prefix;
-  return update_checkpoint_state(directory, state, kDefaultLatestFilename, options.file_system);
+  return update_checkpoint_state(directory, state,
+                                 {std::string(kDefaultLatestFilename), options.file_system});
 }
 
 absl::Status write_unfinished_export(const std::string& prefix, const std::string& directory,

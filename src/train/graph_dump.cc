@@ -57,7 +57,7 @@ class __attribute__((visibility("hidden"))) GraphDump::StepReader {
 GraphDump::GraphDump(GraphDumpOptions options) : options_(std::move(options)) {}
 
 absl::StatusOr<std::shared_ptr<GraphDump>> GraphDump::open(
-    std::string_view directory, std::shared_ptr<FileSystem> file_system) {
+    PathView directory, std::shared_ptr<FileSystem> file_system) {
   if (!file_system) file_system = posix_file_system();
   TFCKPT_ASSIGN_OR_RETURN(const auto names, file_system->list(std::string(directory)));
   auto dump = std::make_shared<GraphDump>(
@@ -95,7 +95,7 @@ absl::Status GraphDump::step_end(Step& step) {
   const auto take = [&](const std::string& name, const std::string& key) {
     const auto matches = [&](const std::string& pattern) { return name_matches(pattern, name); };
     if (internal::is_bookkeeping_variable(name) ||
-        std::any_of(options_.ignore.begin(), options_.ignore.end(), matches) ||
+        std::any_of(options_.exclude.begin(), options_.exclude.end(), matches) ||
         !seen.insert(key).second) {
       return false;
     }
@@ -119,7 +119,7 @@ absl::Status GraphDump::step_end(Step& step) {
     if (writer) {
       TFCKPT_RETURN_IF_ERROR(writer->add(view));
     } else {
-      TFCKPT_ASSIGN_OR_RETURN(values[key], internal::tensor_of_view(view));
+      TFCKPT_ASSIGN_OR_RETURN(values[key], copy_from_view(view));
     }
   }
 

@@ -1,29 +1,32 @@
 #include "tfckpt/monitored_session.h"
 
 #include <algorithm>
-#include <chrono>
 #include <exception>
 #include <limits>
 #include <memory>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "tfckpt/log.h"
+#include "tfckpt/names.h"
 #include "tfckpt/status_macros.h"
 #include "tfckpt/watcher.h"
 #include "train/bound_step.h"
 #include "train/guard.h"
 #include "train/paths.h"
 #include "train/session_options.h"
+#include "train/values.h"
 
 namespace tfckpt {
 
 class __attribute__((visibility("hidden"))) MonitoredSession::Impl {
  public:
   Impl(const Variables& variables, SessionOptions options)
-      : options_(std::move(options)), hooks_(variables_, options_) {
+      : options_(std::move(options)),
+        hooks_(variables_, static_cast<const LoopOptions&>(options_)) {
     variables_.include(variables);
   }
   ~Impl();
@@ -118,6 +121,14 @@ absl::Status MonitoredSession::Impl::restore() {
   } else if (!options_.saver.init_from.empty()) {
     RestoreOptions warm = options_.saver.init_options;
     warm.file_system = options_.saver.file_system;
+    warm.transfer = options_.saver.transfer;
+    // As in a Saver's warm start, the other run's step and bookkeeping stay behind.
+    TFCKPT_ASSIGN_OR_RETURN(const std::vector<TensorView> views, variables_.views());
+    for (const TensorView& view : views) {
+      if (is_step_name(view.name) || internal::is_bookkeeping_variable(view.name)) {
+        warm.exclude.push_back(view.name);
+      }
+    }
     TFCKPT_ASSIGN_OR_RETURN(report_, Restorer(variables_, warm).restore(options_.saver.init_from));
     report_.init_prefix = std::exchange(report_.prefix, "");
     report_.step = 0;
@@ -129,8 +140,8 @@ absl::Status MonitoredSession::Impl::restore() {
 
 absl::Status MonitoredSession::Impl::wait_for_chief() {
   WatchOptions watch;
-  watch.timeout = std::chrono::duration<double>(options_.max_wait_secs);
-  watch.poll_interval = std::chrono::milliseconds(100);
+  watch.timeout_secs = options_.max_wait_secs;
+  watch.poll_secs = 0.1;
   watch.reader.latest_filename = options_.saver.latest_filename;
   watch.reader.transfer = options_.saver.transfer;
   watch.reader.file_system = options_.saver.file_system;
@@ -166,7 +177,7 @@ int64_t MonitoredSession::Impl::expected_step() const {
 absl::StatusOr<int64_t> MonitoredSession::Impl::advance_step() {
   const int64_t before = hooks_.context().global_step();
   if (bound_step_) {
-    TFCKPT_ASSIGN_OR_RETURN(const int64_t now, bound_step_->get());
+    const int64_t now = bound_step_->get();
     if (now < before) {
       return absl::FailedPreconditionError(
           absl::StrFormat("the body moved \"global_step\" back, from %d to %d", before, now));

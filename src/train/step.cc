@@ -137,7 +137,7 @@ absl::StatusOr<Tensor> Step::value(std::string_view name) const {
   }
   TFCKPT_ASSIGN_OR_RETURN(const std::vector<TensorView> views, state_.variables.views());
   for (const TensorView& view : views) {
-    if (view.name == name) return internal::tensor_of_view(view);
+    if (view.name == name) return copy_from_view(view);
   }
   if (name == kGlobalStep) {
     return Tensor::from_values(absl::MakeConstSpan(&state_.global_step, 1), {});

@@ -9,6 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "tfckpt/log.h"
 #include "tfckpt/status_macros.h"
+#include "train/nan_scan.h"
 #include "train/values.h"
 
 namespace tfckpt {
@@ -48,11 +49,11 @@ absl::Status StopAtStepHook::after_restore(RunContext& run) {
   return absl::OkStatus();
 }
 
-NanTensorHook::NanTensorHook(std::string loss, bool fail_on_nan_loss, bool check_variables)
-    : loss_(std::move(loss)), fail_(fail_on_nan_loss), check_variables_(check_variables) {}
+NanTensorHook::NanTensorHook(std::string loss, NanTensorOptions options)
+    : loss_(std::move(loss)), options_(options) {}
 
 absl::Status NanTensorHook::after_restore(RunContext& run) {
-  if (!check_variables_ || !run.saver()) return absl::OkStatus();
+  if (!options_.check_variables || !run.saver()) return absl::OkStatus();
   TFCKPT_ASSIGN_OR_RETURN(exempt_, variables_with_nan(run.variables()));
   return absl::OkStatus();
 }
@@ -80,7 +81,7 @@ absl::Status NanTensorHook::step_end(Step& step) {
 }
 
 absl::Status NanTensorHook::before_save(RunContext& run) {
-  if (!check_variables_) return absl::OkStatus();
+  if (!options_.check_variables) return absl::OkStatus();
   TFCKPT_ASSIGN_OR_RETURN(const auto names, variables_with_nan(run.variables()));
   for (const std::string& name : names) {
     if (std::count(exempt_.begin(), exempt_.end(), name) != 0) continue;
@@ -92,7 +93,7 @@ absl::Status NanTensorHook::before_save(RunContext& run) {
 
 absl::Status NanTensorHook::reject(RunContext& run, const std::string& why) const {
   const std::string message = why + ", which is not saved";
-  if (fail_) return absl::InternalError(message);
+  if (options_.fail_on_nan_loss) return absl::InternalError(message);
   log_message(LogLevel::kWarning, message);
   run.reject_weights(message);
   return absl::OkStatus();

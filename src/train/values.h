@@ -1,4 +1,4 @@
-// Reading variables, and printing values, for the hooks.
+// Which variables the hooks look at, and how they print values.
 
 #ifndef TFCKPT_TRAIN_VALUES_H_
 #define TFCKPT_TRAIN_VALUES_H_
@@ -6,20 +6,11 @@
 #include <string>
 #include <string_view>
 
-#include "absl/status/statusor.h"
-#include "tfckpt/source.h"
 #include "tfckpt/tensor.h"
 
 namespace tfckpt::internal {
 
 bool is_bookkeeping_variable(std::string_view name);
-
-// A copy of the elements that `view` holds.
-absl::StatusOr<Tensor> tensor_of_view(const TensorView& view);
-
-// Reads a floating-point view through, in bounded memory. False for other dtypes.
-absl::StatusOr<bool> view_holds_nan(const TensorView& view);
-absl::StatusOr<bool> tensor_holds_nan(const Tensor& tensor);
 
 // Six significant digits, and always recognisably a float: "5.0", "1e-07".
 std::string float_for_log(double value);

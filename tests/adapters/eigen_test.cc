@@ -7,6 +7,7 @@
 
 #include "adapters/checks.h"
 #include "support/testing.h"
+#include "tfckpt/summary.h"
 
 namespace tfckpt::test {
 namespace {
@@ -133,6 +134,13 @@ TEST(EigenTest, TensorsOfBothOrdersAgreeElementByElement) {
   scalar() = 3;
   expect_eigen_stores(scalar, {}, {3});
 }
+
+// What a summary would read in the wrong order does not compile.
+static_assert(internal::kIsInOrder<std::vector<float>> && internal::kIsInOrder<Eigen::VectorXf>);
+static_assert(internal::kIsInOrder<Eigen::MatrixXf::ColXpr>);
+static_assert(!internal::kIsInOrder<Eigen::MatrixXf::RowXpr>);
+static_assert(!internal::kIsInOrder<Eigen::MatrixXf>);
+static_assert(!internal::kIsInOrder<Eigen::Tensor<float, 2>>);
 
 }  // namespace
 }  // namespace tfckpt::test

@@ -105,7 +105,7 @@ TEST(TorchModuleTest, TiedWeightsThatAreStoredTwiceMustAgree) {
     EXPECT_TRUE(pair.input.cpu().equal(ones));
 
     RestoreOptions options;
-    options.skip = {"input"};
+    options.exclude = {"input"};
     ASSERT_OK(carry(untied, to, options));
     EXPECT_TRUE(pair.input.cpu().equal(threes));
   }

@@ -132,12 +132,12 @@ TEST(TorchOptimizerTest, NewStateComesWholeOrNotAtAll) {
   saved.train(2);
   const TorchRun fresh(adam());
   RestoreOptions options;
-  options.skip = {"opt/state/bias/exp_avg_sq"};
+  options.exclude = {"opt/state/bias/exp_avg_sq"};
   EXPECT_ERROR(carry(saved.variables, fresh.variables, options), kInvalidArgument,
                "\"opt/state/bias/exp_avg_sq\"", "\"opt/state/bias/exp_avg\"");
   EXPECT_TRUE(fresh.optimizer->state().empty());
 
-  options.skip = {"opt/state/bias"};
+  options.exclude = {"opt/state/bias"};
   ASSERT_OK(carry(saved.variables, fresh.variables, options));
   EXPECT_EQ(fresh.optimizer->state().size(), 1U);
 }
@@ -167,7 +167,7 @@ TEST(TorchOptimizerTest, WarmStartsRenameCastAndGrowItsState) {
   wider.layer.to(at::kDouble);
   RestoreOptions options;
   options.rename.scopes = {{"opt", "old"}};
-  options.skip = {"net"};
+  options.exclude = {"net"};
   options.cast_floats = true;
   options.allow_shape_mismatch = true;
   ASSERT_OK(carry(from, wider.variables, options));

@@ -1,4 +1,7 @@
+#include <torch/nn/modules/linear.h>
+
 #include <cstring>
+#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -137,15 +140,42 @@ TEST(TorchTensorTest, ScalarsEmptyAndInferenceTensorsAreRestored) {
 TEST(TorchTensorTest, AVariableMayBeReassignedAndATemporaryMustBeAView) {
   at::Tensor weight = torch::zeros({2});
   float borrowed[2] = {};
+  const at::Tensor fused = torch::zeros({4});
   Variables variables;
   variables.add("weight", weight)
-      .add("first", weight.narrow(0, 0, 1))
+      .add("first", fused.narrow(0, 0, 1))
       .add("borrowed", torch::from_blob(borrowed, {2}));
   weight = torch::ones({3});
   EXPECT_EQ(*stored_tensor(variables, "weight").value().to_vector<float>(),
             std::vector<float>(3, 1));
-  EXPECT_ERROR(Variables().add("copy", weight.to(at::kDouble)).views(), kInvalidArgument,
-               "\"copy\"", "temporary");
+  Variables copy;
+  Variables view;
+  copy.add("copy", weight.to(at::kDouble));
+  view.add("view", fused.clone().view({2, 2}));
+  EXPECT_ERROR(copy.views(), kInvalidArgument, "\"copy\"", "temporary");
+  EXPECT_ERROR(view.views(), kInvalidArgument, "\"view\"", "temporary");
+}
+
+TEST(TorchTensorTest, TheItemsOfATemporaryListOutliveIt) {
+  const torch::nn::Linear layer(3, 2);
+  Variables variables;
+  for (const auto& item : layer->named_parameters()) variables.add(item.key(), item.value());
+  const auto reuse_the_lists_memory = torch::nn::Linear(5, 5)->named_parameters();
+  layer->bias.detach().fill_(7);
+  EXPECT_EQ(*stored_tensor(variables, "bias").value().to_vector<float>(), std::vector<float>(2, 7));
+}
+
+TEST(TorchTensorTest, ASharedTensorThatIsReplacedIsRefusedUnlessBoundByReference) {
+  at::Tensor weight = torch::zeros({2});
+  at::Tensor alias = weight;
+  Variables kept;
+  Variables followed;
+  kept.add("weight", weight);
+  followed.add("weight", std::ref(weight));
+  weight = alias = torch::ones({2});
+  EXPECT_ERROR(kept.views(), kInvalidArgument, "\"weight\"", "std::ref");
+  EXPECT_EQ(*stored_tensor(followed, "weight").value().to_vector<float>(),
+            std::vector<float>(2, 1));
 }
 
 TEST(TorchTensorTest, RefusesWhatItCannotStoreByName) {

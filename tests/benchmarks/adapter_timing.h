@@ -18,9 +18,10 @@
 namespace tfckpt::benchmarks {
 
 // The median seconds of each action over five rounds, after one that warms up. They take
-// turns, so that a disk whose rate drifts slows them alike.
+// turns, so that a disk whose rate drifts slows them alike. `afterwards` follows each, untimed.
 inline absl::StatusOr<std::vector<double>> median_seconds(
-    const std::vector<std::function<absl::Status()>>& actions) {
+    const std::vector<std::function<absl::Status()>>& actions,
+    const std::function<absl::Status()>& afterwards = absl::OkStatus) {
   std::vector<std::vector<double>> times(actions.size());
   for (int round = 0; round <= 5; ++round) {
     for (size_t i = 0; i < actions.size(); ++i) {
@@ -28,6 +29,7 @@ inline absl::StatusOr<std::vector<double>> median_seconds(
       TFCKPT_RETURN_IF_ERROR(actions[i]());
       const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
       if (round > 0) times[i].push_back(elapsed.count());
+      TFCKPT_RETURN_IF_ERROR(afterwards());
     }
   }
   std::vector<double> medians;

@@ -1,8 +1,9 @@
-// eigen_benchmark DIR: durable saves and warm restores of column-major matrices, beside the
-// same in row-major order. DIR must not exist, and is removed afterwards.
+// benchmark_eigen DIR: saves and restores of column-major matrices, beside the same in
+// row-major order. DIR must not exist, and is removed afterwards.
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <iostream>
 #include <random>
 #include <string>
@@ -46,12 +47,26 @@ absl::Status compare(const std::string& directory, const char* label, const Shap
   TFCKPT_ASSIGN_OR_RETURN(const auto save,
                           median_seconds({[&] { return rows.save(++step).status(); },
                                           [&] { return columns.save(++step).status(); }}));
+  // A save leaves its files out of the page cache, and so does a restore that finds them so.
+  const std::vector<std::function<absl::Status()>> restores = {
+      [&] { return rows.restore_latest().status(); },
+      [&] { return columns.restore_latest().status(); }};
+  TFCKPT_ASSIGN_OR_RETURN(const auto cold, median_seconds(restores));
   read_into_cache(directory);
-  TFCKPT_ASSIGN_OR_RETURN(const auto restore,
-                          median_seconds({[&] { return rows.restore_latest().status(); },
-                                          [&] { return columns.restore_latest().status(); }}));
-  absl::PrintF("%-14s %8.3f %8.3f %6.2f   %8.3f %8.3f %6.2f\n", label, save[0], save[1],
-               save[1] / save[0], restore[0], restore[1], restore[1] / restore[0]);
+  TFCKPT_ASSIGN_OR_RETURN(const auto warm, median_seconds(restores));
+  const auto wait = [&] {
+    TFCKPT_RETURN_IF_ERROR(rows.wait());
+    return columns.wait();
+  };
+  TFCKPT_ASSIGN_OR_RETURN(const auto stall,
+                          median_seconds({[&] { return rows.save_async(++step); },
+                                          [&] { return columns.save_async(++step); }},
+                                         wait));
+  absl::PrintF("%-14s", label);
+  for (const std::vector<double>& seconds : {save, warm, cold, stall}) {
+    absl::PrintF("  %7.3f %7.3f %5.2f", seconds[0], seconds[1], seconds[1] / seconds[0]);
+  }
+  absl::PrintF("\n");
   return absl::OkStatus();
 }
 
@@ -61,19 +76,20 @@ absl::Status compare(const std::string& directory, const char* label, const Shap
 int main(int argc, char** argv) {
   namespace benchmarks = tfckpt::benchmarks;
   if (argc != 2 || std::filesystem::exists(argv[1])) {
-    std::cerr << "usage: eigen_benchmark DIR, where DIR does not exist yet\n";
+    std::cerr << "usage: benchmark_eigen DIR, where DIR does not exist yet\n";
     return 2;
   }
-  absl::PrintF("%-14s %24s   %24s\n", "seconds", "durable save", "warm restore");
-  absl::PrintF("%-14s %8s %8s %6s   %8s %8s %6s\n", "", "rows", "columns", "ratio", "rows",
-               "columns", "ratio");
+  absl::PrintF("Seconds by rows, by columns, and their ratio\n%14s%23s%23s%23s%23s\n", "",
+               "durable save", "warm restore", "cold restore", "stall of save_async");
   for (const auto& [label, shapes] : std::vector<std::pair<const char*, benchmarks::Shapes>>{
            {"GPT-2 weights", benchmarks::gpt2_parameter_shapes()},
            {"8000 x 8000", {{8000, 8000}}},
            {"8192 x 8192", {{8192, 8192}}},
            {"16384 x 16384", {{16384, 16384}}},
            {"50257 x 768", {{50257, 768}}},
-           {"768 x 50257", {{768, 50257}}}}) {
+           {"768 x 50257", {{768, 50257}}},
+           {"16 x 4000000", {{16, 4000000}}},
+           {"3 x 20000000", {{3, 20000000}}}}) {
     const absl::Status status = benchmarks::compare(argv[1], label, shapes);
     std::filesystem::remove_all(argv[1]);
     if (!status.ok()) {

@@ -1,4 +1,4 @@
-// loop_benchmark DIR: what an iteration of MonitoredSession costs when no hook is due.
+// benchmark_loop DIR: what an iteration of MonitoredSession costs when no hook is due.
 // Fails unless every case takes under a microsecond.
 
 #include <algorithm>
@@ -62,7 +62,7 @@ absl::StatusOr<double> time_iterations(const tfckpt::SessionOptions& options) {
 
 int main(int argc, char** argv) {
   if (argc != 2) {
-    std::cerr << "usage: loop_benchmark DIR\n";
+    std::cerr << "usage: benchmark_loop DIR\n";
     return 2;
   }
   tfckpt::set_log_sink([](tfckpt::LogLevel, std::string_view) {});

@@ -1,4 +1,4 @@
-// scalar_benchmark DIR COUNT: times SummaryWriter::scalar. scalars.py runs it.
+// benchmark_scalar DIR COUNT: times SummaryWriter::scalar. scalars.py runs it.
 
 #include <cstdlib>
 #include <iostream>
@@ -8,7 +8,7 @@
 
 int main(int argc, char** argv) {
   if (argc != 3) {
-    std::cerr << "usage: scalar_benchmark DIR COUNT\n";
+    std::cerr << "usage: benchmark_scalar DIR COUNT\n";
     return 2;
   }
   absl::StatusOr<tfckpt::SummaryWriter> writer = tfckpt::SummaryWriter::open(argv[1]);

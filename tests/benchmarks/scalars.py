@@ -35,7 +35,7 @@ def main() -> None:
 
     peer = build_peer(args.build)
     writers = {
-        "tfckpt `SummaryWriter`": [args.build / "bin" / "scalar_benchmark"],
+        "tfckpt `SummaryWriter`": [args.build / "bin" / "benchmark_scalar"],
         "TensorFlow `SummaryFileWriter`": [peer, "summary"],
         "TensorFlow `EventsWriter`": [peer, "events"],
     }

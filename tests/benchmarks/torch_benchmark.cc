@@ -1,4 +1,4 @@
-// torch_benchmark DIR: GPT-2 small's parameters and their Adam state, through tfckpt and
+// benchmark_torch DIR: GPT-2 small's parameters and their Adam state, through tfckpt and
 // through torch::save and torch::load. DIR must not exist, and is removed afterwards.
 
 #include <fcntl.h>
@@ -89,7 +89,7 @@ absl::Status compare(const std::string& directory) {
 
 int main(int argc, char** argv) {
   if (argc != 2 || std::filesystem::exists(argv[1])) {
-    std::cerr << "usage: torch_benchmark DIR, where DIR does not exist yet\n";
+    std::cerr << "usage: benchmark_torch DIR, where DIR does not exist yet\n";
     return 2;
   }
   const absl::Status status = tfckpt::benchmarks::compare(argv[1]);

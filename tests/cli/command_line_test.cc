@@ -3,6 +3,7 @@
 #include "absl/strings/str_split.h"
 #include "cli/command_fixture.h"
 #include "cli/commands.h"
+#include "cli/figures.h"
 #include "cli/text.h"
 #include "tfckpt/version.h"
 

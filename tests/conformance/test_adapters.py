@@ -67,7 +67,8 @@ def test_libtorch_resumes_to_the_same_bits(torch_run, tmp_path):
     assert resumed.keys() == straight.keys()
     for name, tensor in straight.items():
         assert np.asarray(resumed[name]).tobytes() == np.asarray(tensor).tobytes(), name
-    for name in ["global_step", "adam/state/conv1/weight/step", "net/norm1/num_batches_tracked"]:
+    counters = ["optimizer/state/conv1/weight/step", "net/norm1/num_batches_tracked"]
+    for name in ["global_step", *counters]:
         assert (halfway[name], resumed[name]) == (20, 40)
     for name in ["net/conv1/weight", "net/norm2/running_var", "rng", "data_cursor"]:
         assert not np.array_equal(halfway[name], resumed[name]), name

@@ -28,6 +28,12 @@ TEST(CudaDlpackTest, ATensorOnAGpuIsBoundWithItsStream) {
   EXPECT_EQ(stored.shape(), Shape({2, 3}));
   EXPECT_EQ(*stored.to_vector<float>(), counting(6, 2));
 
+#ifdef DLPACK_MAJOR_VERSION
+  const DLManagedTensorVersioned flagged{
+      {DLPACK_MAJOR_VERSION, 0}, nullptr, nullptr, DLPACK_FLAG_BITMASK_READ_ONLY, tensor};
+  EXPECT_TRUE(Variables().add("x", on_stream(flagged, stream)).views().value().at(0).read_only);
+#endif
+
   tensor.device = {kDLCPU, 0};
   EXPECT_ERROR(Variables().add("x", on_stream(tensor, stream)).views(), kInvalidArgument, "\"x\"",
                "CPU");

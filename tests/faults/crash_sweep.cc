@@ -52,7 +52,10 @@ Recording record(SimulatedFileSystem& fs, const std::function<absl::Status()>& o
     std::string role = role_of(next);
     if (next.kind > FileOperation::kSyncDirectory) last_change = role;
     if (!next.is_sync()) return std::nullopt;
-    if (next.kind == FileOperation::kSyncDirectory) role += " after " + last_change;
+    // An ancestor is synced for the same reason whatever came before.
+    const bool of_ancestor =
+        absl::StartsWith(kRunDirectory, next.path) && next.path != kRunDirectory;
+    if (next.kind == FileOperation::kSyncDirectory && !of_ancestor) role += " after " + last_change;
     recording.syncs.insert(role);
     return role == dropped_sync ? std::optional(Fault{}) : std::nullopt;
   });

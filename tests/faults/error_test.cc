@@ -3,10 +3,12 @@
 #include <atomic>
 #include <cerrno>
 #include <iostream>
+#include <new>
 #include <optional>
 #include <set>
 #include <string>
 #include <system_error>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -216,6 +218,52 @@ TEST(MissingDirectorySyncTest, IsMentionedOnce) {
   EXPECT_THAT(warnings, HasSubstr("/not-warned-of-yet"));
   ASSERT_OK(trainer.train(2, 8));
   EXPECT_EQ(log.text(), warnings);
+}
+
+TEST(AfterAnErrorTest, TheNameOfAFailedSaveIsNotHeldAgainstALaterCopy) {
+  for (const char* failing : {"m-2.data", "m-2.index", "/checkpoint"}) {
+    const auto fs = std::make_shared<SimulatedFileSystem>();
+    Trainer elsewhere(fs, "/other/m");
+    ASSERT_OK(elsewhere.start());
+    ASSERT_OK(elsewhere.save(2));
+    Trainer trainer(fs, "/run/m");
+    ASSERT_OK(trainer.start());
+    fs->fail_if(
+        [&](const FileOperation& next) {
+          return next.kind == FileOperation::kRename && absl::StrContains(next.path, failing);
+        },
+        EIO);
+    ASSERT_FALSE(trainer.save(2).ok());
+    fs->clear_faults();
+
+    for (const std::string name : {"/m-2.index", "/m-2.data-00000-of-00001"}) {
+      fs->put("/run" + name, fs->get("/other" + name).value_or(""));
+    }
+    const LogCapture log;
+    ASSERT_OK(trainer.start());
+    EXPECT_EQ(trainer.model().version(), "2") << failing;
+  }
+}
+
+TEST_P(ErrorTest, MemoryMayRunOutAtAnyOperation) {
+  for (int64_t count = 0;; ++count) {
+    SCOPED_TRACE(count);
+    Job job({}, {}, GetParam());
+    job.trainer.options.max_to_keep = 1;
+    ASSERT_OK(job.trainer.start());
+    ASSERT_OK(job.trainer.save(1));
+    bool hit = false;
+    job.fs->set_hook([&, number = job.fs->operations() + count](const FileOperation& next) {
+      if (next.number != number || std::exchange(hit, true)) return std::optional<Fault>();
+      throw std::bad_alloc();
+    });
+    const absl::Status status = job.trainer.save(2);
+    job.fs->clear_faults();
+    if (!hit) break;
+    EXPECT_ERROR(status, kResourceExhausted, "out of memory");
+    EXPECT_THAT(stored_version(job.fs, kRunDirectory).value_or("lost"), ::testing::AnyOf("1", "2"));
+    EXPECT_EQ(save_once_more(job).value_or("failed"), "99*");
+  }
 }
 
 }  // namespace

@@ -82,7 +82,7 @@ absl::Status check_read(const std::string& version, int64_t acknowledged) {
 
 absl::Status evaluate_until_finished(const std::string& directory, Scoreboard& board) {
   WatchOptions options;
-  options.timeout = std::chrono::seconds(0);
+  options.timeout_secs = 0;
   CheckpointIterator checkpoints(directory, options);
   Model model(kKilledWeightBytes);
   for (; !board.finished; ++board.reads) {

@@ -171,9 +171,7 @@ class History {
     if (rules_.best != 0) options.keep_best = {{"loss", rules_.best, Best::kLowest}};
     options.save_relative_paths = pick(2) == 0;
     // A clock that jumps either way must change nothing.
-    options.clock = [now = std::chrono::system_clock::from_time_t(1600000000 + pick(1 << 24))] {
-      return now;
-    };
+    options.clock = [now = 1600000000.0 + pick(1 << 24)] { return now; };
     ASSERT_OK(trainer_->start()) << story_;
     if (const Saved* current = expected_.current()) {
       EXPECT_EQ(trainer_->model().version(), version_name(current->step, current->attempt))

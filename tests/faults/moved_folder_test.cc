@@ -201,5 +201,56 @@ TEST_F(MovedFolderTest, AFolderDeletedUnderARunningJobGivesAnErrorOrAWholeCheckp
   }
 }
 
+TEST_F(MovedFolderTest, AJobLeavesAloneAnotherThatTookItsFoldersPlace) {
+  trainer_.options.max_to_keep = 1;
+  ASSERT_OK(trainer_.start());
+  ASSERT_OK(trainer_.save(10));
+  std::filesystem::rename(run_, temp_ / "old");
+  Trainer second(nullptr, in("m"));
+  ASSERT_EQ(resume(second), "fresh");
+  ASSERT_OK(second.train(1, 2));
+  const auto theirs = snapshot(run_);
+
+  EXPECT_ERROR(trainer_.save(11), kFailedPrecondition, "another Saver");
+  EXPECT_ERROR(trainer_.save(12), kFailedPrecondition, "another Saver");
+  second.stop();
+  EXPECT_ERROR(trainer_.save(13), kFailedPrecondition, "replaced", "m-2");
+  EXPECT_TRUE(snapshot(run_) == theirs);
+
+  std::filesystem::rename(run_, temp_ / "theirs");
+  ASSERT_OK(trainer_.save(14));
+  EXPECT_EQ(held(), "14*");
+}
+
+TEST_F(MovedFolderTest, AFolderReplacedInMidSaveIsNotCommittedTo) {
+  std::map<std::string, std::string> theirs;
+  trainer_.options.transfer.progress = [&](uint64_t done, uint64_t total) {
+    if (done < total || !theirs.empty()) return;
+    std::filesystem::rename(run_, temp_ / "old");
+    Trainer second(nullptr, in("m"));
+    ASSERT_OK(second.start());
+    ASSERT_OK(second.save(1, 0, {{{"loss", 0.5}}, true}));
+    theirs = snapshot(run_);
+  };
+  ASSERT_OK(trainer_.start());
+  EXPECT_ERROR(trainer_.save(10), kAborted, "replaced");
+  EXPECT_TRUE(snapshot(run_) == theirs);
+}
+
+TEST_F(MovedFolderTest, LockFilesThatSomebodyDeletesAreTakenAgain) {
+  ASSERT_OK(trainer_.start());
+  ASSERT_OK(trainer_.save(1));
+  ASSERT_TRUE(std::filesystem::remove(in(".tfckpt-checkpoint.state-lock")));
+  ASSERT_OK(trainer_.save(2));
+  EXPECT_ERROR(Trainer(nullptr, in("other")).open(), kFailedPrecondition, "another Saver");
+}
+
+TEST_F(MovedFolderTest, APinGoesToTheRunThatCouldPruneIt) {
+  trainer_.options.latest_filename = "second";
+  train(1, 1);
+  EXPECT_ERROR(pin_checkpoint(in("m-1")), kFailedPrecondition, "\"second\"", "latest_filename");
+  EXPECT_OK(pin_checkpoint(in("m-1"), {"second", nullptr}));
+}
+
 }  // namespace
 }  // namespace tfckpt::test

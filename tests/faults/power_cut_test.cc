@@ -8,6 +8,7 @@
 #include "faults/crash_sweep.h"
 #include "faults/scenarios.h"
 #include "faults/survey.h"
+#include "support/random_bytes.h"
 #include "support/testing.h"
 #include "tfckpt/checkpoint_state.h"
 #include "tfckpt/checkpoint_writer.h"
@@ -138,14 +139,56 @@ TEST(PowerCutCallTest, UpdatingTheStateFileIsAtomicAndDurable) {
   const auto fs = std::make_shared<SimulatedFileSystem>();
   fs->put("/a/checkpoint", "model_checkpoint_path: \"m-1\"\n");
   const auto look = [](const std::shared_ptr<FileSystem>& after) -> std::string {
-    const auto state = get_checkpoint_state("/a", "checkpoint", after);
+    const auto state = get_checkpoint_state("/a", {"checkpoint", after});
     return state.ok() ? state->model_checkpoint_path : state.status().ToString();
   };
   CheckpointState state;
   state.model_checkpoint_path = "/a/m-2";
   expect_atomic(
-      *fs, [&] { return update_checkpoint_state("/a", state, "checkpoint", fs); }, look, "/a/m-1",
-      "/a/m-2");
+      *fs,
+      [&] {
+        return update_checkpoint_state("/a", state, {"checkpoint", fs});
+      },
+      look, "/a/m-1", "/a/m-2");
+}
+
+// Gives the files of a run in "/from" to "/to/run", as `cp -r` does: with no sync.
+void copy_without_syncing(SimulatedFileSystem& fs) {
+  ASSERT_OK(fs.make_directory("/to"));
+  ASSERT_OK(fs.make_directory("/to/run"));
+  for (const std::string& name : fs.names("/from")) {
+    std::string bytes = fs.get("/from/" + name).value_or("");
+    ASSERT_OK_AND_ASSIGN(const auto file, fs.create("/to/run/" + name));
+    if (bytes.empty()) continue;
+    ASSERT_OK(file->write(0, as_span(bytes)));
+  }
+}
+
+TEST(PowerCutCallTest, ASaveInAFreshCopyOfARunIsDurable) {
+  const LogCapture log;
+  const auto fs = std::make_shared<SimulatedFileSystem>();
+  Trainer first(fs, "/from/m", SavePath::kFrozen);
+  ASSERT_OK(first.start());
+  ASSERT_OK(first.save(1));
+  copy_without_syncing(*fs);
+  Trainer second(fs, "/to/run/m", SavePath::kFrozen);
+  ASSERT_OK(second.start());
+  ASSERT_OK(second.save(2));
+  const TransferStats stats = second.saver().last_save().value().stats;
+  ASSERT_LT(stats.bytes_written, stats.bytes);
+
+  for (SimulatedDisk& disk : fs->disk().power_cut_outcomes(200)) {
+    const auto after = std::make_shared<SimulatedFileSystem>(FileSystemFeatures(), std::move(disk));
+    ASSERT_EQ(stored_version(after, "/to/run").value_or("lost"), "2");
+  }
+}
+
+TEST(PowerCutCallTest, AWriterClearsTheDataOfOneThatWasKilled) {
+  const auto fs = std::make_shared<SimulatedFileSystem>();
+  fs->put("/a/b/m-1.data-00000-of-00002", "never got its index");
+  ASSERT_OK(write_version(fs, 0));
+  EXPECT_EQ(fs->get("/a/b/m-1.data-00000-of-00002"), std::nullopt);
+  EXPECT_EQ(stored_version(fs, "/a/b/m-1").value_or("lost"), "1");
 }
 
 }  // namespace

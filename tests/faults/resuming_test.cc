@@ -233,6 +233,24 @@ TEST_F(ResumingTest, AnObjectBasedCheckpointWithoutAStepResumesAtZero) {
   EXPECT_THAT(log_.text(), HasSubstr("global_step"));
   ASSERT_OK(saver.save(0));
   EXPECT_EQ(text_of(latest_checkpoint(run_)), in("ckpt-0"));
+  ASSERT_OK(saver.save(1));
+  EXPECT_THAT(log_.text(), HasSubstr("saving over " + in("ckpt-1")));
+}
+
+TEST_F(ResumingTest, APartialRestoreDoesNotPassDamagedBytesOnToTheNextSave) {
+  train(1, 1);
+  std::vector<float> later(10, 1);
+  trainer_.model().variables().add("later", later);
+  ASSERT_OK(trainer_.open());
+  ASSERT_OK(trainer_.save(2));
+  flip_byte(shard(2), 320);
+  EXPECT_ERROR(trainer_.saver().restore_latest(), kNotFound, "\"later\"");
+  ASSERT_NE(later, std::vector<float>(10, 1));
+
+  RestoreOptions partial;
+  partial.allow_missing = true;
+  ASSERT_OK(trainer_.saver().restore_latest(partial));
+  EXPECT_ERROR(trainer_.save(2), kFailedPrecondition, "\"later\" has not been restored");
 }
 
 TEST_F(ResumingTest, NoVariableKeepsBytesFromACheckpointThatWasPassedOver) {

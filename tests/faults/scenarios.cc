@@ -141,7 +141,7 @@ absl::Status check_as_left(const Job& job, const Scenario& scenario) {
   }
   if (!job.fs->get(in_run("checkpoint"))) return absl::OkStatus();
   TFCKPT_ASSIGN_OR_RETURN(CheckpointState state,
-                          get_checkpoint_state(kRunDirectory, "checkpoint", job.fs));
+                          get_checkpoint_state(kRunDirectory, {"checkpoint", job.fs}));
   state.all_model_checkpoint_paths.push_back(state.model_checkpoint_path);
   for (const std::string& prefix : state.all_model_checkpoint_paths) {
     if (!job.fs->get(prefix + ".index")) return absl::InternalError(prefix + " is listed but gone");

@@ -18,7 +18,7 @@ TEST_F(LatestTest, ObeysTheStateFileWithoutAWord) {
   put_state({"m-3", "m-2"});
   EXPECT_EQ(latest(), "/run/m-2");
   EXPECT_EQ(log.text(), "");
-  EXPECT_EQ(get_checkpoint_state("run/", "checkpoint", fs).value().all_model_checkpoint_paths,
+  EXPECT_EQ(get_checkpoint_state("run/", {"checkpoint", fs}).value().all_model_checkpoint_paths,
             (std::vector<std::string>{"run/m-3", "run/m-2"}));
 }
 
@@ -31,7 +31,7 @@ TEST_F(LatestTest, PrefersTheSameBaseNameBesideTheStateFile) {
         "/old/m-1.meta", "m-1.data-00000-of-00001"}) {
     put_state({path});
     EXPECT_EQ(latest(), "/run/m-1") << path;
-    EXPECT_EQ(get_checkpoint_state("/run", "checkpoint", fs).value().model_checkpoint_path,
+    EXPECT_EQ(get_checkpoint_state("/run", {"checkpoint", fs}).value().model_checkpoint_path,
               "/run/m-1");
   }
   EXPECT_EQ(log.text(), "");
@@ -43,7 +43,7 @@ TEST_F(LatestTest, FollowsAPathElsewhereOnlyIfNothingOfItIsHere) {
   EXPECT_EQ(latest(), "/other/m-1");
   EXPECT_EQ(internal::read_state(*fs, "/run", "checkpoint").value().all_model_checkpoint_paths,
             (std::vector<std::string>{"m-0", "/other/m-1"}));
-  EXPECT_EQ(get_checkpoint_state("/run", "checkpoint", fs).value().all_model_checkpoint_paths[0],
+  EXPECT_EQ(get_checkpoint_state("/run", {"checkpoint", fs}).value().all_model_checkpoint_paths[0],
             "/gone/m-0");
   fs->put(std::string("/run/m-1") + kData, "half a copy");
   EXPECT_ERROR(latest_status(), kDataLoss, "/run/m-1.index");
@@ -64,7 +64,7 @@ TEST_F(LatestTest, NamesAreLiteral) {
 TEST_F(LatestTest, ABarePrefixInTheWorkingDirectoryStaysBare) {
   put_checkpoint("/m");
   put_state({"m"}, "/checkpoint");
-  EXPECT_EQ(latest_checkpoint("", "checkpoint", fs).value(), "m");
+  EXPECT_EQ(latest_checkpoint("", {"checkpoint", fs}).value(), "m");
   EXPECT_EQ(opened("checkpoint"), "m");
 }
 
@@ -98,12 +98,12 @@ TEST_F(LatestTest, WithoutAUsableStateFileTakesTheHighestWholeStep) {
   fs->put("/run/train-00000-of-00001", "a data set");
   EXPECT_EQ(latest(), "/run/m-1000");
   EXPECT_TRUE(warned("no state file"));
-  EXPECT_ERROR(get_checkpoint_state("/run", "checkpoint", fs), kNotFound, "/run/checkpoint");
+  EXPECT_ERROR(get_checkpoint_state("/run", {"checkpoint", fs}), kNotFound, "/run/checkpoint");
   for (const std::string& text :
        {std::string(), std::string(80, '\0'), std::string("model_checkpoint_path: \"m-")}) {
     fs->put("/run/checkpoint", text);
     EXPECT_EQ(latest(), "/run/m-1000");
-    EXPECT_ERROR(get_checkpoint_state("/run", "checkpoint", fs), kDataLoss, "/run/checkpoint");
+    EXPECT_ERROR(get_checkpoint_state("/run", {"checkpoint", fs}), kDataLoss, "/run/checkpoint");
   }
   EXPECT_TRUE(warned("/run/checkpoint is damaged"));
 }
@@ -135,9 +135,9 @@ TEST_F(LatestTest, FindsFilesThatWereAllRenamedButDoesNotGuessBetweenEquals) {
 TEST_F(LatestTest, AnotherStateFileNeverLeadsToTheUsualOnesRun) {
   put_steps({5});
   put_state({"m-5"});
-  EXPECT_ERROR(latest_checkpoint("/run", "best", fs), kNotFound);
+  EXPECT_ERROR(latest_checkpoint("/run", {"best", fs}), kNotFound);
   put_state({"best-3"}, "/run/best");
-  EXPECT_ERROR(latest_checkpoint("/run", "best", fs), kNotFound);
+  EXPECT_ERROR(latest_checkpoint("/run", {"best", fs}), kNotFound);
   put_checkpoint("/run/best-2");
   EXPECT_EQ(latest("best"), "/run/best-2");
 }
@@ -157,7 +157,7 @@ TEST_F(LatestTest, AnErrorThatProvesNothingIsNoReasonToFallBack) {
   for (int64_t op = 0; op < count; ++op) {
     for (const int error : {EIO, EACCES}) {
       fs->fail_after(op, error);
-      const absl::StatusOr<std::string> prefix = latest_checkpoint("/run", "checkpoint", fs);
+      const absl::StatusOr<std::string> prefix = latest_checkpoint("/run", {"checkpoint", fs});
       EXPECT_TRUE(prefix.ok()
                       ? *prefix == "/run/m-2"
                       : !absl::IsNotFound(prefix.status()) && !absl::IsDataLoss(prefix.status()))

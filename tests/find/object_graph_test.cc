@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "bundle/graphs.h"
+#include "bundle/reserved_names.h"
 #include "format/crafted.h"
 #include "format/object_nodes.h"
 #include "support/testing.h"
@@ -110,7 +111,8 @@ TEST(ObjectGraphTest, OnlyTheUsersVariablesAndTheCounterBecomeObjects) {
   EXPECT_EQ(ObjectGraph::parse(*static_cast<std::string*>(views[5].data)).value().nodes().size(),
             4);
   EXPECT_FALSE(internal::is_bookkeeping("tfckpt_states"));
-  EXPECT_ERROR(internal::make_object_based(views, 7), kInvalidArgument, "_CHECKPOINTABLE");
+  EXPECT_ERROR(internal::make_object_based(views, 7, views.size()), kInvalidArgument,
+               "_CHECKPOINTABLE");
 }
 
 }  // namespace

@@ -54,12 +54,12 @@ class RunFolder : public testing::Test {
     return reader.ok() ? reader->prefix() : reader.status().ToString();
   }
   std::string latest(const std::string& state_file = "checkpoint") const {
-    const absl::StatusOr<std::string> prefix = latest_checkpoint("/run", state_file, fs);
+    const absl::StatusOr<std::string> prefix = latest_checkpoint("/run", {state_file, fs});
     return prefix.ok() ? *prefix : prefix.status().ToString();
   }
 
   absl::Status latest_status() const {
-    return latest_checkpoint("/run", "checkpoint", fs).status();
+    return latest_checkpoint("/run", {"checkpoint", fs}).status();
   }
 
   bool warned(const std::string& text) const { return log.text().find(text) != std::string::npos; }

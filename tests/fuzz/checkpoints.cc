@@ -42,7 +42,7 @@ absl::StatusOr<Saver> open_sample_saver(const std::shared_ptr<FileSystem>& fs, f
   options.max_to_keep = 2;
   options.keep_checkpoint_every_n_hours = 1;
   options.keep_best = {{"loss", 1, Best::kLowest}};
-  options.clock = [] { return std::chrono::system_clock::from_time_t(1700000000); };
+  options.clock = [] { return 1700000000.0; };
   return Saver::open(Variables().add("w", weight), "/run/m", options);
 }
 
@@ -115,7 +115,7 @@ std::shared_ptr<test::SimulatedFileSystem> sample_run() {
 void resume_and_save(const std::shared_ptr<test::SimulatedFileSystem>& fs) {
   list_checkpoints("/run", {"checkpoint", fs}).IgnoreError();
   best_checkpoint("/run", "loss", Best::kLowest, {"checkpoint", fs}).IgnoreError();
-  latest_checkpoint("/run", "checkpoint", fs).IgnoreError();
+  latest_checkpoint("/run", {"checkpoint", fs}).IgnoreError();
 
   float weight = 0;
   absl::StatusOr<Saver> saver = open_sample_saver(fs, weight);

@@ -162,7 +162,7 @@ TEST_F(MpiTest, ASignalOnOneRankStopsAllAtTheSameStep) {
 TEST_F(MpiTest, SyncReplicasAppliesTheMeanOncePerStep) {
   double weight = 100 + group_->rank();
   std::vector<float> gradient(1);
-  SyncReplicasHook::Options replicas;
+  SyncReplicasOptions replicas;
   replicas.gradients.add("weight", gradient);
   replicas.weights.add("weight", weight);
   replicas.apply = [&] {
@@ -189,7 +189,7 @@ TEST_F(MpiTest, SyncReplicasAppliesTheMeanOncePerStep) {
 TEST_F(MpiTest, SyncReplicasRefusesGradientsThatDiffer) {
   if (group_->size() == 1) GTEST_SKIP() << "needs two ranks";
   std::vector<float> gradient(is_last_rank() ? 2 : 1);
-  SyncReplicasHook::Options replicas;
+  SyncReplicasOptions replicas;
   replicas.gradients.add("weight", gradient);
   replicas.apply = [] { return absl::InternalError("must not be reached"); };
   SessionOptions options = session_options();
@@ -202,7 +202,7 @@ TEST_F(MpiTest, SyncReplicasLeavesWhatEachRankHasOfItsOwn) {
   if (group_->size() == 1) GTEST_SKIP() << "needs two ranks";
   for (const bool sliced : {true, false}) {
     std::vector<int> own = {group_->rank()};
-    SyncReplicasHook::Options replicas;
+    SyncReplicasOptions replicas;
     if (sliced) {
       replicas.weights.add_slice("own", own, {group_->size()}, {{group_->rank()}, {1}});
     } else {

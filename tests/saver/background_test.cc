@@ -1,4 +1,5 @@
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstring>
@@ -8,6 +9,7 @@
 
 #include "saver/toy_run.h"
 #include "support/simulated_file_system.h"
+#include "tfckpt/strided.h"
 
 namespace tfckpt::test {
 namespace {
@@ -189,6 +191,21 @@ TEST_F(BackgroundTest, AnUpdateThatDidNotWaitFailsTheSave) {
   ASSERT_OK(copy);
   EXPECT_ERROR(saver.wait(), kFailedPrecondition, "\"w\"", "before_update");
   for (const std::string& name : fs_->names(run_.dir.path())) EXPECT_EQ(name[0], '.') << name;
+}
+
+TEST_F(BackgroundTest, AnUpdateOfAColumnMajorMatrixThatDidNotWaitFailsTheSave) {
+  std::vector<float> matrix(kLarge, 1);
+  run_.variables.add(strided_source("matrix", [&] {
+    return Strided{DType::kFloat32, {300, 1000}, {1, 300}, matrix.data()};
+  }));
+  HookedSource::add_to(run_.variables, "z", [&] { barrier_.wait(); });
+  run_.options.transfer.max_threads = 1;
+  Saver saver = run_.open();
+  const absl::StatusOr<OverlappedSave> copy = saver.save_overlapped(1);
+  std::fill(matrix.begin(), matrix.end(), 2.0F);
+  barrier_.open();
+  ASSERT_OK(copy);
+  EXPECT_ERROR(saver.wait(), kFailedPrecondition, "\"matrix\"", "before_update");
 }
 
 TEST_F(BackgroundTest, AnExceptionFromUserCodePassesThroughAndBlocksNobody) {

@@ -79,7 +79,7 @@ TEST_F(RestorerTest, ReportsWhatHappenedToEveryName) {
   Floats wider(3, -1);
   options_.allow_missing = options_.allow_shape_mismatch = true;
   options_.rename.scopes = {{"net", "dense"}};
-  options_.skip = {"te*"};
+  options_.exclude = {"te*"};
   ASSERT_OK_AND_ASSIGN(const RestoreReport report, restore(Variables()
                                                                .add("net/kernel", kernel_, {2, 3})
                                                                .add("net/bias", wider)

@@ -1,4 +1,7 @@
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <filesystem>
 #include <random>
 #include <stdexcept>
@@ -84,7 +87,7 @@ TEST(SaverTest, OptionsShapeTheNamesAndTheStateFile) {
 TEST(SaverTest, KeepsOneEverySoManyHoursAcrossRestarts) {
   ToyRun run;
   int64_t seconds = 1'000'000;
-  run.options.clock = [&] { return std::chrono::system_clock::from_time_t(seconds); };
+  run.options.clock = [&] { return static_cast<double>(seconds); };
   run.options.max_to_keep = 2;
   run.options.keep_checkpoint_every_n_hours = 1;
   for (int step = 1; step <= 10; ++step) {
@@ -98,7 +101,7 @@ TEST(SaverTest, KeepsOneEverySoManyHoursAcrossRestarts) {
 TEST(SaverTest, TimestampsRiseWhateverTheClockDoes) {
   ToyRun run;
   int64_t seconds = 1'000'000;
-  run.options.clock = [&] { return std::chrono::system_clock::from_time_t(seconds -= 100); };
+  run.options.clock = [&] { return static_cast<double>(seconds -= 100); };
   run.train_to(3);
   ASSERT_OK_AND_ASSIGN(const CheckpointState state, get_checkpoint_state(run.dir.path()));
   ASSERT_EQ(state.all_model_checkpoint_timestamps.size(), 3U);
@@ -332,6 +335,59 @@ TEST(SaverTest, FrozenBytesAreWrittenOnceAcrossRestarts) {
   ASSERT_OK(saver.save(3));
   EXPECT_EQ(saver.last_save()->stats.bytes_written, 4008U);
   EXPECT_EQ(*load_variable(run.prefix(3), "base")->to_vector<float>(), base);
+}
+
+TEST(SaverTest, AnEntryOfAnotherPrefixDoesNotMakeTheHourlyRuleKeepEverything) {
+  const LogCapture log;
+  ToyRun run;
+  double seconds = 1'000'000;
+  run.options.clock = [&] { return seconds; };
+  ASSERT_OK(Saver::open(run.variables, run.dir / "old", run.options).value().save(1));
+  run.options.max_to_keep = 2;
+  run.options.keep_checkpoint_every_n_hours = 1;
+  Saver saver = run.open();
+  for (int step = 1; step <= 10; ++step) {
+    seconds += 1500;
+    ASSERT_OK(saver.save(step));
+  }
+  EXPECT_EQ(run.steps_on_disk(), "3 6 9 10");
+}
+
+TEST(SaverTest, SavesAndRestoresReportTheirBytesAndProgress) {
+  ToyRun run(3 << 20);
+  const uint64_t weight_bytes = run.weights.size() * sizeof(float);
+  std::vector<uint64_t> reports;
+  run.options.transfer.progress = [&](uint64_t done, uint64_t) { reports.push_back(done); };
+  const auto expect_figures = [&](const TransferStats& stats, uint64_t bytes) {
+    EXPECT_EQ(stats.bytes, bytes);
+    EXPECT_GT(stats.stall.count(), 0);
+    EXPECT_LE(stats.stall, stats.elapsed);
+    ASSERT_GE(reports.size(), 3U);
+    EXPECT_TRUE(std::is_sorted(reports.begin(), reports.end()));
+    EXPECT_EQ(reports.back(), bytes);
+    reports.clear();
+  };
+  Saver saver = run.open();
+  ASSERT_OK(saver.save(1));
+  expect_figures(saver.last_save().value().stats, weight_bytes + sizeof(int64_t));
+  expect_figures(saver.restore_latest().value().stats, weight_bytes);
+}
+
+TEST(SaverTest, AForkedChildNeitherSavesNorEndsItsParentsSaver) {
+  ToyRun run;
+  std::optional<Saver> saver = run.open();
+  const pid_t child = fork();
+  if (child == 0) {
+    const bool refused = absl::IsFailedPrecondition(saver->save(1).status());
+    saver.reset();
+    _exit(refused ? 0 : 1);
+  }
+  int ending = -1;
+  ASSERT_EQ(waitpid(child, &ending, 0), child);
+  EXPECT_EQ(ending, 0);
+  EXPECT_EQ(run.steps_on_disk(), "");
+  EXPECT_ERROR(Saver::open(run.variables, run.dir / "m"), kFailedPrecondition, "another Saver");
+  EXPECT_OK(saver->save(1));
 }
 
 }  // namespace

@@ -1,7 +1,9 @@
+#include <chrono>
 #include <cstdio>
 #include <thread>
 
 #include "saver/toy_run.h"
+#include "support/simulated_file_system.h"
 
 namespace tfckpt::test {
 namespace {
@@ -102,7 +104,7 @@ TEST(HistoryTest, UpdateAndRemoveWorkAsInTensorFlow) {
 TEST(WatcherTest, TimesOutUntilThereIsSomethingNew) {
   ToyRun run;
   WatchOptions options;
-  options.timeout = std::chrono::milliseconds(2);
+  options.timeout_secs = 0.002;
   int asked = 0;
   options.give_up = [&] { return ++asked % 3 == 0; };
   EXPECT_ERROR(wait_for_new_checkpoint(run.dir / "not-yet", "", options), kDeadlineExceeded,
@@ -123,8 +125,8 @@ TEST(WatcherTest, FollowsATrainerThatPrunes) {
   run.options.max_to_keep = 1;
   std::thread trainer([&] { run.train_to(kLast); });
   WatchOptions options;
-  options.poll_interval = std::chrono::microseconds(200);
-  options.timeout = std::chrono::minutes(2);
+  options.poll_secs = 0.0002;
+  options.timeout_secs = 120;
   CheckpointIterator checkpoints(run.dir.path(), options);
   std::vector<float> weights(100);
   const Restorer restorer(Variables().add("w", weights));
@@ -138,6 +140,44 @@ TEST(WatcherTest, FollowsATrainerThatPrunes) {
     EXPECT_EQ(weights, std::vector<float>(100, static_cast<float>(step)));
   }
   trainer.join();
+}
+
+TEST(WatcherTest, AnIteratorLeavesItsIntervalBetweenTwoCheckpoints) {
+  ToyRun run;
+  run.train_to(1);
+  WatchOptions options;
+  options.min_interval_secs = 0.3;
+  CheckpointIterator checkpoints(run.dir.path(), options);
+  const auto start = std::chrono::steady_clock::now();
+  ASSERT_OK(checkpoints.next());
+  run.train_to(2);
+  ASSERT_OK(checkpoints.next());
+  EXPECT_GE(std::chrono::steady_clock::now() - start, std::chrono::milliseconds(300));
+}
+
+// Step 1 is the best until step 4, which commits after each of the reader's operations in turn.
+TEST(HistoryTest, TheBestIsTheBestBeforeOrAfterACommitThatComesBetween) {
+  for (int64_t count = 0;; ++count) {
+    const auto fs = std::make_shared<SimulatedFileSystem>();
+    ToyRun run;
+    run.options.file_system = fs;
+    run.options.max_to_keep = 2;
+    run.options.keep_best = {{"loss", 1, Best::kLowest}};
+    Saver saver = run.open();
+    for (int step = 1; step <= 3; ++step) ASSERT_OK(saver.save(step, {{{"loss", step}}}));
+    bool hit = false;
+    fs->set_hook([&, number = fs->operations() + count](const FileOperation& next) {
+      if (next.number == number && !std::exchange(hit, true)) {
+        EXPECT_OK(saver.save(4, {{{"loss", 0}}}));
+      }
+      return std::optional<Fault>();
+    });
+    ASSERT_OK_AND_ASSIGN(
+        const std::string best,
+        best_checkpoint(run.dir.path(), "loss", Best::kLowest, {"checkpoint", fs}));
+    EXPECT_THAT(best, ::testing::AnyOf(run.prefix(1), run.prefix(4))) << count;
+    if (!hit) break;
+  }
 }
 
 }  // namespace

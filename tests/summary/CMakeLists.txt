@@ -12,8 +12,3 @@ endif()
 add_executable(events_driver events_driver.cc)
 tfckpt_own_code(events_driver)
 target_link_libraries(events_driver PRIVATE tfckpt::tfckpt)
-
-# tests/benchmarks/scalars.py runs this.
-add_executable(scalar_benchmark EXCLUDE_FROM_ALL ../benchmarks/scalar_benchmark.cc)
-tfckpt_own_code(scalar_benchmark)
-target_link_libraries(scalar_benchmark PRIVATE tfckpt::tfckpt)

@@ -66,8 +66,9 @@ class SimulatedFileSystem::Handle : public ReadableFile, public WritableFile, pu
     return read(offset, out);
   }
 
-  // Says no, so that direct reads get their turn.
-  bool is_cached(uint64_t /*offset*/, uint64_t /*size*/) const override { return false; }
+  bool is_cached(uint64_t /*offset*/, uint64_t /*size*/) const override {
+    return machine_->features.all_cached;
+  }
 
   absl::StatusOr<std::shared_ptr<const uint8_t>> map() const override {
     if (!machine_->features.mapping) return ReadableFile::map();
@@ -100,7 +101,8 @@ class SimulatedFileSystem::Handle : public ReadableFile, public WritableFile, pu
     return run(FileOperation::kReserve, [&] { machine_->disk.write(*node_, size, ""); });
   }
 
-  absl::Status sync() override {
+  absl::Status sync() override { return std::as_const(*this).sync(); }
+  absl::Status sync() const override {
     return run(
         FileOperation::kSync, [&] { machine_->disk.sync(*node_); }, [&] { node_->dirty.clear(); });
   }

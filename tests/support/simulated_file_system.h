@@ -45,6 +45,8 @@ struct FileSystemFeatures {
   bool directory_sync = true;
   // The most bytes that one read or write moves.
   size_t max_transfer = std::numeric_limits<size_t>::max();
+  // Otherwise nothing seems to be in the page cache, so that direct reads get their turn.
+  bool all_cached = false;
 };
 
 struct FileOperation {

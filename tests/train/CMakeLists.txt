@@ -19,7 +19,3 @@ tfckpt_test(train
   LIBRARIES nlohmann_json::nlohmann_json
   LABELS core threads
 )
-
-add_executable(loop_benchmark EXCLUDE_FROM_ALL ../benchmarks/loop_benchmark.cc)
-tfckpt_own_code(loop_benchmark)
-target_link_libraries(loop_benchmark PRIVATE tfckpt::tfckpt)

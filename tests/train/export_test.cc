@@ -35,7 +35,7 @@ TEST_F(ExportTest, EachExportHoldsItsOwnStepAndNoBookkeeping) {
     Trainer job;
     float slot = 0;
     std::string label = "v1";
-    job.variables.add("w2/Adam", slot).add("label.txt", label);
+    job.variables.add("w2/Adam", slot).add("label..txt", label);
     job.options.saver.write_object_graph = object_graph;
     job.options.saver.max_to_keep = 1;
     job.options.last_step = 3;
@@ -44,7 +44,7 @@ TEST_F(ExportTest, EachExportHoldsItsOwnStepAndNoBookkeeping) {
     ASSERT_OK(job.train());
     for (const char* name : {"00000001", "00000002", "00000003"}) {
       EXPECT_EQ(read_export(job, name),
-                std::pair(Lines{"global_step", "label.txt", "w"}, std::stof(name)));
+                std::pair(Lines{"global_step", "label..txt", "w"}, std::stof(name)));
     }
   }
 }

@@ -29,7 +29,7 @@ TEST(HookTraceTest, SecondOrStepTimer) {
     Interval interval = traced_interval(given, "every_steps", "every_secs");
     // Here 0 means never, and TensorFlow's 0 is spelt 1.
     if (given.contains("every_steps")) interval.steps = std::max<int64_t>(interval.steps, 1);
-    const HookList hooks(trainer.variables, trainer.options);
+    const HookList hooks(trainer.variables, LoopOptions(trainer.options));
     SecondOrStepTimer timer(interval);
     Json due = Json::array();
     Json elapsed = Json::array();
@@ -107,7 +107,7 @@ TEST(HookTraceTest, NanTensorHook) {
   for_each_trace("NanTensorHook", [](const Json& given, const Json& got, Trainer& trainer) {
     trainer.options.last_step = 12;
     trainer.options.save_checkpoint_steps = 5;
-    trainer.add<NanTensorHook>("loss", given["fail_on_nan_loss"].get<bool>());
+    trainer.add<NanTensorHook>("loss", NanTensorOptions{given["fail_on_nan_loss"].get<bool>()});
     const int64_t bad_step = given["bad_step"];
     const absl::Status status = trainer.train([&](Step& step) {
       if (step.number() == bad_step) step.scalar("loss", trace_number(given["bad_value"]));

@@ -40,6 +40,20 @@ struct CopiedFloats : Source, Copier, std::enable_shared_from_this<CopiedFloats>
   std::vector<float> values = std::vector<float>(300000);
 };
 
+TEST_F(HooksTest, AStepOnADeviceIsRefused) {
+  struct CopiedStep final : CopiedFloats {
+    absl::Status list(std::vector<TensorView>& views) override {
+      TFCKPT_RETURN_IF_ERROR(CopiedFloats::list(views));
+      views.back().name = "global_step";
+      views.back().dtype = DType::kInt32;
+      views.back().shape = {};
+      return absl::OkStatus();
+    }
+  };
+  EXPECT_ERROR(MonitoredSession::open(Variables().add(std::make_shared<CopiedStep>())),
+               kInvalidArgument, "global_step", "host memory");
+}
+
 TEST_F(HooksTest, NanInTheWeightsIsCaughtBeforeTheLossShowsIt) {
   std::vector<double> doubles(70);
   std::vector<uint16_t> halves(70), brains(70);
@@ -83,7 +97,7 @@ TEST_F(HooksTest, AVariableThatStartsAsNanIsNoDivergence) {
 }
 
 TEST_F(HooksTest, NanCheckTakesATensorAndWarnsOnceOfALossThatIsNotThere) {
-  add<NanTensorHook>("losses", false);
+  add<NanTensorHook>("losses", NanTensorOptions{false});
   ASSERT_OK(train([](Step& step) {
     if (step.number() > 2) step.tensor("losses", {1.0, step.number() < 4 ? 2.0 : kNanFloat}, {2});
     return absl::OkStatus();

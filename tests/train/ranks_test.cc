@@ -107,7 +107,7 @@ TEST_P(RanksTest, OneRanksSignalStopsAll) {
 TEST_P(RanksTest, OneRanksNanIsSavedByNone) {
   for (const bool in_loss : {true, false}) {
     on_ranks([&](Trainer& job, int rank) {
-      job.add<NanTensorHook>("loss", /*fail_on_nan_loss=*/false);
+      job.add<NanTensorHook>("loss", NanTensorOptions{/*fail_on_nan_loss=*/false});
       EXPECT_OK(job.train([&](Step& step) {
         if (rank != 1 || step.number() != 6) return absl::OkStatus();
         if (in_loss) step.scalar("loss", std::numeric_limits<double>::quiet_NaN());

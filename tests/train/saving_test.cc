@@ -199,7 +199,7 @@ TEST_F(SavingTest, HooksWorkInALoopOfOnesOwn) {
 TEST_F(SavingTest, ALoopThatEndsInsideAStepSavesNothing) {
   start_at(1);
   options.hooks = {std::make_shared<CheckpointSaverHook>(every_steps(100))};
-  HookList hooks(variables, options);
+  HookList hooks(variables, LoopOptions(options));
   ASSERT_OK(hooks.begin());
   ASSERT_OK_AND_ASSIGN(Saver saver, Saver::open(variables, "/run/model.ckpt", options.saver));
   ASSERT_OK(hooks.after_restore(*saver.restore_latest(), &saver));

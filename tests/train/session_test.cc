@@ -279,6 +279,29 @@ TEST_F(SessionTest, AWarmStartBeginsAtStepZero) {
   }
 }
 
+TEST(SessionStepTest, AWarmStartNeedsNoStepAndAStepMayHaveTensorFlowsSuffix) {
+  const LogCapture log;
+  const TempDir dir;
+  float weight = 5;
+  ASSERT_OK_AND_ASSIGN(CheckpointWriter writer, CheckpointWriter::open(dir / "weights"));
+  ASSERT_OK(writer.add(Variables().add("w", weight)));
+  ASSERT_OK(writer.finish());
+  for (const std::string& directory : {dir / "run", std::string()}) {
+    weight = 0;
+    int64_t step = 9;
+    SessionOptions options;
+    options.checkpoint_dir = directory;
+    options.saver.init_from = dir / "weights";
+    ASSERT_OK_AND_ASSIGN(
+        auto session,
+        MonitoredSession::open(Variables().add("w", weight).add("global_step:0", step), options));
+    ASSERT_OK(session.run([](Step&) {}));
+    EXPECT_OK(session.close());
+    EXPECT_EQ(weight, 5);
+    EXPECT_EQ(step, 1);
+  }
+}
+
 TEST_F(SessionTest, AWorkerWaitsForTheChiefAndWritesNothing) {
   Trainer worker(fs);
   worker.options.is_chief = false;

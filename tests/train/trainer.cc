@@ -73,7 +73,7 @@ Steps Trainer::checkpoints() const {
 
 Steps Trainer::listed() const {
   Steps steps;
-  const auto state = get_checkpoint_state(kRunDir, kDefaultLatestFilename, fs);
+  const auto state = get_checkpoint_state(kRunDir, {"checkpoint", fs});
   if (!state.ok()) return steps;
   for (const auto& path : state->all_model_checkpoint_paths) steps.push_back(step_in_name(path));
   return steps;

@@ -70,7 +70,7 @@ class TorchModuleSource final : public Source {
                       staged.nbytes()) != 0) {
         return refuse_torch(view.name, "is tied to \"" + first.name +
                                            "\", but the checkpoint holds other values for each; "
-                                           "skip one of them");
+                                           "exclude one of them");
       }
     }
     return absl::OkStatus();

@@ -125,28 +125,33 @@ inline absl::StatusOr<bool> catalog_has(const Catalog& checkpoint, const std::st
 
 class TorchTensorSource final : public Source {
  public:
-  TorchTensorSource(std::string name, const at::Tensor& variable)
-      : name_(std::move(name)), tensor_(variable) {}
-  TorchTensorSource(std::string name, const at::Tensor&& temporary)
+  // Looks `variable` up at each use if `follow`, and otherwise keeps the tensor that it holds now.
+  TorchTensorSource(std::string name, const at::Tensor& variable, bool follow)
       : name_(std::move(name)),
-        is_orphan_(temporary.use_count() == 1 && temporary.has_storage() &&
-                   temporary.storage().use_count() == 1 &&
-                   temporary.storage().resizable()),  // What from_blob() makes is not.
-        kept_(temporary),
-        tensor_(kept_) {}
+        kept_(follow ? at::Tensor() : variable),
+        tensor_(follow ? variable : kept_) {}
   TorchTensorSource(const TorchTensorSource&) = delete;
   TorchTensorSource& operator=(const TorchTensorSource&) = delete;
 
   absl::Status list(std::vector<TensorView>& views) override {
-    if (is_orphan_) {
-      return refuse_torch(name_, "is a temporary copy, which training would never change");
+    if (is_orphan()) {
+      return refuse_torch(name_,
+                          "is a tensor that nothing else holds, so training cannot change it: a "
+                          "temporary copy, or one that was replaced. Bind std::ref(variable) to "
+                          "follow a variable that is reassigned");
     }
     return append_torch_view(name_, tensor_, false, views);
   }
 
  private:
+  bool is_orphan() const {
+    if (!kept_.defined() || kept_.use_count() > 1 || !kept_.has_storage()) return false;
+    const bool lone_base = kept_.is_view() && kept_._base().use_count() == 1;  // A view holds it.
+    return kept_.storage().use_count() == (lone_base ? 2U : 1U) &&
+           kept_.storage().resizable();  // What from_blob() makes is not.
+  }
+
   std::string name_;
-  bool is_orphan_ = false;
   at::Tensor kept_;
   const at::Tensor& tensor_;
 };

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "cli/commands.h"
+#include "cli/figures.h"
 #include "cli/files/tensor_file.h"
 #include "cli/json.h"
 #include "cli/name_tree.h"

@@ -6,8 +6,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "cli/figures.h"
 #include "cli/files/bytes.h"
-#include "cli/text.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::cli {

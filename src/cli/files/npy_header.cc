@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "cli/figures.h"
 #include "cli/files/bytes.h"
 #include "cli/files/tensor_file.h"
 #include "cli/text.h"

@@ -13,6 +13,7 @@
 #include "cli/files/streams.h"
 #include "cli/files/zip_reader.h"
 #include "cli/text.h"
+#include "cli/values/numbers.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::cli {
@@ -89,8 +90,7 @@ class NpyArray {
   // The unit whose bytes the other byte order reverses.
   size_t word_size() const {
     if (header_.unicode) return 4;
-    const bool complex = header_.dtype == DType::kComplex64 || header_.dtype == DType::kComplex128;
-    return dtype_size(header_.dtype) / (complex ? 2 : 1);
+    return dtype_size(part_of(header_.dtype));
   }
 
   // Takes the stream of the elements, and has its CRC checked before any is trusted.

@@ -46,6 +46,7 @@ std::string temporary_name(const std::string& directory) {
 absl::Status write_fully(WritableFile& file, uint64_t offset, absl::Span<const uint8_t> bytes) {
   for (size_t done = 0; done < bytes.size();) {
     TFCKPT_ASSIGN_OR_RETURN(const size_t count, file.write(offset + done, bytes.subspan(done)));
+    if (count == 0) return absl::UnavailableError("the file system took no bytes");
     done += count;
   }
   return absl::OkStatus();

@@ -9,6 +9,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "cli/figures.h"
 #include "cli/files/bytes.h"
 #include "cli/files/safetensors_header.h"
 #include "cli/files/streams.h"

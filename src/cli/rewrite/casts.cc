@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "cli/figures.h"
 #include "cli/files/streams.h"
 #include "cli/text.h"
 #include "cli/values/numbers.h"

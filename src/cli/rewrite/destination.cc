@@ -12,6 +12,7 @@
 #include "cli/files/output_file.h"
 #include "cli/files/safetensors.h"
 #include "cli/files/streams.h"
+#include "cli/interrupts.h"
 #include "cli/progress.h"
 #include "cli/text.h"
 #include "tfckpt/checkpoint_state.h"
@@ -134,6 +135,7 @@ absl::Status Destination::check() const {
   if (path.empty()) return absl::InvalidArgumentError("DST is empty");
 
   const absl::StatusOr<FileInfo> found = file_system->stat(path);
+  if (!found.ok() && !absl::IsNotFound(found.status())) return found.status();
   if (path.back() == '/' || (found.ok() && found->is_directory)) {
     return absl::InvalidArgumentError(
         absl::StrCat(path, " is a directory; name what to write in it, such as ",

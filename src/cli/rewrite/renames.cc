@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "cli/figures.h"
 #include "cli/rewrite/rename_file.h"
 #include "cli/text.h"
 #include "tfckpt/status_macros.h"

@@ -7,11 +7,13 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "cli/figures.h"
 #include "cli/files/npz.h"
 #include "cli/rewrite/graph_update.h"
 #include "cli/rewrite/optimizer_state.h"
 #include "cli/table.h"
 #include "cli/text.h"
+#include "tfckpt/log.h"
 #include "tfckpt/object_graph.h"
 #include "tfckpt/status_macros.h"
 
@@ -84,6 +86,10 @@ std::vector<LazyTensor> Rewrite::chosen_of(const TensorFile& source) const {
   std::vector<LazyTensor> chosen = selection_.of(source);
   if (!strip_optimizer_) return chosen;
   const std::set<std::string> state = optimizer_state(source.tensors);
+  if (state.empty()) {
+    log_message(LogLevel::kWarning,
+                "--strip-optimizer knows no tensor here as an optimizer's; --exclude takes any");
+  }
   const auto is_state = [&](const LazyTensor& tensor) { return state.count(tensor.name) > 0; };
   chosen.erase(std::remove_if(chosen.begin(), chosen.end(), is_state), chosen.end());
   return chosen;

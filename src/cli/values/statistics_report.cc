@@ -6,8 +6,8 @@
 #include <string>
 
 #include "absl/strings/str_format.h"
+#include "cli/figures.h"
 #include "cli/table.h"
-#include "cli/text.h"
 #include "cli/values/numbers.h"
 
 namespace tfckpt::cli {

@@ -13,11 +13,12 @@
 #include "absl/strings/str_cat.h"
 #include "cli/commands.h"
 #include "cli/events_report.h"
+#include "cli/figures.h"
 #include "cli/plot.h"
+#include "cli/selection.h"
 #include "cli/text.h"
 #include "tfckpt/event_reader.h"
 #include "tfckpt/file_system.h"
-#include "tfckpt/names.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::cli {
@@ -67,11 +68,6 @@ class EventsCommand : public Command {
   }
 
  private:
-  static bool matches_any(const std::vector<std::string>& patterns, const std::string& name) {
-    return std::any_of(patterns.begin(), patterns.end(),
-                       [&](const std::string& pattern) { return name_matches(pattern, name); });
-  }
-
   absl::Status check_options() const {
     if ((plot_ && (csv_ || json_)) || (csv_ && json_)) {
       return absl::InvalidArgumentError("give only one of --plot, --csv and --json");

@@ -1,0 +1,83 @@
+// The calls of checkpoint_state.h that write.
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+#include "bundle/find.h"
+#include "bundle/removal.h"
+#include "format/state_file.h"
+#include "io/files.h"
+#include "store/run_directory.h"
+#include "tfckpt/checkpoint_state.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt {
+namespace internal {
+namespace {
+
+// A path as the state file should record it: relative to the directory if it is inside.
+absl::StatusOr<std::string> recorded_path(const RunDirectory& place, const std::string& path) {
+  TFCKPT_ASSIGN_OR_RETURN(const std::string directory, place.fs->absolute(place.path));
+  TFCKPT_ASSIGN_OR_RETURN(std::string absolute, place.fs->absolute(path));
+  const std::string inside = join_path(directory, "");
+  if (starts_with(absolute, inside)) return absolute.substr(inside.size());
+  // A relative path that leads nowhere from here was meant from the directory.
+  return is_absolute(path) || has_checkpoint(*place.fs, path).value_or(false) ? absolute : path;
+}
+
+absl::Status replace_state(const RunDirectory& place, CheckpointState state) {
+  std::vector<std::string>& paths = state.all_model_checkpoint_paths;
+  if (state.model_checkpoint_path.empty() || std::count(paths.begin(), paths.end(), "") > 0) {
+    return absl::InvalidArgumentError(cat("cannot record an empty path in ", place.state_path()));
+  }
+  TFCKPT_ASSIGN_OR_RETURN(state.model_checkpoint_path,
+                          recorded_path(place, state.model_checkpoint_path));
+  for (std::string& path : paths) {
+    TFCKPT_ASSIGN_OR_RETURN(path, recorded_path(place, path));
+  }
+  if (paths.empty() || paths.back() != state.model_checkpoint_path) {
+    paths.push_back(state.model_checkpoint_path);
+  }
+  const size_t times = state.all_model_checkpoint_timestamps.size();
+  if (times != 0 && times != paths.size()) {
+    return absl::InvalidArgumentError(cat("cannot record ", times, " timestamps for ", paths.size(),
+                                          " paths in ", place.state_path()));
+  }
+  if (state.model_checkpoint_path == place.latest_filename) {
+    return absl::InvalidArgumentError(
+        cat("a checkpoint cannot have the name of its state file, ", place.state_path()));
+  }
+
+  FileSystem& fs = *place.fs;
+  TFCKPT_ASSIGN_OR_RETURN(const auto lock, place.lock_state());
+  TFCKPT_RETURN_IF_ERROR(sync_ancestors(fs, place.path));
+  TFCKPT_RETURN_IF_ERROR(replace_file(
+      fs, place.state_path(), temporary_path(place.new_state_path()), print_state_file(state)));
+  return sync_directory(fs, place.path);
+}
+
+}  // namespace
+}  // namespace internal
+
+absl::Status update_checkpoint_state(PathView directory, const CheckpointState& state,
+                                     const DirectoryOptions& options) {
+  TFCKPT_ASSIGN_OR_RETURN(
+      const auto place,
+      internal::RunDirectory::at(options.file_system, directory, options.latest_filename));
+  return internal::replace_state(place, state);
+}
+
+absl::Status remove_checkpoint(PathView prefix, const std::shared_ptr<FileSystem>& file_system) {
+  const std::string name = internal::base_name(prefix);
+  size_t removed = 0;
+  if (!name.empty()) {
+    TFCKPT_ASSIGN_OR_RETURN(removed,
+                            internal::delete_checkpoints(*internal::or_posix(file_system),
+                                                         internal::directory_name(prefix), {name}));
+  }
+  if (removed > 0) return absl::OkStatus();
+  return absl::NotFoundError(internal::cat("there is no checkpoint with the prefix ", prefix));
+}
+
+}  // namespace tfckpt

@@ -1,0 +1,18 @@
+// Looks for NaN among the elements of a tensor.
+
+#ifndef TFCKPT_TRAIN_NAN_SCAN_H_
+#define TFCKPT_TRAIN_NAN_SCAN_H_
+
+#include "absl/status/statusor.h"
+#include "tfckpt/source.h"
+#include "tfckpt/tensor.h"
+
+namespace tfckpt::internal {
+
+// Reads a floating-point view through, in bounded memory. False for other dtypes.
+absl::StatusOr<bool> view_holds_nan(const TensorView& view);
+absl::StatusOr<bool> tensor_holds_nan(const Tensor& tensor);
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_TRAIN_NAN_SCAN_H_
