@@ -1,0 +1,6 @@
+tfckpt_test(compatibility SOURCES stored_run_test.cc LABELS core)
+
+add_executable(write_stored_run write_stored_run.cc)
+tfckpt_own_code(write_stored_run)
+tfckpt_compile_quickly(write_stored_run 0)
+target_link_libraries(write_stored_run PRIVATE tfckpt_test_support)
