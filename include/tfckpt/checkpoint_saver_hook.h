@@ -24,6 +24,7 @@ class TFCKPT_API CheckpointSaverHook : public Hook {
  public:
   explicit CheckpointSaverHook(Interval interval, CheckpointSaverOptions options = {});
 
+  bool schedules_saves() const override { return true; }
   absl::Status begin(RunContext& run) override;
   absl::Status after_restore(RunContext& run) override;
   absl::Status post_step(Step& step) override;

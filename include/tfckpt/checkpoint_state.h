@@ -41,8 +41,9 @@ struct CheckpointState {
 // file. NotFound if there is no file, and DataLoss if it makes no sense.
 TFCKPT_API absl::StatusOr<CheckpointState> get_checkpoint_state(
     PathView directory, const DirectoryOptions& options = {});
-inline absl::StatusOr<CheckpointState> get_checkpoint_state(PathView directory,
-                                                            std::string_view latest_filename) {
+template <typename Name, internal::IfText<Name> = 0>
+absl::StatusOr<CheckpointState> get_checkpoint_state(PathView directory,
+                                                     const Name& latest_filename) {
   return get_checkpoint_state(directory, DirectoryOptions{std::string(latest_filename), nullptr});
 }
 
@@ -52,8 +53,8 @@ inline absl::StatusOr<CheckpointState> get_checkpoint_state(PathView directory,
 // when there are only damaged ones.
 TFCKPT_API absl::StatusOr<std::string> latest_checkpoint(PathView directory,
                                                          const DirectoryOptions& options = {});
-inline absl::StatusOr<std::string> latest_checkpoint(PathView directory,
-                                                     std::string_view latest_filename) {
+template <typename Name, internal::IfText<Name> = 0>
+absl::StatusOr<std::string> latest_checkpoint(PathView directory, const Name& latest_filename) {
   return latest_checkpoint(directory, DirectoryOptions{std::string(latest_filename), nullptr});
 }
 

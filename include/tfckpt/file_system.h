@@ -57,8 +57,8 @@ class TFCKPT_API ReadableFile {
     return absl::UnimplementedError("no direct I/O");
   }
 
-  // A guess at whether read() would find the range in memory.
-  virtual bool is_cached(uint64_t /*offset*/, uint64_t /*size*/) const { return true; }
+  // A guess at whether read() would find the range in memory, where short reads are cheap.
+  virtual bool is_cached(uint64_t /*offset*/, uint64_t /*size*/) const { return false; }
 
   // Makes the content survive a power cut, whoever wrote it.
   virtual absl::Status sync() const { return absl::UnimplementedError("no sync"); }

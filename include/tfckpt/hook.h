@@ -29,6 +29,9 @@ class TFCKPT_API Hook {
   // True to be left out on every process but the chief.
   virtual bool chief_only() const { return false; }
 
+  // True if it decides when the run is saved, so that a MonitoredSession adds no schedule.
+  virtual bool schedules_saves() const { return false; }
+
   // Before the restore: the last chance to add variables.
   virtual absl::Status begin(RunContext& /*run*/) { return absl::OkStatus(); }
   // The variables have their first values. Repeated after a recovery.

@@ -8,6 +8,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <type_traits>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -65,7 +66,8 @@ class TFCKPT_API HookList {
   // set of its own that includes your model's, and use that set only while its hooks live.
   explicit HookList(Variables& variables, LoopOptions options = {});
   // It would ignore the directories and schedules.
-  HookList(Variables& variables, const SessionOptions& options) = delete;
+  template <typename Options, std::enable_if_t<std::is_same_v<Options, SessionOptions>, int> = 0>
+  HookList(Variables& variables, const Options& options) = delete;
   HookList(HookList&& other) noexcept;
   HookList& operator=(HookList&& other) noexcept;
   // Does not call end().

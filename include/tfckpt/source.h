@@ -22,6 +22,10 @@
 
 namespace tfckpt {
 
+namespace internal {
+class StridedCopier;
+}  // namespace internal
+
 // Moves the bytes of a tensor that is not plain row-major host memory.
 //
 // Offsets count bytes of the tensor's row-major form, and every range is a whole
@@ -48,6 +52,11 @@ class TFCKPT_API Copier {
   virtual absl::StatusOr<std::shared_ptr<Copier>> snapshot(uint64_t& /*host_budget*/) {
     return std::shared_ptr<Copier>();
   }
+
+ private:
+  // In place of a dynamic_cast, which a copier compiled without type information would not survive.
+  friend class internal::StridedCopier;
+  virtual const internal::StridedCopier* as_strided() const { return nullptr; }
 };
 
 // One tensor of a Source, for the length of one save or restore.

@@ -2,8 +2,9 @@
 //
 // Start with variables.h and saver.h, or monitored_session.h for a whole loop. Throughout:
 //
-//   - A failure is an absl::Status that names the file, the tensor and the cause. Nothing
-//     throws, though an exception from your own code passes through.
+//   - A failure is an absl::Status that names the file, the tensor and the cause. An exception
+//     from your own code passes through. Saves and restores turn std::bad_alloc, whoever threw
+//     it, into a status; other calls do so for the elements of tensors, and throw nothing else.
 //   - Options are structs with defaults, which grow at their ends. A null file_system is
 //     posix_file_system(), and times are seconds.
 //   - An object that was moved from may only be destroyed or assigned to.

@@ -30,15 +30,24 @@
 namespace tfckpt {
 
 // A variable that alone holds its tensor is looked up at each use, as a std::vector is: it may
-// be reassigned, and must outlive every save and restore. Any other tensor is itself kept, as an
-// optimizer keeps it: an item of named_parameters(), a module's member, a view such as `w.t()`.
-// Once nothing else shares the elements of such a one, saves and restores are refused.
+// be reassigned, and must outlive every save and restore. Of a temporary such as `w.t()`, or a
+// shared const one such as an item of named_parameters(), the tensor itself is kept, as an
+// optimizer keeps it; once nothing else shares its elements, saves and restores are refused.
+//
+// A variable that is shared and not const could mean either, and is refused. Bind std::ref(w)
+// to follow the variable, or w.detach() to keep the tensor.
 template <typename T>
 struct Adapter<T, std::enable_if_t<std::is_same_v<T, at::Tensor>>> {
   template <typename X>
   static std::shared_ptr<Source> bind(std::string name, X&& x) {
-    const bool follow = std::is_lvalue_reference_v<X> && (!x.defined() || x.use_count() == 1);
-    return std::make_shared<internal::TorchTensorSource>(std::move(name), x, follow);
+    using Binding = internal::TorchTensorSource::Binding;
+    Binding binding = Binding::kKeep;
+    if (std::is_lvalue_reference_v<X> && (!x.defined() || x.use_count() == 1)) {
+      binding = Binding::kFollow;
+    } else if (std::is_same_v<X, at::Tensor&>) {
+      binding = Binding::kUnclear;
+    }
+    return std::make_shared<internal::TorchTensorSource>(std::move(name), x, binding);
   }
 };
 
@@ -46,7 +55,8 @@ struct Adapter<T, std::enable_if_t<std::is_same_v<T, at::Tensor>>> {
 template <>
 struct Adapter<std::reference_wrapper<at::Tensor>> {
   static std::shared_ptr<Source> bind(std::string name, const at::Tensor& variable) {
-    return std::make_shared<internal::TorchTensorSource>(std::move(name), variable, true);
+    return std::make_shared<internal::TorchTensorSource>(
+        std::move(name), variable, internal::TorchTensorSource::Binding::kFollow);
   }
 };
 

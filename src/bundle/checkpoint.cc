@@ -10,6 +10,7 @@
 #include "bundle/v2_checkpoint.h"
 #include "format/object_keys.h"
 #include "io/path.h"
+#include "tfckpt/names.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
@@ -121,8 +122,13 @@ absl::StatusOr<Tensor> Checkpoint::read_tensor(size_t tensor, const std::optiona
 
 bool Checkpoint::is_object_based() const { return find_exact(kObjectGraphKey).has_value(); }
 
+std::optional<size_t> Checkpoint::find_step() const {
+  const std::optional<size_t> tensor = find(kGlobalStep);
+  return tensor ? tensor : find(cat(kGlobalStep, ":0"));
+}
+
 absl::StatusOr<std::optional<int64_t>> Checkpoint::step() const {
-  const std::optional<size_t> tensor = find("global_step");
+  const std::optional<size_t> tensor = find_step();
   if (tensor && shape(*tensor).num_elements() == 1 &&
       (dtype(*tensor) == DType::kInt32 || dtype(*tensor) == DType::kInt64)) {
     TFCKPT_ASSIGN_OR_RETURN(const Tensor value, read_tensor(*tensor, std::nullopt, {}));

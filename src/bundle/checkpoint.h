@@ -101,6 +101,9 @@ class Checkpoint {
 
   bool is_object_based() const;
 
+  // The tensor of a variable that is_step_name().
+  std::optional<size_t> find_step() const;
+
   // See CheckpointReader::step().
   absl::StatusOr<std::optional<int64_t>> step() const;
 

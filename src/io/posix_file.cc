@@ -129,7 +129,7 @@ class PosixReadableFile final : public ReadableFile {
     const uint64_t length = offset + size - start;
     void* const range =
         mmap(nullptr, length, PROT_NONE, MAP_SHARED, fd_.get(), static_cast<off_t>(start));
-    if (range == MAP_FAILED) return true;  // NOLINT(performance-no-int-to-ptr)
+    if (range == MAP_FAILED) return false;  // NOLINT(performance-no-int-to-ptr)
     uint64_t cached = 0;
     for (uint64_t i = 0; i < kSamples; ++i) {
       const uint64_t at = length / (2 * kSamples) * (2 * i + 1) / page * page;

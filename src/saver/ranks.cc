@@ -3,6 +3,7 @@
 #include <exception>
 #include <utility>
 
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "tfckpt/status_macros.h"
 
@@ -29,7 +30,7 @@ Outcome unseal(std::string bytes) {
 
 Outcome run_guarded(absl::FunctionRef<Outcome()> work, std::exception_ptr& exception) {
   try {
-    return work();
+    return unless_out_of_memory(work);
   } catch (...) {
     exception = std::current_exception();
     return absl::AbortedError("the program's own code threw an exception");

@@ -87,9 +87,10 @@ void Restoration::note_outcome(const absl::StatusOr<RestoreReport>& outcome) con
   if (finishing_) {
     for (const TensorView& view : listing_.views) names.push_back(view.name);
   } else {
+    // What a fallback may lack was verified, and was read in full before the damage showed.
+    const bool falls_back = has_fallback_ && absl::IsDataLoss(outcome.status());
     for (const ReadTarget& target : direct_) {
-      // What a fallback may lack was verified before it was read.
-      if (!has_fallback_ || !fallback_may_lack(*target.view)) names.push_back(target.view->name);
+      if (!falls_back || !fallback_may_lack(*target.view)) names.push_back(target.view->name);
     }
   }
   variables_.note_failed_restore(outcome.status(), names);

@@ -121,7 +121,7 @@ absl::StatusOr<Resumed> resume_from(SaverContext& context, const std::string& na
                                           has_fallback, std::move(begun)));
   resumed.report.prefix = context.shown(name);
 
-  const std::optional<size_t> step = checkpoint->find(kGlobalStep);
+  const std::optional<size_t> step = checkpoint->find_step();
   const bool narrow = step && checkpoint->dtype(*step) == DType::kInt32;
   context.step_dtype = narrow ? DType::kInt32 : DType::kInt64;
   if (!resumed.step) {

@@ -237,13 +237,14 @@ absl::Status Store::apply(const Run& run, Change change) {
 }
 
 absl::Status Store::commit(NewCheckpoint checkpoint) {
-  TFCKPT_ASSIGN_OR_RETURN(StagedBundle bundle,
-                          StagedBundle::stage(*directory_.fs, directory_.path_of(checkpoint.name),
-                                              std::move(checkpoint.part), checkpoint.meta));
+  absl::StatusOr<StagedBundle> staged =
+      StagedBundle::stage(*directory_.fs, directory_.path_of(checkpoint.name),
+                          std::move(checkpoint.part), checkpoint.meta);
   TFCKPT_ASSIGN_OR_RETURN(const bool holds, claim_->holds(directory_));
   if (!holds) {
     return absl::AbortedError(cat(directory_.path, " was moved or replaced during the save"));
   }
+  TFCKPT_ASSIGN_OR_RETURN(StagedBundle bundle, std::move(staged));
   Retained retained = retain_whole(records_with(checkpoint), last_preserved(run_));
   Book book{std::move(retained.records), checkpoint.name, run_.book.doomed, run_.book.replaced};
   book.doomed.insert(book.doomed.end(), retained.doomed.begin(), retained.doomed.end());

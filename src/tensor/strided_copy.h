@@ -35,7 +35,7 @@ class StridedCopier : public Copier {
  public:
   // Null if the view has no copier, or another kind.
   static const StridedCopier* of(const TensorView& view) {
-    return dynamic_cast<const StridedCopier*>(view.copier.get());
+    return view.copier ? view.copier->as_strided() : nullptr;
   }
 
   // The blocks cover the tensor exactly. There are none if ranges do as well.
@@ -46,6 +46,9 @@ class StridedCopier : public Copier {
   // As read() and write(), for a buffer in which the block's rows are `pitch` bytes apart.
   virtual void read_block(const StridedBlock& block, uint8_t* out, size_t pitch) const = 0;
   virtual void write_block(const StridedBlock& block, const uint8_t* in, size_t pitch) const = 0;
+
+ private:
+  const StridedCopier* as_strided() const final { return this; }
 };
 
 // A copier for the elements that `axes` reach from `data`. There is at least one axis,

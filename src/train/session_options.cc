@@ -43,7 +43,7 @@ Interval interval_or(std::optional<int64_t> steps, std::optional<double> secs, I
 
 bool has_saver_hook(const Hooks& hooks) {
   return std::any_of(hooks.begin(), hooks.end(), [](const std::shared_ptr<Hook>& hook) {
-    return dynamic_cast<CheckpointSaverHook*>(hook.get()) != nullptr;
+    return hook != nullptr && hook->schedules_saves();
   });
 }
 

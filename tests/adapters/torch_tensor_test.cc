@@ -19,7 +19,9 @@ namespace {
 void expect_torch_works_everywhere(at::Tensor matrix) {
   expect_works_everywhere(
       {matrix.size(0), matrix.size(1),
-       [&](Variables& variables, const std::string& name) { variables.add(name, matrix); },
+       [&](Variables& variables, const std::string& name) {
+         variables.add(name, std::ref(matrix));
+       },
        [&](std::vector<float> values) {
          matrix.detach().copy_(at::from_blob(values.data(), matrix.sizes()).to(matrix.device()));
        },
@@ -165,15 +167,18 @@ TEST(TorchTensorTest, TheItemsOfATemporaryListOutliveIt) {
   EXPECT_EQ(*stored_tensor(variables, "bias").value().to_vector<float>(), std::vector<float>(2, 7));
 }
 
-TEST(TorchTensorTest, ASharedTensorThatIsReplacedIsRefusedUnlessBoundByReference) {
+TEST(TorchTensorTest, ASharedVariableHasToSayWhetherItIsFollowedOrKept) {
   at::Tensor weight = torch::zeros({2});
   at::Tensor alias = weight;
+  EXPECT_ERROR(Variables().add("weight", weight).views(), kInvalidArgument, "\"weight\"",
+               "std::ref", "detach");
   Variables kept;
   Variables followed;
-  kept.add("weight", weight);
+  kept.add("weight", weight.detach());
   followed.add("weight", std::ref(weight));
+  EXPECT_OK(kept.views());
   weight = alias = torch::ones({2});
-  EXPECT_ERROR(kept.views(), kInvalidArgument, "\"weight\"", "std::ref");
+  EXPECT_ERROR(kept.views(), kInvalidArgument, "\"weight\"", "replaced");
   EXPECT_EQ(*stored_tensor(followed, "weight").value().to_vector<float>(),
             std::vector<float>(2, 1));
 }

@@ -120,6 +120,8 @@ TEST_F(CommandTest, StripsOptimizerStateButNotWeightsWithSimilarNames) {
   }
   write("m", tensors);
   EXPECT_TRUE(exits(0, {"copy", "m", "out", "--strip-optimizer"}, {"leaving out 8"}));
+  EXPECT_TRUE(exits(0, {"copy", "out", "again", "--strip-optimizer"}));
+  EXPECT_THAT(err_, ::testing::HasSubstr("knows no tensor here"));
   EXPECT_EQ(names_in("out"), kept);
   EXPECT_TRUE(exits(
       0, {"copy", fixture("object_adam"), "objects", "--strip-optimizer", "--rename", "net=x"}));

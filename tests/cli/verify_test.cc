@@ -1,5 +1,7 @@
+#include <atomic>
 #include <cmath>
 #include <complex>
+#include <thread>
 
 #include "cli/command_fixture.h"
 
@@ -45,7 +47,27 @@ TEST_F(CommandTest, VerifyDoesNotFallBackFromADamagedLatest) {
   EXPECT_TRUE(exits(1, {"verify", "run"}, {"run/m-2: FAILED"}));
   test::set_file_contents("run/checkpoint", state);
   std::filesystem::remove("run/m-2.index");
-  EXPECT_TRUE(exits(1, {"verify", "run"}, {"run/m-2: FAILED"}));
+  for (const char* path : {"run", "run/m-2"}) {
+    EXPECT_TRUE(exits(1, {"verify", path}, {"run/m-2: FAILED"}));
+  }
+}
+
+TEST_F(CommandTest, VerifyDoesNotTakePruningForDamage) {
+  const std::vector<float> weights(100);
+  SaverOptions options;
+  options.max_to_keep = 1;
+  ASSERT_OK_AND_ASSIGN(Saver saver, Saver::open(Variables().add("w", weights), "run/m", options));
+  ASSERT_OK(saver.save(0));
+  std::atomic<bool> training = true;
+  std::thread trainer([&] {
+    for (int step = 1; step <= 60; ++step) EXPECT_OK(saver.save(step));
+    training = false;
+  });
+  do {
+    EXPECT_TRUE(exits(0, {"verify", "run"}));
+    EXPECT_TRUE(exits(0, {"verify", "run", "--all"}));
+  } while (training && !HasFailure());
+  trainer.join();
 }
 
 TEST_F(CommandTest, VerifyChecksAWholeRunAndItsStateFile) {

@@ -4,6 +4,7 @@ import contextlib
 import os
 import random
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from driver import LibraryError
 from tensors import as_array, random_value, tf_load, value_of, zeros_like
 
 tf1 = tf.compat.v1
+STORED_RUNS = Path(__file__).parents[1] / "data/runs"
 
 
 def weights_at(step):
@@ -257,3 +259,11 @@ def test_a_prefix_that_is_a_folder_with_a_slash_is_found(tfckpt, tmp_path):
         tf1.train.Saver().save(session, f"{tmp_path}/")
     assert (tmp_path / ".index").exists()
     assert tfckpt.read(tmp_path) == tfckpt.read(f"{tmp_path}/") == weights_at(0)
+
+
+@pytest.mark.parametrize("run", sorted(STORED_RUNS.iterdir()), ids=os.path.basename)
+def test_tensorflow_reads_a_stored_run(run):
+    reader = tf.train.load_checkpoint(str(run))
+    assert reader.get_tensor("global_step") == 60
+    assert reader.get_tensor("head/bias").tolist() == [60] * 4
+    assert reader.get_tensor("backbone/kernel").ravel().tolist() == list(range(256))

@@ -3,7 +3,7 @@
 import importlib.util
 
 import pytest
-from builds import BUILD, assert_resumes, build_consumer
+from builds import BUILD, assert_resumes, build_consumer, run
 
 pytestmark = pytest.mark.full
 
@@ -11,6 +11,9 @@ pytestmark = pytest.mark.full
 def test_without_exceptions_or_type_information(prefix, tmp_path):
     flags = "-DCMAKE_CXX_FLAGS=-fno-exceptions -fno-rtti"
     assert_resumes(build_consumer(prefix, tmp_path, flags), tmp_path)
+    run("cmake", "--build", tmp_path / "build", "--target", "own_types")
+    for count in (1, 2):
+        assert f"counted {count}" in run(tmp_path / "build/own_types", tmp_path / "counter")
 
 
 def test_beside_libtorch(prefix, tmp_path):

@@ -1,5 +1,6 @@
 #include <chrono>
 #include <cstdio>
+#include <filesystem>
 #include <thread>
 
 #include "saver/toy_run.h"
@@ -98,7 +99,11 @@ TEST(HistoryTest, UpdateAndRemoveWorkAsInTensorFlow) {
   EXPECT_EQ(run.steps_on_disk(), "1");
   EXPECT_ERROR(remove_checkpoint(run.prefix(2)), kNotFound, "m-2");
   EXPECT_ERROR(remove_checkpoint(run.dir / "checkpoint"), kNotFound, "no checkpoint");
-  EXPECT_OK(get_checkpoint_state(run.dir.path()));
+  const std::filesystem::path folder = run.dir.path();
+  EXPECT_OK(get_checkpoint_state(folder));
+  EXPECT_OK(get_checkpoint_state(folder, {}));
+  EXPECT_ERROR(get_checkpoint_state(folder, "other"), kNotFound, "other");
+  EXPECT_ERROR(get_checkpoint_state(folder, std::string_view("other")), kNotFound, "other");
 }
 
 TEST(WatcherTest, TimesOutUntilThereIsSomethingNew) {

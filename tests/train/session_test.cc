@@ -292,6 +292,7 @@ TEST(SessionStepTest, AWarmStartNeedsNoStepAndAStepMayHaveTensorFlowsSuffix) {
     SessionOptions options;
     options.checkpoint_dir = directory;
     options.saver.init_from = dir / "weights";
+    options.saver.write_object_graph = true;
     ASSERT_OK_AND_ASSIGN(
         auto session,
         MonitoredSession::open(Variables().add("w", weight).add("global_step:0", step), options));
@@ -300,6 +301,7 @@ TEST(SessionStepTest, AWarmStartNeedsNoStepAndAStepMayHaveTensorFlowsSuffix) {
     EXPECT_EQ(weight, 5);
     EXPECT_EQ(step, 1);
   }
+  EXPECT_EQ(CheckpointReader::open(dir / "run").value().step().value(), 1);
 }
 
 TEST_F(SessionTest, AWorkerWaitsForTheChiefAndWritesNothing) {

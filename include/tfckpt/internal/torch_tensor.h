@@ -125,15 +125,23 @@ inline absl::StatusOr<bool> catalog_has(const Catalog& checkpoint, const std::st
 
 class TorchTensorSource final : public Source {
  public:
-  // Looks `variable` up at each use if `follow`, and otherwise keeps the tensor that it holds now.
-  TorchTensorSource(std::string name, const at::Tensor& variable, bool follow)
+  // Look the variable up at each use; keep the tensor that it holds now; or refuse to guess.
+  enum class Binding { kFollow, kKeep, kUnclear };
+
+  TorchTensorSource(std::string name, const at::Tensor& variable, Binding binding)
       : name_(std::move(name)),
-        kept_(follow ? at::Tensor() : variable),
-        tensor_(follow ? variable : kept_) {}
+        binding_(binding),
+        kept_(binding == Binding::kKeep ? variable : at::Tensor()),
+        tensor_(binding == Binding::kFollow ? variable : kept_) {}
   TorchTensorSource(const TorchTensorSource&) = delete;
   TorchTensorSource& operator=(const TorchTensorSource&) = delete;
 
   absl::Status list(std::vector<TensorView>& views) override {
+    if (binding_ == Binding::kUnclear) {
+      return refuse_torch(name_,
+                          "has a tensor that something else holds too. Bind std::ref(variable) if "
+                          "the variable lives on, or else variable.detach()");
+    }
     if (is_orphan()) {
       return refuse_torch(name_,
                           "is a tensor that nothing else holds, so training cannot change it: a "
@@ -152,6 +160,7 @@ class TorchTensorSource final : public Source {
   }
 
   std::string name_;
+  Binding binding_;
   at::Tensor kept_;
   const at::Tensor& tensor_;
 };

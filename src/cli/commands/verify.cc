@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "cli/commands.h"
 #include "cli/files/tensor_file.h"
 #include "cli/json.h"
@@ -74,10 +75,21 @@ class VerifyCommand final : public Command {
     return directory;
   }
 
+  // Whether the path is the prefix of any data file.
+  bool has_data() const {
+    const size_t start = path_.rfind('/') + 1;
+    const auto names = posix_file_system()->list(start == 0 ? "." : path_.substr(0, start));
+    return names.ok() && std::any_of(names->begin(), names->end(), [&](const std::string& name) {
+             return absl::StartsWith(name, path_.substr(start) + ".data-");
+           });
+  }
+
   // A path that leads nowhere is a mistake rather than damage.
   absl::Status check_path(Console& console) {
     const absl::StatusOr<TensorFile> file = open_tensor_file(path_);
-    if (!file.ok() && !absl::IsDataLoss(file.status())) return file.status();
+    const bool damaged =
+        absl::IsDataLoss(file.status()) || (absl::IsNotFound(file.status()) && has_data());
+    if (!file.ok() && !damaged) return file.status();
     report(file.ok() ? Verdict::of(*file, finite_, console)
                      : Verdict::of_failure(path_, file.status()),
            console);

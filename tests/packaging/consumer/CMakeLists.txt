@@ -11,6 +11,9 @@ target_link_libraries(trainer PRIVATE tfckpt::tfckpt)
 add_executable(consumer main.cc)
 target_link_libraries(consumer PRIVATE trainer)
 
+add_executable(own_types EXCLUDE_FROM_ALL own_types.cc)
+target_link_libraries(own_types PRIVATE tfckpt::tfckpt)
+
 foreach(component cuda mpi)
   if(TARGET tfckpt::${component})
     message(STATUS "have tfckpt::${component}")
