@@ -1,6 +1,7 @@
 """tfckpt fits into programs with other big libraries, or other rules."""
 
 import importlib.util
+from pathlib import Path
 
 import pytest
 from builds import BUILD, assert_resumes, build_consumer, run
@@ -26,6 +27,6 @@ def test_beside_libtorch(prefix, tmp_path):
 
 
 def test_beside_tensorflow(prefix, tmp_path):
-    (folder,) = importlib.util.find_spec("tensorflow").submodule_search_locations
+    folder = Path(importlib.util.find_spec("tensorflow").origin).parent
     option = f"-DTENSORFLOW_DIR={folder}"
     assert_resumes(build_consumer(prefix, tmp_path, option, target="beside_tensorflow"), tmp_path)
