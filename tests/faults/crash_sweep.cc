@@ -50,7 +50,10 @@ Recording record(SimulatedFileSystem& fs, const std::function<absl::Status()>& o
     const std::lock_guard lock(mutex);
     recording.moments.push_back({fs.disk(), "before " + next.to_string()});
     std::string role = role_of(next);
-    if (next.kind > FileOperation::kSyncDirectory) last_change = role;
+    // No sync is for the sake of temporary files, so which of them were left names none.
+    const bool tidies =
+        next.kind == FileOperation::kRemove && absl::StrContains(next.path, ".tfckpt-tmp-");
+    if (next.kind > FileOperation::kSyncDirectory && !tidies) last_change = role;
     if (!next.is_sync()) return std::nullopt;
     // An ancestor is synced for the same reason whatever came before.
     const bool of_ancestor =
