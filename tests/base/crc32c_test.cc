@@ -1,5 +1,6 @@
 #include "base/crc32c.h"
 
+#include <iostream>
 #include <random>
 
 #include "base/crc32c_kernels.h"
@@ -38,6 +39,7 @@ TEST(Crc32cTest, ThePortableKernelFollowsTheDefinition) {
 TEST(Crc32cTest, EveryKernelAgreesWithThePortableOne) {
   std::string bytes = test::random_bytes(100'000);
   const std::vector<CrcKernel> kernels = crc_kernels();
+  for (const CrcKernel& kernel : kernels) std::cout << "kernel: " << kernel.name << '\n';
   std::mt19937 random(1);
   for (size_t trial = 0; trial < 1400; ++trial) {
     const size_t size = trial < 1300 ? trial : random() % bytes.size();

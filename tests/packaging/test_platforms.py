@@ -84,6 +84,23 @@ def unpack_arm64_libraries(sysroot):
     (state / "root").rename(sysroot)
 
 
+BEYOND_QEMU = [
+    # It ignores caps on memory.
+    "LimitsTest.IndexSize",
+    "LimitsTest.ATensorLargerThanMemory*",
+    "SecondCopyTest.*",
+    # It keeps memory for every thread that has ended: gigabytes, in the sweeps of background saves.
+    "SystemTest.ALongRunDoesNotGrow/*",
+    *(
+        f"{suite}.*/{path}"
+        for suite in ("ErrorTest", "PowerCutTest")
+        for path in ("Async", "SmallBudget", "Overlapped")
+    ),
+    # A program cannot start itself again.
+    "*DeathTest.*",
+]
+
+
 def test_arm64_under_qemu():
     if platform.machine() == "aarch64":
         pytest.skip("the other tests run on Arm64 already")
@@ -111,7 +128,9 @@ def test_arm64_under_qemu():
         *NO_EXTRAS,
     )
     run("cmake", "--build", build, "--target", "tests_core")
-    run("ctest", "--test-dir", build, *CORE_TESTS)
+    environment = {**os.environ, "GTEST_FILTER": "-" + ":".join(BEYOND_QEMU)}
+    output = run("ctest", "--test-dir", build, "--verbose", *CORE_TESTS, env=environment)
+    assert "kernel: arm64-crc" in output
 
 
 def test_the_readme_commands_in_a_fresh_debian_root(tmp_path):
