@@ -50,6 +50,14 @@ void prefetch_start(const ReadRange& range) {
   }
 }
 
+// The kernel copies with a string instruction, which some processors run at a third of its speed
+// when the target is just past the source within a page. That is the usual case: malloc gives a
+// large block 16 bytes into a page. A detour through the worker's buffer costs far less.
+bool copies_slowly(uint64_t offset, const uint8_t* out) {
+  const uint64_t ahead = (reinterpret_cast<uintptr_t>(out) - offset) % kDirectIoAlignment;
+  return ahead > 0 && ahead < 64;
+}
+
 class ChunkedRead {
  public:
   ChunkedRead(absl::Span<ReadRange> ranges, RangeSink& sink, const TransferOptions& options,
@@ -179,7 +187,8 @@ class ChunkedRead {
     const ReadRange& range = ranges_[index];
     uint8_t* const out = range.destination ? range.destination + (at - range.offset) : nullptr;
     if (!window.holds(at, size)) {
-      if (out != nullptr && (size >= kSmallestOwnRequest || at + size == chunk.end)) {
+      if (out != nullptr &&
+          (size >= kSmallestOwnRequest ? !copies_slowly(at, out) : at + size == chunk.end)) {
         TFCKPT_RETURN_IF_ERROR(load(index, at, {out, size}));
         crc = crc32c_extend(crc, out, size);
         return absl::OkStatus();

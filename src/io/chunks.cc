@@ -9,7 +9,7 @@ namespace {
 
 constexpr size_t kLargestChunk = size_t{6} << 20;
 constexpr size_t kAllChunksBytes = size_t{48} << 20;
-constexpr int kFewestRequests = 4;
+constexpr int kFewestRequests = 8;
 
 }  // namespace
 

@@ -117,7 +117,7 @@ class Ceiling {
   }
 
   const int cores_ = tfckpt::internal::usable_cores();
-  const int in_flight_ = std::max(4, cores_);
+  const int in_flight_ = std::max(8, cores_);
   const size_t size_;
   const std::unique_ptr<uint8_t, void (*)(void*)> model_;
   bench::Contents contents_;

@@ -11,6 +11,7 @@ target_link_libraries(check_headers PRIVATE tfckpt::tfckpt ${TFCKPT_ADAPTER_LIBR
 
 foreach(header IN LISTS headers)
   get_filename_component(name ${header} NAME_WE)
+  string(REGEX REPLACE "_.*" "" name ${name})  # internal/torch_slots.h belongs to torch.h.
   if(name IN_LIST TFCKPT_ABSENT_ADAPTERS)
     continue()
   endif()

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <random>
 
+#include "base/buffer.h"
 #include "base/crc32c.h"
 #include "base/text.h"
 #include "io/chunked_reader.h"
@@ -131,6 +132,30 @@ TEST(ChunkedTest, ReadsRangesInAnyOrderAndOverlap) {
     }
     EXPECT_TRUE(std::is_sorted(reports.begin(), reports.end()));
     EXPECT_EQ(reports.back(), total);
+  }
+}
+
+// Some of these distances between the file's page and the memory's take a detour.
+TEST(ChunkedTest, ReadsToAnyPlaceInAPage) {
+  test::FileSystemFeatures features;
+  features.all_cached = true;
+  test::SimulatedFileSystem fs(features);
+  const std::string bytes = test::random_bytes(8 + kStepBytes + 20'000);
+  fs.put("/f", bytes);
+  ASSERT_OK_AND_ASSIGN(const auto file, fs.open("/f"));
+  ASSERT_OK_AND_ASSIGN(const Buffer memory, Buffer::allocate(bytes.size() + 100));
+  for (const size_t place : {0U, 8U, 9U, 16U, 71U, 72U}) {
+    std::memset(memory.data(), 0, memory.size());
+    ReadRange range{file.get(), 8, bytes.size() - 8, memory.data() + place};
+    std::vector<std::string> unused;
+    CollectingSink sink(unused);
+    const TransferOptions options;
+    Progress progress(options, range.size);
+    ASSERT_OK(read_ranges({&range, 1}, sink, options, progress));
+    std::string expected = std::string(place, '\0') + bytes.substr(8);
+    expected.resize(memory.size());
+    EXPECT_TRUE(test::as_text({memory.data(), memory.size()}) == expected) << place;
+    EXPECT_EQ(range.crc, crc32c(bytes.substr(8))) << place;
   }
 }
 
