@@ -165,7 +165,7 @@ class ChunkedRead {
 
   // Whatever this leaves out of the window is read in the ordinary way.
   absl::Status load_directly(const ReadChunk& chunk, Buffer& buffer, ReadWindow& window) {
-    TFCKPT_RETURN_IF_ERROR(buffer.grow_to(chunk_bytes_ + kDirectIoAlignment));
+    if (!buffer.grow_to(chunk_bytes_ + kDirectIoAlignment).ok()) return absl::OkStatus();
     window.start = window.end = round_down(chunk.start, kDirectIoAlignment);
     const uint64_t end = round_up(chunk.end, kDirectIoAlignment);
     while (window.end < chunk.end && window.end % kDirectIoAlignment == 0) {

@@ -144,7 +144,9 @@ TEST_F(LimitsTest, ATensorLargerThanMemoryIsAnErrorButCanStillBeVerified) {
   constexpr uint64_t kSize = 200 << 20;
   std::filesystem::resize_file(shard(1), kSize);
   EXPECT_ERROR(read(index_of("w", entry_of(DType::kUInt8, {kSize}, kSize))), kResourceExhausted);
-  ASSERT_OK_AND_ASSIGN(const CheckpointReader reader, CheckpointReader::open(run_));
+  ReaderOptions options;
+  options.transfer.max_threads = 4;  // Their stacks count against the cap.
+  ASSERT_OK_AND_ASSIGN(const CheckpointReader reader, CheckpointReader::open(run_, options));
   EXPECT_ERROR(reader.verify("w"), kDataLoss, "CRC32C");
 }
 
