@@ -1,17 +1,19 @@
-// Reads wide column-major tensors from the page cache a block at a time.
+// Reads wide column-major tensors a block at a time.
 //
-// There a request costs little, so a block takes a piece of each of many rows, and every column
-// of the tensor gets a long run. A disk wants long requests instead; see read_ranges().
+// A block takes a piece of each of many rows, so that every column of the tensor gets a long run.
+// A request to the page cache costs little, and its pieces can be short. A disk wants long ones.
 
 #ifndef TFCKPT_BUNDLE_BLOCK_READ_H_
 #define TFCKPT_BUNDLE_BLOCK_READ_H_
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/types/span.h"
+#include "base/blocks.h"
 #include "io/chunks.h"
 #include "tensor/strided_copy.h"
 #include "tfckpt/file_system.h"
@@ -23,15 +25,17 @@ namespace tfckpt::internal {
 struct BlockRead {
   const ReadableFile* file = nullptr;
   uint64_t offset = 0;
-  uint64_t size = 0;
-  // Its block_count() is not 0.
   const StridedCopier* copier = nullptr;
+  BlockGrid grid;
+  // It seems to be in the page cache.
+  bool cached = false;
   // The result: the CRC32C of the bytes.
   uint32_t crc = 0;
 };
 
-// Whether so much of it seems to be in the page cache that blocks are the faster way.
-bool is_worth_blocks(const BlockRead& read);
+// None if read_ranges() does as well.
+std::optional<BlockRead> plan_block_read(const ReadableFile& file, uint64_t offset,
+                                         const StridedCopier& copier);
 
 // `explain` gives the error to report when the read with that index has failed.
 absl::Status read_blocks(absl::Span<BlockRead> reads,

@@ -10,6 +10,7 @@
 #include "bundle/copier_bytes.h"
 #include "format/string_coding.h"
 #include "io/files.h"
+#include "tensor/strided_copy.h"
 #include "tensor/views.h"
 #include "tfckpt/status_macros.h"
 
@@ -22,6 +23,11 @@ constexpr uint64_t kMostEncodedBytes = uint64_t{4} << 20;
 
 absl::Span<const std::string> strings_in(const TensorView& view) {
   return {static_cast<const std::string*>(view.data), element_count(view)};
+}
+
+std::optional<BlockGrid> disk_blocks(const TensorView& view) {
+  const StridedCopier* const copier = StridedCopier::of(view);
+  return copier ? copier->disk_blocks() : std::nullopt;
 }
 
 }  // namespace
@@ -102,10 +108,11 @@ absl::Status PartWriter::add(absl::Span<const TensorView* const> views, Progress
     for (const TensorView* view : views) {
       const uint64_t size = stored_size(*view);
       if (holds_strings(view->dtype) && batch.encoded_bytes + size > kMostEncodedBytes) break;
+      if (disk_blocks(*view)) break;
       TFCKPT_RETURN_IF_ERROR(batch.push(*view, size, options_.alignment));
     }
     batch.views = views.first(batch.ranges.size());
-    TFCKPT_RETURN_IF_ERROR(batch.views.empty() ? add_long_strings(*views.front(), progress)
+    TFCKPT_RETURN_IF_ERROR(batch.views.empty() ? add_alone(*views.front(), progress)
                                                : write_batch(batch, progress));
     views.remove_prefix(std::max<size_t>(batch.views.size(), 1));
   }
@@ -127,8 +134,16 @@ absl::Status PartWriter::write_batch(Batch& batch, Progress& progress) {
   return absl::OkStatus();
 }
 
-absl::Status PartWriter::add_long_strings(const TensorView& view, Progress& progress) {
+// A very wide column-major tensor, or long strings.
+absl::Status PartWriter::add_alone(const TensorView& view, Progress& progress) {
   const uint64_t offset = shard_->size();
+  if (const std::optional<BlockGrid> grid = disk_blocks(view)) {
+    const auto fill = [&](const Block& block, uint8_t* out, size_t pitch) {
+      StridedCopier::of(view)->read_block(block, out, pitch);
+    };
+    TFCKPT_ASSIGN_OR_RETURN(const uint32_t crc, shard_->append_rows(*grid, fill, progress));
+    return end_sequential(view, offset, mask_crc(crc), progress);
+  }
   TFCKPT_ASSIGN_OR_RETURN(const uint32_t masked_crc,
                           encode_strings(view.dtype, strings_in(view), [&](std::string_view bytes) {
                             return shard_->append(bytes_of(bytes), progress).status();

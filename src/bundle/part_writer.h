@@ -58,7 +58,7 @@ class PartWriter {
 
   absl::Status ensure_shard();
   absl::Status write_batch(Batch& batch, Progress& progress);
-  absl::Status add_long_strings(const TensorView& view, Progress& progress);
+  absl::Status add_alone(const TensorView& view, Progress& progress);
   absl::Status end_sequential(const TensorView& view, uint64_t offset, uint32_t masked_crc,
                               Progress& progress);
   void record(const TensorView& view, uint64_t offset, uint64_t size, uint32_t masked_crc);

@@ -110,14 +110,12 @@ class BundleRead final : RangeSink {
 
   // False if the range is better read in its own order.
   bool add_in_blocks(const ReadJob& job, const ReadRange& range) {
-    const BlockRead read{range.file, range.offset, range.size,
-                         StridedCopier::of(*job.target->view)};
-    if (read.copier == nullptr || read.copier->block_count() == 0 || !is_whole_to_whole(job) ||
-        index_.big_endian() || !is_worth_blocks(read)) {
-      return false;
-    }
+    const StridedCopier* const copier = StridedCopier::of(*job.target->view);
+    if (copier == nullptr || !is_whole_to_whole(job) || index_.big_endian()) return false;
+    const std::optional<BlockRead> read = plan_block_read(*range.file, range.offset, *copier);
+    if (!read) return false;
     block_jobs_.push_back(job);
-    blocks_.push_back(read);
+    blocks_.push_back(*read);
     return true;
   }
 

@@ -167,18 +167,13 @@ class ChunkedRead {
   absl::Status load_directly(const ReadChunk& chunk, Buffer& buffer, ReadWindow& window) {
     if (!buffer.grow_to(chunk_bytes_ + kDirectIoAlignment).ok()) return absl::OkStatus();
     window.start = window.end = round_down(chunk.start, kDirectIoAlignment);
-    const uint64_t end = round_up(chunk.end, kDirectIoAlignment);
-    while (window.end < chunk.end && window.end % kDirectIoAlignment == 0) {
-      const absl::StatusOr<size_t> count = first_range(chunk).file->read_direct(
-          window.end, {buffer.data() + (window.end - window.start), end - window.end});
-      if (absl::IsUnimplemented(count.status())) {
-        direct_ = false;
-        break;
-      }
-      if (!count.ok()) return count.status();
-      if (*count == 0) break;
-      window.end += *count;
-    }
+    const size_t wanted = chunk.end - window.start;
+    const absl::StatusOr<size_t> count =
+        read_directly(*first_range(chunk).file, window.start,
+                      {buffer.data(), round_up(wanted, kDirectIoAlignment)}, wanted);
+    if (!count.ok() && !absl::IsUnimplemented(count.status())) return count.status();
+    if (!count.ok()) direct_ = false;
+    window.end += count.value_or(0);
     return absl::OkStatus();
   }
 

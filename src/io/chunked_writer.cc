@@ -75,9 +75,16 @@ absl::Status ChunkedWriter::append(absl::Span<WriteRange> ranges, uint64_t end, 
 absl::StatusOr<uint32_t> ChunkedWriter::append(absl::Span<const uint8_t> bytes,
                                                Progress& progress) {
   WriteRange range{size(), bytes.size(), bytes.data()};
-  const auto never = [](size_t, uint64_t, absl::Span<uint8_t>) { return absl::OkStatus(); };
-  TFCKPT_RETURN_IF_ERROR(append({&range, 1}, size() + bytes.size(), never, progress));
+  TFCKPT_RETURN_IF_ERROR(append({&range, 1}, size() + bytes.size(), no_filler, progress));
   return range.crc;
+}
+
+// Writes that extend a file take turns; those into reserved space need not.
+absl::Status ChunkedWriter::reserve(uint64_t end) {
+  if (!can_reserve_) return absl::OkStatus();
+  const absl::Status reserved = file_->reserve(end);
+  can_reserve_ = !absl::IsUnimplemented(reserved);
+  return can_reserve_ ? reserved : absl::OkStatus();
 }
 
 absl::Status ChunkedWriter::append_chunks(absl::Span<WriteRange> ranges, uint64_t end,
@@ -87,16 +94,11 @@ absl::Status ChunkedWriter::append_chunks(absl::Span<WriteRange> ranges, uint64_
   const size_t chunk = chunk_bytes(wish);
   std::vector<Gathered> chunks((end - written_ + chunk - 1) / chunk);
 
-  // Writes that extend a file take turns; those into reserved space need not.
-  if (chunks.size() > 1 && can_reserve_) {
-    absl::Status reserved = file_->reserve(end);
-    can_reserve_ = !absl::IsUnimplemented(reserved);
-    if (can_reserve_ && !reserved.ok()) return reserved;
-  }
+  if (chunks.size() > 1) TFCKPT_RETURN_IF_ERROR(reserve(end));
 
   const int threads = disk_threads(max_threads_, chunk);
   buffers_.resize(static_cast<size_t>(threads));
-  const uint64_t last_block = round_down(end, kDirectIoAlignment);
+  const uint64_t last_page = round_down(end, kDirectIoAlignment);
   std::vector<uint8_t> rest;
   const auto write_chunk = [&](size_t i, int worker) {
     const uint64_t start = written_ + i * chunk;
@@ -107,9 +109,9 @@ absl::Status ChunkedWriter::append_chunks(absl::Span<WriteRange> ranges, uint64_
     std::copy_n(waiting_.data(), waited, buffer.data());
     TFCKPT_RETURN_IF_ERROR(
         gather(ranges, fill, start + waited, stop, buffer.data() + waited, chunks[i]));
-    const size_t blocks = std::min(stop, last_block) - start;
-    if (stop == end) rest.assign(buffer.data() + blocks, buffer.data() + (stop - start));
-    TFCKPT_RETURN_IF_ERROR(write_blocks(start, {buffer.data(), blocks}));
+    const size_t pages = std::min(stop, last_page) - start;
+    if (stop == end) rest.assign(buffer.data() + pages, buffer.data() + (stop - start));
+    TFCKPT_RETURN_IF_ERROR(write_pages(start, {buffer.data(), pages}));
     progress.advance(chunks[i].bytes);
     return absl::OkStatus();
   };
@@ -120,12 +122,12 @@ absl::Status ChunkedWriter::append_chunks(absl::Span<WriteRange> ranges, uint64_
     part.continued->crc =
         crc32c_combine(part.continued->crc, part.continued_crc, part.continued_size);
   }
-  written_ = last_block;
+  written_ = last_page;
   waiting_.assign(rest.begin(), rest.end());
   return absl::OkStatus();
 }
 
-absl::Status ChunkedWriter::write_blocks(uint64_t offset, absl::Span<const uint8_t> bytes) {
+absl::Status ChunkedWriter::write_pages(uint64_t offset, absl::Span<const uint8_t> bytes) {
   while (direct_ && !bytes.empty() && offset % kDirectIoAlignment == 0) {
     const absl::StatusOr<size_t> count = file_->write_direct(offset, bytes);
     if (!count.ok() && !absl::IsUnimplemented(count.status())) return count.status();

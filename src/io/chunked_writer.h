@@ -43,6 +43,10 @@ struct WriteRange {
 using RangeFiller =
     absl::FunctionRef<absl::Status(size_t range, uint64_t offset, absl::Span<uint8_t> out)>;
 
+// Puts a block's rows in `out`, `pitch` bytes apart. It is called from any thread, several at
+// once, and for some bytes twice.
+using BlockFiller = absl::FunctionRef<void(const Block& block, uint8_t* out, size_t pitch)>;
+
 // One thread at a time. After an error it can only be destroyed.
 class ChunkedWriter {
  public:
@@ -60,13 +64,23 @@ class ChunkedWriter {
   // Appends the bytes and gives their CRC32C.
   absl::StatusOr<uint32_t> append(absl::Span<const uint8_t> bytes, Progress& progress);
 
+  // Appends the grid's bytes a block at a time, and gives their CRC32C. The blocks' width is a
+  // multiple of kDirectIoAlignment, and no more than a row's.
+  absl::StatusOr<uint32_t> append_rows(const BlockGrid& grid, BlockFiller fill, Progress& progress);
+
   // Writes what waits, syncs and closes.
   absl::Status finish();
 
  private:
+  static absl::Status no_filler(size_t /*range*/, uint64_t /*offset*/,
+                                absl::Span<uint8_t> /*out*/) {
+    return absl::OkStatus();
+  }
+
+  absl::Status reserve(uint64_t end);
   absl::Status append_chunks(absl::Span<WriteRange> ranges, uint64_t end, RangeFiller fill,
                              Progress& progress);
-  absl::Status write_blocks(uint64_t offset, absl::Span<const uint8_t> bytes);
+  absl::Status write_pages(uint64_t offset, absl::Span<const uint8_t> bytes);
 
   std::unique_ptr<WritableFile> file_;
   const int max_threads_;

@@ -12,6 +12,8 @@
 #include <functional>
 #include <mutex>
 
+#include "base/blocks.h"
+#include "tfckpt/file_system.h"
 #include "tfckpt/transfer.h"
 
 namespace tfckpt::internal {
@@ -28,6 +30,13 @@ constexpr uint64_t round_up(uint64_t value, uint64_t unit) {
 
 // The chunk size when callbacks would like `wish` bytes a call: a multiple of kStepBytes.
 size_t chunk_bytes(size_t wish);
+
+// How far apart to keep a block's rows in a buffer, so that if the first lies within its page as
+// it does in the file, they all do. It leaves a page to spare on either side of each.
+inline size_t direct_pitch(const BlockGrid& grid) {
+  return round_up(grid.block_width, kDirectIoAlignment) + 2 * kDirectIoAlignment +
+         grid.row_bytes % kDirectIoAlignment;
+}
 
 // The threads for work that mostly waits for the disk, which wants several requests
 // in flight however few the cores are. Together their chunks stay under 64 MiB.

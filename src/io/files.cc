@@ -63,6 +63,17 @@ absl::Status read_exactly(const ReadableFile& file, std::string_view path, uint6
   return absl::OkStatus();
 }
 
+absl::StatusOr<size_t> read_directly(const ReadableFile& file, uint64_t offset,
+                                     absl::Span<uint8_t> out, size_t wanted) {
+  size_t done = 0;
+  while (done < wanted && done % kDirectIoAlignment == 0) {
+    TFCKPT_ASSIGN_OR_RETURN(const size_t count, file.read_direct(offset + done, out.subspan(done)));
+    if (count == 0) break;
+    done += count;
+  }
+  return done;
+}
+
 absl::Status write_fully(WritableFile& file, uint64_t offset, absl::Span<const uint8_t> data) {
   while (!data.empty()) {
     TFCKPT_ASSIGN_OR_RETURN(const size_t count, file.write(offset, data));
@@ -117,6 +128,15 @@ absl::Status replace_file(FileSystem& fs, const std::string& path, const std::st
   absl::Status renamed = fs.rename(temporary, path);
   if (!renamed.ok()) fs.remove(temporary).IgnoreError();
   return renamed;
+}
+
+absl::StatusOr<bool> is_same_directory(FileSystem& fs, const std::string& a, const std::string& b) {
+  TFCKPT_ASSIGN_OR_RETURN(const FileInfo first, fs.stat(or_current(a)));
+  TFCKPT_ASSIGN_OR_RETURN(const FileInfo second, fs.stat(or_current(b)));
+  if (first.inode != 0 || second.inode != 0) return is_same_file(first, second);
+  TFCKPT_ASSIGN_OR_RETURN(const std::string path_a, fs.absolute(or_current(a)));
+  TFCKPT_ASSIGN_OR_RETURN(const std::string path_b, fs.absolute(or_current(b)));
+  return without_final_slashes(path_a) == without_final_slashes(path_b);
 }
 
 absl::Status sync_directory(FileSystem& fs, const std::string& directory) {

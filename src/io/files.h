@@ -23,6 +23,11 @@ inline std::shared_ptr<FileSystem> or_posix(const std::shared_ptr<FileSystem>& f
 absl::Status read_exactly(const ReadableFile& file, std::string_view path, uint64_t offset,
                           absl::Span<uint8_t> out);
 
+// Fills as much of `out` as direct I/O will, and gives how much. Unimplemented if there is none.
+// The offset, address and size are multiples of kDirectIoAlignment, and it stops after `wanted`.
+absl::StatusOr<size_t> read_directly(const ReadableFile& file, uint64_t offset,
+                                     absl::Span<uint8_t> out, size_t wanted);
+
 absl::Status write_fully(WritableFile& file, uint64_t offset, absl::Span<const uint8_t> data);
 
 // ResourceExhausted, naming the limit, if the file is larger than `limit`.
@@ -37,6 +42,10 @@ absl::Status write_new_file(FileSystem& fs, const std::string& path, std::string
 absl::Status replace_file(FileSystem& fs, const std::string& path, const std::string& temporary,
                           std::string_view contents);
 
+// By their inodes, or where the file system has none, by their absolute paths.
+absl::StatusOr<bool> is_same_directory(FileSystem& fs, const std::string& a, const std::string& b);
+
+// True also where the file system has no inodes to tell them apart.
 inline bool is_same_file(const FileInfo& a, const FileInfo& b) {
   return a.device == b.device && a.inode == b.inode;
 }

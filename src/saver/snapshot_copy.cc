@@ -24,18 +24,20 @@ void SnapshotCopy::add(const TensorView& view, uint64_t offset, uint8_t* to) {
   }
   if (view.keep_alive) owners_.push_back(view.keep_alive);
 
-  const StridedCopier* const strided = StridedCopier::of(view);
-  if (strided != nullptr && offset == 0 && strided->block_count() > 0) {
-    for (size_t i = 0; i < strided->block_count(); ++i) {
-      const StridedBlock block = strided->block(i);
-      push({nullptr, view.copier.get(), block.offset, to + block.offset, block.width, block.rows});
+  const StridedCopier* const strided = offset == 0 ? StridedCopier::of(view) : nullptr;
+  if (const auto grid = strided ? strided->memory_blocks() : std::nullopt) {
+    for (size_t i = 0; i < grid->count(); ++i) {
+      const Block block = (*grid)[i];
+      const uint64_t start = grid->offset_of(block);
+      push({nullptr, view.copier.get(), start, to + start, block.width, block.rows,
+            grid->row_bytes});
     }
     return;
   }
   const auto* data = static_cast<const uint8_t*>(view.data);
   for (const uint64_t end = byte_size(view); offset < end;) {
     const size_t size = std::min<uint64_t>(most, end - offset);
-    push({data ? data + offset : nullptr, view.copier.get(), offset, to, size, 0});
+    push({data ? data + offset : nullptr, view.copier.get(), offset, to, size, 0, 0});
     offset += size;
     to += size;
   }
@@ -53,7 +55,9 @@ void SnapshotCopy::push(const Range& range) {
 absl::Status SnapshotCopy::copy(const Range& range) {
   if (range.rows > 0) {
     const auto& strided = static_cast<const StridedCopier&>(*range.copier);
-    strided.read_block({range.offset, range.rows, range.size}, range.to, strided.row_bytes());
+    strided.read_block(
+        {range.offset / range.row_bytes, range.rows, range.offset % range.row_bytes, range.size},
+        range.to, range.row_bytes);
   } else if (range.copier != nullptr) {
     return range.copier->read(range.offset, {range.to, range.size});
   } else {

@@ -32,6 +32,7 @@ class SnapshotCopy {
     size_t size;
     // If not 0, this is a block of a StridedCopier, with that many rows of `size` bytes.
     size_t rows;
+    size_t row_bytes;
   };
 
   void push(const Range& range);

@@ -59,8 +59,6 @@ class TiledCopier final : public StridedCopier {
     column_axes_ = absl::MakeConstSpan(axes_).subspan(row_axis + 1);
     for (const StridedAxis& axis : column_axes_) columns_ *= axis.size;
     for (const StridedAxis& axis : slab_axes_) slabs_ *= axis.size;
-    block_rows_ = std::min(rows_.size, kBlockRows);
-    block_columns_ = kBlockBytes / kSize / block_rows_ / kTileColumns * kTileColumns;
   }
   TiledCopier(const TiledCopier&) = delete;
   TiledCopier& operator=(const TiledCopier&) = delete;
@@ -84,37 +82,36 @@ class TiledCopier final : public StridedCopier {
     return static_cast<size_t>(std::clamp<int64_t>(band, 1 << 20, 8 << 20));
   }
 
-  size_t block_count() const override {
-    if (block_rows_ * columns_ * kSize <= kBlockBytes) return 0;
-    return static_cast<size_t>(slabs_ * strips() * bands());
+  std::optional<BlockGrid> memory_blocks() const override {
+    const BlockGrid blocks = grid(kMemoryBlockRows, kTileColumns * kSize);
+    if (blocks.block_rows * blocks.row_bytes <= kBlockBytes) return std::nullopt;
+    return blocks;
   }
 
-  // Down one strip of columns, then the next: the same pages of the tensor serve many blocks.
-  StridedBlock block(size_t index) const override {
-    const auto number = static_cast<int64_t>(index);
-    const int64_t row = number % bands() * block_rows_;
-    const int64_t column = number / bands() % strips() * block_columns_;
-    const int64_t slab = number / bands() / strips();
-    return {static_cast<uint64_t>(((slab * rows_.size + row) * columns_ + column) * kSize),
-            static_cast<size_t>(std::min(block_rows_, rows_.size - row)),
-            static_cast<size_t>(std::min(block_columns_, columns_ - column) * kSize)};
+  // Short requests slow a disk down, so this is only for rows of which even the longest range
+  // holds fewer than a block. A small tensor has too few blocks to keep a disk busy.
+  std::optional<BlockGrid> disk_blocks() const override {
+    const BlockGrid blocks = grid(kDiskBlockRows, 64 << 10);
+    if (2 * blocks.row_bytes <= 3 * blocks.block_width || blocks.bytes() < 4 * kBlockBytes) {
+      return std::nullopt;
+    }
+    return blocks;
   }
 
-  size_t row_bytes() const override { return static_cast<size_t>(columns_ * kSize); }
-
-  void read_block(const StridedBlock& block, uint8_t* out, size_t pitch) const override {
+  void read_block(const Block& block, uint8_t* out, size_t pitch) const override {
     copy_block<false>(block, {out, static_cast<int64_t>(pitch)});
   }
 
-  void write_block(const StridedBlock& block, const uint8_t* in, size_t pitch) const override {
+  void write_block(const Block& block, const uint8_t* in, size_t pitch) const override {
     copy_block<true>(block, {const_cast<uint8_t*>(in), static_cast<int64_t>(pitch)});
     tile::finish_streams();
   }
 
  private:
   // More rows make each request to the file too short, and fewer each visit to a column.
-  static constexpr int64_t kBlockRows = 128;
-  static constexpr int64_t kBlockBytes = 4 << 20;
+  static constexpr int64_t kMemoryBlockRows = 128;
+  static constexpr int64_t kDiskBlockRows = 16;
+  static constexpr size_t kBlockBytes = 4 << 20;
 
   static constexpr int64_t kTileRows = 1024 / kSize;
   static constexpr int64_t kTileColumns = std::min<int64_t>(256 / kSize, 64);
@@ -136,17 +133,25 @@ class TiledCopier final : public StridedCopier {
     int64_t pitch;
   };
 
-  int64_t bands() const { return (rows_.size + block_rows_ - 1) / block_rows_; }
-  int64_t strips() const { return (columns_ + block_columns_ - 1) / block_columns_; }
+  // Blocks of at most kBlockBytes, whose width is a multiple of `unit`.
+  BlockGrid grid(int64_t most_rows, size_t unit) const {
+    const auto rows = static_cast<size_t>(std::min(rows_.size, most_rows));
+    return {static_cast<uint64_t>(slabs_ * rows_.size), static_cast<uint64_t>(columns_ * kSize),
+            rows, kBlockBytes / rows / unit * unit};
+  }
 
   template <bool kWrite>
-  void copy_block(const StridedBlock& block, Flat flat) const {
-    const int64_t first = static_cast<int64_t>(block.offset) / kSize;
-    const int64_t row = first / columns_;
-    const int64_t column = first % columns_;
-    uint8_t* const slab = data_ + Odometer(slab_axes_, row / rows_.size).next();
-    copy_rectangle<kWrite>(slab + row % rows_.size * rows_.stride, static_cast<int64_t>(block.rows),
-                           {column, column + static_cast<int64_t>(block.width) / kSize}, flat);
+  void copy_block(const Block& block, Flat flat) const {
+    const Interval columns{static_cast<int64_t>(block.column) / kSize,
+                           static_cast<int64_t>(block.column + block.width) / kSize};
+    Odometer slabs(slab_axes_, static_cast<int64_t>(block.row) / rows_.size);
+    int64_t row = static_cast<int64_t>(block.row) % rows_.size;
+    for (auto left = static_cast<int64_t>(block.rows); left > 0; row = 0) {
+      const int64_t count = std::min(left, rows_.size - row);
+      copy_rectangle<kWrite>(data_ + slabs.next() + row * rows_.stride, count, columns, flat);
+      left -= count;
+      if (left > 0) flat.data += count * flat.pitch;
+    }
   }
 
   template <bool kWrite>
@@ -279,8 +284,6 @@ class TiledCopier final : public StridedCopier {
   absl::Span<const StridedAxis> column_axes_;
   int64_t columns_ = 1;
   int64_t slabs_ = 1;
-  int64_t block_rows_ = 0;
-  int64_t block_columns_ = 0;
 };
 
 }  // namespace

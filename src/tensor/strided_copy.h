@@ -6,8 +6,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "absl/container/inlined_vector.h"
+#include "base/blocks.h"
 #include "tfckpt/source.h"
 
 namespace tfckpt::internal {
@@ -20,13 +22,6 @@ struct StridedAxis {
 
 using StridedAxes = absl::InlinedVector<StridedAxis, 4>;
 
-// A rectangle of the row-major form: `rows` runs of `width` bytes, a row's length apart.
-struct StridedBlock {
-  uint64_t offset = 0;
-  size_t rows = 0;
-  size_t width = 0;
-};
-
 // The copier of strided host memory. It never fails and never waits.
 //
 // A range of a wide column-major matrix holds few rows, and so touches each column for a few
@@ -38,14 +33,15 @@ class StridedCopier : public Copier {
     return view.copier ? view.copier->as_strided() : nullptr;
   }
 
-  // The blocks cover the tensor exactly. There are none if ranges do as well.
-  virtual size_t block_count() const = 0;
-  virtual StridedBlock block(size_t index) const = 0;
-  virtual size_t row_bytes() const = 0;
+  // The blocks of the row-major form that suit memory or the page cache, and those that suit a
+  // disk, whose width is a multiple of 64 KiB. None if ranges do as well.
+  virtual std::optional<BlockGrid> memory_blocks() const = 0;
+  virtual std::optional<BlockGrid> disk_blocks() const = 0;
 
-  // As read() and write(), for a buffer in which the block's rows are `pitch` bytes apart.
-  virtual void read_block(const StridedBlock& block, uint8_t* out, size_t pitch) const = 0;
-  virtual void write_block(const StridedBlock& block, const uint8_t* in, size_t pitch) const = 0;
+  // As read() and write(), for a buffer in which the block's rows are `pitch` bytes apart. The
+  // block is any one of whole elements, in the rows of those grids.
+  virtual void read_block(const Block& block, uint8_t* out, size_t pitch) const = 0;
+  virtual void write_block(const Block& block, const uint8_t* in, size_t pitch) const = 0;
 
  private:
   const StridedCopier* as_strided() const final { return this; }

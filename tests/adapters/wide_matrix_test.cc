@@ -1,9 +1,12 @@
 // Column-major tensors so wide that they move in blocks.
 
+#include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -12,6 +15,7 @@
 #include "support/testing.h"
 #include "tensor/strided_copy.h"
 #include "tfckpt/checkpoint_reader.h"
+#include "tfckpt/checkpoint_state.h"
 #include "tfckpt/checkpoint_writer.h"
 #include "tfckpt/saver.h"
 #include "tfckpt/strided.h"
@@ -26,7 +30,7 @@ struct WideTensor {
         layout{dtype, {slabs, rows, columns}, {(rows + 1) * columns, 1, rows + 1}, memory.data()},
         view(strided_view("w", layout).value()),
         values(random_bytes(static_cast<size_t>(slabs * rows * columns) * dtype_size(dtype))) {
-    EXPECT_GT(internal::StridedCopier::of(view)->block_count(), 1U);
+    EXPECT_GT(internal::StridedCopier::of(view)->memory_blocks().value().count(), 1U);
     variables.add(strided_source("w", [this] { return layout; }));
   }
 
@@ -71,6 +75,65 @@ TEST(WideMatrixTest, BlocksMoveWhatRangesDo) {
     ASSERT_OK_AND_ASSIGN(const Tensor saved, load_variable(dir / "run", "w"));
     EXPECT_TRUE(as_text(saved.bytes()) == wide.values);
   }
+}
+
+TEST(WideMatrixTest, TheWidestGoToAndFromTheDiskInBlocks) {
+  FileSystemFeatures plain;
+  plain.direct_io = plain.reservation = false;
+  FileSystemFeatures stuttering;
+  stuttering.max_transfer = 100'003;
+  for (const auto& [dtype, shape, features] :
+       std::vector<std::tuple<DType, Shape, FileSystemFeatures>>{
+           {DType::kFloat32, {1, 19, 230001}, {}},
+           {DType::kFloat64, {3, 17, 50003}, plain},
+           {DType::kComplex128, {1, 2, 540001}, stuttering}}) {
+    SCOPED_TRACE(dtype_name(dtype) + shape.to_string());
+    WideTensor wide(dtype, shape[0], shape[1], shape[2]);
+    ASSERT_TRUE(internal::StridedCopier::of(wide.view)->disk_blocks());
+    ASSERT_OK(wide.view.copier->write(0, as_span(wide.values)));
+    const std::string memory = wide.memory;
+    uint8_t before = 1;
+    uint8_t after = 2;
+    Variables variables;
+    variables.add("a", before).include(wide.variables).add("z", after);
+
+    const auto fs = std::make_shared<SimulatedFileSystem>(features);
+    SaverOptions options;
+    options.file_system = fs;
+    ASSERT_OK_AND_ASSIGN(Saver saver, Saver::open(variables, "/run/m", options));
+    ASSERT_OK(saver.save(1));
+    fs->reboot();
+    ReaderOptions reading;
+    reading.file_system = fs;
+    ASSERT_OK_AND_ASSIGN(const auto reader, CheckpointReader::open("/run", reading));
+    ASSERT_OK_AND_ASSIGN(const Tensor saved, reader.get_tensor("w"));
+    EXPECT_TRUE(as_text(saved.bytes()) == wide.values);
+
+    std::fill(wide.memory.begin(), wide.memory.end(), '\0');
+    before = after = 0;
+    ASSERT_OK(Restorer(variables).restore(reader));
+    EXPECT_TRUE(wide.memory == memory);
+    EXPECT_EQ(before + 10 * after, 21);
+
+    const std::string shard = "/run/m-1.data-00000-of-00001";
+    ASSERT_TRUE(fs->overwrite(shard, wide.values.size() / 2, "damage"));
+    EXPECT_ERROR(reader.read_into(wide.view), kDataLoss, "\"w\"", shard);
+  }
+}
+
+TEST(WideMatrixTest, AFailedWriteOfABlockFailsTheSave) {
+  const auto fs = std::make_shared<SimulatedFileSystem>();
+  WideTensor wide(DType::kFloat32, 1, 19, 230001);
+  SaverOptions options;
+  options.file_system = fs;
+  ASSERT_OK_AND_ASSIGN(Saver saver, Saver::open(wide.variables, "/run/m", options));
+  std::atomic<int> writes{0};
+  fs->fail_if(
+      [&](const FileOperation& op) { return op.kind == FileOperation::kWrite && ++writes == 30; },
+      ENOSPC);
+  EXPECT_ERROR(saver.save(1), kResourceExhausted, "No space left");
+  EXPECT_ERROR(latest_checkpoint("/run", {"checkpoint", fs}), kNotFound, "/run");
+  EXPECT_OK(saver.save(1));
 }
 
 TEST(WideMatrixTest, DamageAnywhereIsFound) {

@@ -62,6 +62,38 @@ class CollectingSink final : public RangeSink {
   std::vector<std::string>& out_;
 };
 
+TEST(ChunkedTest, WritesRowsInBlocksWhereverTheyStart) {
+  const test::TempDir dir;
+  std::string bytes = test::random_bytes(1 << 20);
+  std::mt19937 random(1);
+  const TransferOptions options;
+  for (const auto& fs : assorted_file_systems(dir.path())) {
+    for (int round = 0; round < 24; ++round) {
+      const size_t width = (1 + random() % 3) * kDirectIoAlignment;
+      const std::vector<size_t> extras = {0, 1, kDirectIoAlignment, random() % 30'000};
+      const BlockGrid grid{1 + random() % 9, width + extras[random() % 4], 1 + random() % 4, width};
+      const size_t start = extras[random() % 4];
+      const size_t end = start + grid.bytes();
+      SCOPED_TRACE(cat(grid.rows, " rows of ", grid.row_bytes, " from ", start));
+      const auto fill = [&](const Block& block, uint8_t* out, size_t pitch) {
+        for (size_t row = 0; row < block.rows; ++row) {
+          std::memcpy(out + row * pitch,
+                      &bytes[start + grid.offset_of(block) + row * grid.row_bytes], block.width);
+        }
+      };
+      Progress progress(options, 0);
+      ChunkedWriter writer(fs->create(dir / "f").value(), options);
+      ASSERT_OK(writer.append(test::as_span(bytes).first(start), progress));
+      EXPECT_EQ(writer.append_rows(grid, fill, progress).value(),
+                crc32c(bytes.substr(start, grid.bytes())));
+      ASSERT_OK(writer.append(test::as_span(bytes).subspan(end, 3), progress));
+      ASSERT_OK(writer.finish());
+      EXPECT_TRUE(read_file(*fs, dir / "f", bytes.size()).value() == bytes.substr(0, end + 3));
+      ASSERT_OK(fs->remove(dir / "f"));
+    }
+  }
+}
+
 TEST(ChunkedTest, WritesRangesAndZerosWithTheirChecksums) {
   const test::TempDir dir;
   std::string bytes = test::random_bytes(4 * kChunkBytes);
