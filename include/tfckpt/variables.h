@@ -74,12 +74,19 @@ class TFCKPT_API Variables {
     return bind(name, internal::describe<false>(std::forward<X>(x)), {shape, {}, dtype});
   }
 
-  // Binds the row-major elements of `box`, a part of a tensor of shape `whole`.
+  // Binds `box`, a part of a tensor of shape `whole`: its row-major elements, or one
+  // tensor of the box's shape whose type has an Adapter.
   // A save needs every part, from this process or from the other ranks. A
   // restore fills the box however the checkpoint was cut.
   template <typename X>
   Variables& add_slice(std::string_view name, X&& x, const Shape& whole, const Box& box) {
-    return bind(name, internal::describe<true>(std::forward<X>(x)), {whole, box, {}});
+    if constexpr (internal::kHas<internal::NoAdapterProbe, internal::Bare<X>>) {
+      return bind(name, internal::describe<true>(std::forward<X>(x)), {whole, box, {}});
+    } else {
+      return bind_slice(name,
+                        Adapter<internal::Bare<X>>::bind(std::string(name), std::forward<X>(x)),
+                        whole, box);
+    }
   }
   template <typename X>
   Variables& add_slice_as(std::string_view name, DType dtype, X&& x, const Shape& whole,
@@ -155,6 +162,8 @@ class TFCKPT_API Variables {
   };
 
   Variables& bind(std::string_view name, internal::Memory memory, Layout layout);
+  Variables& bind_slice(std::string_view name, std::shared_ptr<Source> part, const Shape& whole,
+                        const Box& box);
   Variables& bind_resizable(std::string_view name, internal::Memory memory, const Shape& row,
                             std::unique_ptr<internal::Resizable> container);
   Variables& bind_state(std::string_view name, internal::Streamable object);

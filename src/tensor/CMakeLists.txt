@@ -4,6 +4,7 @@ tfckpt_room(
   host_sources.cc
   names.cc
   shape.cc
+  slice_source.cc
   small_float.cc
   strided.cc
   strided_copy.cc

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "tensor/host_sources.h"
+#include "tensor/slice_source.h"
 #include "tensor/variable_set.h"
 #include "tensor/views.h"
 #include "tfckpt/status_macros.h"
@@ -62,6 +63,12 @@ Variables& Variables::bind(std::string_view name, internal::Memory memory, Layou
   set().fail(source->check_now());
   set().add_memory(name, sliced, std::move(source));
   return *this;
+}
+
+Variables& Variables::bind_slice(std::string_view name, std::shared_ptr<Source> part,
+                                 const Shape& whole, const Box& box) {
+  return add(part ? internal::slice_source(std::string(name), std::move(part), whole, box)
+                  : nullptr);
 }
 
 Variables& Variables::bind_resizable(std::string_view name, internal::Memory memory,

@@ -124,6 +124,30 @@ class MatrixCheck {
     EXPECT_TRUE(matrix_.get() == wanted);
   }
 
+  // The matrix is all but the first row of a larger one.
+  void serves_as_a_slice() {
+    const Shape whole = {matrix_.rows + 1, matrix_.columns};
+    std::vector<float> top = counting(matrix_.columns);
+    Variables sliced;
+    sliced.add_slice("w", top, whole, {{0, 0}, {1, matrix_.columns}});
+    matrix_.bind_as_w(sliced, whole, {{1, 0}, shape_});
+    matrix_.set(values(static_cast<int>(matrix_.columns)));
+    ASSERT_OK_AND_ASSIGN(Saver saver, Saver::open(sliced, dir_ / "sliced/model"));
+    ASSERT_OK(saver.save_async(1));
+    matrix_.set(values(0));
+    ASSERT_OK(saver.wait());
+    ASSERT_OK_AND_ASSIGN(const Tensor stored, load_variable(dir_ / "sliced", "w"));
+    EXPECT_TRUE(*stored.to_vector<float>() == counting(whole.num_elements()));
+
+    const std::vector<float> other = counting(whole.num_elements(), 1);
+    ASSERT_OK(carry(Variables().add("w", other, whole), sliced));
+    EXPECT_TRUE(matrix_.get() == values(static_cast<int>(matrix_.columns) + 1));
+
+    Variables misfit;
+    matrix_.bind_as_w(misfit, whole, Box::whole(whole));
+    EXPECT_ERROR(misfit.views(), kInvalidArgument, "\"w\"", shape_.to_string(), "its box");
+  }
+
  private:
   std::vector<float> values(int first) const {
     return counting(shape_.num_elements(), static_cast<float>(first));
@@ -153,6 +177,7 @@ void expect_works_everywhere(const AdaptedMatrix& matrix) {
   check.restores_all_or_nothing();
   check.warm_starts();
   check.restores_from_slices();
+  if (matrix.bind_as_w) check.serves_as_a_slice();
 }
 
 std::vector<float> counting(int64_t count, float first) {

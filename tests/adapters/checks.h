@@ -23,6 +23,8 @@ struct AdaptedMatrix {
   std::function<void(Variables& variables, const std::string& name)> bind;
   std::function<void(const std::vector<float>& values)> set;
   std::function<std::vector<float>()> get;
+  // With add_slice(). If it is empty, that is not tried.
+  std::function<void(Variables& variables, const Shape& whole, const Box& box)> bind_as_w = nullptr;
 };
 
 // Takes the matrix through every kind of save, restore and warm start.

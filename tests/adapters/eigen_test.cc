@@ -31,6 +31,9 @@ void expect_eigen_works_everywhere(Matrix&& matrix) {
            values.push_back(matrix(i / columns, i % columns));
          }
          return values;
+       },
+       [&](Variables& variables, const Shape& whole, const Box& box) {
+         variables.add_slice("w", matrix, whole, box);
        }});
 }
 

@@ -29,6 +29,9 @@ void expect_torch_works_everywhere(at::Tensor matrix) {
          std::vector<float> values(static_cast<size_t>(matrix.numel()));
          at::from_blob(values.data(), matrix.sizes()).copy_(matrix.detach().resolve_neg());
          return values;
+       },
+       [&](Variables& variables, const Shape& whole, const Box& box) {
+         variables.add_slice("w", std::ref(matrix), whole, box);
        }});
 }
 
@@ -39,6 +42,12 @@ TEST(TorchTensorTest, DenseAndStridedTensorsWorkEverywhere) {
     expect_torch_works_everywhere(torch::zeros({rows, 301}, device).requires_grad_());
     expect_torch_works_everywhere(torch::zeros({602, rows}, device).t().slice(1, 0, 602, 2));
   }
+}
+
+TEST(TorchTensorTest, AModuleIsNoSlice) {
+  const torch::nn::Linear layer(2, 2);
+  EXPECT_ERROR(Variables().add_slice("layer", layer, {4, 2}, {{0, 0}, {2, 2}}).views(),
+               kInvalidArgument, "\"layer\"", "not one whole tensor");
 }
 
 // These take the path of tensors on a GPU.

@@ -98,7 +98,10 @@ TEST_F(CudaStagingTest, WorksEverywhereWithEitherKindOfSnapshot) {
            variables.add(name, stream.tensor(data, {rows, 1001}));
          },
          [&](const std::vector<float>& values) { gpu_->queue_store(stream_, data, values); },
-         [&] { return gpu_->load(stream_, data, count); }});
+         [&] { return gpu_->load(stream_, data, count); },
+         [&](Variables& variables, const Shape& whole, const Box& box) {
+           variables.add_slice("w", stream.tensor(data, {rows, 1001}), whole, box);
+         }});
   }
 }
 
