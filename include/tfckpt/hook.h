@@ -30,6 +30,7 @@ class TFCKPT_API Hook {
   virtual bool chief_only() const { return false; }
 
   // True if it decides when the run is saved, so that a MonitoredSession adds no schedule.
+  // The last step is saved all the same.
   virtual bool schedules_saves() const { return false; }
 
   // Before the restore: the last chance to add variables.

@@ -8,7 +8,6 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <type_traits>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -22,8 +21,6 @@
 #include "tfckpt/variables.h"
 
 namespace tfckpt {
-
-struct SessionOptions;
 
 struct LoopOptions {
   Hooks hooks;
@@ -52,22 +49,22 @@ struct LoopOptions {
   // global step, and stop together.
   std::shared_ptr<ProcessGroup> group;
 
-  // Monotonic seconds; std::chrono::steady_clock if empty.
-  std::function<double()> clock;
+  // In seconds; std::chrono::steady_clock if empty.
+  std::function<double()> monotonic_clock;
 };
 
-// Calls the hooks, checks the order of those calls, and makes the saves that
-// hooks request. A call out of order is InvalidArgument and reaches no hook. An
+// Calls the hooks, and makes the saves that they request and the last one. An
 // exception from a hook passes through once the others have had their turn. In a
 // group, all calls but the epochs' are collective. Not thread-safe.
+//
+// As in TensorFlow, these are InvalidArgument and reach no hook: a second begin() or
+// epoch_begin() before its end, and the end of a run, epoch or step that is not open.
+// So is after_restore() without begin().
 class TFCKPT_API HookList {
  public:
   // `variables` must outlive the run. Hooks bind their own state into it, so give each run a
   // set of its own that includes your model's, and use that set only while its hooks live.
   explicit HookList(Variables& variables, LoopOptions options = {});
-  // It would ignore the directories and schedules.
-  template <typename Options, std::enable_if_t<std::is_same_v<Options, SessionOptions>, int> = 0>
-  HookList(Variables& variables, const Options& options) = delete;
   HookList(HookList&& other) noexcept;
   HookList& operator=(HookList&& other) noexcept;
   // Does not call end().
@@ -77,7 +74,8 @@ class TFCKPT_API HookList {
   absl::Status begin(SaverOptions* saver_options = nullptr);
 
   // Starts from what was restored. `saver` and `writer` must last until end().
-  // This calls the writer's resume_after().
+  // This calls the writer's resume_after(). If you leave it out, the first step_begin()
+  // calls it with neither, and nothing is saved.
   absl::Status after_restore(const RestoreReport& restored = {}, Saver* saver = nullptr,
                              SummaryWriter* writer = nullptr);
 

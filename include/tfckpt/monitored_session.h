@@ -3,6 +3,7 @@
 #ifndef TFCKPT_MONITORED_SESSION_H_
 #define TFCKPT_MONITORED_SESSION_H_
 
+#include <csignal>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -10,6 +11,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -26,8 +28,7 @@
 
 namespace tfckpt {
 
-// `hooks`, `last_step`, `is_chief`, `group` and more come from LoopOptions.
-struct SessionOptions : LoopOptions {
+struct SessionOptions {
   // Checkpoints are "<checkpoint_dir>/<checkpoint_basename>-<step>". With no
   // directory nothing is restored or saved.
   std::string checkpoint_dir;
@@ -49,6 +50,17 @@ struct SessionOptions : LoopOptions {
   // For TensorBoard; drawn from the variables' scopes if unset.
   std::optional<Graph> graph;
 
+  // LoopOptions describes these nine.
+  std::optional<int64_t> last_step;
+  bool is_chief = true;
+  Hooks hooks;
+  std::vector<int> stop_signals = {SIGTERM, SIGINT};
+  bool background_saves = true;
+  bool relative_schedules = false;
+  bool stop_on_summary_error = false;
+  std::shared_ptr<ProcessGroup> group;
+  std::function<double()> monotonic_clock;
+
   // Run before all others, on the chief alone.
   Hooks chief_only_hooks;
 
@@ -66,7 +78,8 @@ struct SessionOptions : LoopOptions {
   // session go back to the newest checkpoint instead of stopping. Not in a group.
   int max_recoveries = 0;
 
-  // `saver.file_system` also serves the summaries, unless they have their own.
+  // `saver.file_system` also serves the summaries, unless they have their own. If both
+  // `group` and `saver.group` are set, they must be the same.
   SaverOptions saver;
   RestoreOptions restore;
   SummaryWriterOptions summary;
@@ -82,7 +95,7 @@ struct SessionOptions : LoopOptions {
 // destructor are collective, and a rank that closes early stops the others.
 class TFCKPT_API MonitoredSession {
  public:
-  // Resumes as Saver::restore_latest does, or starts at step 0 and saves that.
+  // Resumes as Saver::restore_latest does, or starts at step 0, which a CheckpointSaverHook saves.
   // Variables that you add later are saved too. A `global_step` must be bound by
   // now, as an int32 or int64 scalar that stays at one address in host memory.
   static absl::StatusOr<MonitoredSession> open(const Variables& variables,

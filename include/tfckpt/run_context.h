@@ -37,7 +37,6 @@ enum class StopReason {
 };
 
 enum class SaveWhen {
-  kAtEnd,   // When the run stops, unless it failed or its weights were rejected.
   kIfIdle,  // After this step, unless a save is still in flight then.
   kNow,     // After this step, waiting for a save in flight.
 };

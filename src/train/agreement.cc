@@ -25,7 +25,6 @@ enum Ballot : size_t {
   kBallotClosing,
   kBallotTraining,
   kBallotSave,
-  kBallotSaveAtEnd,
   kBallotBusy,
   kBallotExhausted,
   kBallotCompleted,
@@ -66,7 +65,6 @@ absl::Status pool_ballots(RunState& run) {
   ballot[kBallotSignal] = ending.signal;
   ballot[ending.closing ? kBallotClosing : kBallotTraining] = 1;
   ballot[kBallotSave] = run.saves.requested ? static_cast<int64_t>(*run.saves.requested) : -1;
-  ballot[kBallotSaveAtEnd] = run.saves.at_end;
   ballot[kBallotBusy] = run.saves.pending && run.saver->saving();
   ballot[kBallotExhausted] = run.iteration.exhausted;
   ballot[run.iteration.completed ? kBallotCompleted : kBallotIncomplete] = 1;
@@ -82,7 +80,6 @@ absl::Status pool_ballots(RunState& run) {
   ending.signal = static_cast<int>(ballot[kBallotSignal]);
   ending.deserted = ballot[kBallotClosing] != 0 && ballot[kBallotTraining] != 0;
   if (ballot[kBallotSave] >= 0) run.saves.requested = static_cast<SaveWhen>(ballot[kBallotSave]);
-  run.saves.at_end = ballot[kBallotSaveAtEnd] != 0;
   run.saves.busy = ballot[kBallotBusy] != 0;
   if (ballot[kBallotIncomplete] != 0 && !ending.closing) {
     run.iteration.completed = run.iteration.advanced = false;

@@ -39,7 +39,6 @@ absl::Status CheckpointSaverHook::after_restore(RunContext& run) {
   }
   by_steps_.update_last_triggered_step(run, run.global_step());
   by_secs_.update_last_triggered_step(run, run.global_step());
-  run.request_save(SaveWhen::kAtEnd);
   if (!run.resumed()) run.request_save();
   return absl::OkStatus();
 }

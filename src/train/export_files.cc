@@ -49,18 +49,11 @@ absl::Status sync_export_parent(FileSystem& fs, const std::string& path) {
   return absl::IsUnimplemented(status) ? absl::OkStatus() : status;
 }
 
-// The name that the variable was bound under, which an object-based key hides.
-std::string exported_name(const std::string& key) {
-  absl::string_view path = key;
-  absl::ConsumeSuffix(&path, "/.ATTRIBUTES/VARIABLE_VALUE");
-  return std::string(path);
-}
-
 std::vector<StoredTensor> exported_tensors(const CheckpointReader& reader,
                                            const ExportOptions& options) {
   std::vector<StoredTensor> tensors = reader.tensors();
   const auto left_out = [&](const StoredTensor& tensor) {
-    const std::string name = exported_name(tensor.name);
+    const std::string name = bound_name(tensor.name);
     const bool counts_saves = name == "save_counter" && name != tensor.name;
     return name == kObjectGraphKey || counts_saves || is_bookkeeping_variable(name) ||
            std::any_of(options.exclude.begin(), options.exclude.end(),
@@ -105,7 +98,7 @@ absl::Status write_exported_checkpoint(const CheckpointReader& reader, const std
   writing.file_system = options.file_system;
   TFCKPT_ASSIGN_OR_RETURN(CheckpointWriter writer, CheckpointWriter::open(prefix, writing));
   for (const StoredTensor& stored : exported_tensors(reader, options)) {
-    const std::string name = exported_name(stored.name);
+    const std::string name = bound_name(stored.name);
     if (holds_strings(stored.dtype)) {
       TFCKPT_ASSIGN_OR_RETURN(const Tensor tensor, reader.get_tensor(stored.name));
       TFCKPT_RETURN_IF_ERROR(writer.add(name, tensor));
@@ -152,9 +145,16 @@ absl::Status write_export(const std::string& prefix, const std::string& target,
   // One level down, so that every leftover, and the export that it replaces, are in there too.
   const std::string made = path_in(unfinished, "new");
   absl::Status status = write_unfinished_export(prefix, made, options);
-  if (status.ok() && fs.stat(target).ok()) status = fs.rename(target, path_in(unfinished, "old"));
+  const std::string old = path_in(unfinished, "old");
+  const bool replaces = status.ok() && fs.stat(target).ok();
+  if (replaces) status = fs.rename(target, old);
   if (status.ok()) status = fs.rename(made, target);
   if (status.ok()) status = sync_export_parent(fs, target);
+  // The old export goes only once the new one is durable. If it cannot go back, it stays here.
+  if (!status.ok() && replaces && !fs.rename(old, target).ok() &&
+      !absl::IsNotFound(fs.stat(old).status())) {
+    return status;
+  }
   status.Update(remove_export_tree(fs, unfinished));
   return status;
 }

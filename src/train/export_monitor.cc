@@ -45,7 +45,6 @@ absl::Status ExportMonitor::after_restore(RunContext& run) {
   unexported_ = false;
   due_.clear();
   timer_.update_last_triggered_step(run, step_);
-  run.request_save(SaveWhen::kAtEnd);
   // The process before may have died between this checkpoint and its export.
   const bool was_due = every_n_steps_ > 0 && step_ % every_n_steps_ == 0;
   return was_due ? export_newest() : absl::OkStatus();

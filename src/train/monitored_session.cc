@@ -25,8 +25,7 @@ namespace tfckpt {
 class __attribute__((visibility("hidden"))) MonitoredSession::Impl {
  public:
   Impl(const Variables& variables, SessionOptions options)
-      : options_(std::move(options)),
-        hooks_(variables_, static_cast<const LoopOptions&>(options_)) {
+      : options_(std::move(options)), hooks_(variables_, internal::loop_options_of(options_)) {
     variables_.include(variables);
   }
   ~Impl();
@@ -125,7 +124,8 @@ absl::Status MonitoredSession::Impl::restore() {
     // As in a Saver's warm start, the other run's step and bookkeeping stay behind.
     TFCKPT_ASSIGN_OR_RETURN(const std::vector<TensorView> views, variables_.views());
     for (const TensorView& view : views) {
-      if (is_step_name(view.name) || internal::is_bookkeeping_variable(view.name)) {
+      if (is_step_name(view.name) || internal::is_bookkeeping_variable(view.name) ||
+          internal::bound_name(view.name) == "save_counter") {
         warm.exclude.push_back(view.name);
       }
     }

@@ -29,7 +29,7 @@ bool RunContext::is_chief() const { return state_.is_chief; }
 bool RunContext::relative_schedules() const { return state_.options.relative_schedules; }
 
 double RunContext::now() const {
-  if (state_.options.clock) return state_.options.clock();
+  if (state_.options.monotonic_clock) return state_.options.monotonic_clock();
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
@@ -52,11 +52,7 @@ const std::string& RunContext::stop_message() const { return state_.ending.agree
 int RunContext::stop_signal() const { return state_.ending.signal; }
 
 void RunContext::request_save(SaveWhen when) {
-  if (when == SaveWhen::kAtEnd) {
-    state_.saves.at_end = true;
-  } else {
-    state_.saves.requested = std::max(when, state_.saves.requested.value_or(when));
-  }
+  state_.saves.requested = std::max(when, state_.saves.requested.value_or(when));
 }
 
 void RunContext::record_metric(std::string_view name, double value) {

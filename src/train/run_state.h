@@ -95,7 +95,6 @@ struct Ending {
 
 struct SaveState {
   std::optional<SaveWhen> requested;
-  bool at_end = false;
   // The variables are not what the newest checkpoint holds.
   bool dirty = false;
   // A background save has begun that the hooks have not been told of; it is

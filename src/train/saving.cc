@@ -1,4 +1,4 @@
-// Makes the saves that hooks request, and tells the hooks of them.
+// Makes the saves that hooks request and the last one, and tells the hooks of them.
 
 #include <optional>
 
@@ -62,7 +62,7 @@ absl::Status RunState::serve_saves() {
     if (busy && requested != SaveWhen::kNow && !last()) return status;
     status = finish_pending_save(*this);
   }
-  if ((requested || (saves.at_end && last())) && may_save(*this)) status.Update(make_save(*this));
+  if ((requested || last()) && may_save(*this)) status.Update(make_save(*this));
   return status;
 }
 

@@ -50,6 +50,10 @@ bool has_saver_hook(const Hooks& hooks) {
 }  // namespace
 
 absl::StatusOr<SessionOptions> resolve_session_options(SessionOptions options) {
+  if (options.group && options.saver.group && options.group != options.saver.group) {
+    return absl::InvalidArgumentError(
+        "SessionOptions::group and SessionOptions::saver.group differ; set only the first");
+  }
   if (!options.group) options.group = options.saver.group;
   options.saver.group = options.group;
   if (options.group) options.is_chief = options.group->rank() == 0;
@@ -74,6 +78,20 @@ absl::StatusOr<SessionOptions> resolve_session_options(SessionOptions options) {
   }
   options.hooks.insert(options.hooks.begin(), hooks.begin(), hooks.end());
   return options;
+}
+
+LoopOptions loop_options_of(const SessionOptions& options) {
+  LoopOptions loop;
+  loop.hooks = options.hooks;
+  loop.last_step = options.last_step;
+  loop.stop_signals = options.stop_signals;
+  loop.background_saves = options.background_saves;
+  loop.relative_schedules = options.relative_schedules;
+  loop.stop_on_summary_error = options.stop_on_summary_error;
+  loop.is_chief = options.is_chief;
+  loop.group = options.group;
+  loop.monotonic_clock = options.monotonic_clock;
+  return loop;
 }
 
 }  // namespace tfckpt::internal

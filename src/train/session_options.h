@@ -13,6 +13,8 @@ namespace tfckpt::internal {
 // unless this process writes summaries.
 absl::StatusOr<SessionOptions> resolve_session_options(SessionOptions options);
 
+LoopOptions loop_options_of(const SessionOptions& options);
+
 }  // namespace tfckpt::internal
 
 #endif  // TFCKPT_TRAIN_SESSION_OPTIONS_H_

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "tfckpt/cast.h"
 #include "tfckpt/names.h"
 
@@ -36,6 +37,12 @@ std::string element_for_log(const Tensor& tensor, size_t index) {
 
 bool is_bookkeeping_variable(std::string_view name) {
   return name_matches(kBookkeepingScope, name);
+}
+
+std::string bound_name(const std::string& key) {
+  absl::string_view path = key;
+  absl::ConsumeSuffix(&path, "/.ATTRIBUTES/VARIABLE_VALUE");
+  return std::string(path);
 }
 
 std::string float_for_log(double value) {

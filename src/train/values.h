@@ -12,6 +12,9 @@ namespace tfckpt::internal {
 
 bool is_bookkeeping_variable(std::string_view name);
 
+// The name that a variable was bound under, which an object-based key hides.
+std::string bound_name(const std::string& key);
+
 // Six significant digits, and always recognisably a float: "5.0", "1e-07".
 std::string float_for_log(double value);
 

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "train/trainer.h"
@@ -89,6 +90,27 @@ TEST_F(ExportTest, AStepThatIsTrainedAgainReplacesItsExport) {
   EXPECT_EQ(fs->names("/export"), (Lines{"00000002", "00000003"}));
   EXPECT_EQ(read_export(*this, "00000002").second, 102);
   EXPECT_EQ(read_export(*this, "00000003").second, 103);
+}
+
+TEST_F(ExportTest, AReplacementThatFailsLeavesTheOldExport) {
+  options.last_step = 2;
+  add<ExportMonitor>(2, "/export");
+  ASSERT_OK(train());
+  options.checkpoint_dir = "/second_try";
+  w = 100;
+  bool failed = false;
+  fs->fail_if(
+      [&](const FileOperation& op) {
+        return op.kind == FileOperation::kRename && op.path == "/export/00000002" &&
+               !std::exchange(failed, true);
+      },
+      EIO);
+  options.hooks.push_back(hook_at("after_save@2", [&](RunContext&) {
+    EXPECT_EQ(fs->names("/export"), Lines{"00000002"});
+    EXPECT_EQ(read_export(*this, "00000002").second, 2);
+    return absl::OkStatus();
+  }));
+  EXPECT_ERROR(train(), kUnavailable, "/export/00000002", "Input/output error");
 }
 
 TEST_F(ExportTest, PruningGoesByNumberAndSparesTheNewestAndStrangers) {

@@ -29,7 +29,7 @@ TEST(HookTraceTest, SecondOrStepTimer) {
     Interval interval = traced_interval(given, "every_steps", "every_secs");
     // Here 0 means never, and TensorFlow's 0 is spelt 1.
     if (given.contains("every_steps")) interval.steps = std::max<int64_t>(interval.steps, 1);
-    const HookList hooks(trainer.variables, LoopOptions(trainer.options));
+    const HookList hooks(trainer.variables, internal::loop_options_of(trainer.options));
     SecondOrStepTimer timer(interval);
     Json due = Json::array();
     Json elapsed = Json::array();

@@ -43,7 +43,7 @@ TEST(MonitorTraceTest, EveryN) {
     if (given["driver"] == "hook") {
       EXPECT_OK(train_to_unannounced_step(trainer, last));
     } else {
-      HookList hooks(trainer.variables, LoopOptions(trainer.options));
+      HookList hooks(trainer.variables, internal::loop_options_of(trainer.options));
       ASSERT_OK(hooks.begin());
       for (int64_t step = trace_int(given, "start") + 1; step <= last; ++step) {
         ASSERT_OK(hooks.step_begin(step));

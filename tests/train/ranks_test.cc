@@ -58,6 +58,30 @@ TEST_P(RanksTest, AllSaveAndResumeWhileOnlyTheChiefReports) {
   EXPECT_EQ(lines_with(log, "resuming").size(), 1U);
 }
 
+TEST_P(RanksTest, TwoDifferentGroupsAreRefused) {
+  on_ranks([](Trainer& job, int) {
+    job.options.saver.group = job.options.group->duplicate().value();
+    EXPECT_ERROR(job.open(), kInvalidArgument, "saver.group");
+  });
+}
+
+TEST_P(RanksTest, ValidationRunsOnEveryRankOnRequestAndTheChiefsResultCounts) {
+  for (const bool everywhere : {false, true}) {
+    on_ranks([&](Trainer& job, int rank) {
+      job.options.checkpoint_dir = everywhere ? "/all" : "/chief";
+      ValidationOptions validation;
+      validation.every_n_steps = 10;
+      validation.evaluate_on_all_ranks = everywhere;
+      int calls = 0;
+      const auto evaluate = [&] { return Metrics{{"loss", 10 * rank + ++calls}}; };
+      const auto monitor = job.add<ValidationMonitor>(evaluate, validation);
+      EXPECT_OK(job.train());
+      EXPECT_EQ(calls, everywhere || rank == 0 ? 2 : 0);
+      EXPECT_EQ(monitor->best_value(), 1);
+    });
+  }
+}
+
 TEST_P(RanksTest, OneRanksClockSavesAll) {
   on_ranks([](Trainer& job, int rank) {
     job.options.save_checkpoint_steps.reset();

@@ -163,6 +163,37 @@ TEST_F(SavingTest, ASummaryErrorStopsTrainingOnRequestAndCostsNoStep) {
   EXPECT_EQ(checkpoints(), (Steps{0, 3}));
 }
 
+TEST_F(SavingTest, TheLastStepIsSavedUnderAScheduleOfOnesOwn) {
+  struct AtPowersOfTwo : Hook {
+    bool schedules_saves() const override { return true; }
+    absl::Status post_step(Step& step) override {
+      if ((step.number() & (step.number() - 1)) != 0) return absl::OkStatus();
+      step.run().record_metric("half", static_cast<double>(step.number()) / 2);
+      step.run().request_save();
+      return absl::OkStatus();
+    }
+  };
+  add<AtPowersOfTwo>();
+  options.last_step = 6;
+  ASSERT_OK(train());
+  EXPECT_EQ(checkpoints(), (Steps{1, 2, 4, 6}));
+  EXPECT_EQ(stored_w(6), 6);
+  EXPECT_EQ(best_checkpoint(kRunDir, "half", Best::kHighest, {"checkpoint", fs}).value(),
+            "/run/model.ckpt-4");
+}
+
+TEST_F(SavingTest, ALoopWithASaverButNoScheduleSavesItsLastStep) {
+  HookList hooks(variables);
+  ASSERT_OK(hooks.begin());
+  ASSERT_OK_AND_ASSIGN(Saver saver, Saver::open(variables, "/run/model.ckpt", options.saver));
+  ASSERT_OK(hooks.after_restore({}, &saver));
+  ASSERT_OK(hooks.step_begin(1));
+  ASSERT_OK(hooks.step_end(1));
+  ASSERT_OK(hooks.post_step());
+  ASSERT_OK(hooks.end());
+  EXPECT_EQ(checkpoints(), Steps{1});
+}
+
 TEST_F(SavingTest, HooksWorkInALoopOfOnesOwn) {
   for (const int64_t last : {7, 12}) {
     float weight = 0;
@@ -199,7 +230,7 @@ TEST_F(SavingTest, HooksWorkInALoopOfOnesOwn) {
 TEST_F(SavingTest, ALoopThatEndsInsideAStepSavesNothing) {
   start_at(1);
   options.hooks = {std::make_shared<CheckpointSaverHook>(every_steps(100))};
-  HookList hooks(variables, LoopOptions(options));
+  HookList hooks(variables, internal::loop_options_of(options));
   ASSERT_OK(hooks.begin());
   ASSERT_OK_AND_ASSIGN(Saver saver, Saver::open(variables, "/run/model.ckpt", options.saver));
   ASSERT_OK(hooks.after_restore(*saver.restore_latest(), &saver));

@@ -22,7 +22,7 @@ Trainer::Trainer(std::shared_ptr<SimulatedFileSystem> disk)
   variables.add("w", w);
   options.checkpoint_dir = kRunDir;
   options.saver.file_system = fs;
-  options.clock = [this] { return now; };
+  options.monotonic_clock = [this] { return now; };
 }
 
 void Trainer::start_at(int64_t step) {

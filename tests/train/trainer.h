@@ -17,6 +17,7 @@
 #include "support/simulated_file_system.h"
 #include "support/testing.h"
 #include "tfckpt/tfckpt.h"
+#include "train/session_options.h"
 
 namespace tfckpt::test {
 

@@ -99,7 +99,7 @@ TEST_F(ValidationTest, TwoMonitorsNeedTwoNames) {
 TEST_F(ValidationTest, ALoopThatCannotKeepTheBestIsRefused) {
   Trainer own;
   own.add<ValidationMonitor>([] { return Metrics{}; });
-  HookList hooks(own.variables, LoopOptions(own.options));
+  HookList hooks(own.variables, internal::loop_options_of(own.options));
   ASSERT_OK(hooks.begin());
   ASSERT_OK_AND_ASSIGN(Saver saver, Saver::open(own.variables, "/run/m", own.options.saver));
   EXPECT_ERROR(hooks.after_restore({}, &saver), kFailedPrecondition, "HookList::begin");
