@@ -71,6 +71,7 @@ TFCKPT_API bool checkpoint_exists(PathView prefix,
 
 // Deletes the index, then the data files and `.meta`, of exactly this prefix.
 // Like TensorFlow it leaves the state file alone. NotFound if there were none.
+// It heeds neither pins nor a running Saver.
 TFCKPT_API absl::Status remove_checkpoint(PathView prefix,
                                           const std::shared_ptr<FileSystem>& file_system = nullptr);
 

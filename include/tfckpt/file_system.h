@@ -7,9 +7,11 @@
 //   AlreadyExists  it exists, and must not
 //   DataLoss       the content is provably damaged
 //   Unimplemented  this file system cannot do that; the library goes on without
+//                  a method that has a default, and fails for any other
 //   any other      the operation failed, and says nothing about the content
 //
-// Paths are literal. Every method may be called from several threads at once.
+// Paths are literal, with slashes between their parts as in POSIX. Every method may be called from
+// several threads at once.
 
 #ifndef TFCKPT_FILE_SYSTEM_H_
 #define TFCKPT_FILE_SYSTEM_H_
@@ -33,6 +35,7 @@ struct FileInfo {
   // Seconds since the Unix epoch.
   double modified = 0;
   // Together the same for every name of one file, and for no other that exists.
+  // 0 if unknown: a folder or file that is replaced under a Saver may then go unnoticed.
   uint64_t device = 0;
   uint64_t inode = 0;
 };
@@ -74,7 +77,8 @@ class TFCKPT_API WritableFile {
  public:
   virtual ~WritableFile() = default;
 
-  // Writes at least one byte of a non-empty `data`, and returns how many.
+  // Writes at least one byte of a non-empty `data`, and returns how many. Writes come in any
+  // order, also far past the present end.
   virtual absl::StatusOr<size_t> write(uint64_t offset, absl::Span<const uint8_t> data) = 0;
 
   virtual absl::StatusOr<size_t> write_direct(uint64_t /*offset*/,
@@ -121,14 +125,17 @@ class TFCKPT_API FileSystem {
   // Makes one directory; AlreadyExists if the name is taken.
   virtual absl::Status make_directory(const std::string& path) = 0;
 
-  // Atomic, and replaces a file called `to`.
+  // Atomic, and replaces a file called `to`. Exports also move directories with it.
   virtual absl::Status rename(const std::string& from, const std::string& to) = 0;
 
-  // Removes a file's name, or an empty directory.
+  // Removes a file's name, or an empty directory. AlreadyExists or FailedPrecondition for a
+  // directory that is not empty.
   virtual absl::Status remove(const std::string& path) = 0;
 
   // Makes the creations, renames and removals in a directory survive a power cut.
-  virtual absl::Status sync_directory(const std::string& directory) = 0;
+  virtual absl::Status sync_directory(const std::string& /*directory*/) {
+    return absl::UnimplementedError("no directory sync");
+  }
 
   // Gives a file a second name.
   virtual absl::Status link(const std::string& /*existing*/, const std::string& /*name*/) {

@@ -50,7 +50,7 @@ struct CheckpointInfo {
 };
 
 // Every checkpoint that is in the directory or that its state file names, oldest
-// first. Safe beside a running Saver.
+// first, but for a save that has not committed and those being pruned. Safe beside a running Saver.
 TFCKPT_API absl::StatusOr<std::vector<CheckpointInfo>> list_checkpoints(
     PathView directory, const DirectoryOptions& options = {});
 

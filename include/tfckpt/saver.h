@@ -62,7 +62,7 @@ struct SaverOptions {
   // Resume even if the checkpoint has tensors that no variable takes. The next
   // saves drop them.
   bool allow_unused = false;
-  // Accept a step below the newest. Later checkpoints are then unlisted, not deleted.
+  // Accept a step below the newest. Later checkpoints then fare as after rewind_to().
   bool allow_earlier_step = false;
 
   // Write object-based checkpoints, for tf.train.Checkpoint; see object_graph.h.
@@ -146,7 +146,8 @@ class TFCKPT_API Saver {
   absl::StatusOr<RestoreReport> restore_latest(const RestoreOptions& options = {});
 
   // Restores an earlier checkpoint of this run and durably makes it the latest.
-  // Later ones are unlisted, not deleted.
+  // Later ones are unlisted and never pruned. Each stays until the run saves its step
+  // again, which only a pin prevents.
   absl::StatusOr<RestoreReport> rewind_to(PathView path, const RestoreOptions& options = {});
 
   // Saves, prunes, and returns the new prefix, which survives a power cut from
@@ -154,7 +155,8 @@ class TFCKPT_API Saver {
   // it. The newest step may be saved again, and is then replaced atomically.
   //
   // InvalidArgument for a negative step. FailedPrecondition if it is below the newest
-  // checkpoint's, or that of a pinned one, or if another run has taken the directory's place.
+  // checkpoint's, or equals that of an older pinned one, or if another run has taken the
+  // directory's place.
   absl::StatusOr<std::string> save(int64_t step, const SaveOptions& options = {});
 
   // Copies the variables, and returns once they may change again. The rest

@@ -104,11 +104,11 @@ class TFCKPT_API Catalog {
   virtual ~Catalog() = default;
 
   // The tensor that a view called `name` would be filled from, after any
-  // renaming. NotFound if there is none. DataLoss if the files are too short
-  // to hold it, so a shape from here is safe to allocate.
+  // renaming. NotFound if there is none, or the view is excluded. DataLoss if the files are too
+  // short to hold it, so a shape from here is safe to allocate.
   virtual absl::StatusOr<TensorInfo> find(std::string_view name) const = 0;
 
-  // Every name in the checkpoint, sorted.
+  // Every key as it is stored, sorted. No renaming applies.
   virtual std::vector<std::string> names() const = 0;
 };
 
@@ -117,12 +117,14 @@ class TFCKPT_API Catalog {
 //
 // A restore runs list_for_restore(); checks every name, dtype and shape; fills
 // the staged views; runs check_restore(); fills the other views; and ends with
-// finish_restore(). If it stops before that, abandon_restore() ends it instead.
+// finish_restore(). If it stops before that, abandon_restore() ends it instead,
+// perhaps even before list_for_restore().
 class TFCKPT_API Source {
  public:
   virtual ~Source() = default;
 
-  // Appends this source's tensors as they are now. Called at every save.
+  // Appends this source's tensors as they are now. Called at every save and whenever
+  // else they are looked at, so it must change nothing.
   virtual absl::Status list(std::vector<TensorView>& views) = 0;
 
   // Appends the views to fill, and changes no variable. State that does not

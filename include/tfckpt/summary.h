@@ -16,6 +16,7 @@
 #include "absl/status/status.h"
 #include "tfckpt/dtype.h"
 #include "tfckpt/export.h"
+#include "tfckpt/internal/bindings.h"
 #include "tfckpt/shape.h"
 #include "tfckpt/tensor.h"
 
@@ -54,6 +55,7 @@ struct OtherValue {
 
 struct SummaryValue {
   std::string tag;
+  // A later release may add kinds, so give a visitor a case for `auto`.
   std::variant<double, Histogram, Image, Text, OtherValue> data;
 };
 
@@ -62,11 +64,7 @@ namespace internal {
 // False for Eigen's matrices, tensors and strided vectors, whose data() is not their elements in
 // order.
 template <typename T, typename = void>
-inline constexpr bool kHasScalar = false;
-template <typename T>
-inline constexpr bool kHasScalar<T, std::void_t<typename T::Scalar>> = true;
-template <typename T, typename = void>
-inline constexpr bool kIsInOrder = !kHasScalar<T>;
+inline constexpr bool kIsInOrder = !kHas<MatrixProbe, T>;
 template <typename T>
 inline constexpr bool kIsInOrder<T, std::void_t<decltype(T::IsVectorAtCompileTime)>> =
     static_cast<int>(T::IsVectorAtCompileTime) != 0 &&

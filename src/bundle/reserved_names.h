@@ -25,7 +25,7 @@ inline bool in_bookkeeping_scope(std::string_view name) {
 // the object graph, and whatever is in kBookkeepingScope, in either style of key.
 inline bool is_bookkeeping(std::string_view key) {
   const std::string_view name = without_variable_suffix(key);
-  return name == kGlobalStep || name == kSaveCounter || name == kObjectGraphKey ||
+  return is_step_name(key) || name == kSaveCounter || name == kObjectGraphKey ||
          in_bookkeeping_scope(name);
 }
 

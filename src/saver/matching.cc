@@ -13,8 +13,7 @@ namespace tfckpt::internal {
 namespace {
 
 bool is_excluded(const RestoreRequest& request, std::string_view name) {
-  if (request.purpose == RestorePurpose::kWarmStart &&
-      (is_step_name(name) || is_bookkeeping(name))) {
+  if (request.purpose == RestorePurpose::kWarmStart && is_bookkeeping(name)) {
     return true;
   }
   return std::any_of(request.options.exclude.begin(), request.options.exclude.end(),
@@ -189,9 +188,8 @@ class Matcher {
 
   // A foreign checkpoint that shares only its step with the model is no match.
   bool any_weight_matched() const {
-    return std::any_of(result_.fills.begin(), result_.fills.end(), [&](const Fill& fill) {
-      return !is_step_name(views_[fill.view].name) && !is_bookkeeping(views_[fill.view].name);
-    });
+    return std::any_of(result_.fills.begin(), result_.fills.end(),
+                       [&](const Fill& fill) { return !is_bookkeeping(views_[fill.view].name); });
   }
 
   void list_names() {

@@ -64,13 +64,20 @@ Restoration::~Restoration() {
 }
 
 absl::StatusOr<RestoreReport> Restoration::run() {
-  TFCKPT_RETURN_IF_ERROR(match().status());
-  TFCKPT_RETURN_IF_ERROR(prepare(false));
+  return run([&]() -> absl::StatusOr<RestoreReport> {
+    TFCKPT_RETURN_IF_ERROR(match().status());
+    TFCKPT_RETURN_IF_ERROR(prepare(false));
+    TFCKPT_RETURN_IF_ERROR(load());
+    return finish();
+  });
+}
+
+absl::StatusOr<RestoreReport> Restoration::run(
+    absl::FunctionRef<absl::StatusOr<RestoreReport>()> stages) {
   absl::StatusOr<RestoreReport> report = absl::UnknownError("an exception ended the restore");
   {
     const absl::Cleanup note = [&] { note_outcome(report); };
-    const absl::Status loaded = load();
-    report = loaded.ok() ? finish() : loaded;
+    report = stages();
   }
   return report;
 }

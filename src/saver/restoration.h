@@ -50,16 +50,16 @@ class Restoration {
   // Moves what was staged into place.
   absl::StatusOr<RestoreReport> finish();
 
-  // All four, and note_outcome().
+  // Runs all four, or has `stages` do so. Then it tells the variables how that went, if any of
+  // them may have changed.
   absl::StatusOr<RestoreReport> run();
-
-  // Tells the variables how it went, if any of them may have changed.
-  void note_outcome(const absl::StatusOr<RestoreReport>& outcome) const;
+  absl::StatusOr<RestoreReport> run(absl::FunctionRef<absl::StatusOr<RestoreReport>()> stages);
 
   // After prepare(); see CheckpointReader::step().
   std::optional<int64_t> step() const { return step_; }
 
  private:
+  void note_outcome(const absl::StatusOr<RestoreReport>& outcome) const;
   absl::Status explain_mismatch(const absl::Status& mismatch) const;
   absl::StatusOr<Tensor> compute(const Fill& fill, const TensorView& view) const;
   absl::Status route(const Fill& fill, const TensorView& view, std::vector<ReadTarget>& early);

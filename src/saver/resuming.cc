@@ -7,7 +7,6 @@
 #include <iterator>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "base/text.h"
 #include "bundle/checkpoint.h"
 #include "saver/rank_messages.h"
@@ -82,13 +81,9 @@ absl::StatusOr<Resumed> restore_guarded(SaverContext& context, const Checkpoint&
   const RestoreRequest request{checkpoint, options, purpose, context.ranks.rank(),
                                context.ranks.size()};
   Restoration restoration(*context.variables, request, context.options.transfer, std::move(begun));
-  absl::StatusOr<RestoreReport> report = absl::UnknownError("an exception ended the restore");
-  {
-    const absl::Cleanup note = [&] { restoration.note_outcome(report); };
-    report = run_together(context, request, restoration, has_fallback);
-  }
-  if (!report.ok()) return report.status();
-  return Resumed{std::move(*report), restoration.step()};
+  const auto stages = [&] { return run_together(context, request, restoration, has_fallback); };
+  TFCKPT_ASSIGN_OR_RETURN(RestoreReport report, restoration.run(stages));
+  return Resumed{std::move(report), restoration.step()};
 }
 
 // Files that are missing or short count as damage only if the chief finds them so. Another rank

@@ -60,9 +60,11 @@ void OverlappedSave::before_update() {
 
 absl::StatusOr<Saver> Saver::open(const Variables& variables, PathView prefix,
                                   SaverOptions options) {
-  TFCKPT_ASSIGN_OR_RETURN(internal::SaverContext context,
-                          internal::SaverContext::open(variables, prefix, std::move(options)));
-  return Saver(std::make_unique<Impl>(std::move(context)));
+  return internal::unless_out_of_memory([&]() -> absl::StatusOr<Saver> {
+    TFCKPT_ASSIGN_OR_RETURN(internal::SaverContext context,
+                            internal::SaverContext::open(variables, prefix, std::move(options)));
+    return Saver(std::make_unique<Impl>(std::move(context)));
+  });
 }
 
 Saver::Saver(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}

@@ -263,10 +263,10 @@ absl::StatusOr<std::string> Store::own_name(std::string_view path) const {
     prefix = resolve_prefix(fs, directory_.path_of(path), directory_.latest_filename);
   }
   TFCKPT_RETURN_IF_ERROR(prefix.status());
-  TFCKPT_ASSIGN_OR_RETURN(const FileInfo theirs, fs.stat(or_current(directory_name(*prefix))));
-  TFCKPT_ASSIGN_OR_RETURN(const FileInfo ours, fs.stat(directory_.path));
+  TFCKPT_ASSIGN_OR_RETURN(const bool here,
+                          is_same_directory(fs, directory_name(*prefix), directory_.path));
   std::string name = base_name(*prefix);
-  if (!is_same_file(theirs, ours) || !has_stem(name, stem_)) {
+  if (!here || !has_stem(name, stem_)) {
     return absl::InvalidArgumentError(
         cat(*prefix, " is not a checkpoint of ", directory_.path_of(stem_),
             "; to take another run's values, use a Restorer or SaverOptions::init_from"));

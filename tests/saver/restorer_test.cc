@@ -225,6 +225,7 @@ class LazySource final : public Source {
   absl::Status list_for_restore(const Catalog& checkpoint,
                                 std::vector<TensorView>& views) override {
     TFCKPT_ASSIGN_OR_RETURN(const TensorInfo stored, checkpoint.find("dense/bias"));
+    names = checkpoint.names();
     staged_.resize(static_cast<size_t>(stored.shape.num_elements()));
     TensorView& view = views.emplace_back();
     view.name = "dense/bias";
@@ -245,6 +246,7 @@ class LazySource final : public Source {
   void abandon_restore() override { calls += "abandon "; }
 
   std::string calls;
+  std::vector<std::string> names;
 
  private:
   Floats staged_;
@@ -260,6 +262,7 @@ TEST_F(RestorerTest, ASourceIsEitherFinishedOrAbandoned) {
   damage_kernel();
   EXPECT_ERROR(restore(variables), kDataLoss, "dense/kernel");
   EXPECT_EQ(lazy->calls, "check finish:dense/bias check abandon ");
+  EXPECT_THAT(lazy->names, ::testing::IsSupersetOf({"dense/bias", "dense/kernel"}));
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "saver/toy_run.h"
+#include "support/simulated_file_system.h"
 
 namespace tfckpt::test {
 namespace {
@@ -275,6 +276,24 @@ TEST(SaverTest, RewindsOnlyWithinItsOwnRun) {
   EXPECT_EQ(*latest_checkpoint(run.dir.path()), run.prefix(1));
   EXPECT_EQ(saver.rewind_to(run.prefix(3))->step, 3);
   EXPECT_ERROR(saver.save(2), kFailedPrecondition, "step 3");
+}
+
+TEST(SaverTest, TellsRunsApartWithoutInodes) {
+  struct Anonymous : SimulatedFileSystem {
+    absl::StatusOr<FileInfo> stat(const std::string& path) override {
+      absl::StatusOr<FileInfo> info = SimulatedFileSystem::stat(path);
+      if (info.ok() && info->is_directory) info->device = info->inode = 0;
+      return info;
+    }
+  };
+  ToyRun run;
+  run.options.file_system = std::make_shared<Anonymous>();
+  ASSERT_OK(Saver::open(run.variables, "/other/m", run.options)->save(1));
+  ASSERT_OK_AND_ASSIGN(Saver saver, Saver::open(run.variables, "/run/m", run.options));
+  ASSERT_OK(saver.save(1));
+  EXPECT_ERROR(saver.rewind_to("/other/m-1"), kInvalidArgument, "init_from");
+  EXPECT_ERROR(saver.pin("/other/m-1"), kInvalidArgument, "init_from");
+  EXPECT_OK(saver.rewind_to("/run/m-1"));
 }
 
 TEST(SaverTest, AWarmStartTakesTheValuesButNotTheStep) {

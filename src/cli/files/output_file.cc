@@ -4,6 +4,7 @@
 #include <random>
 
 #include "absl/strings/str_format.h"
+#include "tfckpt/log.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::cli {
@@ -88,7 +89,11 @@ absl::Status OutputFile::commit() {
   TFCKPT_RETURN_IF_ERROR(file_->close());
   TFCKPT_RETURN_IF_ERROR(take_name());
   file_.reset();
-  return sync_if_possible(*file_system_, directory_of(path_));
+  absl::Status synced = file_system_->sync_directory(directory_of(path_));
+  if (!absl::IsUnimplemented(synced)) return synced;
+  log_message(LogLevel::kWarning, "the file system cannot sync directories, so whether " + path_ +
+                                      " survives a power cut is up to it");
+  return absl::OkStatus();
 }
 
 absl::Status OutputFile::take_name() {
