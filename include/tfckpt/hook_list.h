@@ -75,7 +75,7 @@ class TFCKPT_API HookList {
 
   // Starts from what was restored. `saver` and `writer` must last until end().
   // This calls the writer's resume_after(). If you leave it out, the first step_begin()
-  // calls it with neither, and nothing is saved.
+  // calls it with neither, and nothing is saved. In a group, all ranks have a Saver or none.
   absl::Status after_restore(const RestoreReport& restored = {}, Saver* saver = nullptr,
                              SummaryWriter* writer = nullptr);
 

@@ -21,7 +21,7 @@
 
 namespace tfckpt::internal {
 
-// A whole tensor in a file.
+// A tensor or slice in a file, all of which goes to one view.
 struct BlockRead {
   const ReadableFile* file = nullptr;
   uint64_t offset = 0;

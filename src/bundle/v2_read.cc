@@ -111,7 +111,8 @@ class BundleRead final : RangeSink {
   // False if the range is better read in its own order.
   bool add_in_blocks(const ReadJob& job, const ReadRange& range) {
     const StridedCopier* const copier = StridedCopier::of(*job.target->view);
-    if (copier == nullptr || !is_whole_to_whole(job) || index_.big_endian()) return false;
+    if (copier == nullptr || index_.big_endian()) return false;
+    if (!is_whole_to_whole(job) && !(stored_box(job) == held_box(*job.target->view))) return false;
     const std::optional<BlockRead> read = plan_block_read(*range.file, range.offset, *copier);
     if (!read) return false;
     block_jobs_.push_back(job);

@@ -25,6 +25,8 @@ enum Ballot : size_t {
   kBallotClosing,
   kBallotTraining,
   kBallotSave,
+  kBallotHasSaver,
+  kBallotLacksSaver,
   kBallotBusy,
   kBallotExhausted,
   kBallotCompleted,
@@ -65,6 +67,7 @@ absl::Status pool_ballots(RunState& run) {
   ballot[kBallotSignal] = ending.signal;
   ballot[ending.closing ? kBallotClosing : kBallotTraining] = 1;
   ballot[kBallotSave] = run.saves.requested ? static_cast<int64_t>(*run.saves.requested) : -1;
+  if (run.restored) ballot[run.saver ? kBallotHasSaver : kBallotLacksSaver] = 1;
   ballot[kBallotBusy] = run.saves.pending && run.saver->saving();
   ballot[kBallotExhausted] = run.iteration.exhausted;
   ballot[run.iteration.completed ? kBallotCompleted : kBallotIncomplete] = 1;
@@ -91,7 +94,9 @@ absl::Status pool_ballots(RunState& run) {
     if (ending.agreed.reason == StopReason::kFailed) return;
     ending.agreed = {StopReason::kFailed, message, absl::FailedPreconditionError(message)};
   };
-  if (ballot[kBallotExhausted] != 0 && ballot[kBallotCompleted] != 0) {
+  if (ballot[kBallotHasSaver] != 0 && ballot[kBallotLacksSaver] != 0) {
+    fail_all("only some ranks have a Saver; open one with SaverOptions::group on every rank");
+  } else if (ballot[kBallotExhausted] != 0 && ballot[kBallotCompleted] != 0) {
     fail_all(
         "the input ran out on some ranks while others updated their variables; call "
         "request_stop() in a rank's last step instead");

@@ -44,6 +44,19 @@ absl::Status remove_export_tree(FileSystem& fs, const std::string& path) {
   return fs.remove(path);
 }
 
+// Removes what an export to `target` has left. If it had moved the earlier export aside and put
+// none in its place, that goes back first.
+absl::Status clear_unfinished_export(FileSystem& fs, const std::string& target) {
+  const std::string unfinished = target + kUnfinishedExport;
+  const absl::Status found = fs.stat(target).status();
+  if (!found.ok() && !absl::IsNotFound(found)) return found;
+  if (!found.ok()) {
+    const absl::Status back = fs.rename(path_in(unfinished, "old"), target);
+    if (!back.ok() && !absl::IsNotFound(back)) return back;
+  }
+  return remove_export_tree(fs, unfinished);
+}
+
 absl::Status sync_export_parent(FileSystem& fs, const std::string& path) {
   const absl::Status status = fs.sync_directory(path.substr(0, path.rfind('/') + 1));
   return absl::IsUnimplemented(status) ? absl::OkStatus() : status;
@@ -141,21 +154,15 @@ absl::Status write_export(const std::string& prefix, const std::string& target,
                           const ExportOptions& options) {
   FileSystem& fs = *options.file_system;
   const std::string unfinished = target + kUnfinishedExport;
-  TFCKPT_RETURN_IF_ERROR(remove_export_tree(fs, unfinished));
+  TFCKPT_RETURN_IF_ERROR(clear_unfinished_export(fs, target));
   // One level down, so that every leftover, and the export that it replaces, are in there too.
   const std::string made = path_in(unfinished, "new");
   absl::Status status = write_unfinished_export(prefix, made, options);
-  const std::string old = path_in(unfinished, "old");
-  const bool replaces = status.ok() && fs.stat(target).ok();
-  if (replaces) status = fs.rename(target, old);
+  if (status.ok() && fs.stat(target).ok()) status = fs.rename(target, path_in(unfinished, "old"));
   if (status.ok()) status = fs.rename(made, target);
-  if (status.ok()) status = sync_export_parent(fs, target);
-  // The old export goes only once the new one is durable. If it cannot go back, it stays here.
-  if (!status.ok() && replaces && !fs.rename(old, target).ok() &&
-      !absl::IsNotFound(fs.stat(old).status())) {
-    return status;
-  }
-  status.Update(remove_export_tree(fs, unfinished));
+  // The old export goes only once the new one is durable.
+  if (status.ok()) TFCKPT_RETURN_IF_ERROR(sync_export_parent(fs, target));
+  status.Update(clear_unfinished_export(fs, target));
   return status;
 }
 
@@ -166,8 +173,9 @@ absl::Status prune_exports(FileSystem& fs, const std::string& directory, int64_t
     absl::string_view stem = name;
     const bool unfinished = absl::ConsumeSuffix(&stem, kUnfinishedExport);
     const std::optional<int64_t> step = exported_step(stem);
-    if (step && unfinished)
-      TFCKPT_RETURN_IF_ERROR(remove_export_tree(fs, path_in(directory, name)));
+    if (step && unfinished) {
+      TFCKPT_RETURN_IF_ERROR(clear_unfinished_export(fs, path_in(directory, export_name(*step))));
+    }
     if (step && !unfinished && step != newest) others.push_back(*step);
   }
   if (keep == 0) return absl::OkStatus();

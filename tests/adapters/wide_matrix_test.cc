@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "adapters/checks.h"
 #include "support/random_bytes.h"
 #include "support/simulated_file_system.h"
 #include "support/testing.h"
@@ -134,6 +135,30 @@ TEST(WideMatrixTest, AFailedWriteOfABlockFailsTheSave) {
   EXPECT_ERROR(saver.save(1), kResourceExhausted, "No space left");
   EXPECT_ERROR(latest_checkpoint("/run", {"checkpoint", fs}), kNotFound, "/run");
   EXPECT_OK(saver.save(1));
+}
+
+TEST(WideMatrixTest, ASliceComesBackHoweverItWasCut) {
+  WideTensor wide(DType::kFloat32, 1, 150, 9001);
+  const Shape whole = {2, 150, 9001};
+  const auto as_slab = [&](int64_t slab, auto& x) {
+    return Variables().add_slice("w", x, whole, {{slab, 0, 0}, wide.layout.shape});
+  };
+  const std::vector<float> values = counting(whole.num_elements());
+  const auto first = absl::MakeConstSpan(values).first(values.size() / 2);
+  const auto second = absl::MakeConstSpan(values).last(values.size() / 2);
+  TensorView view = wide.view;
+  view.shape = whole;
+  view.box = Box{{1, 0, 0}, wide.layout.shape};
+  const TempDir dir;
+  SaverOptions options;
+  options.transfer.direct_io = false;
+  for (const Variables& stored :
+       {Variables().add("w", values, whole), as_slab(0, first).include(as_slab(1, second))}) {
+    std::fill(wide.memory.begin(), wide.memory.end(), '\0');
+    ASSERT_OK(Saver::open(stored, dir / "m", options)->save(1));
+    ASSERT_OK(CheckpointReader::open(dir / "m-1")->read_into(view));
+    EXPECT_TRUE(copy_from_view(wide.view)->values<float>().value() == second);
+  }
 }
 
 TEST(WideMatrixTest, DamageAnywhereIsFound) {

@@ -113,6 +113,16 @@ TEST_F(ExportTest, AReplacementThatFailsLeavesTheOldExport) {
   EXPECT_ERROR(train(), kUnavailable, "/export/00000002", "Input/output error");
 }
 
+TEST_F(ExportTest, AnExportThatAKillLeftAsideGoesBack) {
+  fs->put("/export/00000007-tmp/old/file", "old");
+  fs->put("/export/00000007-tmp/new/file", "new");
+  options.last_step = 1;
+  add<ExportMonitor>(1, "/export");
+  ASSERT_OK(train());
+  EXPECT_EQ(fs->names("/export"), (Lines{"00000001", "00000007"}));
+  EXPECT_EQ(fs->get("/export/00000007/file"), "old");
+}
+
 TEST_F(ExportTest, PruningGoesByNumberAndSparesTheNewestAndStrangers) {
   for (const char* name : {"99999999", "100000000", "100000001", "notes", "123", "x-tmp"}) {
     fs->put(std::string("/export/") + name + "/file", "");

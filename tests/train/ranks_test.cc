@@ -4,6 +4,7 @@
 #include <csignal>
 #include <functional>
 #include <limits>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -56,6 +57,19 @@ TEST_P(RanksTest, AllSaveAndResumeWhileOnlyTheChiefReports) {
   EXPECT_EQ(lines_with(disk.events(), "loss").size(), 7U);
   EXPECT_EQ(lines_with(log, "Step "), (Lines{"Step 4: w = 4.0", "Step 7: w = 7.0"}));
   EXPECT_EQ(lines_with(log, "resuming").size(), 1U);
+}
+
+TEST_P(RanksTest, ASaverOnTheChiefAloneIsRefusedByAll) {
+  on_ranks([](Trainer& job, int rank) {
+    HookList hooks(job.variables, internal::loop_options_of(job.options));
+    ASSERT_OK(hooks.begin());
+    std::optional<Saver> saver;
+    if (rank == 0) saver = Saver::open(job.variables, "/run/m", job.options.saver).value();
+    EXPECT_ERROR(hooks.after_restore({}, saver ? &*saver : nullptr), kFailedPrecondition,
+                 "only some ranks have a Saver");
+    EXPECT_OK(hooks.end());
+  });
+  EXPECT_EQ(disk.checkpoints(), Steps{});
 }
 
 TEST_P(RanksTest, TwoDifferentGroupsAreRefused) {
