@@ -8,6 +8,7 @@
 #include "format/crafted.h"
 #include "format/object_nodes.h"
 #include "support/testing.h"
+#include "tfckpt/checkpoint_reader.h"
 
 namespace tfckpt::test {
 namespace {

@@ -19,6 +19,7 @@
 #include "cli/text.h"
 #include "tfckpt/event_reader.h"
 #include "tfckpt/file_system.h"
+#include "tfckpt/names.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::cli {
