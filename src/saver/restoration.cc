@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 #include <memory>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "base/parallel.h"
@@ -105,7 +106,7 @@ void Restoration::note_outcome(const absl::StatusOr<RestoreReport>& outcome) con
 
 absl::StatusOr<const std::vector<std::string>*> Restoration::match() {
   const RenamedCatalog catalog(request_);
-  TFCKPT_ASSIGN_OR_RETURN(listing_, variables_.list(&catalog, std::move(listing_)));
+  TFCKPT_ASSIGN_OR_RETURN(listing_, variables_.list(&catalog, std::exchange(listing_, {})));
   absl::StatusOr<Matching> matching = internal::match(request_, listing_.views);
   if (!matching.ok()) return explain_mismatch(matching.status());
   // Only an object graph that could be read proves a name missing.

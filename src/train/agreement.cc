@@ -68,7 +68,7 @@ absl::Status pool_ballots(RunState& run) {
   ballot[ending.closing ? kBallotClosing : kBallotTraining] = 1;
   ballot[kBallotSave] = run.saves.requested ? static_cast<int64_t>(*run.saves.requested) : -1;
   if (run.restored) ballot[run.saver ? kBallotHasSaver : kBallotLacksSaver] = 1;
-  ballot[kBallotBusy] = run.saves.pending && run.saver->saving();
+  ballot[kBallotBusy] = run.saves.pending && run.saver && run.saver->saving();
   ballot[kBallotExhausted] = run.iteration.exhausted;
   ballot[run.iteration.completed ? kBallotCompleted : kBallotIncomplete] = 1;
   ballot[kBallotStep] = run.global_step;
