@@ -46,9 +46,21 @@ target_link_libraries(tfckpt
           protobuf::libprotobuf Snappy::snappy ZLIB::ZLIB Threads::Threads)
 
 include(proto/Protos.cmake)
-foreach(room base tensor io format bundle store saver inspect summary train)
+foreach(room base tensor io format checkpoint locate publish store saver inspect summary train)
   add_subdirectory(src/${room})
 endforeach()
+
+# For the command, which calls functions that a shared library hides.
+if(BUILD_SHARED_LIBS)
+  add_library(tfckpt_internal STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:tfckpt>)
+  set_target_properties(tfckpt_internal PROPERTIES LINKER_LANGUAGE CXX)
+  get_target_property(tfckpt_libraries tfckpt LINK_LIBRARIES)
+  target_link_libraries(tfckpt_internal INTERFACE ${tfckpt_libraries})
+else()
+  add_library(tfckpt_internal INTERFACE)
+  target_link_libraries(tfckpt_internal INTERFACE tfckpt)
+endif()
+target_include_directories(tfckpt_internal INTERFACE include src)
 
 if(TFCKPT_HAVE_CUDA)
   add_subdirectory(src/cuda)

@@ -7,26 +7,28 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 
-# Whose private headers each folder of src/ may include, besides its own.
-BUNDLE_AND_BELOW = {"base", "tensor", "io", "format", "bundle"}
-MAY_USE: dict[str, set[str]] = {
-    "base": set(),
-    "tensor": {"base"},
-    "io": {"base"},
-    "format": {"base", "tensor"},
-    "bundle": {"base", "tensor", "io", "format"},
-    "store": BUNDLE_AND_BELOW,
-    "saver": BUNDLE_AND_BELOW | {"store"},
-    "summary": {"base", "tensor", "io", "format"},
-    "inspect": set(),
-    "train": set(),
-    "cli": set(),
-    "cuda": set(),
-    "mpi": set(),
-}
-# These stand on the whole public API. The rest may include a public header only if the
-# folder that implements it is one that they may use.
-ON_TOP = {"inspect", "train", "cli", "cuda", "mpi"}
+# The rooms, which are the folders of src/, from the bottom up. Each may include its own headers
+# and those of the rooms before it. A public header belongs to the room that implements it.
+ROOMS = [
+    "os",
+    "base",
+    "tensor",
+    "io",
+    "format",
+    "checkpoint",
+    "locate",
+    "publish",
+    "store",
+    "saver",
+    "summary",
+    "inspect",
+    "train",
+    "cli",
+    "cuda",
+    "mpi",
+]
+# These are libraries of their own, and a shared tfckpt exports only its public API to them.
+PUBLIC_API_ONLY = {"cuda", "mpi"}
 # The exception: headers that also declare the plain values that src/format turns into bytes.
 ENCODED = {"checkpoint_state.h", "event_reader.h", "graph.h", "object_graph.h", "summary.h"}
 
@@ -48,7 +50,7 @@ def is_protobuf(header: str) -> bool:
 
 def private_room(header: str) -> str | None:
     folder, slash, _ = header.partition("/")
-    return folder if slash and folder in MAY_USE else None
+    return folder if slash and folder in ROOMS else None
 
 
 def implementing_rooms(root: Path, header: str) -> set[str]:
@@ -57,19 +59,23 @@ def implementing_rooms(root: Path, header: str) -> set[str]:
         return set()
     if owner := OWNERS.get(Path(header).name):
         return {owner}
-    sources = root.glob(f"src/*/{Path(header).stem}.cc")
-    return {file.parent.name for file in sources if next(includes_of(file), (0, ""))[1] == header}
+    sources = root.glob(f"src/**/{Path(header).stem}.cc")
+    return {
+        file.relative_to(root).parts[1]
+        for file in sources
+        if next(includes_of(file), (0, ""))[1] == header
+    }
 
 
 def source_problem(root: Path, room: str, header: str) -> str | None:
-    allowed = MAY_USE[room] | {room}
+    allowed = {room} if room in PUBLIC_API_ONLY else set(ROOMS[: ROOMS.index(room) + 1])
     if ".." in header.split("/"):
         return "name it from the top of src/ or include/"
     if (other := private_room(header)) and other not in allowed:
         return f"src/{room} may not use src/{other}"
-    if room in ON_TOP:
+    if room in PUBLIC_API_ONLY:
         return f"src/{room} may use only the public API" if is_protobuf(header) else None
-    if header == "tfckpt/tfckpt.h":
+    if header == "tfckpt/tfckpt.h" and room != "cli":
         return "it gathers the folders above this one too"
     if room == "format" and Path(header).name in ENCODED:
         return None
@@ -91,7 +97,7 @@ def problems(root: Path) -> Iterator[str]:
         if file.suffix not in {".h", ".cc", ".cu"}:
             continue
         name = file.relative_to(root)
-        if name.parts[1] not in MAY_USE:
+        if name.parts[1] not in ROOMS:
             yield f"{name}: its folder is not in the table of {Path(__file__).name}"
             continue
         for line, header in includes_of(file):

@@ -61,9 +61,8 @@ add_library(tfckpt_cli_core STATIC
   values/statistics_report.cc
 )
 tfckpt_own_code(tfckpt_cli_core)
-target_include_directories(tfckpt_cli_core PUBLIC ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(tfckpt_cli_core
-  PUBLIC tfckpt::tfckpt
+  PUBLIC tfckpt_internal
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json ZLIB::ZLIB)
 # A unity build compiles each folder as one file, as it does for the library.
 set_target_properties(tfckpt_cli_core PROPERTIES UNITY_BUILD_MODE GROUP)

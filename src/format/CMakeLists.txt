@@ -1,27 +1,26 @@
 tfckpt_room(
-  block_stream.cc
-  boxes.cc
-  bundle_index_decoder.cc
-  bundle_index_encoder.cc
-  byte_order.cc
   byte_stream.cc
   edited_text.cc
-  event_decoder.cc
-  event_encoder.cc
-  event_record.cc
-  histogram.cc
-  ledger.cc
-  meta_graph.cc
-  object_keys.cc
-  object_nodes.cc
-  object_nodes_builder.cc
-  png.cc
-  slice_key.cc
   sniff.cc
-  state_file.cc
-  string_coding.cc
-  table_reader.cc
-  table_writer.cc
-  tensor_messages.cc
-  v1_messages.cc
+  bundle/bundle_index_decoder.cc
+  bundle/bundle_index_encoder.cc
+  bundle/byte_order.cc
+  bundle/slice_key.cc
+  bundle/string_coding.cc
+  bundle/tensor_messages.cc
+  events/event_decoder.cc
+  events/event_encoder.cc
+  events/event_record.cc
+  events/histogram.cc
+  events/png.cc
+  graph/meta_graph.cc
+  graph/object_keys.cc
+  graph/object_nodes.cc
+  graph/object_nodes_builder.cc
+  run/ledger.cc
+  run/state_file.cc
+  table/block_stream.cc
+  table/table_reader.cc
+  table/table_writer.cc
+  v1/messages.cc
 )

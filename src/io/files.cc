@@ -47,6 +47,11 @@ std::string without_final_slashes(const std::string& path) {
 
 }  // namespace
 
+std::shared_ptr<FileSystem> file_system_for(std::string_view /*path*/,
+                                            const std::shared_ptr<FileSystem>& given) {
+  return given ? given : posix_file_system();
+}
+
 absl::Status read_exactly(const ReadableFile& file, std::string_view path, uint64_t offset,
                           absl::Span<uint8_t> out) {
   const uint64_t end = offset + out.size();

@@ -15,9 +15,10 @@
 
 namespace tfckpt::internal {
 
-inline std::shared_ptr<FileSystem> or_posix(const std::shared_ptr<FileSystem>& file_system) {
-  return file_system ? file_system : posix_file_system();
-}
+// The file system that holds `path`. This is the only place that chooses one. `given` is the
+// `file_system` of the caller's options, and wins unless it is null.
+std::shared_ptr<FileSystem> file_system_for(std::string_view path,
+                                            const std::shared_ptr<FileSystem>& given = nullptr);
 
 // Fills `out`. DataLoss, naming `path`, if the file ends first.
 absl::Status read_exactly(const ReadableFile& file, std::string_view path, uint64_t offset,

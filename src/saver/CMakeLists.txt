@@ -1,21 +1,21 @@
 tfckpt_room(
   background.cc
-  capture.cc
-  casting_view.cc
   context.cc
-  matching.cc
-  rank_messages.cc
-  rank_plan.cc
-  ranks.cc
-  report.cc
-  restoration.cc
-  restorer.cc
-  resuming.cc
-  save_job.cc
   saver.cc
-  scheduler.cc
-  snapshot.cc
-  snapshot_copy.cc
-  snapshot_samples.cc
-  transforms.cc
+  ranks/rank_messages.cc
+  ranks/rank_plan.cc
+  ranks/ranks.cc
+  restore/casting_view.cc
+  restore/matching.cc
+  restore/report.cc
+  restore/restoration.cc
+  restore/restorer.cc
+  restore/resuming.cc
+  restore/transforms.cc
+  save/capture.cc
+  save/save_job.cc
+  save/scheduler.cc
+  save/snapshot.cc
+  save/snapshot_copy.cc
+  save/snapshot_samples.cc
 )

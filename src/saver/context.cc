@@ -6,7 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "bundle/part_writer.h"
+#include "checkpoint/v2/part_writer.h"
 #include "io/files.h"
 #include "tfckpt/status_macros.h"
 
@@ -61,7 +61,7 @@ absl::Status locate(std::string_view prefix, SaverContext& context) {
   }
   TFCKPT_RETURN_IF_ERROR(check_alignment(options.alignment));
 
-  const std::shared_ptr<FileSystem> fs = or_posix(options.file_system);
+  const std::shared_ptr<FileSystem> fs = file_system_for(prefix, options.file_system);
   TFCKPT_ASSIGN_OR_RETURN(const std::string absolute,
                           fs->absolute(or_current(context.given_directory)));
   TFCKPT_ASSIGN_OR_RETURN(context.directory,

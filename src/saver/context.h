@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "saver/ranks.h"
+#include "saver/ranks/ranks.h"
 #include "store/run_directory.h"
 #include "store/store.h"
 #include "tensor/variable_set.h"

@@ -6,8 +6,8 @@
 
 #include "base/out_of_memory.h"
 #include "base/text.h"
-#include "saver/resuming.h"
-#include "saver/scheduler.h"
+#include "saver/restore/resuming.h"
+#include "saver/save/scheduler.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt {

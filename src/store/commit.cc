@@ -5,10 +5,10 @@
 
 #include "base/erase.h"
 #include "base/text.h"
-#include "bundle/file_names.h"
-#include "bundle/removal.h"
-#include "format/state_file.h"
+#include "checkpoint/file_names.h"
+#include "format/run/state_file.h"
 #include "io/files.h"
+#include "publish/removal.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {

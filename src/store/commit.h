@@ -22,8 +22,8 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "bundle/publish.h"
-#include "format/ledger.h"
+#include "format/run/ledger.h"
+#include "publish/staged_bundle.h"
 #include "store/run.h"
 #include "store/run_directory.h"
 

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "bundle/file_names.h"
+#include "checkpoint/file_names.h"
+#include "checkpoint/open.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
@@ -18,7 +19,7 @@ absl::Status HealthCache::check(const RunDirectory& directory, const std::string
     complete_.erase(known);
   }
   TFCKPT_ASSIGN_OR_RETURN(const auto checkpoint,
-                          Checkpoint::open(*directory.fs, directory.path_of(name)));
+                          open_checkpoint(*directory.fs, directory.path_of(name)));
   TFCKPT_RETURN_IF_ERROR(checkpoint->check_complete());
   complete_[name] = checkpoint->files();
   return absl::OkStatus();

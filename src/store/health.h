@@ -8,8 +8,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
-#include "bundle/checkpoint.h"
-#include "format/ledger.h"
+#include "checkpoint/checkpoint.h"
+#include "format/run/ledger.h"
 #include "store/run_directory.h"
 
 namespace tfckpt::internal {

@@ -7,9 +7,10 @@
 #include <utility>
 
 #include "base/text.h"
-#include "bundle/checkpoint.h"
-#include "bundle/file_names.h"
-#include "bundle/find.h"
+#include "checkpoint/checkpoint.h"
+#include "checkpoint/file_names.h"
+#include "checkpoint/open.h"
+#include "locate/find.h"
 #include "store/retention.h"
 #include "store/run.h"
 #include "tfckpt/status_macros.h"
@@ -69,7 +70,7 @@ CheckpointInfo describe_checkpoint(const RunDirectory& directory, const Checkpoi
   info.timestamp = record.timestamp;
   info.metrics = record.metrics;
   info.pinned = record.pinned;
-  const auto opened = internal::Checkpoint::open(*directory.fs, directory.path_of(record.name));
+  const auto opened = internal::open_checkpoint(*directory.fs, directory.path_of(record.name));
   info.status = opened.ok() ? (*opened)->check_complete() : opened.status();
   if (!opened.ok()) return info;
   for (const internal::StoredFile& file : (*opened)->files()) info.bytes += file.size;

@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "base/text.h"
-#include "bundle/file_names.h"
-#include "bundle/find.h"
+#include "checkpoint/file_names.h"
 #include "io/files.h"
+#include "locate/find.h"
 #include "store/commit.h"
 #include "store/run.h"
 #include "tfckpt/history.h"
@@ -32,8 +32,9 @@ absl::Status check_no_other_run_has(const RunDirectory& place, const Run& run,
 }
 
 absl::Status set_pin(std::string_view path, const DirectoryOptions& options, bool pinned) {
-  TFCKPT_ASSIGN_OR_RETURN(const std::string prefix, resolve_prefix(*or_posix(options.file_system),
-                                                                   path, options.latest_filename));
+  TFCKPT_ASSIGN_OR_RETURN(
+      const std::string prefix,
+      resolve_prefix(*file_system_for(path, options.file_system), path, options.latest_filename));
   TFCKPT_ASSIGN_OR_RETURN(
       const RunDirectory place,
       RunDirectory::at(options.file_system, directory_name(prefix), options.latest_filename));

@@ -4,9 +4,10 @@
 #include <utility>
 
 #include "base/text.h"
-#include "bundle/checkpoint.h"
-#include "bundle/file_names.h"
-#include "bundle/find.h"
+#include "checkpoint/checkpoint.h"
+#include "checkpoint/file_names.h"
+#include "checkpoint/open.h"
+#include "locate/find.h"
 #include "store/commit.h"
 #include "store/run.h"
 #include "tfckpt/history.h"

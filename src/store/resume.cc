@@ -4,8 +4,8 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "base/text.h"
-#include "bundle/file_names.h"
-#include "bundle/find.h"
+#include "checkpoint/file_names.h"
+#include "locate/find.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {

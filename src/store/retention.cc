@@ -6,7 +6,7 @@
 
 #include "base/erase.h"
 #include "base/text.h"
-#include "bundle/file_names.h"
+#include "checkpoint/file_names.h"
 #include "store/run_directory.h"
 
 namespace tfckpt::internal {

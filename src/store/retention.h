@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "format/ledger.h"
+#include "format/run/ledger.h"
 #include "tfckpt/history.h"
 
 namespace tfckpt::internal {

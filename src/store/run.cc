@@ -7,9 +7,9 @@
 #include "absl/container/flat_hash_map.h"
 #include "base/erase.h"
 #include "base/text.h"
-#include "bundle/file_names.h"
-#include "bundle/find.h"
+#include "checkpoint/file_names.h"
 #include "io/files.h"
+#include "locate/find.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {

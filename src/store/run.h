@@ -14,7 +14,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "format/ledger.h"
+#include "format/run/ledger.h"
 #include "store/run_directory.h"
 
 namespace tfckpt::internal {

@@ -1,7 +1,7 @@
 #include "store/run_directory.h"
 
 #include "base/text.h"
-#include "bundle/file_names.h"
+#include "checkpoint/file_names.h"
 #include "io/files.h"
 
 namespace tfckpt::internal {
@@ -34,7 +34,8 @@ absl::StatusOr<RunDirectory> RunDirectory::at(const std::shared_ptr<FileSystem>&
         cat("latest_filename is ", quote(latest_filename),
             "; it must be a file name with no directory part, unlike that of a checkpoint's file"));
   }
-  return RunDirectory{or_posix(file_system), or_current(directory), std::string(latest_filename)};
+  return RunDirectory{file_system_for(directory, file_system), or_current(directory),
+                      std::string(latest_filename)};
 }
 
 std::string RunDirectory::hidden_path(std::string_view owner, std::string_view ending) const {

@@ -4,10 +4,11 @@
 #include <utility>
 
 #include "base/text.h"
-#include "bundle/find.h"
-#include "bundle/removal.h"
-#include "format/state_file.h"
+#include "checkpoint/open.h"
+#include "format/run/state_file.h"
 #include "io/files.h"
+#include "locate/find.h"
+#include "publish/removal.h"
 #include "store/run_directory.h"
 #include "tfckpt/checkpoint_state.h"
 #include "tfckpt/status_macros.h"
@@ -72,9 +73,9 @@ absl::Status remove_checkpoint(PathView prefix, const std::shared_ptr<FileSystem
   const std::string name = internal::base_name(prefix);
   size_t removed = 0;
   if (!name.empty()) {
-    TFCKPT_ASSIGN_OR_RETURN(removed,
-                            internal::delete_checkpoints(*internal::or_posix(file_system),
-                                                         internal::directory_name(prefix), {name}));
+    TFCKPT_ASSIGN_OR_RETURN(
+        removed, internal::delete_checkpoints(*internal::file_system_for(prefix, file_system),
+                                              internal::directory_name(prefix), {name}));
   }
   if (removed > 0) return absl::OkStatus();
   return absl::NotFoundError(internal::cat("there is no checkpoint with the prefix ", prefix));

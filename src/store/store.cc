@@ -5,9 +5,10 @@
 
 #include "base/erase.h"
 #include "base/text.h"
-#include "bundle/file_names.h"
-#include "bundle/find.h"
+#include "checkpoint/file_names.h"
+#include "checkpoint/open.h"
 #include "io/files.h"
+#include "locate/find.h"
 #include "store/resume.h"
 #include "tfckpt/status_macros.h"
 
@@ -90,7 +91,7 @@ void Store::resumed(std::string name, std::optional<int64_t> step,
 std::optional<int64_t> Store::step_of(const std::string& name,
                                       const CheckpointRecord* record) const {
   if (record != nullptr && record->step) return record->step;
-  if (const auto opened = Checkpoint::open(*directory_.fs, directory_.path_of(name)); opened.ok()) {
+  if (const auto opened = open_checkpoint(*directory_.fs, directory_.path_of(name)); opened.ok()) {
     if (const auto step = (*opened)->step(); step.ok()) return *step;
   }
   return split_number(base_name(name)).number;

@@ -15,7 +15,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "bundle/part.h"
+#include "checkpoint/v2/part.h"
 #include "store/claim.h"
 #include "store/commit.h"
 #include "store/health.h"

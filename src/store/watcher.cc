@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "base/text.h"
-#include "bundle/find.h"
 #include "io/files.h"
 #include "io/path.h"
+#include "locate/find.h"
 
 namespace tfckpt {
 namespace {
@@ -18,7 +18,7 @@ using WatchSeconds = std::chrono::duration<double>;
 // NotFound unless there is a new checkpoint.
 absl::StatusOr<CheckpointReader> look_once(const std::string& directory, std::string_view last,
                                            const ReaderOptions& options) {
-  FileSystem& fs = *internal::or_posix(options.file_system);
+  FileSystem& fs = *internal::file_system_for(directory, options.file_system);
   const auto is_last = [&](std::string_view prefix) {
     return !last.empty() && internal::base_name(prefix) == internal::base_name(last);
   };

@@ -11,7 +11,7 @@
 #include "absl/strings/str_format.h"
 #include "base/erase.h"
 #include "base/text.h"
-#include "format/event_encoder.h"
+#include "format/events/event_encoder.h"
 #include "io/files.h"
 #include "io/path.h"
 #include "tfckpt/status_macros.h"

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "base/text.h"
-#include "format/event_decoder.h"
-#include "format/event_record.h"
+#include "format/events/event_decoder.h"
+#include "format/events/event_record.h"
 #include "io/files.h"
 #include "io/path.h"
 #include "summary/event_file.h"
@@ -142,7 +142,7 @@ EventReader& EventReader::operator=(EventReader&& other) noexcept = default;
 EventReader::~EventReader() = default;
 
 absl::StatusOr<EventReader> EventReader::open(PathView path, const EventReaderOptions& options) {
-  const std::shared_ptr<FileSystem> fs = internal::or_posix(options.file_system);
+  const std::shared_ptr<FileSystem> fs = internal::file_system_for(path, options.file_system);
   const std::string where = internal::or_current(path);
   TFCKPT_ASSIGN_OR_RETURN(const FileInfo info, fs->stat(where));
   auto impl = std::make_unique<Impl>(fs, where, info.is_directory);

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/text.h"
-#include "format/png.h"
+#include "format/events/png.h"
 #include "tfckpt/cast.h"
 #include "tfckpt/status_macros.h"
 

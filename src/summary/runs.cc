@@ -84,7 +84,7 @@ absl::StatusOr<RunHistory> read_run(PathView path, const EventReaderOptions& opt
 
 absl::StatusOr<std::vector<std::string>> find_runs(PathView logdir,
                                                    const EventReaderOptions& options) {
-  const std::shared_ptr<FileSystem> fs = internal::or_posix(options.file_system);
+  const std::shared_ptr<FileSystem> fs = internal::file_system_for(logdir, options.file_system);
   const std::string root = internal::or_current(logdir);
   TFCKPT_ASSIGN_OR_RETURN(const FileInfo top, fs->stat(root));
   // Symbolic links are followed, but to each directory only once.

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/text.h"
-#include "format/histogram.h"
+#include "format/events/histogram.h"
 #include "summary/images.h"
 #include "summary/tags.h"
 

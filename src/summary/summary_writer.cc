@@ -11,7 +11,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "format/event_encoder.h"
+#include "format/events/event_encoder.h"
 #include "format/utf8.h"
 #include "io/files.h"
 #include "io/path.h"
@@ -110,7 +110,7 @@ absl::StatusOr<SummaryWriter> SummaryWriter::open(PathView directory,
                                           internal::quote(options.filename_suffix),
                                           " cannot be part of a file name"));
   }
-  const std::shared_ptr<FileSystem> fs = internal::or_posix(options.file_system);
+  const std::shared_ptr<FileSystem> fs = internal::file_system_for(directory, options.file_system);
   TFCKPT_ASSIGN_OR_RETURN(const double now, internal::summary_time(options));
   TFCKPT_ASSIGN_OR_RETURN(std::string path, fs->absolute(internal::or_current(directory)));
   TFCKPT_ASSIGN_OR_RETURN(internal::EventFile file,

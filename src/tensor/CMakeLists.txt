@@ -1,4 +1,5 @@
 tfckpt_room(
+  boxes.cc
   cast.cc
   dtype.cc
   host_sources.cc

@@ -14,8 +14,8 @@
 
 #include "io/files.h"
 #include "saver/context.h"
-#include "saver/rank_messages.h"
-#include "saver/rank_plan.h"
+#include "saver/ranks/rank_messages.h"
+#include "saver/ranks/rank_plan.h"
 #include "tfckpt/checkpoint_state.h"
 #include "tfckpt/status_macros.h"
 

@@ -4,8 +4,8 @@
 
 #include "base/crc32c.h"
 #include "bundle/bundle_testing.h"
-#include "bundle/checkpoint.h"
-#include "format/bundle_index.h"
+#include "checkpoint/checkpoint.h"
+#include "format/bundle/bundle_index.h"
 
 namespace tfckpt::test {
 namespace {

@@ -1,8 +1,8 @@
 #include <cerrno>
 
 #include "bundle/bundle_testing.h"
-#include "bundle/part.h"
-#include "bundle/publish.h"
+#include "checkpoint/v2/part.h"
+#include "publish/staged_bundle.h"
 
 namespace tfckpt::test {
 namespace {

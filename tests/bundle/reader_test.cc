@@ -2,10 +2,10 @@
 
 #include "base/crc32c.h"
 #include "bundle/bundle_testing.h"
-#include "bundle/checkpoint.h"
-#include "format/bundle_fields.h"
-#include "format/bundle_index.h"
-#include "format/table.h"
+#include "checkpoint/checkpoint.h"
+#include "format/bundle/bundle_fields.h"
+#include "format/bundle/bundle_index.h"
+#include "format/table/table.h"
 
 namespace tfckpt::test {
 namespace {

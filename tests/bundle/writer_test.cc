@@ -3,7 +3,7 @@
 #include <tuple>
 
 #include "bundle/bundle_testing.h"
-#include "bundle/v2_checkpoint.h"
+#include "checkpoint/v2/v2_checkpoint.h"
 #include "io/chunks.h"
 
 namespace tfckpt::test {

@@ -8,7 +8,7 @@
 #include "base/crc32c.h"
 #include "faults/folder_test.h"
 #include "faults/process_limits.h"
-#include "format/table.h"
+#include "format/table/table.h"
 #include "tfckpt/checkpoint_reader.h"
 #include "tfckpt/checkpoint_state.h"
 #include "tfckpt/restorer.h"

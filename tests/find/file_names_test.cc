@@ -1,4 +1,4 @@
-#include "bundle/file_names.h"
+#include "checkpoint/file_names.h"
 
 #include <optional>
 #include <string>

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "bundle/find.h"
 #include "find/run_folder.h"
+#include "locate/find.h"
 
 namespace tfckpt::test {
 namespace {

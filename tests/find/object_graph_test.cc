@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
-#include "bundle/graphs.h"
-#include "bundle/reserved_names.h"
+#include "checkpoint/reserved_names.h"
 #include "format/crafted.h"
-#include "format/object_nodes.h"
+#include "format/graph/object_nodes.h"
+#include "publish/graphs.h"
 #include "support/testing.h"
 #include "tfckpt/checkpoint_reader.h"
 

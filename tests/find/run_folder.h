@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "format/state_file.h"
+#include "format/run/state_file.h"
 #include "support/simulated_file_system.h"
 #include "support/testing.h"
 #include "tfckpt/checkpoint_reader.h"

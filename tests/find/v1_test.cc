@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "bundle/checkpoint.h"
-#include "bundle/windowed_stream.h"
+#include "checkpoint/checkpoint.h"
+#include "checkpoint/windowed_stream.h"
 #include "find/run_folder.h"
+#include "format/bundle/slice_key.h"
 #include "format/crafted.h"
-#include "format/slice_key.h"
 
 namespace tfckpt::test {
 namespace {

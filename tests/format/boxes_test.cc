@@ -1,4 +1,4 @@
-#include "format/boxes.h"
+#include "tensor/boxes.h"
 
 #include <random>
 #include <utility>

@@ -1,12 +1,12 @@
-#include "format/bundle_index.h"
+#include "format/bundle/bundle_index.h"
 
 #include <limits>
 #include <string>
 #include <vector>
 
 #include "absl/strings/escaping.h"
+#include "format/bundle/slice_key.h"
 #include "format/crafted.h"
-#include "format/slice_key.h"
 #include "support/testing.h"
 
 namespace tfckpt::test {

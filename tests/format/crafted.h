@@ -9,8 +9,8 @@
 #include <string_view>
 #include <utility>
 
-#include "format/table.h"
-#include "format/tensor_messages.h"
+#include "format/bundle/tensor_messages.h"
+#include "format/table/table.h"
 #include "format/wire.h"
 #include "tfckpt/shape.h"
 

@@ -1,4 +1,4 @@
-#include "format/state_file.h"
+#include "format/run/state_file.h"
 
 #include <map>
 #include <string>

@@ -1,11 +1,11 @@
-#include "format/string_coding.h"
+#include "format/bundle/string_coding.h"
 
 #include <algorithm>
 #include <string>
 #include <vector>
 
 #include "absl/strings/escaping.h"
-#include "format/byte_order.h"
+#include "format/bundle/byte_order.h"
 #include "support/testing.h"
 
 namespace tfckpt::test {

@@ -1,4 +1,4 @@
-#include "format/table.h"
+#include "format/table/table.h"
 
 #include <string>
 #include <vector>

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/crc32c.h"
-#include "bundle/file_names.h"
-#include "format/bundle_index.h"
+#include "checkpoint/file_names.h"
+#include "format/bundle/bundle_index.h"
 #include "fuzz/checkpoints.h"
 #include "fuzz/fuzz.h"
 #include "support/testing.h"

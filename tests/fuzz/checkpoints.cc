@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/crc32c.h"
-#include "format/table.h"
+#include "format/table/table.h"
 #include "fuzz/fuzz.h"
 #include "tfckpt/tfckpt.h"
 

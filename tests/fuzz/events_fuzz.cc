@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "format/event_record.h"
+#include "format/events/event_record.h"
 #include "format/wire.h"
 #include "fuzz/fuzz.h"
 #include "support/simulated_file_system.h"

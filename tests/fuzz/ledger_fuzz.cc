@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/crc32c.h"
-#include "format/ledger.h"
+#include "format/run/ledger.h"
 #include "fuzz/checkpoints.h"
 #include "fuzz/fuzz.h"
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "format/state_file.h"
+#include "format/run/state_file.h"
 #include "fuzz/checkpoints.h"
 #include "fuzz/fuzz.h"
 

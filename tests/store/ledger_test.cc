@@ -1,4 +1,4 @@
-#include "format/ledger.h"
+#include "format/run/ledger.h"
 
 #include "base/crc32c.h"
 #include "saver/toy_run.h"

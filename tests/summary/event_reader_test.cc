@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <cmath>
 
-#include "format/event_encoder.h"
+#include "format/events/event_encoder.h"
 #include "summary/event_testing.h"
 
 namespace tfckpt::test {

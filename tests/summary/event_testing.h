@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "format/event_record.h"
+#include "format/events/event_record.h"
 #include "support/simulated_file_system.h"
 #include "support/testing.h"
 #include "tfckpt/event_reader.h"

@@ -4,7 +4,7 @@
 #include <map>
 #include <random>
 
-#include "format/event_encoder.h"
+#include "format/events/event_encoder.h"
 #include "summary/event_testing.h"
 
 namespace tfckpt::test {

@@ -8,7 +8,7 @@
 #include <complex>
 #include <map>
 
-#include "format/event_encoder.h"
+#include "format/events/event_encoder.h"
 #include "summary/event_testing.h"
 
 namespace tfckpt::test {

@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "checkpoint/open.h"
 #include "cli/files/npz.h"
 #include "cli/files/safetensors.h"
 #include "cli/text.h"

@@ -1,0 +1,22 @@
+tfckpt_room(
+  checkpoint.cc
+  checkpoint_reader.cc
+  file_names.cc
+  near_matches.cc
+  object_graph.cc
+  object_lookup.cc
+  open.cc
+  windowed_stream.cc
+  v1/v1_catalog.cc
+  v1/v1_checkpoint.cc
+  v1/v1_file.cc
+  v2/block_read.cc
+  v2/copier_bytes.cc
+  v2/frozen_shard.cc
+  v2/part.cc
+  v2/part_writer.cc
+  v2/shard_files.cc
+  v2/v2_checkpoint.cc
+  v2/v2_read.cc
+  v2/v2_stream.cc
+)

@@ -1,0 +1,51 @@
+#include "checkpoint/v2/part.h"
+
+#include <utility>
+
+#include "checkpoint/v2/frozen_shard.h"
+#include "checkpoint/v2/part_writer.h"
+#include "format/bundle/bundle_index.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::internal {
+
+absl::StatusOr<Part> write_part(FileSystem& fs, absl::Span<const TensorView> views,
+                                const PartOptions& options) {
+  TFCKPT_RETURN_IF_ERROR(check_alignment(options.alignment));
+  std::vector<const TensorView*> frozen;
+  std::vector<const TensorView*> others;
+  others.reserve(views.size());
+  uint64_t total = 0;
+  for (const TensorView& view : views) {
+    (view.frozen ? frozen : others).push_back(&view);
+    if (options.transfer.progress) total += stored_size(view);
+  }
+
+  Progress progress(options.transfer, total);
+  PartWriter writer(fs, options);
+  if (!frozen.empty()) {
+    TFCKPT_ASSIGN_OR_RETURN(auto linked, link_frozen_shard(fs, frozen, options, progress));
+    if (linked) {
+      writer.adopt_shard(std::move(linked->path), std::move(linked->pieces));
+    } else {
+      TFCKPT_RETURN_IF_ERROR(writer.add(frozen, progress));
+      TFCKPT_RETURN_IF_ERROR(writer.end_shard());
+    }
+  }
+  if (!others.empty()) TFCKPT_RETURN_IF_ERROR(writer.add(others, progress));
+  TFCKPT_RETURN_IF_ERROR(writer.end_shard());
+  progress.finish();
+  return writer.finish();
+}
+
+absl::StatusOr<std::string> encode_index(absl::Span<const Piece> pieces, int shard_count) {
+  std::vector<IndexEntry> entries;
+  entries.reserve(pieces.size());
+  for (const Piece& piece : pieces) {
+    entries.push_back({piece.name, piece.dtype, &piece.shape, piece.box ? &*piece.box : nullptr,
+                       Placement{piece.offset, piece.size, piece.shard, piece.masked_crc}});
+  }
+  return encode_bundle_index(entries, shard_count);
+}
+
+}  // namespace tfckpt::internal

@@ -1,0 +1,64 @@
+// The plan and transfer stages of a save: one process's tensors become synced data
+// files under temporary names. publish.h turns one or more parts into a checkpoint.
+
+#ifndef TFCKPT_CHECKPOINT_V2_PART_H_
+#define TFCKPT_CHECKPOINT_V2_PART_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "tfckpt/file_system.h"
+#include "tfckpt/source.h"
+#include "tfckpt/transfer.h"
+
+namespace tfckpt::internal {
+
+// Where a tensor, or one slice of it, was written.
+struct Piece {
+  std::string name;
+  DType dtype = DType::kInvalid;
+  // Of the whole tensor.
+  Shape shape;
+  std::optional<Box> box;
+  // An index into Part::shards.
+  int shard = 0;
+  uint64_t offset = 0;
+  uint64_t size = 0;
+  uint32_t masked_crc = 0;
+};
+
+struct Part {
+  // Paths of data files, each from temporary_path(prefix + ".data").
+  std::vector<std::string> shards;
+  std::vector<Piece> pieces;
+  uint64_t bytes = 0;
+  uint64_t bytes_written = 0;
+};
+
+struct PartOptions {
+  std::string prefix;
+  // A checkpoint whose shard of frozen variables may be linked, if it is whole and
+  // holds exactly their present bytes. Empty for none.
+  std::string previous_prefix;
+  size_t alignment = 1;
+  TransferOptions transfer;
+};
+
+// Stores the views, which have passed check_view(), in the order given; frozen ones
+// go first, into a shard of their own. Within a shard the work starts in ascending
+// order of offset. On failure, or an exception from a copier, no file is left.
+absl::StatusOr<Part> write_part(FileSystem& fs, absl::Span<const TensorView> views,
+                                const PartOptions& options);
+
+// The bytes of an index over `pieces`, which may come in any order. InvalidArgument
+// if a name is there twice, or the slices of a tensor disagree, overlap or leave a gap.
+absl::StatusOr<std::string> encode_index(absl::Span<const Piece> pieces, int shard_count);
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_CHECKPOINT_V2_PART_H_

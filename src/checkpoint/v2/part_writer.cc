@@ -1,0 +1,213 @@
+#include "checkpoint/v2/part_writer.h"
+
+#include <algorithm>
+#include <deque>
+#include <iterator>
+
+#include "base/buffer.h"
+#include "base/crc32c.h"
+#include "base/text.h"
+#include "checkpoint/v2/copier_bytes.h"
+#include "format/bundle/string_coding.h"
+#include "io/files.h"
+#include "tensor/strided_copy.h"
+#include "tensor/views.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::internal {
+namespace {
+
+// String tensors are encoded in advance, up to this much at a time, so that they do
+// not break the parallel transfer of the tensors around them.
+constexpr uint64_t kMostEncodedBytes = uint64_t{4} << 20;
+
+absl::Span<const std::string> strings_in(const TensorView& view) {
+  return {static_cast<const std::string*>(view.data), element_count(view)};
+}
+
+std::optional<BlockGrid> disk_blocks(const TensorView& view) {
+  const StridedCopier* const copier = StridedCopier::of(view);
+  return copier ? copier->disk_blocks() : std::nullopt;
+}
+
+}  // namespace
+
+absl::Status check_alignment(size_t alignment) {
+  if (alignment >= 1 && alignment <= size_t{1} << 30) return absl::OkStatus();
+  return absl::InvalidArgumentError(cat("the alignment is ", alignment, ", not from 1 to 1 GiB"));
+}
+
+uint64_t stored_size(const TensorView& view) {
+  return holds_strings(view.dtype) ? encoded_strings_size(view.dtype, strings_in(view))
+                                   : byte_size(view);
+}
+
+// Consecutive tensors that go to the file in one transfer.
+class PartWriter::Batch {
+ public:
+  struct Encoded {
+    std::string bytes;
+    uint32_t masked_crc = 0;
+  };
+
+  // Side by side.
+  absl::Span<const TensorView* const> views;
+  std::vector<WriteRange> ranges;
+  // Of the string tensors among them, in order.
+  std::deque<Encoded> encoded;
+  uint64_t encoded_bytes = 0;
+  uint64_t end = 0;
+
+  absl::Status push(const TensorView& view, uint64_t size, size_t alignment) {
+    WriteRange range{end, size, nullptr, copier_wish(view)};
+    if (holds_strings(view.dtype)) {
+      Encoded& strings = encoded.emplace_back();
+      TFCKPT_ASSIGN_OR_RETURN(strings.masked_crc,
+                              encode_strings(view.dtype, strings_in(view), [&](auto bytes) {
+                                strings.bytes += bytes;
+                                return absl::OkStatus();
+                              }));
+      range.source = bytes_of(strings.bytes).data();
+      range.size = strings.bytes.size();
+      encoded_bytes += range.size;
+    } else if (!view.copier) {
+      range.source = static_cast<const uint8_t*>(view.data);
+    }
+    end = round_up(end + range.size, alignment);
+    if (end >> 62 != 0) {
+      return absl::ResourceExhaustedError(cat("no file is large enough for ", quote(view.name)));
+    }
+    ranges.push_back(range);
+    return absl::OkStatus();
+  }
+};
+
+PartWriter::~PartWriter() {
+  shard_.reset();
+  for (const std::string& path : part_.shards) fs_.remove(path).IgnoreError();
+}
+
+absl::Status PartWriter::ensure_shard() {
+  if (shard_) return absl::OkStatus();
+  std::string path = temporary_path(options_.prefix + ".data");
+  TFCKPT_ASSIGN_OR_RETURN(auto file, fs_.create(path));
+  part_.shards.push_back(std::move(path));
+  shard_.emplace(std::move(file), options_.transfer);
+  return absl::OkStatus();
+}
+
+absl::Status PartWriter::add(absl::Span<const TensorView* const> views, Progress& progress) {
+  TFCKPT_RETURN_IF_ERROR(ensure_shard());
+  if (views.size() > part_.pieces.size()) {
+    reserve_on_huge_pages(part_.pieces, part_.pieces.size() + views.size());
+  }
+  while (!views.empty()) {
+    Batch batch;
+    batch.end = shard_->size();
+    batch.ranges.reserve(views.size());
+    for (const TensorView* view : views) {
+      const uint64_t size = stored_size(*view);
+      if (holds_strings(view->dtype) && batch.encoded_bytes + size > kMostEncodedBytes) break;
+      if (disk_blocks(*view)) break;
+      TFCKPT_RETURN_IF_ERROR(batch.push(*view, size, options_.alignment));
+    }
+    batch.views = views.first(batch.ranges.size());
+    TFCKPT_RETURN_IF_ERROR(batch.views.empty() ? add_alone(*views.front(), progress)
+                                               : write_batch(batch, progress));
+    views.remove_prefix(std::max<size_t>(batch.views.size(), 1));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status PartWriter::write_batch(Batch& batch, Progress& progress) {
+  CopierBytes copiers;
+  const auto fill = [&](size_t i, uint64_t offset, absl::Span<uint8_t> out) {
+    return copiers.read(*batch.views[i], offset, out);
+  };
+  TFCKPT_RETURN_IF_ERROR(shard_->append(absl::MakeSpan(batch.ranges), batch.end, fill, progress));
+  auto encoded = batch.encoded.begin();
+  for (size_t i = 0; i < batch.views.size(); ++i) {
+    const WriteRange& range = batch.ranges[i];
+    record(*batch.views[i], range.offset, range.size,
+           holds_strings(batch.views[i]->dtype) ? (encoded++)->masked_crc : mask_crc(range.crc));
+  }
+  return absl::OkStatus();
+}
+
+// A very wide column-major tensor, or long strings.
+absl::Status PartWriter::add_alone(const TensorView& view, Progress& progress) {
+  const uint64_t offset = shard_->size();
+  if (const std::optional<BlockGrid> grid = disk_blocks(view)) {
+    const auto fill = [&](const Block& block, uint8_t* out, size_t pitch) {
+      StridedCopier::of(view)->read_block(block, out, pitch);
+    };
+    TFCKPT_ASSIGN_OR_RETURN(const uint32_t crc, shard_->append_rows(*grid, fill, progress));
+    return end_sequential(view, offset, mask_crc(crc), progress);
+  }
+  TFCKPT_ASSIGN_OR_RETURN(const uint32_t masked_crc,
+                          encode_strings(view.dtype, strings_in(view), [&](std::string_view bytes) {
+                            return shard_->append(bytes_of(bytes), progress).status();
+                          }));
+  return end_sequential(view, offset, masked_crc, progress);
+}
+
+absl::Status PartWriter::add_streamed(
+    const TensorView& header, const std::function<absl::Status(absl::Span<uint8_t>)>& produce,
+    Progress& progress) {
+  TFCKPT_RETURN_IF_ERROR(ensure_shard());
+  const uint64_t offset = shard_->size();
+  uint64_t left = byte_size(header);
+  TFCKPT_ASSIGN_OR_RETURN(const Buffer buffer,
+                          Buffer::allocate(std::min<uint64_t>(left, 3 * kChunkBytes)));
+  uint32_t crc = 0;
+  while (left > 0) {
+    const absl::Span<uint8_t> bytes(buffer.data(), std::min<uint64_t>(left, buffer.size()));
+    TFCKPT_RETURN_IF_ERROR(produce(bytes));
+    TFCKPT_ASSIGN_OR_RETURN(const uint32_t next, shard_->append(bytes, progress));
+    crc = crc32c_combine(crc, next, bytes.size());
+    left -= bytes.size();
+  }
+  return end_sequential(header, offset, mask_crc(crc), progress);
+}
+
+// Records the tensor that now ends the file, and pads it.
+absl::Status PartWriter::end_sequential(const TensorView& view, uint64_t offset,
+                                        uint32_t masked_crc, Progress& progress) {
+  record(view, offset, shard_->size() - offset, masked_crc);
+  Batch padding;
+  padding.end = round_up(shard_->size(), options_.alignment);
+  return write_batch(padding, progress);
+}
+
+void PartWriter::record(const TensorView& view, uint64_t offset, uint64_t size,
+                        uint32_t masked_crc) {
+  const int shard = static_cast<int>(part_.shards.size()) - 1;
+  part_.pieces.push_back(
+      {view.name, view.dtype, view.shape, view.box, shard, offset, size, masked_crc});
+  part_.bytes += size;
+  part_.bytes_written += size;
+}
+
+absl::Status PartWriter::end_shard() {
+  if (!shard_) return absl::OkStatus();
+  absl::Status status = shard_->finish();
+  shard_.reset();
+  return status;
+}
+
+void PartWriter::adopt_shard(std::string path, std::vector<Piece> pieces) {
+  part_.shards.push_back(std::move(path));
+  for (Piece& piece : pieces) {
+    piece.shard = static_cast<int>(part_.shards.size()) - 1;
+    part_.bytes += piece.size;
+  }
+  std::move(pieces.begin(), pieces.end(), std::back_inserter(part_.pieces));
+}
+
+absl::StatusOr<Part> PartWriter::finish() {
+  if (part_.shards.empty()) TFCKPT_RETURN_IF_ERROR(ensure_shard());
+  TFCKPT_RETURN_IF_ERROR(end_shard());
+  return std::exchange(part_, Part());
+}
+
+}  // namespace tfckpt::internal

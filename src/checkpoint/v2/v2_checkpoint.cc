@@ -1,0 +1,148 @@
+#include "checkpoint/v2/v2_checkpoint.h"
+
+#include <utility>
+
+#include "base/text.h"
+#include "checkpoint/file_names.h"
+#include "format/bundle/byte_order.h"
+#include "format/table/table.h"
+#include "io/files.h"
+#include "tensor/boxes.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::internal {
+namespace {
+
+absl::StatusOr<BundleIndex> load_index(const ReadableFile& file, const std::string& path) {
+  TFCKPT_ASSIGN_OR_RETURN(const std::string bytes, read_file(file, path, kMaxIndexBytes));
+  absl::StatusOr<BundleIndex> index = BundleIndex::decode(bytes);
+  if (!index.ok()) return annotate(index.status(), cat("cannot use the index ", path));
+  return index;
+}
+
+}  // namespace
+
+// A checkpoint loses its index before its data, whether it is pruned or replaced. So if
+// the index is still in place once the shards are open, they are its own, and any that
+// is missing is really lost. Holding it open keeps its inode from being used again.
+absl::StatusOr<std::shared_ptr<const V2Checkpoint>> V2Checkpoint::open(FileSystem& fs,
+                                                                       const std::string& prefix) {
+  constexpr int kAttempts = 5;
+  const std::string path = index_path(prefix);
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    const absl::StatusOr<std::unique_ptr<ReadableFile>> file = fs.open(path);
+    if (attempt > 0 && absl::IsNotFound(file.status())) break;
+    if (!file.ok()) return file.status();
+    const FileInfo opened = (*file)->info();
+    TFCKPT_ASSIGN_OR_RETURN(BundleIndex index, load_index(**file, path));
+    TFCKPT_ASSIGN_OR_RETURN(ShardFiles shards, ShardFiles::open(fs, prefix, index));
+
+    const absl::StatusOr<FileInfo> now = fs.stat(path);
+    if (!now.ok() && !absl::IsNotFound(now.status())) return now.status();
+    if (now.ok() && is_unchanged(opened, *now)) {
+      return std::make_shared<const V2Checkpoint>(prefix, opened.size, std::move(index),
+                                                  std::move(shards));
+    }
+  }
+  return absl::AbortedError(
+      cat(path, " was deleted or replaced while its checkpoint was being opened; try again"));
+}
+
+V2Checkpoint::V2Checkpoint(std::string prefix, uint64_t index_size, BundleIndex index,
+                           ShardFiles shards)
+    : prefix_(std::move(prefix)),
+      index_size_(index_size),
+      index_(std::move(index)),
+      shards_(std::move(shards)) {}
+
+StoredTensor V2Checkpoint::describe(size_t tensor) const {
+  StoredTensor stored{std::string(name(tensor)), dtype(tensor), shape(tensor), 0, {}};
+  if (index_.slices(tensor).empty()) stored.bytes = index_.placement(tensor).size;
+  for (const StoredSlice& slice : index_.slices(tensor)) {
+    stored.bytes += slice.placement.size;
+    stored.slices.push_back(slice.box);
+  }
+  return stored;
+}
+
+std::vector<StoredFile> V2Checkpoint::files() const {
+  std::vector<StoredFile> files = {{index_path(prefix_), index_size_}};
+  files.insert(files.end(), shards_.found().begin(), shards_.found().end());
+  return files;
+}
+
+absl::Status V2Checkpoint::check_backed(size_t tensor, const std::optional<Box>& box) const {
+  if (index_.slices(tensor).empty()) return shards_.check(name(tensor), index_.placement(tensor));
+
+  // Entries may share bytes, but not so that a small file stands for a vast tensor.
+  const uint64_t most_bytes = shards_.total_size() + (uint64_t{64} << 20);
+  const Box wanted = box ? *box : Box::whole(shape(tensor));
+  int64_t covered = 0;
+  uint64_t bytes = 0;
+  for (const StoredSlice& slice : index_.slices(tensor)) {
+    const int64_t shared = shared_elements(slice.box, wanted);
+    if (shared == 0) continue;
+    TFCKPT_RETURN_IF_ERROR(shards_.check(name(tensor), slice.placement));
+    covered += shared;
+    bytes += slice.placement.size;
+    if (bytes > most_bytes) {
+      return absl::DataLossError(cat("the slices of tensor ", quote(name(tensor)), " in ",
+                                     index_path(prefix_), " claim far more than the ",
+                                     shards_.total_size(), " bytes that the data files have"));
+    }
+  }
+  if (covered == wanted.shape.num_elements()) return absl::OkStatus();
+  return absl::DataLossError(cat("the slices of tensor ", quote(name(tensor)), " in ",
+                                 index_path(prefix_), " hold ", covered, " of the ",
+                                 wanted.shape.num_elements(), " elements of ", wanted.to_string()));
+}
+
+absl::Status V2Checkpoint::check_mappable(size_t tensor) const {
+  const DType type = dtype(tensor);
+  const size_t alignment = word_size(type);
+  const Placement& placement = index_.placement(tensor);
+  std::string obstacle;
+  if (alignment == 0) {
+    obstacle = cat(dtype_name(type), " has no fixed size");
+  } else if (!index_.slices(tensor).empty()) {
+    obstacle = "it is stored in slices";
+  } else if (index_.big_endian()) {
+    obstacle = "it is big-endian";
+  } else if (placement.size != 0 && placement.offset % alignment != 0) {
+    obstacle = cat("its offset, ", placement.offset, ", is not a multiple of ", alignment,
+                   " (save with an `alignment`)");
+  } else {
+    return absl::OkStatus();
+  }
+  return absl::FailedPreconditionError(cat("cannot map tensor ", quote(name(tensor)), " of ",
+                                           prefix_, ": ", obstacle, "; get_tensor() reads it"));
+}
+
+absl::StatusOr<Tensor> V2Checkpoint::map(size_t tensor, const TransferOptions& options) const {
+  TFCKPT_RETURN_IF_ERROR(check_mappable(tensor));
+  const Placement& placement = index_.placement(tensor);
+  if (placement.size == 0) return read_tensor(tensor, std::nullopt, options);
+  TFCKPT_RETURN_IF_ERROR(shards_.check(name(tensor), placement));
+
+  std::unique_lock lock(map_mutex_);
+  std::shared_ptr<const uint8_t>& mapping = mappings_[placement.shard];
+  if (!mapping) {
+    absl::StatusOr<std::shared_ptr<const uint8_t>> mapped = shards_.of(placement).file->map();
+    if (!mapped.ok()) return shards_.explain(name(tensor), placement, mapped.status());
+    mapping = *std::move(mapped);
+  }
+  std::shared_ptr<const void> elements(mapping, mapping.get() + placement.offset);
+  if (verified_for_mapping_.count(tensor) == 0) {
+    // Reading, unlike touching the mapping, turns a bad disk into a status. Going
+    // through the page cache leaves there the very pages that the mapping shows.
+    lock.unlock();
+    TransferOptions cached = options;
+    cached.direct_io = false;
+    TFCKPT_RETURN_IF_ERROR(read({{tensor, nullptr}}, cached));
+    lock.lock();
+    verified_for_mapping_.insert(tensor);
+  }
+  return Tensor::adopt(dtype(tensor), shape(tensor), std::move(elements));
+}
+
+}  // namespace tfckpt::internal

@@ -1,0 +1,118 @@
+// Gives a tensor of a bundle in row-major order.
+//
+// However a tensor is cut, that order passes through each slice from its first byte
+// to its last. So every slice has a cursor and a running checksum, and is read once.
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+#include <vector>
+
+#include "base/buffer.h"
+#include "base/crc32c.h"
+#include "checkpoint/v2/v2_checkpoint.h"
+#include "format/bundle/byte_order.h"
+#include "io/chunks.h"
+#include "io/files.h"
+#include "tensor/boxes.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::internal {
+namespace {
+
+class BundleStream final : public TensorStream {
+ public:
+  BundleStream(const V2Checkpoint& checkpoint, size_t tensor)
+      : checkpoint_(checkpoint),
+        tensor_(tensor),
+        element_(dtype_size(checkpoint.dtype(tensor))),
+        whole_(Box::whole(checkpoint.shape(tensor))) {
+    const BundleIndex& index = checkpoint.index();
+    if (index.slices(tensor).empty()) cursors_.push_back({{whole_, index.placement(tensor)}});
+    for (const StoredSlice& slice : index.slices(tensor)) {
+      if (slice.placement.size != 0) cursors_.push_back({slice});
+    }
+  }
+
+  absl::Status read(absl::Span<uint8_t> out) override {
+    while (!out.empty()) {
+      const absl::Span<uint8_t> part = out.subspan(0, kChunkBytes);
+      for (Cursor& cursor : cursors_) {
+        if (cursor.done == cursor.slice.placement.size) continue;
+        TFCKPT_RETURN_IF_ERROR(contribute(cursor, part));
+      }
+      if (checkpoint_.index().big_endian()) swap_bytes(checkpoint_.dtype(tensor_), part);
+      position_ += part.size() / element_;
+      out.remove_prefix(part.size());
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  struct Cursor {
+    StoredSlice slice;
+    uint64_t done = 0;
+    uint32_t crc = 0;
+  };
+
+  // Fills in the elements of `out` that one slice holds.
+  absl::Status contribute(Cursor& cursor, absl::Span<uint8_t> out) {
+    const auto each_run = [&](absl::FunctionRef<void(uint8_t * to, size_t size)> visit) {
+      const auto locate = [&](uint64_t in_whole, uint64_t, uint64_t count) {
+        visit(out.data() + (in_whole - position_) * element_, count * element_);
+        return absl::OkStatus();
+      };
+      return for_each_run(whole_, cursor.slice.box, locate, position_,
+                          position_ + out.size() / element_);
+    };
+    size_t total = 0;
+    absl::Span<uint8_t> last_run;
+    TFCKPT_RETURN_IF_ERROR(each_run([&](uint8_t* to, size_t size) {
+      total += size;
+      last_run = {to, size};
+    }));
+    if (total == 0) return absl::OkStatus();
+    if (total == last_run.size()) return take_next(cursor, last_run);
+
+    TFCKPT_RETURN_IF_ERROR(buffer_.grow_to(total));
+    TFCKPT_RETURN_IF_ERROR(take_next(cursor, {buffer_.data(), total}));
+    const uint8_t* from = buffer_.data();
+    return each_run([&](uint8_t* to, size_t size) {
+      std::memcpy(to, from, size);
+      from += size;
+    });
+  }
+
+  absl::Status take_next(Cursor& cursor, absl::Span<uint8_t> out) const {
+    const ShardFiles& shards = checkpoint_.shards();
+    const Placement& placement = cursor.slice.placement;
+    const absl::Status status =
+        read_exactly(*shards.of(placement).file, "the file", placement.offset + cursor.done, out);
+    if (!status.ok()) return shards.explain(checkpoint_.name(tensor_), placement, status);
+    cursor.crc = crc32c_extend(cursor.crc, out.data(), out.size());
+    cursor.done += out.size();
+    if (cursor.done < placement.size) return absl::OkStatus();
+    return shards.check_crc(checkpoint_.name(tensor_), placement, cursor.crc);
+  }
+
+  const V2Checkpoint& checkpoint_;
+  const size_t tensor_;
+  const size_t element_;
+  const Box whole_;
+  std::vector<Cursor> cursors_;
+  // In elements.
+  uint64_t position_ = 0;
+  Buffer buffer_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<TensorStream>> V2Checkpoint::stream(
+    size_t tensor, const TransferOptions& options) const {
+  // A tensor with no elements has no last byte to be verified with.
+  if (shape(tensor).num_elements() == 0) TFCKPT_RETURN_IF_ERROR(read({{tensor, nullptr}}, options));
+  TFCKPT_RETURN_IF_ERROR(check_backed(tensor, std::nullopt));
+  return std::make_unique<BundleStream>(*this, tensor);
+}
+
+}  // namespace tfckpt::internal

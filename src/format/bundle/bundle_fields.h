@@ -1,0 +1,26 @@
+// The fields of TensorFlow's BundleHeaderProto and BundleEntryProto.
+
+#ifndef TFCKPT_FORMAT_BUNDLE_BUNDLE_FIELDS_H_
+#define TFCKPT_FORMAT_BUNDLE_BUNDLE_FIELDS_H_
+
+#include <cstdint>
+
+#include "format/wire.h"
+
+namespace tfckpt::internal::bundle_field {
+
+inline constexpr uint32_t kShardCount = wire::tag(1, wire::kVarint);
+inline constexpr uint32_t kEndianness = wire::tag(2, wire::kVarint);
+inline constexpr uint32_t kVersion = wire::tag(3, wire::kBytes);
+
+inline constexpr uint32_t kDType = wire::tag(1, wire::kVarint);
+inline constexpr uint32_t kShape = wire::tag(2, wire::kBytes);
+inline constexpr uint32_t kShard = wire::tag(3, wire::kVarint);
+inline constexpr uint32_t kOffset = wire::tag(4, wire::kVarint);
+inline constexpr uint32_t kSize = wire::tag(5, wire::kVarint);
+inline constexpr uint32_t kCrc = wire::tag(6, wire::kFixed32);
+inline constexpr uint32_t kSlice = wire::tag(7, wire::kBytes);
+
+}  // namespace tfckpt::internal::bundle_field
+
+#endif  // TFCKPT_FORMAT_BUNDLE_BUNDLE_FIELDS_H_

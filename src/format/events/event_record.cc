@@ -1,0 +1,43 @@
+#include "format/events/event_record.h"
+
+#include "base/crc32c.h"
+#include "format/wire.h"
+
+namespace tfckpt::internal {
+namespace {
+
+template <typename Unsigned>
+void put_record_integer(Unsigned value, char* out) {
+  for (size_t i = 0; i < sizeof(value); ++i) out[i] = static_cast<char>(value >> (8 * i));
+}
+
+// Both take bytes that are followed by the four of their checksum.
+void put_record_checksum(char* data, size_t size) {
+  put_record_integer(mask_crc(crc32c({data, size})), data + size);
+}
+
+bool record_checksum_holds(const char* data, size_t size) {
+  return wire::load<uint32_t>(data + size) == mask_crc(crc32c({data, size}));
+}
+
+}  // namespace
+
+void frame_record(char* record, size_t payload_size) {
+  put_record_integer(uint64_t{payload_size}, record);
+  put_record_checksum(record, sizeof(uint64_t));
+  put_record_checksum(record + kRecordHeaderSize, payload_size);
+}
+
+std::optional<uint64_t> record_payload_size(std::string_view header) {
+  if (!record_checksum_holds(header.data(), sizeof(uint64_t))) return std::nullopt;
+  return wire::load<uint64_t>(header.data());
+}
+
+std::optional<std::string_view> record_payload(std::string_view record) {
+  const std::string_view payload =
+      record.substr(kRecordHeaderSize, record.size() - kRecordOverhead);
+  if (!record_checksum_holds(payload.data(), payload.size())) return std::nullopt;
+  return payload;
+}
+
+}  // namespace tfckpt::internal

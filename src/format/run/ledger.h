@@ -1,0 +1,71 @@
+// The ledger: what must outlive a process but has no place in TensorFlow's state file.
+//
+//   "tfckpt ledger\n" + u32 version + a Ledger message + u32 masked CRC32C of all before it
+//
+// Every version keeps this envelope, so a newer ledger is never mistaken for a damaged one.
+
+#ifndef TFCKPT_FORMAT_RUN_LEDGER_H_
+#define TFCKPT_FORMAT_RUN_LEDGER_H_
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace tfckpt::internal {
+
+inline constexpr uint32_t kLedgerVersion = 1;
+inline constexpr uint64_t kMaxLedgerBytes = uint64_t{256} << 20;
+
+// What is known of one checkpoint.
+struct CheckpointRecord {
+  // The prefix's base name.
+  std::string name;
+  std::optional<int64_t> step;
+  double timestamp = 0;
+  std::map<std::string, double> metrics;
+
+  // Each of these keeps it on disk.
+  bool listed = false;
+  bool pinned = false;
+  // A rule, or a person, has spared it for good.
+  bool permanent = false;
+  // Damaged, or left behind by a rewind: no longer part of the run.
+  bool abandoned = false;
+  // The keep-best rules that hold it.
+  std::vector<std::string> best_for;
+};
+
+// The run as of one commit.
+struct Book {
+  // In commit order.
+  std::vector<CheckpointRecord> records;
+  // What the state file named as the newest.
+  std::string head;
+  // Checkpoints that are still to be deleted.
+  std::vector<std::string> doomed;
+  // Checkpoints that may have data files beside those that their index names.
+  std::vector<std::string> replaced;
+};
+
+struct Ledger {
+  Book book;
+  // While a commit is under way: the name of the temporary file that becomes the state
+  // file. `book` holds as long as that file exists, and `if_committed` afterwards.
+  std::string witness;
+  Book if_committed;
+};
+
+std::string encode_ledger(const Ledger& ledger);
+
+// DataLoss if it is damaged or holds a name with a slash. FailedPrecondition if a newer
+// version wrote it.
+absl::StatusOr<Ledger> decode_ledger(std::string_view bytes);
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_FORMAT_RUN_LEDGER_H_

@@ -1,0 +1,26 @@
+// The `checkpoint` state file: Protobuf text with TensorFlow's four fields.
+
+#ifndef TFCKPT_FORMAT_RUN_STATE_FILE_H_
+#define TFCKPT_FORMAT_RUN_STATE_FILE_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "tfckpt/checkpoint_state.h"
+
+namespace tfckpt::internal {
+
+inline constexpr uint64_t kMaxStateFileBytes = uint64_t{64} << 20;
+
+// Gives the paths as they are spelled. Takes what TensorFlow takes, and what
+// editors make of that. Timestamps that do not pair up with the paths are dropped.
+// DataLoss, with the line and the cause, if it makes no sense or names no checkpoint.
+absl::StatusOr<CheckpointState> parse_state_file(std::string_view text);
+
+std::string print_state_file(const CheckpointState& state);
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_FORMAT_RUN_STATE_FILE_H_

@@ -1,0 +1,74 @@
+#include "locate/open_path.h"
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/text.h"
+#include "checkpoint/open.h"
+#include "io/files.h"
+#include "locate/find.h"
+#include "tfckpt/checkpoint_reader.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt {
+namespace internal {
+
+absl::StatusOr<std::shared_ptr<const Checkpoint>> open_path(FileSystem& fs, std::string_view path,
+                                                            std::string_view latest_filename) {
+  // A trainer may prune the checkpoint that the path led to. The path then leads to a
+  // newer one, or has its own explanation of what is there now.
+  constexpr int kAttempts = 5;
+  for (int attempt = 1;; ++attempt) {
+    absl::StatusOr<std::string> prefix = resolve_prefix(fs, path, latest_filename);
+    if (attempt > 1 && absl::IsNotFound(prefix.status())) {
+      return absl::AbortedError(
+          cat(path, " was deleted while it was being opened: ", prefix.status().message()));
+    }
+    if (!prefix.ok()) return prefix.status();
+    absl::StatusOr<std::shared_ptr<const Checkpoint>> checkpoint = open_checkpoint(fs, *prefix);
+    if (!absl::IsNotFound(checkpoint.status()) && !absl::IsAborted(checkpoint.status())) {
+      return checkpoint;
+    }
+    if (attempt == kAttempts) {
+      return absl::AbortedError(
+          cat("the checkpoints at ", path,
+              " kept being deleted or replaced while they were being opened: ",
+              checkpoint.status().message()));
+    }
+  }
+}
+
+}  // namespace internal
+
+absl::StatusOr<CheckpointReader> CheckpointReader::open(PathView path,
+                                                        const ReaderOptions& options) {
+  // Open files may depend on their file system, so it lives as long as they do.
+  struct Opened {
+    std::shared_ptr<FileSystem> file_system;
+    std::shared_ptr<const internal::Checkpoint> checkpoint;
+  };
+  const auto opened = std::make_shared<Opened>();
+  opened->file_system = internal::file_system_for(path, options.file_system);
+  TFCKPT_ASSIGN_OR_RETURN(opened->checkpoint,
+                          internal::open_path(*opened->file_system, path, options.latest_filename));
+  return CheckpointReader({opened, opened->checkpoint.get()}, options.transfer);
+}
+
+absl::StatusOr<std::vector<std::pair<std::string, Shape>>> list_variables(PathView path) {
+  TFCKPT_ASSIGN_OR_RETURN(const CheckpointReader reader, CheckpointReader::open(path));
+  const internal::Checkpoint& checkpoint = internal::Checkpoint::of(reader);
+  std::vector<std::pair<std::string, Shape>> variables;
+  variables.reserve(checkpoint.tensor_count());
+  for (size_t i = 0; i < checkpoint.tensor_count(); ++i) {
+    variables.emplace_back(checkpoint.name(i), checkpoint.shape(i));
+  }
+  return variables;
+}
+
+absl::StatusOr<Tensor> load_variable(PathView path, std::string_view name) {
+  TFCKPT_ASSIGN_OR_RETURN(const CheckpointReader reader, CheckpointReader::open(path));
+  return reader.get_tensor(name);
+}
+
+}  // namespace tfckpt

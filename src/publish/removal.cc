@@ -1,0 +1,96 @@
+#include "publish/removal.h"
+
+#include <optional>
+
+#include "absl/container/flat_hash_set.h"
+#include "base/text.h"
+#include "checkpoint/checkpoint.h"
+#include "checkpoint/file_names.h"
+#include "checkpoint/open.h"
+#include "io/files.h"
+#include "io/path.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::internal {
+namespace {
+
+// A V1 checkpoint in one file has a name like any other file's, so only its content tells.
+bool is_single_v1_file(FileSystem& fs, const std::string& path) {
+  const auto checkpoint = open_checkpoint(fs, path);
+  return checkpoint.ok() && (*checkpoint)->format_version() == 1;
+}
+
+absl::Status remove_durably(FileSystem& fs, const std::string& directory,
+                            const std::vector<std::string>& paths) {
+  if (paths.empty()) return absl::OkStatus();
+  for (const std::string& path : paths) TFCKPT_RETURN_IF_ERROR(remove_if_present(fs, path));
+  return sync_directory(fs, directory);
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<ShardName>> shards_on_disk(FileSystem& fs, const std::string& prefix) {
+  const std::string directory = directory_name(prefix);
+  const std::string base = base_name(prefix);
+  TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> names, fs.list(or_current(directory)));
+  std::vector<ShardName> shards;
+  for (const std::string& name : names) {
+    if (!starts_with(name, base)) continue;
+    const std::optional<CheckpointFile> file = parse_checkpoint_file(name);
+    if (file && file->kind == CheckpointFile::kShard && file->prefix == base) {
+      shards.push_back({join_path(directory, name), file->shard_count});
+    }
+  }
+  return shards;
+}
+
+absl::StatusOr<size_t> delete_checkpoints(FileSystem& fs, const std::string& directory,
+                                          const std::vector<std::string>& names) {
+  if (names.empty()) return 0;
+  const absl::flat_hash_set<std::string> doomed(names.begin(), names.end());
+  absl::flat_hash_set<std::string> metas;
+  for (const std::string& name : names) metas.insert(meta_path(name));
+
+  TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> files, fs.list(or_current(directory)));
+  std::vector<std::string> indexes;
+  std::vector<std::string> others;
+  for (const std::string& name : files) {
+    const std::optional<CheckpointFile> file = parse_checkpoint_file(name);
+    if (file && doomed.contains(file->prefix)) {
+      (file->kind == CheckpointFile::kIndex ? indexes : others)
+          .push_back(join_path(directory, name));
+    } else if (metas.contains(name) ||
+               (doomed.contains(name) && is_single_v1_file(fs, join_path(directory, name)))) {
+      others.push_back(join_path(directory, name));
+    }
+  }
+  TFCKPT_RETURN_IF_ERROR(remove_durably(fs, directory, indexes));
+  TFCKPT_RETURN_IF_ERROR(remove_durably(fs, directory, others));
+  return indexes.size() + others.size();
+}
+
+absl::Status delete_stray_shards(FileSystem& fs, const std::string& prefix) {
+  TFCKPT_ASSIGN_OR_RETURN(const std::vector<ShardName> shards, shards_on_disk(fs, prefix));
+  absl::flat_hash_set<int> counts;
+  for (const ShardName& shard : shards) counts.insert(shard.shard_count);
+  if (counts.size() < 2) return absl::OkStatus();
+
+  // Without a readable index nothing is provably stray.
+  const auto checkpoint = open_checkpoint(fs, prefix);
+  if (is_damage(checkpoint.status())) return absl::OkStatus();
+  TFCKPT_RETURN_IF_ERROR(checkpoint.status());
+  std::optional<int> in_use;
+  for (const StoredFile& stored : (*checkpoint)->files()) {
+    const std::optional<CheckpointFile> file = parse_checkpoint_file(base_name(stored.path));
+    if (file && file->kind == CheckpointFile::kShard) in_use = file->shard_count;
+  }
+  if (!in_use) return (*checkpoint)->check_complete();
+
+  std::vector<std::string> strays;
+  for (const ShardName& shard : shards) {
+    if (shard.shard_count != *in_use) strays.push_back(shard.path);
+  }
+  return remove_durably(fs, directory_name(prefix), strays);
+}
+
+}  // namespace tfckpt::internal

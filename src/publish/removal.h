@@ -1,0 +1,35 @@
+// Takes checkpoints' files away, in an order that leaves every index with all its data.
+
+#ifndef TFCKPT_PUBLISH_REMOVAL_H_
+#define TFCKPT_PUBLISH_REMOVAL_H_
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "tfckpt/file_system.h"
+
+namespace tfckpt::internal {
+
+struct ShardName {
+  std::string path;
+  int shard_count;
+};
+
+// The data files of `prefix`, of whatever shard count.
+absl::StatusOr<std::vector<ShardName>> shards_on_disk(FileSystem& fs, const std::string& prefix);
+
+// Deletes the checkpoints with these base names: their indexes, then after a sync
+// their other files, then syncs again. Gives the number of files removed.
+absl::StatusOr<size_t> delete_checkpoints(FileSystem& fs, const std::string& directory,
+                                          const std::vector<std::string>& names);
+
+// Deletes, durably, the data files of `prefix` whose shard count is not its index's:
+// what is left of the checkpoint that it replaced, or of an attempt to replace it.
+absl::Status delete_stray_shards(FileSystem& fs, const std::string& prefix);
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_PUBLISH_REMOVAL_H_

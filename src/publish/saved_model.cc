@@ -1,0 +1,115 @@
+// A SavedModel is built and synced in a directory with a temporary name, whose rename is
+// the commit. A server that watches the parent for numbered versions never sees a part.
+
+#include "tfckpt/saved_model.h"
+
+#include <optional>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "base/text.h"
+#include "checkpoint/v2/part.h"
+#include "format/utf8.h"
+#include "io/files.h"
+#include "io/path.h"
+#include "publish/graphs.h"
+#include "publish/staged_bundle.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt {
+namespace internal {
+namespace {
+
+// Removes what an export puts in its directory, as far as it can, and then the directory.
+void remove_staged_model(FileSystem& fs, const std::string& directory) {
+  const std::string variables = join_path(directory, "variables");
+  for (const std::string& name : fs.list(variables).value_or(std::vector<std::string>())) {
+    if (starts_with(name, "variables.")) fs.remove(join_path(variables, name)).IgnoreError();
+  }
+  for (const std::string& path : {variables, join_path(directory, "saved_model.pb"), directory}) {
+    fs.remove(path).IgnoreError();
+  }
+}
+
+// Clears what killed exports to `directory` have left. Each is renamed first, so that one
+// which is still at work fails rather than commit a part.
+void remove_abandoned_exports(FileSystem& fs, const std::string& directory) {
+  const std::string parent = directory_name(directory);
+  for (const std::string& name : fs.list(or_current(parent)).value_or(std::vector<std::string>())) {
+    if (temporary_stem(name) != base_name(directory)) continue;
+    const std::string claimed = temporary_path(directory);
+    if (fs.rename(join_path(parent, name), claimed).ok()) remove_staged_model(fs, claimed);
+  }
+}
+
+// Whether there is an empty directory in the way.
+absl::StatusOr<bool> check_export_target(FileSystem& fs, const std::string& directory) {
+  const absl::StatusOr<FileInfo> info = fs.stat(directory);
+  if (absl::IsNotFound(info.status())) return false;
+  TFCKPT_RETURN_IF_ERROR(info.status());
+  if (info->is_directory) {
+    TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> names, fs.list(directory));
+    if (names.empty()) return true;
+  }
+  return absl::AlreadyExistsError("it exists and is not an empty directory; choose a new one");
+}
+
+absl::Status stage_saved_model(FileSystem& fs, const std::string& directory,
+                               const std::vector<TensorView>& views, std::string_view graph,
+                               const TransferOptions& transfer) {
+  PartOptions options;
+  options.prefix = join_path(directory, "variables/variables");
+  options.transfer = transfer;
+  TFCKPT_RETURN_IF_ERROR(fs.make_directory(directory_name(options.prefix)));
+  TFCKPT_ASSIGN_OR_RETURN(Part part, write_part(fs, views, options));
+  TFCKPT_ASSIGN_OR_RETURN(StagedBundle bundle,
+                          StagedBundle::stage(fs, options.prefix, std::move(part), std::nullopt));
+  TFCKPT_RETURN_IF_ERROR(bundle.publish());
+  TFCKPT_RETURN_IF_ERROR(write_new_file(fs, join_path(directory, "saved_model.pb"), graph));
+  return sync_directory(fs, directory);
+}
+
+absl::Status export_variables(FileSystem& fs, const Variables& variables,
+                              const std::string& directory, const SavedModelOptions& options) {
+  const std::string name = base_name(directory);
+  if (name.empty() || name == "." || name == "..") {
+    return absl::InvalidArgumentError("the path must end in the name of a new directory");
+  }
+  for (const std::string& tag : options.tags) {
+    if (is_well_formed_utf8(tag)) continue;
+    return absl::InvalidArgumentError(cat("the tag ", quote(tag), " is not UTF-8"));
+  }
+  TFCKPT_ASSIGN_OR_RETURN(std::vector<TensorView> views, variables.views());
+  TFCKPT_ASSIGN_OR_RETURN(const std::string graph, make_saved_model(views, options.tags));
+  // There is no earlier shard to link to.
+  for (TensorView& view : views) view.frozen = false;
+
+  const std::string parent = directory_name(directory);
+  TFCKPT_ASSIGN_OR_RETURN(const bool replaces_empty, check_export_target(fs, directory));
+  TFCKPT_RETURN_IF_ERROR(make_directories(fs, parent));
+  remove_abandoned_exports(fs, directory);
+  const std::string staging = temporary_path(directory);
+  TFCKPT_RETURN_IF_ERROR(fs.make_directory(staging));
+  absl::Cleanup discard = [&] { remove_staged_model(fs, staging); };
+  TFCKPT_RETURN_IF_ERROR(stage_saved_model(fs, staging, views, graph, options.transfer));
+  // A FileSystem need not be able to rename over a directory.
+  if (replaces_empty) TFCKPT_RETURN_IF_ERROR(fs.remove(directory));
+  TFCKPT_RETURN_IF_ERROR(fs.rename(staging, directory));
+  std::move(discard).Cancel();
+  TFCKPT_RETURN_IF_ERROR(sync_directory(fs, parent));
+  return sync_ancestors(fs, parent);
+}
+
+}  // namespace
+}  // namespace internal
+
+absl::Status export_saved_model(const Variables& variables, PathView directory,
+                                const SavedModelOptions& options) {
+  const std::string path(directory.substr(0, directory.find_last_not_of('/') + 1));
+  return internal::annotate(
+      internal::export_variables(*internal::file_system_for(path, options.file_system), variables,
+                                 path, options),
+      internal::cat("cannot export the SavedModel ", directory));
+}
+
+}  // namespace tfckpt

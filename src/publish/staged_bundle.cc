@@ -1,0 +1,96 @@
+#include "publish/staged_bundle.h"
+
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "checkpoint/file_names.h"
+#include "checkpoint/open.h"
+#include "io/files.h"
+#include "io/path.h"
+#include "locate/find.h"
+#include "publish/removal.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::internal {
+namespace {
+
+absl::Status create_empty_file(FileSystem& fs, const std::string& path) {
+  TFCKPT_ASSIGN_OR_RETURN(const std::unique_ptr<WritableFile> file, fs.create(path));
+  return file->close();
+}
+
+}  // namespace
+
+StagedBundle::StagedBundle(FileSystem& fs, std::string prefix, std::vector<std::string> shards)
+    : fs_(fs), prefix_(std::move(prefix)), shards_(std::move(shards)) {}
+
+StagedBundle::StagedBundle(StagedBundle&& other) noexcept
+    : fs_(other.fs_),
+      prefix_(std::move(other.prefix_)),
+      shards_(std::exchange(other.shards_, {})),
+      meta_(std::exchange(other.meta_, {})),
+      index_(std::exchange(other.index_, {})),
+      replaces_(other.replaces_),
+      published_(other.published_) {}
+
+StagedBundle::~StagedBundle() { discard(); }
+
+void StagedBundle::discard() {
+  if (!published_) {
+    for (const std::string& path : std::exchange(shards_, {})) fs_.remove(path).IgnoreError();
+  }
+  if (!index_.empty()) fs_.remove(std::exchange(index_, {})).IgnoreError();
+  if (!meta_.empty()) fs_.remove(std::exchange(meta_, {})).IgnoreError();
+}
+
+absl::StatusOr<StagedBundle> StagedBundle::stage(FileSystem& fs, std::string prefix, Part part,
+                                                 const std::optional<std::string>& meta) {
+  StagedBundle bundle(fs, std::move(prefix), std::move(part.shards));
+  TFCKPT_ASSIGN_OR_RETURN(bundle.replaces_, has_checkpoint(fs, bundle.prefix_));
+
+  TFCKPT_ASSIGN_OR_RETURN(const std::vector<ShardName> existing,
+                          shards_on_disk(fs, bundle.prefix_));
+  absl::flat_hash_set<int> taken = {0};
+  for (const ShardName& shard : existing) taken.insert(shard.shard_count);
+  while (taken.contains(bundle.shard_count())) {
+    bundle.shards_.push_back(temporary_path(bundle.prefix_ + ".data"));
+    TFCKPT_RETURN_IF_ERROR(create_empty_file(fs, bundle.shards_.back()));
+  }
+
+  TFCKPT_ASSIGN_OR_RETURN(const std::string index, encode_index(part.pieces, bundle.shard_count()));
+  bundle.index_ = temporary_path(index_path(bundle.prefix_));
+  TFCKPT_RETURN_IF_ERROR(write_new_file(fs, bundle.index_, index));
+  if (meta) {
+    bundle.meta_ = temporary_path(meta_path(bundle.prefix_));
+    TFCKPT_RETURN_IF_ERROR(write_new_file(fs, bundle.meta_, *meta));
+  }
+  return bundle;
+}
+
+absl::Status StagedBundle::publish() {
+  const std::string directory = directory_name(prefix_);
+  for (int shard = 0; shard < shard_count(); ++shard) {
+    std::string& path = shards_[static_cast<size_t>(shard)];
+    std::string final_path = shard_path(prefix_, shard, shard_count());
+    if (absl::Status renamed = fs_.rename(path, final_path); !renamed.ok()) {
+      fs_.remove(final_path).IgnoreError();  // In case it took effect all the same.
+      return renamed;
+    }
+    path = std::move(final_path);
+  }
+  TFCKPT_RETURN_IF_ERROR(sync_directory(fs_, directory));
+
+  // A rename that reports an error may have happened. Unless the index is provably still
+  // where it was, the data must stay.
+  absl::Status swapped = fs_.rename(index_, index_path(prefix_));
+  published_ = swapped.ok() || !fs_.stat(index_).ok();
+  TFCKPT_RETURN_IF_ERROR(swapped);
+  index_.clear();
+  if (!meta_.empty()) {
+    TFCKPT_RETURN_IF_ERROR(fs_.rename(meta_, meta_path(prefix_)));
+    meta_.clear();
+  }
+  return sync_directory(fs_, directory);
+}
+
+}  // namespace tfckpt::internal

@@ -1,0 +1,113 @@
+#include "saver/ranks/ranks.h"
+
+#include <exception>
+#include <utility>
+
+#include "base/out_of_memory.h"
+#include "base/text.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::internal {
+namespace {
+
+using Outcome = absl::StatusOr<std::string>;
+
+// An outcome travels as its value or its error's text, followed by the status code.
+std::string seal(Outcome outcome) {
+  const auto code = static_cast<char>(outcome.status().code());
+  std::string bytes = outcome.ok() ? *std::move(outcome) : std::string(outcome.status().message());
+  bytes.push_back(code);
+  return bytes;
+}
+
+Outcome unseal(std::string bytes) {
+  if (bytes.empty()) return absl::InternalError("the ranks did not all make the same call");
+  const auto code = static_cast<absl::StatusCode>(bytes.back());
+  bytes.pop_back();
+  if (code == absl::StatusCode::kOk) return bytes;
+  return absl::Status(code, bytes);
+}
+
+Outcome run_guarded(absl::FunctionRef<Outcome()> work, std::exception_ptr& exception) {
+  try {
+    return unless_out_of_memory(work);
+  } catch (...) {
+    exception = std::current_exception();
+    return absl::AbortedError("the program's own code threw an exception");
+  }
+}
+
+// Leaves the values in `messages`, or gives the error that stands for all.
+absl::Status unseal_all(Ranks::Messages& messages) {
+  absl::Status first;
+  size_t failures = 0;
+  for (size_t rank = 0; rank < messages.size(); ++rank) {
+    Outcome outcome = unseal(std::move(messages[rank]));
+    if (outcome.ok()) {
+      messages[rank] = *std::move(outcome);
+    } else if (++failures == 1 ||
+               (absl::IsDataLoss(outcome.status()) && !absl::IsDataLoss(first))) {
+      first = annotate(outcome.status(), cat("rank ", rank));
+    }
+  }
+  if (failures < 2) return first;
+  return {first.code(),
+          cat(first.message(), " (", failures, " of ", messages.size(), " ranks failed)")};
+}
+
+Outcome as_outcome(const absl::Status& status) { return status.ok() ? Outcome("") : status; }
+
+}  // namespace
+
+absl::StatusOr<Ranks> Ranks::join(const std::shared_ptr<ProcessGroup>& group) {
+  Ranks ranks;
+  if (group != nullptr && group->size() > 1) {
+    TFCKPT_ASSIGN_OR_RETURN(ranks.group_, group->duplicate());
+  }
+  return ranks;
+}
+
+Outcome Ranks::consult(absl::FunctionRef<Outcome()> tell,
+                       absl::FunctionRef<Outcome(Messages& messages)> decide) {
+  if (alone()) {
+    TFCKPT_ASSIGN_OR_RETURN(std::string mine, tell());
+    Messages messages = {std::move(mine)};
+    return decide(messages);
+  }
+  std::exception_ptr exception;
+  const auto exchange = [&]() -> Outcome {
+    TFCKPT_ASSIGN_OR_RETURN(Messages messages, group_->gather(seal(run_guarded(tell, exception))));
+    const auto conclude = [&]() -> Outcome {
+      TFCKPT_RETURN_IF_ERROR(unseal_all(messages));
+      return decide(messages);
+    };
+    TFCKPT_ASSIGN_OR_RETURN(
+        std::string answer,
+        group_->broadcast(is_chief() ? seal(run_guarded(conclude, exception)) : ""));
+    return unseal(std::move(answer));
+  };
+  Outcome outcome = exchange();
+  if (exception) std::rethrow_exception(exception);
+  return outcome;
+}
+
+absl::Status Ranks::all(absl::FunctionRef<absl::Status()> work) {
+  return consult([&] { return as_outcome(work()); }, [](Messages&) { return Outcome(""); })
+      .status();
+}
+
+Outcome Ranks::ask_chief(absl::FunctionRef<Outcome()> work) {
+  return consult([] { return Outcome(""); }, [&](Messages&) { return work(); });
+}
+
+absl::Status Ranks::on_chief(absl::FunctionRef<absl::Status()> work) {
+  return ask_chief([&] { return as_outcome(work()); }).status();
+}
+
+absl::StatusOr<bool> Ranks::any(bool mine) {
+  int64_t value = mine ? 1 : 0;
+  if (!alone()) TFCKPT_RETURN_IF_ERROR(group_->all_max({&value, 1}));
+  return value != 0;
+}
+
+}  // namespace tfckpt::internal

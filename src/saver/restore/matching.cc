@@ -1,0 +1,287 @@
+#include "saver/restore/matching.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "base/text.h"
+#include "checkpoint/reserved_names.h"
+#include "tensor/views.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::internal {
+namespace {
+
+bool is_excluded(const RestoreRequest& request, std::string_view name) {
+  if (request.purpose == RestorePurpose::kWarmStart && is_bookkeeping(name)) {
+    return true;
+  }
+  return std::any_of(request.options.exclude.begin(), request.options.exclude.end(),
+                     [&](const std::string& pattern) { return name_matches(pattern, name); });
+}
+
+void sort_names(std::vector<std::string>& names) {
+  if (!std::is_sorted(names.begin(), names.end())) std::sort(names.begin(), names.end());
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+}
+
+class Matcher {
+ public:
+  Matcher(const RestoreRequest& request, absl::Span<const TensorView> views)
+      : request_(request),
+        checkpoint_(request.checkpoint),
+        options_(request.options),
+        views_(views),
+        taken_(checkpoint_.tensor_count()) {}
+
+  absl::StatusOr<Matching> run() && {
+    result_.fills.reserve(views_.size());
+    for (size_t view = 0; view < views_.size(); ++view) match_view(view);
+    list_names();
+    if (problem_count_ == 0 && !left_out_.empty() && !any_weight_matched()) {
+      problem(absl::StatusCode::kNotFound, [&] {
+        return cat("no variable matches; for one, ", describe_left_out(views_[left_out_[0]]));
+      });
+    }
+    if (problem_count_ > 0) return error();
+    if (request_.rank_count == 1) warn_of_idle_transforms();
+    return std::move(result_);
+  }
+
+ private:
+  // More than these are only counted, and only the first few get near matches, which cost a
+  // pass over the checkpoint's names.
+  static constexpr size_t kMostProblems = 200;
+  static constexpr size_t kMostSuggestions = 20;
+
+  void match_view(size_t index) {
+    const TensorView& view = views_[index];
+    std::string renamed;
+    if (!options_.rename.empty()) renamed = options_.rename.apply(view.name);
+    const std::string& wanted = options_.rename.empty() ? view.name : renamed;
+    const size_t ranks_stored = view.per_rank ? take_all_ranks(view, wanted) : 0;
+    std::optional<size_t> tensor;
+    if (!view.per_rank && options_.rename.empty()) tensor = checkpoint_.find_exact(wanted);
+    const bool exact = tensor.has_value();
+    if (!exact) tensor = find(view, wanted);
+    if (tensor) taken_[*tensor] = true;
+
+    if (is_excluded(request_, view.name)) return result_.report.excluded.push_back(view.name);
+    const bool is_step = is_step_name(view.name) && is_step_type(view.dtype, view.shape);
+    Fill fill{index, tensor.value_or(0)};
+    if (!tensor && is_step && request_.purpose == RestorePurpose::kResume) {
+      fill.kind = Fill::kStep;
+    } else if (!tensor) {
+      if (ranks_stored > 0) return result_.report.missing.push_back(view.name);  // A new rank.
+      return leave_out(index, options_.allow_missing || view.optional, result_.report.missing,
+                       absl::StatusCode::kNotFound);
+    } else if (!choose_kind(fill, is_step)) {
+      return;
+    }
+    if (view.read_only) {
+      return problem(absl::StatusCode::kInvalidArgument,
+                     [&] { return cat(quote(view.name), " is const, so it cannot be restored"); });
+    }
+    if (!exact) {
+      result_.names_are_exact = false;
+      if (wanted != view.name) note(view, cat("from ", quote(wanted)));
+    }
+    result_.fills.push_back(fill);
+  }
+
+  // A value that was saved before the variable became per-rank counts as rank 0's.
+  std::optional<size_t> find(const TensorView& view, const std::string& wanted) const {
+    if (!view.per_rank) return checkpoint_.find(wanted);
+    const std::optional<size_t> own = checkpoint_.find_exact(rank_key(wanted, request_.rank));
+    return own || request_.rank > 0 ? own : checkpoint_.find(wanted);
+  }
+
+  // Gives how many ranks stored the variable. None of their values counts as unused.
+  size_t take_all_ranks(const TensorView& view, const std::string& wanted) {
+    int count = 0;
+    while (const auto tensor = checkpoint_.find_exact(rank_key(wanted, count))) {
+      taken_[*tensor] = true;
+      ++count;
+    }
+    if (count == 0 && checkpoint_.find(wanted)) count = 1;
+    if (count > 0 && count != request_.rank_count) {
+      note(view, cat("saved by ", count, " ranks, restored on ", request_.rank_count));
+    }
+    return static_cast<size_t>(count);
+  }
+
+  // False if the view cannot be filled from the tensor.
+  bool choose_kind(Fill& fill, bool is_step) {
+    const TensorView& view = views_[fill.view];
+    const DType dtype = checkpoint_.dtype(fill.tensor);
+    const Shape shape = checkpoint_.shape(fill.tensor);
+    for (const auto& [pattern, transform] : options_.transforms) {
+      if (!name_matches(pattern, view.name)) continue;
+      if (view.box || !transform) {
+        problem(absl::StatusCode::kInvalidArgument, [&] {
+          return cat(quote(view.name), view.box ? " is a slice, which a transform cannot fill"
+                                                : " was given an empty transform");
+        });
+        return false;
+      }
+      fill.kind = Fill::kTransformed;
+      fill.transform = &transform;
+      note(view, cat("transformed from ", describe_type(dtype, shape)));
+      return true;
+    }
+
+    if (shape != view.shape) {
+      if (options_.allow_shape_mismatch) note(view, cat("stored as ", describe_type(dtype, shape)));
+      leave_out(fill.view, options_.allow_shape_mismatch, result_.report.mismatched,
+                absl::StatusCode::kInvalidArgument);
+      return false;
+    }
+    if (dtype == view.dtype) return true;
+    if (is_step && is_step_type(dtype, shape)) {
+      fill.kind = Fill::kTransformed;  // With no transform, it is only converted.
+      return true;
+    }
+    if (options_.cast_floats && is_floating(dtype) && is_floating(view.dtype)) {
+      fill.kind = Fill::kCast;
+      note(view, cat("cast from ", dtype_name(dtype)));
+      return true;
+    }
+    problem(absl::StatusCode::kInvalidArgument, [&] { return describe_left_out(view); });
+    return false;
+  }
+
+  void leave_out(size_t index, bool allowed, std::vector<std::string>& list,
+                 absl::StatusCode code) {
+    const TensorView& view = views_[index];
+    list.push_back(view.name);
+    if (!view.optional) left_out_.push_back(index);
+    if (!allowed) problem(code, [&] { return describe_left_out(view); });
+  }
+
+  std::string describe_left_out(const TensorView& view) const {
+    const std::string wanted = options_.rename.apply(view.name);
+    std::string text = quote(view.name);
+    if (wanted != view.name) text += cat(" (as ", quote(wanted), ")");
+    if (const std::optional<size_t> tensor = find(view, wanted)) {
+      return cat(text, " is ", describe_type(view.dtype, view.shape), " here but ",
+                 describe_type(checkpoint_.dtype(*tensor), checkpoint_.shape(*tensor)),
+                 " in the checkpoint");
+    }
+    text += " is not in the checkpoint";
+    if (problem_count_ > kMostSuggestions) return text;
+    const std::vector<std::string> near = checkpoint_.near_matches(wanted);
+    return near.empty() ? text : cat(text, "; near matches: ", quote_list(near));
+  }
+
+  // After a slip in its pattern, a square matrix would arrive untransposed with no error.
+  void warn_of_idle_transforms() const {
+    for (const auto& transform : options_.transforms) {
+      const auto matches = [&](const TensorView& view) {
+        return name_matches(transform.first, view.name);
+      };
+      if (std::none_of(views_.begin(), views_.end(), matches)) {
+        warn("the transform for ", quote(transform.first), " matches no variable, so ",
+             checkpoint_.prefix(), " is restored without it");
+      }
+    }
+  }
+
+  // A foreign checkpoint that shares only its step with the model is no match.
+  bool any_weight_matched() const {
+    return std::any_of(result_.fills.begin(), result_.fills.end(),
+                       [&](const Fill& fill) { return !is_bookkeeping(views_[fill.view].name); });
+  }
+
+  void list_names() {
+    RestoreReport& report = result_.report;
+    const std::vector<Fill>& fills = result_.fills;
+    std::vector<size_t>& order = result_.by_tensor;
+    order.resize(fills.size());
+    std::iota(order.begin(), order.end(), size_t{0});
+    const auto earlier = [&](size_t a, size_t b) { return fills[a].tensor < fills[b].tensor; };
+    if (!std::is_sorted(order.begin(), order.end(), earlier)) {
+      std::sort(order.begin(), order.end(), earlier);
+    }
+
+    for (size_t tensor = 0; tensor < taken_.size(); ++tensor) {
+      if (!taken_[tensor] && !is_bookkeeping(checkpoint_.name(tensor))) {
+        report.unused.emplace_back(checkpoint_.name(tensor));
+      }
+    }
+    for (auto* names : {&report.missing, &report.mismatched, &report.excluded}) {
+      sort_names(*names);
+    }
+  }
+
+  void note(const TensorView& view, const std::string& text) {
+    std::string& notes = result_.report.notes[view.name];
+    if (notes.find(text) == std::string::npos) notes += cat(notes.empty() ? "" : ", ", text);
+  }
+
+  template <typename Describe>
+  void problem(absl::StatusCode code, const Describe& describe) {
+    if (problem_count_ == 0 || code == absl::StatusCode::kInvalidArgument) code_ = code;
+    if (++problem_count_ <= kMostProblems) problems_ += cat("\n  ", describe());
+  }
+
+  absl::Status error() const {
+    const std::string head = cat("cannot restore from ", checkpoint_.prefix(), ":");
+    if (problem_count_ == 1) return {code_, cat(head, problems_.substr(2))};
+    const size_t untold = problem_count_ - std::min(problem_count_, kMostProblems);
+    return {code_, cat(head, problems_, untold > 0 ? cat("\n  and ", untold, " more") : "")};
+  }
+
+  const RestoreRequest& request_;
+  const Checkpoint& checkpoint_;
+  const RestoreOptions& options_;
+  absl::Span<const TensorView> views_;
+  std::vector<bool> taken_;
+  std::vector<size_t> left_out_;
+  Matching result_;
+
+  size_t problem_count_ = 0;
+  std::string problems_;
+  absl::StatusCode code_ = absl::StatusCode::kOk;
+};
+
+}  // namespace
+
+absl::StatusOr<TensorInfo> RenamedCatalog::find(std::string_view name) const {
+  const Checkpoint& checkpoint = request_.checkpoint;
+  const std::string wanted = request_.options.rename.apply(std::string(name));
+  std::optional<size_t> tensor = checkpoint.find_exact(rank_key(wanted, request_.rank));
+  if (!tensor) tensor = checkpoint.find(wanted);
+  if (!tensor || is_excluded(request_, name)) {
+    return absl::NotFoundError(cat(checkpoint.prefix(), " has no tensor for ", quote(name)));
+  }
+  TFCKPT_RETURN_IF_ERROR(checkpoint.check_backed(*tensor, std::nullopt));
+  return TensorInfo{checkpoint.dtype(*tensor), checkpoint.shape(*tensor)};
+}
+
+std::vector<std::string> RenamedCatalog::names() const {
+  std::vector<std::string> names;
+  names.reserve(request_.checkpoint.tensor_count());
+  for (size_t tensor = 0; tensor < request_.checkpoint.tensor_count(); ++tensor) {
+    names.emplace_back(request_.checkpoint.name(tensor));
+  }
+  return names;
+}
+
+absl::StatusOr<Matching> match(const RestoreRequest& request, absl::Span<const TensorView> views) {
+  return Matcher(request, views).run();
+}
+
+RestoreReport finish_report(Matching matching, absl::Span<TensorView> filled) {
+  std::vector<std::string>& restored = matching.report.restored;
+  restored.reserve(filled.size());
+  std::optional<size_t> previous;
+  for (const size_t i : matching.by_tensor) {
+    const bool another_slice = matching.names_are_exact && previous == matching.fills[i].tensor;
+    if (!another_slice) restored.push_back(std::move(filled[i].name));
+    previous = matching.fills[i].tensor;
+  }
+  if (!matching.names_are_exact) sort_names(restored);
+  return std::move(matching.report);
+}
+
+}  // namespace tfckpt::internal

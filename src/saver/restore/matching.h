@@ -1,0 +1,80 @@
+// The first half of a restore: pairs variables with tensors, and touches neither.
+
+#ifndef TFCKPT_SAVER_RESTORE_MATCHING_H_
+#define TFCKPT_SAVER_RESTORE_MATCHING_H_
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "checkpoint/checkpoint.h"
+#include "tfckpt/restorer.h"
+#include "tfckpt/source.h"
+
+namespace tfckpt::internal {
+
+enum class RestorePurpose {
+  kPlain,
+  // A run goes on: a bound `global_step` is set even if the checkpoint has no such tensor.
+  kResume,
+  // A run begins from another's values, so that run's step and bookkeeping are left out.
+  kWarmStart,
+};
+
+struct RestoreRequest {
+  const Checkpoint& checkpoint;
+  const RestoreOptions& options;
+  RestorePurpose purpose = RestorePurpose::kPlain;
+  // Whose values the per-rank variables take, and of how many ranks.
+  int rank = 0;
+  int rank_count = 1;
+};
+
+// How one view gets its value.
+struct Fill {
+  enum Kind { kAsStored, kCast, kTransformed, kStep };
+  size_t view = 0;
+  // Unused for kStep, which takes the checkpoint's step in whichever width the view has.
+  size_t tensor = 0;
+  Kind kind = kAsStored;
+  const Transform* transform = nullptr;
+};
+
+struct Matching {
+  // In the order of the views.
+  std::vector<Fill> fills;
+  // Their positions, in the order of their tensors. That is the order of their names too,
+  // if every view has exactly its tensor's name.
+  std::vector<size_t> by_tensor;
+  bool names_are_exact = true;
+  // With its notes, and its lists of names but for `restored`.
+  RestoreReport report;
+};
+
+// Completes the report with the names of `filled`, the views of the fills, which give them
+// up: with very many variables, copying and sorting names is a large part of a restore.
+RestoreReport finish_report(Matching matching, absl::Span<TensorView> filled);
+
+// The checkpoint under the variables' names.
+class RenamedCatalog final : public Catalog {
+ public:
+  explicit RenamedCatalog(const RestoreRequest& request) : request_(request) {}
+
+  absl::StatusOr<TensorInfo> find(std::string_view name) const override;
+  std::vector<std::string> names() const override;
+
+ private:
+  const RestoreRequest& request_;
+};
+
+// Lists every problem in one error: NotFound if names are missing and nothing else is wrong,
+// else InvalidArgument.
+absl::StatusOr<Matching> match(const RestoreRequest& request, absl::Span<const TensorView> views);
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_SAVER_RESTORE_MATCHING_H_

@@ -1,0 +1,293 @@
+#include "saver/restore/restoration.h"
+
+#include <algorithm>
+#include <iterator>
+#include <memory>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "base/parallel.h"
+#include "base/text.h"
+#include "saver/background.h"
+#include "saver/restore/casting_view.h"
+#include "tensor/views.h"
+#include "tfckpt/cast.h"
+#include "tfckpt/object_graph.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::internal {
+namespace {
+
+// An error from the user's own code says nothing about the checkpoint.
+absl::Status not_as_damage(const absl::Status& status) {
+  return absl::IsDataLoss(status) ? absl::InvalidArgumentError(status.message()) : status;
+}
+
+class Discarder final : public Copier {
+ public:
+  absl::Status read(uint64_t /*offset*/, absl::Span<uint8_t> /*out*/) override {
+    return absl::InternalError("what was discarded cannot be read");
+  }
+  absl::Status write(uint64_t /*offset*/, absl::Span<const uint8_t> /*in*/) override {
+    return absl::OkStatus();
+  }
+};
+
+}  // namespace
+
+VariableSet::Listing list_while_opening(const VariableSet& variables,
+                                        const TransferOptions& transfer,
+                                        absl::FunctionRef<void()> open) {
+  constexpr size_t kWorthAThread = 4096;
+  VariableSet::Listing begun;
+  Background lister;
+  if (variables.leading_memory() >= kWorthAThread && compute_threads(transfer.max_threads) > 1) {
+    lister.start([&] { begun = variables.begin_list(); });
+  }
+  open();
+  if (const std::exception_ptr exception = lister.join()) std::rethrow_exception(exception);
+  return begun;
+}
+
+Restoration::Restoration(const VariableSet& variables, const RestoreRequest& request,
+                         const TransferOptions& transfer, VariableSet::Listing begun)
+    : variables_(variables),
+      sources_(variables.sources()),
+      request_(request),
+      transfer_(transfer),
+      silent_{transfer.max_threads, transfer.direct_io, nullptr},
+      listing_(std::move(begun)) {}
+
+Restoration::~Restoration() {
+  for (size_t source = finished_; source < sources_.size(); ++source) {
+    sources_[source]->abandon_restore();
+  }
+}
+
+absl::StatusOr<RestoreReport> Restoration::run() {
+  return run([&]() -> absl::StatusOr<RestoreReport> {
+    TFCKPT_RETURN_IF_ERROR(match().status());
+    TFCKPT_RETURN_IF_ERROR(prepare(false));
+    TFCKPT_RETURN_IF_ERROR(load());
+    return finish();
+  });
+}
+
+absl::StatusOr<RestoreReport> Restoration::run(
+    absl::FunctionRef<absl::StatusOr<RestoreReport>()> stages) {
+  absl::StatusOr<RestoreReport> report = absl::UnknownError("an exception ended the restore");
+  {
+    const absl::Cleanup note = [&] { note_outcome(report); };
+    report = stages();
+  }
+  return report;
+}
+
+void Restoration::note_outcome(const absl::StatusOr<RestoreReport>& outcome) const {
+  if (!touched_) return;
+  std::vector<std::string> names;
+  if (outcome.ok()) {
+    for (const auto* left : {&outcome->missing, &outcome->mismatched, &outcome->excluded}) {
+      names.insert(names.end(), left->begin(), left->end());
+    }
+    return variables_.note_restore(names);
+  }
+  if (finishing_) {
+    for (const TensorView& view : listing_.views) names.push_back(view.name);
+  } else {
+    // What a fallback may lack was verified, and was read in full before the damage showed.
+    const bool falls_back = has_fallback_ && absl::IsDataLoss(outcome.status());
+    for (const ReadTarget& target : direct_) {
+      if (!falls_back || !fallback_may_lack(*target.view)) names.push_back(target.view->name);
+    }
+  }
+  variables_.note_failed_restore(outcome.status(), names);
+}
+
+absl::StatusOr<const std::vector<std::string>*> Restoration::match() {
+  const RenamedCatalog catalog(request_);
+  TFCKPT_ASSIGN_OR_RETURN(listing_, variables_.list(&catalog, std::exchange(listing_, {})));
+  absl::StatusOr<Matching> matching = internal::match(request_, listing_.views);
+  if (!matching.ok()) return explain_mismatch(matching.status());
+  // Only an object graph that could be read proves a name missing.
+  if (!matching->report.missing.empty()) {
+    TFCKPT_RETURN_IF_ERROR(request_.checkpoint.lookup_failure());
+  }
+  matching_ = *std::move(matching);
+  return &matching_.report.unused;
+}
+
+absl::Status Restoration::prepare(bool has_fallback) {
+  const Checkpoint& checkpoint = request_.checkpoint;
+  if (request_.purpose != RestorePurpose::kWarmStart) {
+    TFCKPT_ASSIGN_OR_RETURN(step_, checkpoint.step());
+  }
+  group_by_source();
+
+  std::vector<ReadTarget> early;
+  direct_.reserve(matching_.fills.size());
+  for (const Fill& fill : matching_.fills) {
+    TFCKPT_RETURN_IF_ERROR(route(fill, listing_.views[fill.view], early));
+  }
+  TFCKPT_RETURN_IF_ERROR(read(early, direct_.empty()));
+  has_fallback_ = has_fallback;
+  if (has_fallback) {
+    std::vector<ReadTarget> at_risk;
+    std::copy_if(direct_.begin(), direct_.end(), std::back_inserter(at_risk),
+                 [&](const ReadTarget& target) { return fallback_may_lack(*target.view); });
+    TFCKPT_RETURN_IF_ERROR(verify(std::move(at_risk)));
+  }
+  for (size_t source = 0; source < listing_.ends.size(); ++source) {
+    const absl::Status status = sources_[source]->check_restore(filled_by(source));
+    if (!status.ok()) return annotate(not_as_damage(status), checkpoint.prefix());
+  }
+  return absl::OkStatus();
+}
+
+// Names that are found through the object graph go missing when that is damaged.
+absl::Status Restoration::explain_mismatch(const absl::Status& mismatch) const {
+  if (const auto graph = request_.checkpoint.find_exact(kObjectGraphKey)) {
+    TFCKPT_RETURN_IF_ERROR(verify({{*graph, nullptr}}));
+  }
+  return mismatch;
+}
+
+// Drops the views that get no value, so that each source's filled ones lie side by side.
+void Restoration::group_by_source() {
+  std::vector<TensorView>& views = listing_.views;
+  std::vector<Fill>& fills = matching_.fills;
+  size_t kept = 0;
+  for (size_t& end : listing_.ends) {
+    for (; kept < fills.size() && fills[kept].view < end; ++kept) {
+      if (fills[kept].view != kept) views[kept] = std::move(views[fills[kept].view]);
+      fills[kept].view = kept;
+    }
+    end = kept;
+  }
+  views.resize(kept);
+}
+
+absl::Span<const TensorView> Restoration::filled_by(size_t source) const {
+  const size_t begin = source == 0 ? 0 : listing_.ends[source - 1];
+  return absl::MakeConstSpan(listing_.views).subspan(begin, listing_.ends[source] - begin);
+}
+
+// The value of a view that is not simply the stored one.
+absl::StatusOr<Tensor> Restoration::compute(const Fill& fill, const TensorView& view) const {
+  const Checkpoint& checkpoint = request_.checkpoint;
+  TFCKPT_ASSIGN_OR_RETURN(Tensor stored,
+                          fill.kind == Fill::kStep
+                              ? Tensor::from_values(std::vector{step_.value_or(0)}, {})
+                              : checkpoint.read_tensor(fill.tensor, std::nullopt, silent_));
+
+  const auto convert = [&]() -> absl::StatusOr<Tensor> {
+    if (fill.transform == nullptr) return cast(stored, view.dtype);
+    if (request_.options.cast_floats && is_floating(stored.dtype()) && is_floating(view.dtype)) {
+      TFCKPT_ASSIGN_OR_RETURN(stored, cast(stored, view.dtype));
+    }
+    TFCKPT_ASSIGN_OR_RETURN(const Tensor current, copy_from_view(view));
+    TFCKPT_ASSIGN_OR_RETURN(Tensor result, (*fill.transform)(stored, current));
+    if (result.dtype() == view.dtype && result.shape() == view.shape) return result;
+    return absl::InvalidArgumentError(cat("it is ", describe_type(view.dtype, view.shape),
+                                          " but its transform gave ",
+                                          describe_type(result.dtype(), result.shape())));
+  };
+  absl::StatusOr<Tensor> value = convert();
+  if (value.ok()) return value;
+  return annotate(not_as_damage(value.status()),
+                  cat("cannot restore ", quote(view.name), " from ", checkpoint.prefix()));
+}
+
+// Decides when and where the view's value is read.
+absl::Status Restoration::route(const Fill& fill, const TensorView& view,
+                                std::vector<ReadTarget>& early) {
+  matching_.report.stats.bytes += byte_size(view);
+  if (fill.kind == Fill::kTransformed || fill.kind == Fill::kStep) {
+    TFCKPT_ASSIGN_OR_RETURN(Tensor value, compute(fill, view));
+    if (view.staged) return copy_to_view(value, view);
+    held_back_.emplace_back(&view, std::move(value));
+    return absl::OkStatus();
+  }
+  TFCKPT_RETURN_IF_ERROR(request_.checkpoint.check_backed(fill.tensor, view.box));
+
+  // An optional variable is held back too: if this checkpoint proves damaged, the one that
+  // replaces it may have no value to overwrite it with.
+  const bool hold_back = !view.staged && (request_.options.all_or_nothing || view.optional);
+  const TensorView* target = &view;
+  if (hold_back) {
+    TensorView& copy = stand_ins_.emplace_back(view);
+    copy.copier = nullptr;
+    // The tensor is seen by nobody until the read has filled it.
+    TFCKPT_ASSIGN_OR_RETURN(Tensor value,
+                            Tensor::create(view.dtype, view.held_shape(), [&copy](void* elements) {
+                              copy.data = elements;
+                              return absl::OkStatus();
+                            }));
+    held_back_.emplace_back(&view, std::move(value));
+    target = &copy;
+  }
+  if (fill.kind == Fill::kCast) {
+    const DType stored = request_.checkpoint.dtype(fill.tensor);
+    TFCKPT_RETURN_IF_ERROR(cast_elements(stored, nullptr, view.dtype, nullptr, 0));
+    target = &stand_ins_.emplace_back(casting_view(*target, stored));
+  }
+  (view.staged || hold_back ? early : direct_).push_back({fill.tensor, target});
+  return absl::OkStatus();
+}
+
+// An older checkpoint may be from fewer ranks.
+bool Restoration::fallback_may_lack(const TensorView& view) const {
+  return request_.options.allow_missing || request_.options.allow_shape_mismatch ||
+         (view.per_rank && request_.rank > 0);
+}
+
+// Checks what the targets would read, and no other slice of their tensors.
+absl::Status Restoration::verify(std::vector<ReadTarget> targets) const {
+  if (targets.empty()) return absl::OkStatus();
+  std::deque<TensorView> boxes;
+  for (ReadTarget& target : targets) {
+    const TensorView* view = std::exchange(target.view, nullptr);
+    if (view == nullptr || !view->box || holds_strings(view->dtype)) continue;
+    TensorView& box = boxes.emplace_back(*view);
+    box.data = nullptr;
+    box.copier = std::make_shared<Discarder>();
+    target.view = &box;
+  }
+  return request_.checkpoint.read(targets, silent_);
+}
+
+absl::Status Restoration::read(const std::vector<ReadTarget>& targets, bool report_progress) const {
+  if (targets.empty()) return absl::OkStatus();
+  absl::Status status = request_.checkpoint.read(targets, report_progress ? transfer_ : silent_);
+  if (!absl::IsDataLoss(status)) return status;
+
+  // Checksums are taken in the variables' memory, so a mismatch is proof of damage only if it
+  // shows without them too.
+  TFCKPT_RETURN_IF_ERROR(verify(targets));
+  return absl::FailedPreconditionError(
+      cat(status.message(), " -- yet a second look found the files whole. Variables may overlap, ",
+          "or have changed during the restore, or the storage is unreliable"));
+}
+
+absl::Status Restoration::load() {
+  touched_ = !direct_.empty();
+  return read(direct_, true);
+}
+
+absl::StatusOr<RestoreReport> Restoration::finish() {
+  touched_ = finishing_ = true;
+  for (const auto& [view, value] : held_back_) {
+    TFCKPT_RETURN_IF_ERROR(not_as_damage(copy_to_view(value, *view)));
+  }
+  while (finished_ < listing_.ends.size()) {
+    const size_t source = finished_++;
+    TFCKPT_RETURN_IF_ERROR(not_as_damage(sources_[source]->finish_restore(filled_by(source))));
+  }
+  RestoreReport report = finish_report(std::move(matching_), absl::MakeSpan(listing_.views));
+  report.prefix = request_.checkpoint.prefix();
+  report.step = step_.value_or(0);
+  report.stats.stall = report.stats.elapsed = std::chrono::steady_clock::now() - start_;
+  return report;
+}
+
+}  // namespace tfckpt::internal

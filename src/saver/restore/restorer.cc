@@ -1,0 +1,43 @@
+#include "tfckpt/restorer.h"
+
+#include "base/out_of_memory.h"
+#include "checkpoint/checkpoint.h"
+#include "io/files.h"
+#include "locate/open_path.h"
+#include "saver/restore/restoration.h"
+#include "tfckpt/checkpoint_state.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt {
+
+Restorer::Restorer(const Variables& variables, RestoreOptions options)
+    : variables_(internal::VariableSet::of(variables)), options_(std::move(options)) {}
+
+absl::StatusOr<RestoreReport> Restorer::restore(PathView path) const {
+  return internal::unless_out_of_memory([&]() -> absl::StatusOr<RestoreReport> {
+    const auto start = std::chrono::steady_clock::now();
+    TFCKPT_RETURN_IF_ERROR(variables_->status());
+    absl::StatusOr<std::shared_ptr<const internal::Checkpoint>> checkpoint;
+    auto begun = internal::list_while_opening(*variables_, options_.transfer, [&] {
+      checkpoint = internal::open_path(*internal::file_system_for(path, options_.file_system), path,
+                                       kDefaultLatestFilename);
+    });
+    TFCKPT_RETURN_IF_ERROR(checkpoint.status());
+    TFCKPT_ASSIGN_OR_RETURN(RestoreReport report,
+                            internal::Restoration(*variables_, {**checkpoint, options_},
+                                                  options_.transfer, std::move(begun))
+                                .run());
+    report.stats.stall = report.stats.elapsed = std::chrono::steady_clock::now() - start;
+    return report;
+  });
+}
+
+absl::StatusOr<RestoreReport> Restorer::restore(const CheckpointReader& reader) const {
+  return internal::unless_out_of_memory([&] {
+    return internal::Restoration(*variables_, {internal::Checkpoint::of(reader), options_},
+                                 options_.transfer)
+        .run();
+  });
+}
+
+}  // namespace tfckpt

@@ -1,0 +1,29 @@
+// The first stage of a save: what the checkpoint will hold.
+
+#ifndef TFCKPT_SAVER_SAVE_CAPTURE_H_
+#define TFCKPT_SAVER_SAVE_CAPTURE_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "tensor/variable_set.h"
+
+namespace tfckpt::internal {
+
+struct CaptureOptions {
+  int64_t step = 0;
+  // For the step, if none is bound and this dtype can hold it.
+  DType step_dtype = DType::kInt64;
+  int rank = 0;
+  bool object_based = false;
+};
+
+// The variables and the global step, under their keys, in the order that they take in the files:
+// frozen ones first, then by name, as TensorFlow's Saver has them.
+absl::StatusOr<std::vector<TensorView>> capture(const VariableSet& variables,
+                                                const CaptureOptions& options);
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_SAVER_SAVE_CAPTURE_H_

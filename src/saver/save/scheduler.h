@@ -1,0 +1,76 @@
+// Runs a Saver's saves, one at a time, on the caller's thread or behind it.
+
+#ifndef TFCKPT_SAVER_SAVE_SCHEDULER_H_
+#define TFCKPT_SAVER_SAVE_SCHEDULER_H_
+
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/buffer.h"
+#include "saver/background.h"
+#include "saver/context.h"
+#include "saver/save/save_job.h"
+
+namespace tfckpt::internal {
+
+struct SaveRequest {
+  int64_t step;
+  const SaveOptions& options;
+  SaveJob::Clock::time_point start = SaveJob::Clock::now();
+};
+
+class Scheduler {
+ public:
+  explicit Scheduler(SaverContext context) : context_(std::move(context)) {}
+  // Settles, and logs what nobody collected.
+  ~Scheduler();
+
+  // Sees the save in flight through. Only then may the context be used, or a save begin.
+  void settle();
+  SaverContext& context() { return context_; }
+
+  absl::StatusOr<std::string> save(const SaveRequest& request);
+
+  // Gives the gate behind which the variables may change. It is null if they may at once, and
+  // has been waited at unless the save is overlapped and going well.
+  absl::StatusOr<std::shared_ptr<SnapshotGate>> save_behind(const SaveRequest& request,
+                                                            bool overlapped);
+
+  // The failure of an earlier background save, once.
+  absl::Status collect() { return std::exchange(uncollected_, absl::OkStatus()); }
+
+  // These may be called while a save is in flight.
+  bool busy() const { return background_.busy(); }
+  absl::StatusOr<bool> any_rank_busy() { return context_.ranks.any(busy()); }
+  std::optional<SaveReport> last_save() const;
+
+ private:
+  absl::Status launch(const SaveRequest& request, bool overlapped,
+                      std::shared_ptr<SnapshotGate>& gate);
+  absl::StatusOr<std::string> commit(SaveJob& job);
+  absl::StatusOr<std::string> commit_here(SaveJob& job);
+  void commit_behind(SaveJob& job);
+
+  // These three are the background thread's while it runs.
+  SaverContext context_;
+  Buffer buffer_;
+  absl::Status uncollected_;
+
+  // Written, or being written, and waiting for the next call to commit it.
+  std::shared_ptr<SaveJob> uncommitted_;
+  const int exceptions_at_start_ = std::uncaught_exceptions();
+  mutable std::mutex mutex_;
+  std::optional<SaveReport> last_save_;
+  Background background_;
+};
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_SAVER_SAVE_SCHEDULER_H_

@@ -1,0 +1,179 @@
+#include "saver/save/snapshot.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "tensor/views.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::internal {
+namespace {
+
+// Streaming stores want whole cache lines; every element size divides this too.
+constexpr uint64_t kSlotAlignment = 64;
+// Covers counters and normalisation statistics, which a forward pass changes.
+constexpr uint64_t kSmallTensorBytes = uint64_t{64} << 10;
+
+uint64_t slot_size(const TensorView& view) {
+  return (byte_size(view) + kSlotAlignment - 1) / kSlotAlignment * kSlotAlignment;
+}
+
+bool changes_at_any_time(const TensorView& view) {
+  return view.capture_at_once || byte_size(view) <= kSmallTensorBytes;
+}
+
+// Strings are copied whole, and a copier may keep the values itself. True if either happened.
+absl::StatusOr<bool> keeps_itself(TensorView& view, bool overlapped, uint64_t& budget) {
+  if (holds_strings(view.dtype)) {
+    TFCKPT_ASSIGN_OR_RETURN(const Tensor copy, copy_from_view(view));
+    TensorView owner = view_of("", copy);
+    view.data = owner.data;
+    view.keep_alive = std::move(owner.keep_alive);
+    return true;
+  }
+  if (byte_size(view) == 0) return true;
+  if (!view.copier) return false;
+  // A device's copy to the host would hold up the very pass that it should overlap.
+  uint64_t none = 0;
+  TFCKPT_ASSIGN_OR_RETURN(
+      std::shared_ptr<Copier> kept,
+      view.copier->snapshot(overlapped && !changes_at_any_time(view) ? none : budget));
+  if (!kept) return false;
+  view.copier = std::move(kept);
+  return true;
+}
+
+bool make_room(Buffer& buffer, uint64_t size) {
+  if (buffer.size() >= size) return true;
+  buffer = Buffer();
+  // An allocation can succeed and still get the process killed when it is touched.
+  if (size > available_memory()) return false;
+  absl::StatusOr<Buffer> larger = Buffer::allocate(size);
+  if (!larger.ok()) return false;
+  buffer = *std::move(larger);
+  return true;
+}
+
+}  // namespace
+
+// A tensor whose first `live_` bytes are still in the variable, and whose rest is in the buffer.
+class Snapshot::Head final : public Copier {
+ public:
+  Head(Snapshot& owner, TensorView variable, uint64_t live, const uint8_t* rest)
+      : owner_(owner), variable_(std::move(variable)), live_(live), rest_(rest) {}
+
+  absl::Status read(uint64_t offset, absl::Span<uint8_t> out) override {
+    const size_t count = offset < live_ ? std::min<uint64_t>(out.size(), live_ - offset) : 0;
+    if (count < out.size()) {
+      std::memcpy(out.data() + count, rest_ + (offset + count - live_), out.size() - count);
+    }
+    if (count == 0) return absl::OkStatus();
+    if (owner_.unread_ <= 0) return absl::InternalError("a variable was read after its release");
+    if (variable_.copier) {
+      TFCKPT_RETURN_IF_ERROR(variable_.copier->read(offset, out.first(count)));
+    } else {
+      std::memcpy(out.data(), static_cast<const uint8_t*>(variable_.data) + offset, count);
+    }
+    if (!variable_.frozen) owner_.count_read(count);
+    return absl::OkStatus();
+  }
+
+  absl::Status write(uint64_t /*offset*/, absl::Span<const uint8_t> /*in*/) override {
+    return absl::InternalError("a snapshot cannot be written");
+  }
+
+  size_t preferred_bytes() const override {
+    return variable_.copier ? variable_.copier->preferred_bytes() : 0;
+  }
+
+ private:
+  Snapshot& owner_;
+  const TensorView variable_;
+  const uint64_t live_;
+  const uint8_t* const rest_;
+};
+
+absl::StatusOr<std::unique_ptr<Snapshot>> Snapshot::take(std::vector<TensorView>& views,
+                                                         Buffer& buffer,
+                                                         const SnapshotOptions& options) {
+  uint64_t budget = options.budget;
+  uint64_t at_once = 0;
+  uint64_t others = 0;
+  std::vector<TensorView*> to_copy;
+  to_copy.reserve(views.size());
+  for (auto view = views.rbegin(); view != views.rend(); ++view) {
+    const absl::StatusOr<bool> kept = keeps_itself(*view, options.overlapped, budget);
+    if (holds_strings(view->dtype) && absl::IsResourceExhausted(kept.status())) return nullptr;
+    TFCKPT_RETURN_IF_ERROR(kept.status());
+    if (*kept) continue;
+    to_copy.push_back(&*view);
+    (options.overlapped && changes_at_any_time(*view) ? at_once : others) += slot_size(*view);
+  }
+
+  // What must be copied at once comes first out of the budget.
+  if (at_once > budget) return nullptr;
+  const uint64_t in_buffer = std::min(others, (budget - at_once) / kSlotAlignment * kSlotAlignment);
+  if (buffer.size() > budget) buffer = Buffer();
+  if (!make_room(buffer, at_once + in_buffer)) return nullptr;
+
+  std::unique_ptr<Snapshot> snapshot(new Snapshot(options.max_threads));
+  TFCKPT_RETURN_IF_ERROR(
+      snapshot->set_aside(to_copy, in_buffer, buffer.data(), options.overlapped));
+  return snapshot;
+}
+
+// `views` come last first, so that the budget goes to what is written last.
+absl::Status Snapshot::set_aside(std::vector<TensorView*>& views, uint64_t in_buffer,
+                                 uint8_t* memory, bool overlapped) {
+  SnapshotCopy at_once;
+  uint64_t unread = overlapped ? 1 : 0;  // For copy_deferred().
+  for (TensorView* view : views) {
+    const bool urgent = overlapped && changes_at_any_time(*view);
+    const uint64_t slot = urgent ? slot_size(*view) : std::min(slot_size(*view), in_buffer);
+    if (!urgent) in_buffer -= slot;
+    const uint64_t live = byte_size(*view) - std::min(slot, byte_size(*view));
+
+    const bool later = overlapped && !urgent;
+    if (later) samples_.add(*view);
+    (later ? deferred_ : at_once).add(*view, live, memory);
+    if (live == 0) {
+      view->copier = nullptr;
+      view->data = memory;
+    } else {
+      // A frozen variable may be read twice, to compare it and then to write it. Its bytes
+      // cannot be counted, so it keeps the gate shut until close().
+      unread += view->frozen ? 1 : live;
+      view->copier = std::make_shared<Head>(*this, *view, live, memory);
+      view->data = nullptr;
+    }
+    view->keep_alive = nullptr;
+    memory += slot;
+  }
+  unread_ = static_cast<int64_t>(unread);
+  if (unread == 0) gate_->open();
+  defers_ = overlapped;
+  return at_once.run(max_threads_);
+}
+
+absl::Status Snapshot::copy_deferred() {
+  if (!defers_) return absl::OkStatus();
+  TFCKPT_RETURN_IF_ERROR(deferred_.run(max_threads_));
+  count_read(1);
+  return absl::OkStatus();
+}
+
+void Snapshot::count_read(uint64_t amount) {
+  const auto count = static_cast<int64_t>(amount);
+  if (unread_.fetch_sub(count) != count) return;
+  verdict_ = samples_.check();
+  gate_->open();
+}
+
+absl::Status Snapshot::close() {
+  if (unread_.exchange(0) > 0) verdict_ = samples_.check();
+  gate_->open();
+  return verdict_;
+}
+
+}  // namespace tfckpt::internal

@@ -1,0 +1,72 @@
+// The variables' values, set aside for a background save.
+//
+// The buffer holds the end of what is to be written. If the budget is smaller than the model,
+// the beginning is written straight from the variables, and the gate opens once the writer has
+// passed it. So every size of budget takes the same path.
+
+#ifndef TFCKPT_SAVER_SAVE_SNAPSHOT_H_
+#define TFCKPT_SAVER_SAVE_SNAPSHOT_H_
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/buffer.h"
+#include "saver/save/snapshot_copy.h"
+#include "saver/save/snapshot_gate.h"
+#include "saver/save/snapshot_samples.h"
+#include "tfckpt/source.h"
+
+namespace tfckpt::internal {
+
+struct SnapshotOptions {
+  uint64_t budget = 0;
+  int max_threads = 0;
+  // Leave the large tensors to copy_deferred().
+  bool overlapped = false;
+};
+
+class Snapshot {
+ public:
+  // Points `views`, which are in the order of the files, at their copies. `buffer` is reused if
+  // it is large enough, and must outlive the result. Null, with the views still good for a
+  // synchronous save, if the memory cannot be had.
+  static absl::StatusOr<std::unique_ptr<Snapshot>> take(std::vector<TensorView>& views,
+                                                        Buffer& buffer,
+                                                        const SnapshotOptions& options);
+
+  // Opens once the variables may change.
+  const std::shared_ptr<SnapshotGate>& gate() const { return gate_; }
+
+  // On the background thread, before the views are read.
+  absl::Status copy_deferred();
+
+  // When nothing reads the views any more, whatever the outcome. Opens the gate, and gives an
+  // error if the variables changed before it was open.
+  absl::Status close();
+
+ private:
+  class Head;
+
+  explicit Snapshot(int max_threads) : max_threads_(max_threads) {}
+
+  absl::Status set_aside(std::vector<TensorView*>& views, uint64_t in_buffer, uint8_t* memory,
+                         bool overlapped);
+  void count_read(uint64_t amount);
+
+  const int max_threads_;
+  std::shared_ptr<SnapshotGate> gate_ = std::make_shared<SnapshotGate>();
+  bool defers_ = false;
+  SnapshotCopy deferred_;
+  SnapshotSamples samples_;
+  // Bytes still to be read from the variables, and one for each other reason to wait.
+  std::atomic<int64_t> unread_{0};
+  absl::Status verdict_;
+};
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_SAVER_SAVE_SNAPSHOT_H_

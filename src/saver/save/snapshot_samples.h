@@ -1,0 +1,35 @@
+// Catches a loop that updates its weights while an overlapped save still reads them.
+
+#ifndef TFCKPT_SAVER_SAVE_SNAPSHOT_SAMPLES_H_
+#define TFCKPT_SAVER_SAVE_SNAPSHOT_SAMPLES_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "tfckpt/source.h"
+
+namespace tfckpt::internal {
+
+// A few bytes from all over each tensor. An optimizer step changes nearly every element, so it
+// cannot miss them; a change to single rows can.
+class SnapshotSamples {
+ public:
+  // Only host memory is sampled: reading any other copier may mean waiting for a device.
+  void add(const TensorView& view);
+
+  // FailedPrecondition, naming the variable, if any sample has changed since.
+  absl::Status check() const;
+
+ private:
+  struct Sampled {
+    TensorView view;
+    std::string bytes;
+  };
+
+  std::vector<Sampled> tensors_;
+};
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_SAVER_SAVE_SNAPSHOT_SAMPLES_H_
