@@ -6,7 +6,8 @@ function(tfckpt_own_code target)
   target_compile_features(${target} PUBLIC cxx_std_17)
   if(TFCKPT_STRICT)
     target_compile_options(${target} PRIVATE
-      $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wconversion -Werror>)
+      $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wconversion -Werror>
+      $<$<COMPILE_LANG_AND_ID:CXX,Clang,AppleClang>:-Wthread-safety>)
   endif()
 endfunction()
 

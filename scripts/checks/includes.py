@@ -29,6 +29,8 @@ ROOMS = [
 ]
 # These are libraries of their own, and a shared tfckpt exports only its public API to them.
 PUBLIC_API_ONLY = {"cuda", "mpi"}
+# They may also use these private headers, in which everything is inline.
+INLINE_ONLY = {"os/mutex.h"}
 # The exception: headers that also declare the plain values that src/format turns into bytes.
 ENCODED = {"checkpoint_state.h", "event_reader.h", "graph.h", "object_graph.h", "summary.h"}
 
@@ -71,6 +73,8 @@ def source_problem(root: Path, room: str, header: str) -> str | None:
     allowed = {room} if room in PUBLIC_API_ONLY else set(ROOMS[: ROOMS.index(room) + 1])
     if ".." in header.split("/"):
         return "name it from the top of src/ or include/"
+    if header in INLINE_ONLY:
+        return None
     if (other := private_room(header)) and other not in allowed:
         return f"src/{room} may not use src/{other}"
     if room in PUBLIC_API_ONLY:

@@ -1,17 +1,18 @@
 #include "tfckpt/log.h"
 
 #include <cstdio>
-#include <mutex>
 #include <string>
 #include <utility>
+
+#include "os/mutex.h"
 
 namespace tfckpt {
 namespace {
 
 struct Logger {
   // Recursive, because a sink may call code that logs.
-  std::recursive_mutex mutex;
-  LogSink sink;
+  os::RecursiveMutex mutex;
+  LogSink sink ABSL_GUARDED_BY(mutex);
 };
 
 // Never destroyed: a Saver in static storage logs from its destructor.
@@ -23,12 +24,12 @@ Logger& logger() {
 }  // namespace
 
 LogSink set_log_sink(LogSink sink) {
-  const std::lock_guard lock(logger().mutex);
+  const os::MutexLock lock(logger().mutex);
   return std::exchange(logger().sink, std::move(sink));
 }
 
 void log_message(LogLevel level, std::string_view message) {
-  const std::lock_guard lock(logger().mutex);
+  const os::MutexLock lock(logger().mutex);
   if (logger().sink) {
     logger().sink(level, message);
     return;

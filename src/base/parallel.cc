@@ -6,13 +6,14 @@
 #include <atomic>
 #include <cmath>
 #include <exception>
-#include <mutex>
+#include <limits>
 #include <optional>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "base/cgroup.h"
+#include "os/mutex.h"
 
 namespace tfckpt::internal {
 
@@ -38,10 +39,12 @@ int compute_threads(int max_threads) {
 absl::Status parallel_for(size_t count, int threads,
                           absl::FunctionRef<absl::Status(size_t index, int worker)> task) {
   std::atomic<size_t> next{0};
-  std::mutex mutex;
-  size_t failed_index = count;
-  absl::Status failure;
-  std::exception_ptr exception;
+  struct {
+    os::Mutex mutex;
+    size_t index ABSL_GUARDED_BY(mutex) = std::numeric_limits<size_t>::max();
+    absl::Status status ABSL_GUARDED_BY(mutex);
+    std::exception_ptr exception ABSL_GUARDED_BY(mutex);
+  } failure;
 
   const auto work = [&](int worker) {
     try {
@@ -49,16 +52,16 @@ absl::Status parallel_for(size_t count, int threads,
         absl::Status status = task(index, worker);
         if (status.ok()) continue;
         next = count;
-        const std::lock_guard lock(mutex);
-        if (index < failed_index) {
-          failed_index = index;
-          failure = std::move(status);
+        const os::MutexLock lock(failure.mutex);
+        if (index < failure.index) {
+          failure.index = index;
+          failure.status = std::move(status);
         }
       }
     } catch (...) {
       next = count;
-      const std::lock_guard lock(mutex);
-      if (!exception) exception = std::current_exception();
+      const os::MutexLock lock(failure.mutex);
+      if (!failure.exception) failure.exception = std::current_exception();
     }
   };
 
@@ -72,8 +75,9 @@ absl::Status parallel_for(size_t count, int threads,
   }
   work(0);
   for (std::thread& helper : helpers) helper.join();
-  if (exception) std::rethrow_exception(exception);
-  return failure;
+  const os::MutexLock lock(failure.mutex);
+  if (failure.exception) std::rethrow_exception(failure.exception);
+  return failure.status;
 }
 
 }  // namespace tfckpt::internal

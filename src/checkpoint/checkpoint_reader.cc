@@ -1,10 +1,9 @@
 #include "tfckpt/checkpoint_reader.h"
 
-#include <mutex>
-
 #include "absl/strings/str_join.h"
 #include "base/text.h"
 #include "checkpoint/checkpoint.h"
+#include "os/mutex.h"
 #include "tensor/views.h"
 #include "tfckpt/status_macros.h"
 
@@ -82,8 +81,8 @@ CheckpointReader::CheckpointReader(std::shared_ptr<const Checkpoint> checkpoint,
   if (!transfer_.progress) return;
   // Several threads may read at once, but the callback is promised one at a time.
   transfer_.progress = [report = std::move(transfer_.progress),
-                        mutex = std::make_shared<std::mutex>()](uint64_t done, uint64_t total) {
-    const std::lock_guard lock(*mutex);
+                        mutex = std::make_shared<os::Mutex>()](uint64_t done, uint64_t total) {
+    const os::MutexLock lock(*mutex);
     report(done, total);
   };
 }

@@ -16,7 +16,7 @@
 namespace tfckpt {
 
 // Searches give nodes. The maps' keys are views of `nodes_`.
-class __attribute__((visibility("hidden"))) ObjectGraph::Impl {
+class TFCKPT_HIDDEN ObjectGraph::Impl {
  public:
   explicit Impl(std::vector<ObjectNode> nodes) : nodes_(std::move(nodes)) {
     for (size_t i = 0; i < nodes_.size(); ++i) {

@@ -40,12 +40,12 @@ std::optional<size_t> ObjectLookup::find(const Checkpoint& checkpoint,
 }
 
 absl::Status ObjectLookup::failure() const {
-  const std::lock_guard<std::mutex> lock(mutex_);
+  const os::MutexLock lock(mutex_);
   return failure_;
 }
 
 std::shared_ptr<const ObjectGraph> ObjectLookup::graph(const Checkpoint& checkpoint) const {
-  const std::lock_guard<std::mutex> lock(mutex_);
+  const os::MutexLock lock(mutex_);
   // Damage stays, but an I/O error may pass.
   if (graph_ || absl::IsDataLoss(failure_) || absl::IsResourceExhausted(failure_)) return graph_;
   absl::StatusOr<ObjectGraph> read = read_object_graph(checkpoint);

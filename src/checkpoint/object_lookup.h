@@ -5,11 +5,11 @@
 
 #include <cstddef>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "os/mutex.h"
 
 namespace tfckpt {
 
@@ -38,9 +38,9 @@ class ObjectLookup {
  private:
   std::shared_ptr<const ObjectGraph> graph(const Checkpoint& checkpoint) const;
 
-  mutable std::mutex mutex_;
-  mutable std::shared_ptr<const ObjectGraph> graph_;
-  mutable absl::Status failure_;
+  mutable os::Mutex mutex_;
+  mutable std::shared_ptr<const ObjectGraph> graph_ ABSL_GUARDED_BY(mutex_);
+  mutable absl::Status failure_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace internal

@@ -6,14 +6,14 @@ namespace tfckpt::cli {
 
 void Console::set_status_line(std::string_view line) {
   if (!terminals_.err) return;
-  const std::lock_guard<std::mutex> lock(mutex_);
+  const os::MutexLock lock(mutex_);
   if (line.empty()) return clear_status_line();
   err_ << "\r" + std::string(line) + "\x1b[K" << std::flush;
   status_line_shown_ = true;
 }
 
 void Console::say(std::string_view kind, std::string_view message) {
-  const std::lock_guard<std::mutex> lock(mutex_);
+  const os::MutexLock lock(mutex_);
   clear_status_line();
   err_ << "tfckpt: " + std::string(kind) + printable_lines(message) + "\n" << std::flush;
 }

@@ -4,10 +4,11 @@
 #define TFCKPT_CLI_CONSOLE_H_
 
 #include <cstddef>
-#include <mutex>
 #include <ostream>
 #include <string>
 #include <string_view>
+
+#include "os/mutex.h"
 
 namespace tfckpt::cli {
 
@@ -22,7 +23,7 @@ struct Terminals {
 class Console {
  public:
   Console(std::ostream& out, std::ostream& err, const Terminals& terminals = {})
-      : out_(out), err_(err), terminals_(terminals) {}
+      : out_(out), terminals_(terminals), err_(err) {}
 
   // Pass text from a file through printable() on its way here.
   std::ostream& out() { return out_; }
@@ -38,13 +39,13 @@ class Console {
 
  private:
   void say(std::string_view kind, std::string_view message);
-  void clear_status_line();
+  void clear_status_line() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   std::ostream& out_;
-  std::ostream& err_;
   const Terminals terminals_;
-  std::mutex mutex_;
-  bool status_line_shown_ = false;
+  os::Mutex mutex_;
+  std::ostream& err_ ABSL_GUARDED_BY(mutex_);
+  bool status_line_shown_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace tfckpt::cli

@@ -78,9 +78,9 @@ absl::Status CudaContext::write(uint8_t* data, absl::Span<const uint8_t> in, boo
 absl::Status CudaContext::drain() {
   return on_device([&] {
     absl::Status result;
-    const std::lock_guard<std::mutex> all(lanes_mutex_);
+    const os::MutexLock all(lanes_mutex_);
     for (SharedLane& shared : lanes_) {
-      const std::lock_guard<std::mutex> one(shared.mutex);
+      const os::MutexLock one(shared.mutex);
       const absl::Status status = shared.lane ? shared.lane->drain() : absl::OkStatus();
       if (!status.ok()) shared.lane.reset();
       result.Update(status);
@@ -104,22 +104,24 @@ absl::Status CudaContext::on_device(absl::FunctionRef<absl::Status()> body) {
   return status;
 }
 
-absl::Status CudaContext::on_lane(absl::FunctionRef<absl::Status(CudaLane&)> body) {
-  SharedLane* shared = nullptr;
-  std::unique_lock<std::mutex> held;
-  {
-    const std::lock_guard<std::mutex> all(lanes_mutex_);
-    for (size_t i = 0; !held.owns_lock(); ++i) {
-      shared = i < lanes_.size() ? &lanes_[i] : &lanes_.emplace_back();
-      held = std::unique_lock<std::mutex>(shared->mutex, std::try_to_lock);
-    }
+// Clang's analysis cannot follow a lock that is chosen at run time and handed to the caller.
+CudaContext::SharedLane& CudaContext::lock_idle_lane() {
+  const os::MutexLock all(lanes_mutex_);
+  for (size_t i = 0;; ++i) {
+    SharedLane& shared = i < lanes_.size() ? lanes_[i] : lanes_.emplace_back();
+    if (shared.mutex.try_lock()) return shared;
   }
+}
+
+absl::Status CudaContext::on_lane(absl::FunctionRef<absl::Status(CudaLane&)> body) {
   return on_device([&] {
-    if (shared->lane == nullptr) {
-      TFCKPT_ASSIGN_OR_RETURN(shared->lane, CudaLane::create(*runtime_));
+    SharedLane& shared = lock_idle_lane();
+    const os::MutexLock held(shared.mutex, std::adopt_lock);
+    if (shared.lane == nullptr) {
+      TFCKPT_ASSIGN_OR_RETURN(shared.lane, CudaLane::create(*runtime_));
     }
-    absl::Status status = body(*shared->lane);
-    if (!status.ok()) shared->lane.reset();
+    absl::Status status = body(*shared.lane);
+    if (!status.ok()) shared.lane.reset();
     return status;
   });
 }

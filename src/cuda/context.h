@@ -12,7 +12,6 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <thread>
 
 #include "absl/functional/function_ref.h"
@@ -22,6 +21,7 @@
 #include "cuda/lane.h"
 #include "cuda/runtime.h"
 #include "cuda/snapshot_pool.h"
+#include "os/mutex.h"
 #include "tfckpt/cuda.h"
 
 namespace tfckpt::internal {
@@ -57,12 +57,14 @@ class CudaContext {
 
  private:
   struct SharedLane {
-    std::mutex mutex;
+    os::Mutex mutex;
     // Null before its first use and after an error.
-    std::unique_ptr<CudaLane> lane;
+    std::unique_ptr<CudaLane> lane ABSL_GUARDED_BY(mutex);
   };
 
   absl::Status on_device(absl::FunctionRef<absl::Status()> body);
+  // Finds a lane that no thread is using, or adds one. The caller must unlock its mutex.
+  SharedLane& lock_idle_lane() ABSL_NO_THREAD_SAFETY_ANALYSIS;
   absl::Status on_lane(absl::FunctionRef<absl::Status(CudaLane&)> body);
 
   const std::shared_ptr<CudaRuntime> runtime_;
@@ -74,8 +76,8 @@ class CudaContext {
   CudaSnapshotPool host_pool_;
 
   // As many lanes as threads have copied at once.
-  std::mutex lanes_mutex_;
-  std::deque<SharedLane> lanes_;
+  os::Mutex lanes_mutex_;
+  std::deque<SharedLane> lanes_ ABSL_GUARDED_BY(lanes_mutex_);
 };
 
 }  // namespace tfckpt::internal

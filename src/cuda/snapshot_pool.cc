@@ -12,7 +12,7 @@ namespace tfckpt::internal {
 absl::StatusOr<std::shared_ptr<uint8_t>> CudaSnapshotPool::take(size_t size, uint64_t& budget) {
   constexpr size_t kSharedBlockBytes = size_t{2} << 20;
   constexpr size_t kAlignment = 256;
-  const std::lock_guard<std::mutex> lock(taking_);
+  const os::MutexLock lock(taking_);
   if (size > kSharedBlockBytes / 8) return take_block(size, budget);
 
   std::shared_ptr<uint8_t> block = shared_block_.lock();
@@ -29,7 +29,7 @@ absl::StatusOr<std::shared_ptr<uint8_t>> CudaSnapshotPool::take(size_t size, uin
 
 absl::StatusOr<std::shared_ptr<uint8_t>> CudaSnapshotPool::take_block(size_t size,
                                                                       uint64_t& budget) {
-  const std::lock_guard<std::mutex> lock(mutex_);
+  const os::MutexLock lock(mutex_);
   if (size > budget || size > limit_ - taken_) return std::shared_ptr<uint8_t>();
 
   CudaRuntime::Memory memory;
@@ -54,7 +54,7 @@ absl::StatusOr<std::shared_ptr<uint8_t>> CudaSnapshotPool::take_block(size_t siz
   taken_ += size;
   uint8_t* const data = memory.get();
   return std::shared_ptr<uint8_t>(data, [this, size, memory = std::move(memory)](uint8_t*) mutable {
-    const std::lock_guard<std::mutex> returning(mutex_);
+    const os::MutexLock returning(mutex_);
     taken_ -= size;
     idle_.emplace(size, std::move(memory));
   });

@@ -7,10 +7,10 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <mutex>
 
 #include "absl/status/statusor.h"
 #include "cuda/runtime.h"
+#include "os/mutex.h"
 
 namespace tfckpt::internal {
 
@@ -27,20 +27,21 @@ class CudaSnapshotPool {
   absl::StatusOr<std::shared_ptr<uint8_t>> take(size_t size, uint64_t& budget);
 
  private:
-  absl::StatusOr<std::shared_ptr<uint8_t>> take_block(size_t size, uint64_t& budget);
+  absl::StatusOr<std::shared_ptr<uint8_t>> take_block(size_t size, uint64_t& budget)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(taking_);
 
   CudaRuntime& runtime_;
   const CudaRuntime::Place place_;
 
   // Held throughout take(), and never by what gives a block back.
-  std::mutex taking_;
-  uint64_t limit_;
-  std::weak_ptr<uint8_t> shared_block_;
-  size_t shared_used_ = 0;
+  os::Mutex taking_;
+  uint64_t limit_ ABSL_GUARDED_BY(taking_);
+  std::weak_ptr<uint8_t> shared_block_ ABSL_GUARDED_BY(taking_);
+  size_t shared_used_ ABSL_GUARDED_BY(taking_) = 0;
 
-  std::mutex mutex_;
-  uint64_t taken_ = 0;
-  std::multimap<size_t, CudaRuntime::Memory> idle_;
+  os::Mutex mutex_;
+  uint64_t taken_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::multimap<size_t, CudaRuntime::Memory> idle_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tfckpt::internal

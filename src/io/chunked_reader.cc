@@ -90,14 +90,14 @@ class ChunkedRead {
   ReadRange& first_range(const ReadChunk& chunk) const { return ranges_[order_[chunk.first]]; }
 
   void plan() {
-    size_t wish = 0;
+    size_t preferred_bytes = 0;
     order_.reserve(ranges_.size());
     for (size_t i = 0; i < ranges_.size(); ++i) {
       ranges_[i].crc = 0;
-      wish = std::max<size_t>(wish, ranges_[i].wish);
+      preferred_bytes = std::max<size_t>(preferred_bytes, ranges_[i].preferred_bytes);
       if (ranges_[i].size != 0) order_.push_back(i);
     }
-    chunk_bytes_ = chunk_bytes(wish);
+    chunk_bytes_ = chunk_bytes(preferred_bytes);
     const auto earlier = [&](size_t a, size_t b) {
       if (ranges_[a].file != ranges_[b].file) return std::less()(ranges_[a].file, ranges_[b].file);
       return ranges_[a].offset < ranges_[b].offset;
@@ -151,7 +151,7 @@ class ChunkedRead {
       ReadRange& range = ranges_[order_[i]];
       const uint64_t start = std::max(chunk.start, range.offset);
       const uint64_t end = std::min(chunk.end, range.offset + range.size);
-      const uint64_t step = round_up(std::max<size_t>(range.wish, 1), kStepBytes);
+      const uint64_t step = round_up(std::max<size_t>(range.preferred_bytes, 1), kStepBytes);
       uint32_t& crc = start == range.offset ? range.crc : chunk.continued_crc;
       for (uint64_t at = start; at < end; at += step) {
         TFCKPT_RETURN_IF_ERROR(

@@ -23,7 +23,7 @@ struct ReadRange {
   // Where the bytes go. If null, they go to RangeSink::take().
   uint8_t* destination = nullptr;
   // How many bytes take() would like at a time; 0 for what suits the cache.
-  uint32_t wish = 0;
+  uint32_t preferred_bytes = 0;
   // The result: the CRC32C of the bytes.
   uint32_t crc = 0;
 };

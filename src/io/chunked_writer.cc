@@ -40,8 +40,9 @@ absl::Status gather(absl::Span<WriteRange> ranges, RangeFiller fill, uint64_t st
     gathered.bytes += stop - at;
     uint32_t& crc = continues ? gathered.continued_crc : range->crc;
     while (at < stop) {
-      const size_t size =
-          range->wish > kStepBytes ? stop - at : std::min(stop - at, uint64_t{kStepBytes});
+      const size_t size = range->preferred_bytes > kStepBytes
+                              ? stop - at
+                              : std::min(stop - at, uint64_t{kStepBytes});
       uint8_t* const to = out + (at - start);
       if (range->source != nullptr) {
         std::memcpy(to, range->source + (at - range->offset), size);
@@ -89,9 +90,10 @@ absl::Status ChunkedWriter::reserve(uint64_t end) {
 
 absl::Status ChunkedWriter::append_chunks(absl::Span<WriteRange> ranges, uint64_t end,
                                           RangeFiller fill, Progress& progress) {
-  size_t wish = 0;
-  for (const WriteRange& range : ranges) wish = std::max<size_t>(wish, range.wish);
-  const size_t chunk = chunk_bytes(wish);
+  size_t preferred_bytes = 0;
+  for (const WriteRange& range : ranges)
+    preferred_bytes = std::max<size_t>(preferred_bytes, range.preferred_bytes);
+  const size_t chunk = chunk_bytes(preferred_bytes);
   std::vector<Gathered> chunks((end - written_ + chunk - 1) / chunk);
 
   if (chunks.size() > 1) TFCKPT_RETURN_IF_ERROR(reserve(end));

@@ -33,7 +33,7 @@ struct WriteRange {
   // The bytes. If null, they come from the RangeFiller.
   const uint8_t* source = nullptr;
   // How many bytes the filler would like at a time; 0 for what suits the cache.
-  uint32_t wish = 0;
+  uint32_t preferred_bytes = 0;
   // The result: the CRC32C of the bytes.
   uint32_t crc = 0;
 };

@@ -13,8 +13,8 @@ constexpr int kFewestRequests = 8;
 
 }  // namespace
 
-size_t chunk_bytes(size_t wish) {
-  return round_up(std::clamp(wish, kChunkBytes, kLargestChunk), kStepBytes);
+size_t chunk_bytes(size_t preferred_bytes) {
+  return round_up(std::clamp(preferred_bytes, kChunkBytes, kLargestChunk), kStepBytes);
 }
 
 int disk_threads(int max_threads, size_t chunk) {
@@ -25,7 +25,7 @@ int disk_threads(int max_threads, size_t chunk) {
 
 void Progress::advance(uint64_t bytes) {
   if (!report_) return;
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   done_ += bytes;
   if (done_ <= reported_ || done_ >= total_) return;
   reported_ = done_;
@@ -33,7 +33,7 @@ void Progress::advance(uint64_t bytes) {
 }
 
 void Progress::restart() {
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   done_ = 0;
 }
 

@@ -10,9 +10,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <mutex>
 
 #include "base/blocks.h"
+#include "os/mutex.h"
 #include "tfckpt/file_system.h"
 #include "tfckpt/transfer.h"
 
@@ -28,8 +28,9 @@ constexpr uint64_t round_up(uint64_t value, uint64_t unit) {
   return round_down(value + unit - 1, unit);
 }
 
-// The chunk size when callbacks would like `wish` bytes a call: a multiple of kStepBytes.
-size_t chunk_bytes(size_t wish);
+// The chunk size when callbacks would like `preferred_bytes` bytes a call: a multiple of
+// kStepBytes.
+size_t chunk_bytes(size_t preferred_bytes);
 
 // How far apart to keep a block's rows in a buffer, so that if the first lies within its page as
 // it does in the file, they all do. It leaves a page to spare on either side of each.
@@ -59,9 +60,9 @@ class Progress {
  private:
   const std::function<void(uint64_t, uint64_t)>& report_;
   const uint64_t total_;
-  std::mutex mutex_;
-  uint64_t done_ = 0;
-  uint64_t reported_ = 0;
+  os::Mutex mutex_;
+  uint64_t done_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t reported_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace tfckpt::internal

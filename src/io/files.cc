@@ -5,13 +5,13 @@
 #include <atomic>
 #include <chrono>
 #include <exception>
-#include <mutex>
 #include <random>
 #include <set>
 
 #include "absl/strings/str_format.h"
 #include "base/text.h"
 #include "io/path.h"
+#include "os/mutex.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
@@ -22,11 +22,11 @@ constexpr size_t kTemporaryDigits = 16;
 
 bool first_time_unsynced(const std::string& directory) {
   struct Seen {
-    std::mutex mutex;
-    std::set<std::string> directories;
+    os::Mutex mutex;
+    std::set<std::string> directories ABSL_GUARDED_BY(mutex);
   };
   static auto* const seen = new Seen;
-  const std::lock_guard lock(seen->mutex);
+  const os::MutexLock lock(seen->mutex);
   return seen->directories.insert(directory).second;
 }
 

@@ -8,10 +8,10 @@
 #include <algorithm>
 #include <atomic>
 #include <limits>
-#include <mutex>
 
 #include "base/text.h"
 #include "io/posix.h"
+#include "os/mutex.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
@@ -53,7 +53,7 @@ class DirectDescriptor {
   std::shared_ptr<const Descriptor> get(const Descriptor& file, const std::string& path,
                                         int access) {
     constexpr int kMostKept = 16;
-    const std::lock_guard lock(mutex_);
+    const os::MutexLock lock(mutex_);
     if (kept_) return kept_;
     Descriptor fd = reopen(file, path, access);
     if (!fd) return nullptr;
@@ -66,7 +66,7 @@ class DirectDescriptor {
   }
 
   void drop() {
-    const std::lock_guard lock(mutex_);
+    const os::MutexLock lock(mutex_);
     if (std::exchange(kept_, nullptr)) --kept_count;
   }
 
@@ -90,8 +90,8 @@ class DirectDescriptor {
   }
 
   static inline std::atomic<int> kept_count{0};
-  std::mutex mutex_;
-  std::shared_ptr<const Descriptor> kept_;
+  os::Mutex mutex_;
+  std::shared_ptr<const Descriptor> kept_ ABSL_GUARDED_BY(mutex_);
 };
 
 // Device memory and the like cannot be pinned for a direct transfer, and give EFAULT.

@@ -9,33 +9,37 @@
 #include <pthread.h>
 #include <sys/file.h>
 
-#include <mutex>
 #include <set>
 
 #include "base/text.h"
 #include "io/posix.h"
+#include "os/mutex.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
 namespace {
 
 struct OpenLocks {
-  std::mutex mutex;
-  std::set<Descriptor*> descriptors;
+  os::Mutex mutex;
+  std::set<Descriptor*> descriptors ABSL_GUARDED_BY(mutex);
 };
 
 // Never destroyed: a lock in static storage may outlive it otherwise.
 OpenLocks& open_locks() {
-  static OpenLocks* const instance = [] {
-    static auto* const locks = new OpenLocks;
-    pthread_atfork([] { locks->mutex.lock(); }, [] { locks->mutex.unlock(); },
-                   [] {
-                     for (Descriptor* fd : locks->descriptors) fd->close();
-                     locks->mutex.unlock();
-                   });
-    return locks;
-  }();
+  static auto* const instance = new OpenLocks;
   return *instance;
+}
+
+// The mutex is held across fork(), so that the child gets a whole list.
+void before_fork() ABSL_EXCLUSIVE_LOCK_FUNCTION(open_locks().mutex) { open_locks().mutex.lock(); }
+
+void after_fork_in_parent() ABSL_UNLOCK_FUNCTION(open_locks().mutex) {
+  open_locks().mutex.unlock();
+}
+
+void after_fork_in_child() ABSL_UNLOCK_FUNCTION(open_locks().mutex) {
+  for (Descriptor* fd : open_locks().descriptors) fd->close();
+  open_locks().mutex.unlock();
 }
 
 // 0, or the errno.
@@ -54,7 +58,7 @@ int set_lock(const Descriptor& fd, bool held) {
 class PosixFileLock final : public FileLock {
  public:
   ~PosixFileLock() override {
-    const std::lock_guard guard(open_locks().mutex);
+    const os::MutexLock guard(open_locks().mutex);
     open_locks().descriptors.erase(&fd_);
     // Closing is not enough while a child that is starting up has a copy.
     if (fd_) set_lock(fd_, false);
@@ -62,7 +66,7 @@ class PosixFileLock final : public FileLock {
   }
 
   absl::Status acquire(const std::string& path) {
-    const std::lock_guard guard(open_locks().mutex);
+    const os::MutexLock guard(open_locks().mutex);
     open_locks().descriptors.insert(&fd_);
     Descriptor fd = Descriptor::open(path, O_RDWR | O_CREAT);
     if (!fd) return os_error(errno, "open the lock file", path);
@@ -83,6 +87,8 @@ class PosixFileLock final : public FileLock {
 
 absl::StatusOr<std::unique_ptr<FileLock>> lock_posix_file(const std::string& path) {
   TFCKPT_RETURN_IF_ERROR(check_path(path));
+  [[maybe_unused]] static const int registered =
+      pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
   auto lock = std::make_unique<PosixFileLock>();
   TFCKPT_RETURN_IF_ERROR(lock->acquire(path));
   return lock;

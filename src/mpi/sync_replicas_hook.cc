@@ -75,7 +75,7 @@ absl::Status average(const Communicator& channel, const TensorView& view, MPI_Da
 
 }  // namespace
 
-struct __attribute__((visibility("hidden"))) SyncReplicasHook::Impl {
+struct TFCKPT_HIDDEN SyncReplicasHook::Impl {
   std::unique_ptr<Communicator> channel;
   SyncReplicasOptions options;
 };

@@ -35,7 +35,7 @@ uint8_t no_elements;
 
 }  // namespace
 
-class __attribute__((visibility("hidden"))) CheckpointWriter::Impl {
+class TFCKPT_HIDDEN CheckpointWriter::Impl {
  public:
   Impl(std::shared_ptr<FileSystem> fs, std::string prefix, WriterOptions options)
       : fs_(std::move(fs)), prefix_(std::move(prefix)), options_(std::move(options)) {

@@ -12,7 +12,7 @@
 
 namespace tfckpt {
 
-class __attribute__((visibility("hidden"))) Saver::Impl : public internal::Scheduler {
+class TFCKPT_HIDDEN Saver::Impl : public internal::Scheduler {
  public:
   using Scheduler::Scheduler;
 

@@ -49,7 +49,7 @@ absl::Status EventQueue::start() try {
   thread_ = std::thread([this] { run(); });
   return absl::OkStatus();
 } catch (const std::system_error& error) {
-  return absl::ResourceExhaustedError(cat("no thread to write ", path_, ": ", error.what()));
+  return absl::ResourceExhaustedError(cat("no thread to write ", path(), ": ", error.what()));
 }
 
 bool EventQueue::inherited() const { return forks_so_far() != forks_at_start_; }
@@ -63,7 +63,7 @@ absl::Status EventQueue::closed_error() const {
 }
 
 absl::Status EventQueue::push(std::string_view records, bool essential) {
-  Lock lock(mutex_);
+  const os::MutexLock lock(mutex_);
   while (!closing_ && !essential && !has_room(records.size())) {
     room_wanted_ = true;
     work_.notify_one();
@@ -73,7 +73,7 @@ absl::Status EventQueue::push(std::string_view records, bool essential) {
               " and max_pending_bytes is ", capacity_, failing_ ? "; " : "",
               failing_ ? last_failure_.message() : ""));
     }
-    progress_.wait(lock);
+    progress_.wait(mutex_);
   }
   if (closing_) return closed_error();
 
@@ -86,30 +86,31 @@ absl::Status EventQueue::push(std::string_view records, bool essential) {
   pending_.back().append(records);
   const size_t before = std::exchange(unwritten_, unwritten_ + records.size());
   absl::Status earlier = std::exchange(uncollected_, absl::OkStatus());
-  const bool wake = before == 0 || (before < prompt_size_ && unwritten_ >= prompt_size_);
-  lock.unlock();
-  if (wake) work_.notify_one();
+  if (before == 0 || (before < prompt_size_ && unwritten_ >= prompt_size_)) work_.notify_one();
   return earlier;
 }
 
 absl::Status EventQueue::start_flush(std::chrono::seconds patience) {
-  Lock lock(mutex_);
+  const os::MutexLock lock(mutex_);
   if (closing_) return closed_error();
   ++flushes_asked_;
   work_.notify_one();
   absl::Status earlier = std::exchange(uncollected_, absl::OkStatus());
   const uint64_t goal = written_ + unwritten_;
-  progress_.wait_for(lock, patience, [&] { return written_ >= goal || failing_; });
+  const auto deadline = os::ConditionVariable::Clock::now() + patience;
+  while (written_ < goal && !failing_) {
+    if (!progress_.wait_until(mutex_, deadline)) break;
+  }
   return earlier;
 }
 
 absl::Status EventQueue::flush() {
-  Lock lock(mutex_);
+  const os::MutexLock lock(mutex_);
   if (closing_) return closed_error();
   const uint64_t ticket = ++flushes_asked_;
   const uint64_t failures_before = failures_;
   work_.notify_one();
-  progress_.wait(lock, [&] { return flushes_done_ >= ticket; });
+  while (flushes_done_ < ticket) progress_.wait(mutex_);
   absl::Status status = std::exchange(uncollected_, absl::OkStatus());
   // Another thread may have collected the failure of this very flush.
   if (failures_ != failures_before) status.Update(last_failure_);
@@ -117,35 +118,39 @@ absl::Status EventQueue::flush() {
 }
 
 absl::Status EventQueue::close() {
-  Lock lock(mutex_);
+  const os::MutexLock lock(mutex_);
   const bool first = !std::exchange(closing_, true);
   work_.notify_one();
-  progress_.wait(lock, [&] { return closed_; });
+  while (!closed_) progress_.wait(mutex_);
   if (!first) return absl::OkStatus();
   if (unwritten_ == 0) return std::exchange(uncollected_, absl::OkStatus());
   return annotate(last_failure_, cat(unwritten_, " bytes of events are lost"));
 }
 
 std::string EventQueue::path() const {
-  const Lock lock(mutex_);
+  const os::MutexLock lock(mutex_);
   return path_;
 }
 
-void EventQueue::wait_for_work(Lock& lock) {
-  const auto asked = [&] { return closing_ || flushes_asked_ > flushes_done_; };
-  work_.wait(lock, [&] { return asked() || unwritten_ > 0; });
-  const double delay = failing_ ? std::max(flush_secs_, kLeastRetrySecs) : flush_secs_;
-  work_.wait_for(lock, std::chrono::duration<double>(delay), [&] {
-    return asked() || (!failing_ && (room_wanted_ || unwritten_ >= prompt_size_));
-  });
+bool EventQueue::flush_or_close_asked() const { return closing_ || flushes_asked_ > flushes_done_; }
+
+void EventQueue::wait_for_work() {
+  while (!flush_or_close_asked() && unwritten_ == 0) work_.wait(mutex_);
+  using Clock = os::ConditionVariable::Clock;
+  const std::chrono::duration<double> delay(failing_ ? std::max(flush_secs_, kLeastRetrySecs)
+                                                     : flush_secs_);
+  const auto deadline = Clock::now() + std::chrono::ceil<Clock::duration>(delay);
+  while (!flush_or_close_asked() && (failing_ || (!room_wanted_ && unwritten_ < prompt_size_))) {
+    if (!work_.wait_until(mutex_, deadline)) break;
+  }
 }
 
 void EventQueue::run() {
   // What a round fails to write stays here, for the next one.
   std::deque<std::string> chunks;
-  Lock lock(mutex_);
+  const os::MutexLock lock(mutex_);
   while (!closed_) {
-    wait_for_work(lock);
+    wait_for_work();
     const uint64_t ticket = flushes_asked_;
     const bool last = closing_;
     const bool sync = last || ticket > flushes_done_;
@@ -153,9 +158,9 @@ void EventQueue::run() {
     pending_.clear();
     room_wanted_ = false;
 
-    lock.unlock();
+    mutex_.unlock();
     const absl::Status status = annotate(write_round(chunks, sync, last), "writing summaries");
-    lock.lock();
+    mutex_.lock();
 
     failing_ = !status.ok();
     if (failing_) {
@@ -177,7 +182,7 @@ absl::Status EventQueue::write_round(std::deque<std::string>& chunks, bool sync,
     if (!status.ok()) break;
     const size_t written = chunks.front().size();
     chunks.pop_front();
-    const Lock lock(mutex_);
+    const os::MutexLock lock(mutex_);
     unwritten_ -= written;
     written_ += written;
     progress_.notify_all();

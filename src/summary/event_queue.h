@@ -4,18 +4,17 @@
 #define TFCKPT_SUMMARY_EVENT_QUEUE_H_
 
 #include <chrono>
-#include <condition_variable>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <string_view>
 #include <thread>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "os/mutex.h"
 #include "summary/event_file.h"
 #include "tfckpt/summary_writer.h"
 
@@ -48,13 +47,13 @@ class EventQueue {
   std::string path() const;
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
-
   void run();
-  void wait_for_work(Lock& lock);
-  absl::Status write_round(std::deque<std::string>& chunks, bool sync, bool close);
-  bool has_room(size_t size) const;
-  absl::Status closed_error() const;
+  bool flush_or_close_asked() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void wait_for_work() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status write_round(std::deque<std::string>& chunks, bool sync, bool close)
+      ABSL_LOCKS_EXCLUDED(mutex_);
+  bool has_room(size_t size) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status closed_error() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const double flush_secs_;
   const size_t capacity_;
@@ -66,25 +65,25 @@ class EventQueue {
   EventFile file_;  // Only the thread uses it.
   std::thread thread_;
 
-  mutable std::mutex mutex_;
-  std::condition_variable work_;
-  std::condition_variable progress_;
+  mutable os::Mutex mutex_;
+  os::ConditionVariable work_;
+  os::ConditionVariable progress_;
   // In chunks of whole records, so that a long queue is never copied to grow.
-  std::deque<std::string> pending_;
+  std::deque<std::string> pending_ ABSL_GUARDED_BY(mutex_);
   // The bytes not yet written, those in the thread's hands included.
-  size_t unwritten_ = 0;
-  uint64_t written_ = 0;
-  bool room_wanted_ = false;
-  uint64_t flushes_asked_ = 0;
-  uint64_t flushes_done_ = 0;
-  uint64_t failures_ = 0;
-  absl::Status last_failure_;
+  size_t unwritten_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t written_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool room_wanted_ ABSL_GUARDED_BY(mutex_) = false;
+  uint64_t flushes_asked_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t flushes_done_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t failures_ ABSL_GUARDED_BY(mutex_) = 0;
+  absl::Status last_failure_ ABSL_GUARDED_BY(mutex_);
   // Whether the latest round failed.
-  bool failing_ = false;
-  absl::Status uncollected_;
-  bool closing_ = false;
-  bool closed_ = false;
-  std::string path_;
+  bool failing_ ABSL_GUARDED_BY(mutex_) = false;
+  absl::Status uncollected_ ABSL_GUARDED_BY(mutex_);
+  bool closing_ ABSL_GUARDED_BY(mutex_) = false;
+  bool closed_ ABSL_GUARDED_BY(mutex_) = false;
+  std::string path_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tfckpt::internal

@@ -15,7 +15,7 @@
 
 namespace tfckpt {
 
-class __attribute__((visibility("hidden"))) EventReader::Impl {
+class TFCKPT_HIDDEN EventReader::Impl {
  public:
   Impl(std::shared_ptr<FileSystem> fs, std::string path, bool is_directory) : fs_(std::move(fs)) {
     (is_directory ? directory_ : path_) = std::move(path);

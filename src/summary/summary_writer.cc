@@ -4,7 +4,6 @@
 #include <cmath>
 #include <limits>
 #include <map>
-#include <mutex>
 #include <new>
 #include <optional>
 #include <utility>
@@ -15,6 +14,7 @@
 #include "format/utf8.h"
 #include "io/files.h"
 #include "io/path.h"
+#include "os/mutex.h"
 #include "summary/event_file.h"
 #include "summary/event_queue.h"
 #include "summary/series_kind.h"
@@ -36,12 +36,12 @@ struct SummaryStream {
   const SummaryWriterOptions options;
   EventQueue queue;
 
-  std::mutex graph_mutex;
+  os::Mutex graph_mutex;
   // Kept because a restart hides it, as it does any event of a later step.
-  std::optional<Graph> graph;
+  std::optional<Graph> graph ABSL_GUARDED_BY(graph_mutex);
   // A graph is written at the step of the latest restart. Of two at one step,
   // TensorBoard's Python loader would show the older.
-  int64_t graph_step = 0;
+  int64_t graph_step ABSL_GUARDED_BY(graph_mutex) = 0;
 };
 
 namespace {
@@ -156,7 +156,7 @@ absl::Status SummaryWriter::write(const Summary& summary, int64_t step) {
 absl::Status SummaryWriter::graph(const Graph& graph) {
   TFCKPT_ASSIGN_OR_RETURN(auto stamp, internal::stamp_event(stream_.get(), 0));
   TFCKPT_RETURN_IF_ERROR(graph.status());
-  const std::lock_guard<std::mutex> lock(stream_->graph_mutex);
+  const os::MutexLock lock(stream_->graph_mutex);
   stream_->graph = graph;
   stamp.step = stream_->graph_step;
   return internal::push_encoded(*stream_, [&] { return internal::graph_record(stamp, graph); });
@@ -182,12 +182,13 @@ absl::Status SummaryWriter::resume_after(int64_t step) {
   std::map<std::string, Series::Kind> stale;
   status.Update(internal::find_stale_tags(*stream_, stamp.step, stale));
   {
-    const std::lock_guard<std::mutex> lock(stream_->graph_mutex);
+    const os::MutexLock lock(stream_->graph_mutex);
     stream_->graph_step = stamp.step;
+    const Graph* const drawn = stream_->graph ? &*stream_->graph : nullptr;
     const auto encode = [&]() -> absl::StatusOr<std::string> {
       TFCKPT_ASSIGN_OR_RETURN(std::string marks, internal::restart_records(stamp, stale));
-      if (!stream_->graph) return marks;
-      TFCKPT_ASSIGN_OR_RETURN(const auto drawing, internal::graph_record(stamp, *stream_->graph));
+      if (drawn == nullptr) return marks;
+      TFCKPT_ASSIGN_OR_RETURN(const auto drawing, internal::graph_record(stamp, *drawn));
       return marks + drawing;
     };
     status.Update(internal::push_encoded(*stream_, encode, /*essential=*/true));

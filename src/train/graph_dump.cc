@@ -31,7 +31,7 @@ absl::Status check_dump_tolerance(double atol) {
 }  // namespace
 
 // One step of a dump, in memory or on disk.
-class __attribute__((visibility("hidden"))) GraphDump::StepReader {
+class TFCKPT_HIDDEN GraphDump::StepReader {
  public:
   int64_t step = 0;
   std::vector<std::string> names;

@@ -22,7 +22,7 @@
 
 namespace tfckpt {
 
-class __attribute__((visibility("hidden"))) MonitoredSession::Impl {
+class TFCKPT_HIDDEN MonitoredSession::Impl {
  public:
   Impl(const Variables& variables, SessionOptions options)
       : options_(std::move(options)), hooks_(variables_, internal::loop_options_of(options_)) {

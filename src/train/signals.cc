@@ -7,9 +7,9 @@
 #include <array>
 #include <atomic>
 #include <cstddef>
-#include <mutex>
 
 #include "absl/strings/str_cat.h"
+#include "os/mutex.h"
 
 namespace tfckpt::internal {
 namespace {
@@ -22,8 +22,8 @@ struct WatchedSignal {
 static_assert(std::atomic<int>::is_always_lock_free);
 std::atomic<int> first_stop_signal{0};
 std::atomic<pid_t> watching_process{0};
-std::mutex watched_signals_mutex;
-std::array<WatchedSignal, NSIG> watched_signals;
+os::Mutex watched_signals_mutex;
+std::array<WatchedSignal, NSIG> watched_signals ABSL_GUARDED_BY(watched_signals_mutex);
 
 // SA_RESETHAND has just put the default action back, which deals with a repeat of
 // this signal. Raising it again deals with one that follows a different signal,
@@ -38,7 +38,7 @@ void note_stop_signal(int signal) {
 }  // namespace
 
 absl::Status SignalWatch::start(const std::vector<int>& signals) {
-  const std::lock_guard lock(watched_signals_mutex);
+  const os::MutexLock lock(watched_signals_mutex);
   watching_process = getpid();
   for (const int signal : signals) {
     if (std::count(signals_.begin(), signals_.end(), signal) != 0) continue;
@@ -62,7 +62,7 @@ absl::Status SignalWatch::start(const std::vector<int>& signals) {
 }
 
 void SignalWatch::stop() {
-  const std::lock_guard lock(watched_signals_mutex);
+  const os::MutexLock lock(watched_signals_mutex);
   for (int signal : signals_) {
     WatchedSignal& watched = watched_signals[static_cast<size_t>(signal)];
     if (--watched.watches > 0) continue;

@@ -38,11 +38,11 @@ inline TensorView vector_view(std::string name, DType dtype, std::string& bytes)
 // Stands in for a view's memory, and checks what a Copier is promised.
 class CheckedCopier final : public Copier {
  public:
-  static std::shared_ptr<CheckedCopier> attach(TensorView& view, size_t wish = 0) {
+  static std::shared_ptr<CheckedCopier> attach(TensorView& view, size_t preferred_bytes = 0) {
     auto copier = std::make_shared<CheckedCopier>();
     copier->data_ = static_cast<uint8_t*>(std::exchange(view.data, nullptr));
     copier->element_ = dtype_size(view.dtype);
-    copier->wish_ = wish;
+    copier->preferred_bytes_ = preferred_bytes;
     view.copier = copier;
     return copier;
   }
@@ -55,7 +55,7 @@ class CheckedCopier final : public Copier {
     std::memcpy(data_ + offset, in.data(), in.size());
     return count(offset, in.size());
   }
-  size_t preferred_bytes() const override { return wish_; }
+  size_t preferred_bytes() const override { return preferred_bytes_; }
 
   std::atomic<uint64_t> bytes{0};
   std::atomic<int> calls{0};
@@ -71,7 +71,7 @@ class CheckedCopier final : public Copier {
 
   uint8_t* data_ = nullptr;
   size_t element_ = 1;
-  size_t wish_ = 0;
+  size_t preferred_bytes_ = 0;
 };
 
 // A simulated file system, with a checkpoint at /run/m-1 once write() has been called.

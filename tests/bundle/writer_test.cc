@@ -60,22 +60,22 @@ TEST_F(WriterTest, FilesEqualTensorFlowsByteForByte) {
 TEST_F(WriterTest, ACopierIsAskedForWholeElementsOnceEvenWhenChunksCutThem) {
   std::string odd = "abc";
   std::string bytes = random_bytes(3 * kChunkBytes);
-  for (const size_t wish : {size_t{0}, kChunkBytes}) {
+  for (const size_t preferred_bytes : {size_t{0}, kChunkBytes}) {
     TensorView view = vector_view("z", DType::kComplex128, bytes);
-    const auto copier = CheckedCopier::attach(view, wish);
+    const auto copier = CheckedCopier::attach(view, preferred_bytes);
     WriterOptions options;
     options.overwrite = true;
     ASSERT_OK(write({vector_view("odd", DType::kUInt8, odd), view}, options));
     EXPECT_EQ(copier->bytes, bytes.size());
-    EXPECT_EQ(copier->calls < 10, wish != 0) << copier->calls;
+    EXPECT_EQ(copier->calls < 10, preferred_bytes != 0) << copier->calls;
 
     std::string restored(bytes.size(), '\0');
     view = vector_view("z", DType::kComplex128, restored);
-    const auto receiver = CheckedCopier::attach(view, wish);
+    const auto receiver = CheckedCopier::attach(view, preferred_bytes);
     ASSERT_OK(open()->read_into(view));
     EXPECT_TRUE(restored == bytes);
     EXPECT_EQ(receiver->bytes, bytes.size());
-    EXPECT_EQ(receiver->calls < 10, wish != 0) << receiver->calls;
+    EXPECT_EQ(receiver->calls < 10, preferred_bytes != 0) << receiver->calls;
   }
 }
 

@@ -39,7 +39,7 @@ std::vector<WriteRange> mixed_ranges(uint64_t start, std::mt19937& random) {
     const std::vector<uint64_t> sizes = {0, 1, random() % 5000, random() % 300'000};
     if (random() % 4 == 0) start += random() % 40'000;
     ranges.push_back({start, i == long_one ? 2 * kChunkBytes + 5 : sizes[random() % 4]});
-    ranges.back().wish = random() % 3 == 0 ? 1 << 20 : 0;
+    ranges.back().preferred_bytes = random() % 3 == 0 ? 1 << 20 : 0;
     start += ranges.back().size;
   }
   return ranges;
@@ -147,7 +147,8 @@ TEST(ChunkedTest, ReadsRangesInAnyOrderAndOverlap) {
     for (size_t i = 0; i < places.size(); ++i) {
       out[i].resize(places[i].size);
       uint8_t* const destination = random() % 2 == 0 ? test::as_span(out[i]).data() : nullptr;
-      ranges.push_back({file.get(), places[i].offset, places[i].size, destination, places[i].wish});
+      ranges.push_back(
+          {file.get(), places[i].offset, places[i].size, destination, places[i].preferred_bytes});
       total += places[i].size;
     }
     std::vector<uint64_t> reports;

@@ -16,7 +16,7 @@ absl::Status copy_elements(const TensorView& view, uint64_t offset, absl::Span<u
 
 }  // namespace
 
-uint32_t copier_wish(const TensorView& view) {
+uint32_t preferred_call_bytes(const TensorView& view) {
   if (!view.copier) return 0;
   return static_cast<uint32_t>(
       std::min<size_t>(view.copier->preferred_bytes(), std::numeric_limits<uint32_t>::max()));
@@ -37,7 +37,7 @@ absl::Status CopierBytes::read_cut(const TensorView& view, uint64_t offset,
                                    absl::Span<uint8_t> out) {
   const size_t element = dtype_size(view.dtype);
   const std::pair key(&view, offset - offset % element);
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   CutElement& cut = cut_[key];
   if (cut.taken == 0) {
     TFCKPT_RETURN_IF_ERROR(copy_elements(view, key.second, {cut.bytes.data(), element}));

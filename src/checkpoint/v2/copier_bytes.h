@@ -6,17 +6,17 @@
 #include <array>
 #include <cstdint>
 #include <map>
-#include <mutex>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
+#include "os/mutex.h"
 #include "tfckpt/source.h"
 
 namespace tfckpt::internal {
 
-// Copier::preferred_bytes() as a range's `wish`; 0 for plain memory.
-uint32_t copier_wish(const TensorView& view);
+// Copier::preferred_bytes() as a range's `preferred_bytes`; 0 for plain memory.
+uint32_t preferred_call_bytes(const TensorView& view);
 
 // A file's chunks end wherever its blocks do, but a Copier gives whole elements, each
 // once. So an element that is cut is read for whoever comes first, and kept for the
@@ -34,8 +34,8 @@ class CopierBytes {
   // `out` is a part of one element.
   absl::Status read_cut(const TensorView& view, uint64_t offset, absl::Span<uint8_t> out);
 
-  std::mutex mutex_;
-  std::map<std::pair<const TensorView*, uint64_t>, CutElement> cut_;
+  os::Mutex mutex_;
+  std::map<std::pair<const TensorView*, uint64_t>, CutElement> cut_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tfckpt::internal

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
-#include <mutex>
 #include <utility>
 
 #include "base/crc32c.h"
@@ -14,6 +13,7 @@
 #include "format/bundle/string_coding.h"
 #include "io/chunked_reader.h"
 #include "io/files.h"
+#include "os/mutex.h"
 #include "tensor/views.h"
 #include "tfckpt/status_macros.h"
 
@@ -75,7 +75,7 @@ class FrozenComparison final : RangeSink {
         progress.advance(placement.size);
       } else {
         ranges[i] = {shard_->file.get(), placement.offset, placement.size, nullptr,
-                     copier_wish(*views_[i])};
+                     preferred_call_bytes(*views_[i])};
       }
     }
     TFCKPT_RETURN_IF_ERROR(read_ranges(absl::MakeSpan(ranges), *this, options, progress));
@@ -88,7 +88,10 @@ class FrozenComparison final : RangeSink {
   }
 
   const Shard& shard() const { return *shard_; }
-  const absl::Status& copier_failure() const { return copier_failure_; }
+  absl::Status copier_failure() const {
+    const os::MutexLock lock(mutex_);
+    return copier_failure_;
+  }
 
   std::vector<Piece> pieces() const {
     std::vector<Piece> pieces;
@@ -124,7 +127,7 @@ class FrozenComparison final : RangeSink {
       const size_t size = std::min(present.size(), bytes.size() - done);
       absl::Status status = copiers_.read(view, offset + done, {present.data(), size});
       if (!status.ok()) {
-        const std::lock_guard lock(mutex_);
+        const os::MutexLock lock(mutex_);
         copier_failure_.Update(status);
         return status;
       }
@@ -163,8 +166,8 @@ class FrozenComparison final : RangeSink {
   std::vector<const Placement*> placements_;
   const Shard* shard_ = nullptr;
   CopierBytes copiers_;
-  std::mutex mutex_;
-  absl::Status copier_failure_;
+  mutable os::Mutex mutex_;
+  absl::Status copier_failure_ ABSL_GUARDED_BY(mutex_);
 };
 
 // A link is made by name, and the name may have passed to another file since it was opened.

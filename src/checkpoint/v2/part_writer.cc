@@ -59,7 +59,7 @@ class PartWriter::Batch {
   uint64_t end = 0;
 
   absl::Status push(const TensorView& view, uint64_t size, size_t alignment) {
-    WriteRange range{end, size, nullptr, copier_wish(view)};
+    WriteRange range{end, size, nullptr, preferred_call_bytes(view)};
     if (holds_strings(view.dtype)) {
       Encoded& strings = encoded.emplace_back();
       TFCKPT_ASSIGN_OR_RETURN(strings.masked_crc,

@@ -124,22 +124,26 @@ absl::StatusOr<Tensor> V2Checkpoint::map(size_t tensor, const TransferOptions& o
   if (placement.size == 0) return read_tensor(tensor, std::nullopt, options);
   TFCKPT_RETURN_IF_ERROR(shards_.check(name(tensor), placement));
 
-  std::unique_lock lock(map_mutex_);
-  std::shared_ptr<const uint8_t>& mapping = mappings_[placement.shard];
-  if (!mapping) {
-    absl::StatusOr<std::shared_ptr<const uint8_t>> mapped = shards_.of(placement).file->map();
-    if (!mapped.ok()) return shards_.explain(name(tensor), placement, mapped.status());
-    mapping = *std::move(mapped);
+  std::shared_ptr<const void> elements;
+  bool verified = false;
+  {
+    const os::MutexLock lock(map_mutex_);
+    std::shared_ptr<const uint8_t>& mapping = mappings_[placement.shard];
+    if (!mapping) {
+      absl::StatusOr<std::shared_ptr<const uint8_t>> mapped = shards_.of(placement).file->map();
+      if (!mapped.ok()) return shards_.explain(name(tensor), placement, mapped.status());
+      mapping = *std::move(mapped);
+    }
+    elements = {mapping, mapping.get() + placement.offset};
+    verified = verified_for_mapping_.count(tensor) != 0;
   }
-  std::shared_ptr<const void> elements(mapping, mapping.get() + placement.offset);
-  if (verified_for_mapping_.count(tensor) == 0) {
+  if (!verified) {
     // Reading, unlike touching the mapping, turns a bad disk into a status. Going
     // through the page cache leaves there the very pages that the mapping shows.
-    lock.unlock();
     TransferOptions cached = options;
     cached.direct_io = false;
     TFCKPT_RETURN_IF_ERROR(read({{tensor, nullptr}}, cached));
-    lock.lock();
+    const os::MutexLock lock(map_mutex_);
     verified_for_mapping_.insert(tensor);
   }
   return Tensor::adopt(dtype(tensor), shape(tensor), std::move(elements));

@@ -8,7 +8,6 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
@@ -18,6 +17,7 @@
 #include "checkpoint/checkpoint.h"
 #include "checkpoint/v2/shard_files.h"
 #include "format/bundle/bundle_index.h"
+#include "os/mutex.h"
 
 namespace tfckpt::internal {
 
@@ -57,10 +57,10 @@ class V2Checkpoint final : public Checkpoint {
   const BundleIndex index_;
   const ShardFiles shards_;
 
-  mutable std::mutex map_mutex_;
+  mutable os::Mutex map_mutex_;
   // By shard.
-  mutable std::map<int, std::shared_ptr<const uint8_t>> mappings_;
-  mutable std::set<size_t> verified_for_mapping_;
+  mutable std::map<int, std::shared_ptr<const uint8_t>> mappings_ ABSL_GUARDED_BY(map_mutex_);
+  mutable std::set<size_t> verified_for_mapping_ ABSL_GUARDED_BY(map_mutex_);
 };
 
 }  // namespace tfckpt::internal

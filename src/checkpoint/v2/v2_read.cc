@@ -146,7 +146,7 @@ class BundleRead final : RangeSink {
     const TensorView* const view = job.target->view;
     if (view != nullptr && view->copier) {
       if (add_in_blocks(job, range)) return;
-      range.wish = copier_wish(*view);
+      range.preferred_bytes = preferred_call_bytes(*view);
     } else if (view != nullptr && !index_.big_endian() && placement.size != 0) {
       const std::optional<uint64_t> position =
           is_whole_to_whole(job) ? 0 : position_as_one_run(stored_box(job), held_box(*view));

@@ -87,7 +87,7 @@ absl::StatusOr<std::string> Scheduler::commit(SaveJob& job) {
   TFCKPT_ASSIGN_OR_RETURN(const SaveReport report,
                           unless_out_of_memory([&] { return job.commit(); }));
   {
-    const std::lock_guard lock(mutex_);
+    const os::MutexLock lock(mutex_);
     last_save_ = report;
   }
   if (context_.options.on_commit) context_.options.on_commit(report);
@@ -108,7 +108,7 @@ void Scheduler::commit_behind(SaveJob& job) {
 }
 
 std::optional<SaveReport> Scheduler::last_save() const {
-  const std::lock_guard lock(mutex_);
+  const os::MutexLock lock(mutex_);
   return last_save_;
 }
 

@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <utility>
@@ -14,6 +13,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/buffer.h"
+#include "os/mutex.h"
 #include "saver/background.h"
 #include "saver/context.h"
 #include "saver/save/save_job.h"
@@ -66,8 +66,8 @@ class Scheduler {
   // Written, or being written, and waiting for the next call to commit it.
   std::shared_ptr<SaveJob> uncommitted_;
   const int exceptions_at_start_ = std::uncaught_exceptions();
-  mutable std::mutex mutex_;
-  std::optional<SaveReport> last_save_;
+  mutable os::Mutex mutex_;
+  std::optional<SaveReport> last_save_ ABSL_GUARDED_BY(mutex_);
   Background background_;
 };
 

@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include <chrono>
-#include <condition_variable>
-#include <mutex>
 #include <optional>
+
+#include "os/mutex.h"
 
 namespace tfckpt::internal {
 
@@ -18,14 +18,14 @@ class SnapshotGate {
 
   void wait() {
     if (getpid() != process_) return;  // A forked child has no thread that would open it.
-    std::unique_lock lock(mutex_);
+    const os::MutexLock lock(mutex_);
     if (!waiting_since_) waiting_since_ = Clock::now();
-    opened_.wait(lock, [this] { return open_; });
+    while (!open_) opened_.wait(mutex_);
   }
 
   // Only the first call counts.
   void open() {
-    const std::lock_guard lock(mutex_);
+    const os::MutexLock lock(mutex_);
     if (!open_ && waiting_since_) held_ = Clock::now() - *waiting_since_;
     open_ = true;
     opened_.notify_all();
@@ -33,17 +33,17 @@ class SnapshotGate {
 
   // Once it is open: how long it kept a thread waiting.
   Clock::duration held() const {
-    const std::lock_guard lock(mutex_);
+    const os::MutexLock lock(mutex_);
     return held_;
   }
 
  private:
   const pid_t process_ = getpid();
-  mutable std::mutex mutex_;
-  std::condition_variable opened_;
-  bool open_ = false;
-  std::optional<Clock::time_point> waiting_since_;
-  Clock::duration held_{0};
+  mutable os::Mutex mutex_;
+  os::ConditionVariable opened_;
+  bool open_ ABSL_GUARDED_BY(mutex_) = false;
+  std::optional<Clock::time_point> waiting_since_ ABSL_GUARDED_BY(mutex_);
+  Clock::duration held_ ABSL_GUARDED_BY(mutex_){0};
 };
 
 }  // namespace tfckpt::internal
