@@ -18,7 +18,11 @@ macro(tfckpt_require package target debian_packages)
   endif()
 endmacro()
 
+list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
+
 find_package(Threads REQUIRED)
+tfckpt_require(Iconv Iconv::Iconv libc6-dev)
+tfckpt_require(utf8proc utf8proc::utf8proc libutf8proc-dev)
 tfckpt_require(absl absl::statusor libabsl-dev)
 tfckpt_require(Snappy Snappy::snappy libsnappy-dev)
 tfckpt_require(ZLIB ZLIB::ZLIB zlib1g-dev)

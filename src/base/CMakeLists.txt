@@ -7,4 +7,5 @@ tfckpt_room(
   log.cc
   parallel.cc
   text.cc
+  utf8.cc
 )

@@ -2,14 +2,13 @@
 
 #include <algorithm>
 
-#include "absl/strings/escaping.h"
+#include "base/utf8.h"
 
 namespace tfckpt::internal {
 
 std::string quote(std::string_view name) {
   constexpr size_t kLongest = 400;
-  return cat("\"", absl::Utf8SafeCHexEscape(to_absl(name.substr(0, kLongest))),
-             name.size() > kLongest ? "...\"" : "\"");
+  return cat("\"", printable(name.substr(0, kLongest)), name.size() > kLongest ? "...\"" : "\"");
 }
 
 std::string quote_list(const std::vector<std::string>& names, size_t most) {

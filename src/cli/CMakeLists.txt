@@ -17,7 +17,6 @@ add_library(tfckpt_cli_core STATIC
   run.cc
   selection.cc
   table.cc
-  text.cc
   usage.cc
   verdict.cc
   commands/average.cc

@@ -15,7 +15,7 @@ void Console::set_status_line(std::string_view line) {
 void Console::say(std::string_view kind, std::string_view message) {
   const os::MutexLock lock(mutex_);
   clear_status_line();
-  err_ << "tfckpt: " + std::string(kind) + printable_lines(message) + "\n" << std::flush;
+  err_ << "tfckpt: " + std::string(kind) + internal::printable_lines(message) + "\n" << std::flush;
 }
 
 void Console::clear_status_line() {

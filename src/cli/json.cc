@@ -65,7 +65,7 @@ struct Json::Value {  // NOLINT(bugprone-exception-escape): only if memory runs 
 };
 
 Json::Json() : value_(std::make_unique<Value>()) {}
-Json::Json(std::string_view text) : Json(Value::of(to_utf8(text))) {}
+Json::Json(std::string_view text) : Json(Value::of(internal::escape_invalid_utf8(text))) {}
 Json::Json(Json&& other) noexcept = default;
 Json& Json::operator=(Json&& other) noexcept = default;
 Json::~Json() = default;
@@ -82,7 +82,8 @@ Json Json::scalar(double value) {
 
 Json&& Json::set(std::string_view key, Json value) {
   // Appended directly, since operator[] would search all the keys so far.
-  value_->tree.get_ref<Tree::object_t&>().emplace_back(to_utf8(key), std::move(value.value_->tree));
+  value_->tree.get_ref<Tree::object_t&>().emplace_back(internal::escape_invalid_utf8(key),
+                                                       std::move(value.value_->tree));
   return std::move(*this);
 }
 

@@ -28,7 +28,7 @@ void Table::print(std::ostream& out) const {
   std::vector<bool> used(columns_.size());
   for (size_t row = 0; row < rows_.size(); ++row) {
     for (size_t column = 0; column < columns_.size(); ++column) {
-      const size_t width = display_width(rows_[row][column]);
+      const size_t width = internal::display_width(rows_[row][column]);
       if (width <= kWidestColumn) widths[column] = std::max(widths[column], width);
       if (row > 0 && width > 0) used[column] = true;
     }
@@ -38,7 +38,8 @@ void Table::print(std::ostream& out) const {
     for (size_t column = 0; column < columns_.size(); ++column) {
       if (!used[column]) continue;
       const std::string& cell = cells[column];
-      const std::string pad(widths[column] - std::min(widths[column], display_width(cell)), ' ');
+      const std::string pad(
+          widths[column] - std::min(widths[column], internal::display_width(cell)), ' ');
       line += (columns_[column].align == kRight ? pad + cell : cell + pad) + "  ";
     }
     line.erase(line.find_last_not_of(' ') + 1);

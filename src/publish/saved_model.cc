@@ -8,8 +8,8 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "checkpoint/v2/part.h"
-#include "format/utf8.h"
 #include "io/files.h"
 #include "io/path.h"
 #include "publish/graphs.h"
@@ -76,7 +76,7 @@ absl::Status export_variables(FileSystem& fs, const Variables& variables,
     return absl::InvalidArgumentError("the path must end in the name of a new directory");
   }
   for (const std::string& tag : options.tags) {
-    if (is_well_formed_utf8(tag)) continue;
+    if (is_utf8(tag)) continue;
     return absl::InvalidArgumentError(cat("the tag ", quote(tag), " is not UTF-8"));
   }
   TFCKPT_ASSIGN_OR_RETURN(std::vector<TensorView> views, variables.views());

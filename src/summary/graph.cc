@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/text.h"
-#include "format/utf8.h"
+#include "base/utf8.h"
 #include "summary/tags.h"
 #include "tfckpt/names.h"
 #include "tfckpt/status_macros.h"
@@ -32,7 +32,7 @@ std::string enclosing_scope(std::string_view name) {
 
 // A variable may have any name, and a node may not.
 std::string unused_node_name(std::string_view wanted, std::set<std::string>& taken) {
-  std::string name = internal::repair_utf8(wanted);
+  std::string name = internal::replace_invalid_utf8(wanted);
   std::replace_if(
       name.begin(), name.end(), [](char c) { return c == ':' || c == '^'; }, '_');
   while (!taken.insert(name).second) name += '_';
@@ -94,8 +94,8 @@ absl::Status Graph::status() const {
       return refuse(node, "needs a name, without ':' or '^'");
     }
     if (node.op.empty()) return refuse(node, "needs an op");
-    if (!internal::is_well_formed_utf8(node.name) || !internal::is_well_formed_utf8(node.op) ||
-        !internal::is_well_formed_utf8(node.device)) {
+    if (!internal::is_utf8(node.name) || !internal::is_utf8(node.op) ||
+        !internal::is_utf8(node.device)) {
       return refuse(node, "has a name, op or device that is not UTF-8");
     }
     if (!names.insert(node.name).second) return refuse(node, "appears twice");

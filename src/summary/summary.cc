@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "base/utf8.h"
 #include "format/events/histogram.h"
 #include "summary/images.h"
 #include "summary/tags.h"
@@ -44,7 +45,7 @@ Summary& Summary::image(std::string_view tag, Numbers pixels, const Shape& shape
 
 Summary& Summary::text(std::string_view tag, std::string_view markdown) {
   SummaryValue value{std::string(tag), {}};
-  value.data.emplace<Text>().cells.push_back(internal::repair_utf8(markdown));
+  value.data.emplace<Text>().cells.push_back(internal::replace_invalid_utf8(markdown));
   return add(std::move(value));
 }
 
@@ -56,7 +57,8 @@ Summary& Summary::table(std::string_view tag, const std::vector<std::vector<std:
       return fail(tag, absl::InvalidArgumentError(cat("row ", row, " has ", rows[row].size(),
                                                       " cells, but row 0 has ", columns)));
     }
-    for (const std::string& cell : rows[row]) table.cells.push_back(internal::repair_utf8(cell));
+    for (const std::string& cell : rows[row])
+      table.cells.push_back(internal::replace_invalid_utf8(cell));
   }
   if (table.cells.empty()) return fail(tag, absl::InvalidArgumentError("a table needs a cell"));
   return add({std::string(tag), std::move(table)});

@@ -10,8 +10,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "format/events/event_encoder.h"
-#include "format/utf8.h"
 #include "io/files.h"
 #include "io/path.h"
 #include "os/mutex.h"
@@ -86,8 +86,7 @@ absl::Status find_stale_tags(const SummaryStream& stream, int64_t first_step,
     if (event->step < first_step) continue;
     for (const SummaryValue& value : event->values) {
       const Series::Kind kind = series_kind(value);
-      if (kind != Series::Kind::kOther && is_well_formed_utf8(value.tag))
-        stale.emplace(value.tag, kind);
+      if (kind != Series::Kind::kOther && is_utf8(value.tag)) stale.emplace(value.tag, kind);
     }
   }
 }
@@ -168,7 +167,7 @@ absl::Status SummaryWriter::graph(const Variables& variables) {
 }
 
 SummaryWriter SummaryWriter::scope(std::string_view name) const {
-  return {stream_, scope_ + internal::repair_utf8(internal::scope_prefix(name))};
+  return {stream_, scope_ + internal::replace_invalid_utf8(internal::scope_prefix(name))};
 }
 
 absl::Status SummaryWriter::resume_after(int64_t step) {
@@ -199,8 +198,9 @@ absl::Status SummaryWriter::resume_after(int64_t step) {
 
 absl::Status SummaryWriter::mark_checkpoint(PathView prefix, int64_t step) {
   TFCKPT_ASSIGN_OR_RETURN(const auto stamp, internal::stamp_event(stream_.get(), step));
-  absl::Status status = internal::push_encoded(
-      *stream_, [&] { return internal::checkpoint_record(stamp, internal::repair_utf8(prefix)); });
+  absl::Status status = internal::push_encoded(*stream_, [&] {
+    return internal::checkpoint_record(stamp, internal::replace_invalid_utf8(prefix));
+  });
   status.Update(stream_->queue.start_flush(std::chrono::seconds(0)));
   return status;
 }

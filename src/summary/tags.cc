@@ -3,20 +3,9 @@
 #include <cstddef>
 
 #include "base/text.h"
-#include "format/utf8.h"
+#include "base/utf8.h"
 
 namespace tfckpt::internal {
-
-std::string repair_utf8(std::string_view text) {
-  std::string repaired;
-  repaired.reserve(text.size());
-  while (!text.empty()) {
-    const size_t size = utf8_character_size(text);
-    repaired += size == 0 ? std::string_view("\xEF\xBF\xBD") : text.substr(0, size);
-    text.remove_prefix(size == 0 ? 1 : size);
-  }
-  return repaired;
-}
 
 absl::Status check_tag(std::string_view tag) {
   constexpr size_t kLongestTag = size_t{64} << 10;
@@ -24,8 +13,8 @@ absl::Status check_tag(std::string_view tag) {
   if (tag.size() > kLongestTag) {
     return absl::InvalidArgumentError(cat("the tag ", quote(tag), " is above the limit of 64 KiB"));
   }
-  if (!is_well_formed_utf8(tag)) {
-    return absl::InvalidArgumentError(cat("the tag ", quote(repair_utf8(tag)), " is not UTF-8"));
+  if (!is_utf8(tag)) {
+    return absl::InvalidArgumentError(cat("the tag ", quote(tag), " is not UTF-8"));
   }
   return absl::OkStatus();
 }

@@ -11,9 +11,6 @@
 
 namespace tfckpt::internal {
 
-// `text` with U+FFFD for each byte that is no part of a character.
-std::string repair_utf8(std::string_view text);
-
 // InvalidArgument unless `tag` is UTF-8 of 1 byte to 64 KiB.
 absl::Status check_tag(std::string_view tag);
 

@@ -69,7 +69,8 @@ TEST_F(CommandTest, InspectTakesItsFlagsInEverySpelling) {
 
 TEST(TextTest, EscapesControlsAndWhatIsNotUtf8) {
   EXPECT_EQ(printable("é层🙂 \t\x1b\x7f\xc2\x9b"), "é层🙂 \\t\\x1b\\x7f\\u009b");
-  EXPECT_EQ(to_utf8("\xc0\xaf|\xed\xa0\x80|\xe2\x82"), "\\xc0\\xaf|\\xed\\xa0\\x80|\\xe2\\x82");
+  EXPECT_EQ(internal::escape_invalid_utf8("\xc0\xaf|\xed\xa0\x80|\xe2\x82"),
+            "\\xc0\\xaf|\\xed\\xa0\\x80|\\xe2\\x82");
 }
 
 TEST(TextTest, SizesTakeTheUnitThatTheyRoundTo) {

@@ -54,6 +54,7 @@ def test_fetch_content(tmp_path):
         ("Protobuf", "libprotobuf-dev protobuf-compiler"),
         ("Snappy", "libsnappy-dev"),
         ("ZLIB", "zlib1g-dev"),
+        ("utf8proc", "libutf8proc-dev"),
         ("CLI11", "libcli11-dev"),
         ("nlohmann_json", "nlohmann-json3-dev"),
         ("GTest", "libgtest-dev libgmock-dev"),

@@ -115,7 +115,7 @@ class NpyArray {
   absl::StatusOr<std::string> from_utf32(const std::string& units) const {
     std::string text;
     for (size_t at = 0; at < units.size(); at += 4) {
-      if (!append_utf8(static_cast<uint32_t>(little_endian_at(units, at, 4)), text)) {
+      if (!internal::append_utf8(static_cast<uint32_t>(little_endian_at(units, at, 4)), text)) {
         return file_.damaged(quote(member_.name) + " holds text that is not Unicode");
       }
     }

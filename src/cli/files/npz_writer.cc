@@ -45,7 +45,7 @@ absl::StatusOr<std::string> npz_objection(const LazyTensor& tensor) {
   if (tensor.shape.rank() > kMostNumpyAxes) {
     return absl::StrCat("NumPy allows only ", kMostNumpyAxes, " axes");
   }
-  if (!is_utf8(tensor.name)) return "its name is not UTF-8";
+  if (!internal::is_utf8(tensor.name)) return "its name is not UTF-8";
   if (absl::StrContains(tensor.name, '\0')) return "NumPy would cut its name at the NUL";
   if ((tensor.name + kNpyExtension).size() > zip::kLongestField) {
     return "its name is too long for a zip archive";

@@ -128,7 +128,7 @@ std::string safetensors_objection(const LazyTensor& tensor) {
     return "safetensors has no " + dtype_name(tensor.dtype);
   }
   if (tensor.name == kSafetensorsMetadataKey) return "safetensors reserves this name";
-  return is_utf8(tensor.name) ? "" : "its name is not UTF-8";
+  return internal::is_utf8(tensor.name) ? "" : "its name is not UTF-8";
 }
 
 absl::Status write_safetensors(std::vector<LazyTensor> tensors,

@@ -113,7 +113,7 @@ void Destination::add_options(Usage& usage) {
       .add({"--metadata", "KEY=VALUE", "For .safetensors: add this to the header.",
             Arity::kRepeated, [this](const std::string& word) {
               const size_t equals = word.find('=');
-              if (equals == std::string::npos || !is_utf8(word)) {
+              if (equals == std::string::npos || !internal::is_utf8(word)) {
                 return absl::InvalidArgumentError(quote(word) + " is not KEY=VALUE in UTF-8");
               }
               metadata[word.substr(0, equals)] = word.substr(equals + 1);

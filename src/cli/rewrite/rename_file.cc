@@ -35,7 +35,7 @@ absl::StatusOr<std::string> from_utf16(std::string_view bytes, size_t high_byte)
       at += 2;
       code = 0x10000 + ((code & 0x3ff) << 10 | (unit(at) & 0x3ff));
     }
-    if (at + 2 > bytes.size() || !append_utf8(code, text)) {
+    if (at + 2 > bytes.size() || !internal::append_utf8(code, text)) {
       return absl::InvalidArgumentError("it starts as UTF-16 but does not go on so");
     }
   }
@@ -46,7 +46,7 @@ absl::StatusOr<std::string> decode_rename_text(std::string_view bytes) {
   if (bytes.substr(0, 2) == "\xff\xfe") return from_utf16(bytes.substr(2), 1);
   if (bytes.substr(0, 2) == "\xfe\xff") return from_utf16(bytes.substr(2), 0);
   if (bytes.substr(0, 3) == "\xef\xbb\xbf") bytes.remove_prefix(3);
-  if (is_utf8(bytes) && bytes.find('\0') == bytes.npos) return std::string(bytes);
+  if (internal::is_utf8(bytes) && bytes.find('\0') == bytes.npos) return std::string(bytes);
   return absl::InvalidArgumentError("it is not UTF-8 text; save it as that");
 }
 

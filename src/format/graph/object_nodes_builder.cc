@@ -6,9 +6,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "format/graph/object_keys.h"
 #include "format/graph/object_nodes.h"
-#include "format/utf8.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
@@ -35,7 +35,7 @@ class ObjectNodesBuilder {
 
   absl::StatusOr<std::vector<ObjectNode>> build(absl::Span<const std::string_view> names) && {
     for (const std::string_view name : names) {
-      if (!is_well_formed_utf8(name)) {
+      if (!is_utf8(name)) {
         return absl::InvalidArgumentError(cat("the name ", quote(name),
                                               " is not UTF-8, so TensorFlow ",
                                               "could not read an object graph that has it"));
