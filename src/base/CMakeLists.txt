@@ -7,5 +7,6 @@ tfckpt_room(
   log.cc
   parallel.cc
   text.cc
+  text_file.cc
   utf8.cc
 )

@@ -59,6 +59,17 @@ bool is_utf8(std::string_view bytes) {
   return true;
 }
 
+bool has_invisible_character(std::string_view text) {
+  while (!text.empty()) {
+    const int32_t code = take_character(text).code.value_or('?');
+    const utf8proc_category_t category = utf8proc_category(code);
+    if (code != ' ' && category >= UTF8PROC_CATEGORY_ZS && category <= UTF8PROC_CATEGORY_CF) {
+      return true;
+    }
+  }
+  return false;
+}
+
 bool append_utf8(uint32_t code, std::string& text) {
   const auto character = static_cast<int32_t>(code);
   if (!utf8proc_codepoint_valid(character)) return false;

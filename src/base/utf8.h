@@ -12,6 +12,9 @@ namespace tfckpt::internal {
 
 bool is_utf8(std::string_view bytes);
 
+// Whether `text` holds a control, a formatting character, or any space but the plain one.
+bool has_invisible_character(std::string_view text);
+
 // Returns false, and appends nothing, if `code` is not a Unicode character.
 bool append_utf8(uint32_t code, std::string& text);
 

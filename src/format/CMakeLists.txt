@@ -1,6 +1,5 @@
 tfckpt_room(
   byte_stream.cc
-  edited_text.cc
   sniff.cc
   bundle/bundle_index_decoder.cc
   bundle/bundle_index_encoder.cc
@@ -17,6 +16,7 @@ tfckpt_room(
   graph/object_keys.cc
   graph/object_nodes.cc
   graph/object_nodes_builder.cc
+  run/edited_state.cc
   run/ledger.cc
   run/state_file.cc
   table/block_stream.cc

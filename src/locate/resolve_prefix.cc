@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "checkpoint/file_names.h"
 #include "checkpoint/open.h"
-#include "format/edited_text.h"
 #include "format/sniff.h"
 #include "format/table/table.h"
 #include "io/files.h"
@@ -65,7 +64,9 @@ absl::StatusOr<bool> is_state_file(FileSystem& fs, const std::string& path,
   if (base_name(path) == latest_filename || base_name(path) == kDefaultLatestFilename) return true;
   std::string start(std::min<uint64_t>(size, 4 * kSniffBytes), '\0');
   TFCKPT_RETURN_IF_ERROR(read_at(0, start));
-  return decode_edited_text(start).find("model_checkpoint_path") != std::string::npos;
+  // Without its NULs, ASCII is the same in every encoding that a state file may have.
+  start.erase(std::remove(start.begin(), start.end(), '\0'), start.end());
+  return start.find("model_checkpoint_path") != std::string::npos;
 }
 
 absl::StatusOr<std::string> resolve_other_file(FileSystem& fs, const std::string& path,

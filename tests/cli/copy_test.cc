@@ -78,8 +78,12 @@ TEST_F(CommandTest, ReadsARenameFileAsPeopleSaveIt) {
   write("m", {{"a b", tensor<int>({1})}, {"c", tensor<int>({2})}});
   for (const std::string& text :
        Words{"a b\tx\nc\té\n", "\xef\xbb\xbfOld name;New name\r\n\r\na b;x;\r\nc ; é\r\n;;\r\n",
-             "# why\ra b -> x  # because\r'c' é", "\"a b\",\"x\"\nc:0,é", "a b: x\nc = é",
-             "sep=;\nNEW;why;OLD\nx;;a b\né;shorter;c", R"( {"a b": "x", "c": "\u00e9"})",
+             "# why\ra b -> x  # because\r\"c\" é", "\"a b\",\"x\"\nc:0,é", "a b=x\nc = é",
+             "NEW;why;OLD\nx;#1;a b\né;shorter, I think;c",
+             "old,new,remark\r\na b,x,one; two\tthree -> four\r\nc,é,'tis 5\" = #2\r\n",
+             "old,new,remark,\na b,x,\"one, \"\"two\"\"\r\n\n# three\",\n,,,\nc,é,,untitled\n",
+             ",old,new\n0,a b,x # why\n1,c,é", "why\told\tnew\n,;\ta b\tx\n\tc\té",
+             R"( {"a b": "x", "c": "\u00e9"})",
              std::string("\xff\xfe"
                          "a\0 \0b\0,\0x\0\n\0c\0,\0\xe9\0",
                          20)}) {
@@ -99,6 +103,18 @@ TEST_F(CommandTest, ReadsARenameFileAsPeopleSaveIt) {
                                           {"c x y", "line 1"},
                                           {"c ->", "line 1"},
                                           {"c,\xe9", "UTF-8"},
+                                          {"\rc,\xe9", "line 2 is not UTF-8"},
+                                          {std::string("c\0,\0x\0", 6), "byte-order mark"},
+                                          {"c=>x", "separator"},
+                                          {"c,'x'", "double quotes"},
+                                          {"c,x;y", "separator"},
+                                          {"c,x\u00A0", "invisible"},
+                                          {"old,new\nc,\"x\n\"", "line break"},
+                                          {"old,new,why\nc,x,\"a\nb\"\nd,y", "line 4"},
+                                          {"old,new,why\nc,x,a,b", "4 fields"},
+                                          {"old,new,why\nc,x,\"a\na b,y,", "never closed"},
+                                          {"old\t\tnew\twhy\nc\tx\tshorter", "no title"},
+                                          {"old,new\nc;x", "lacks"},
                                           {"# none", "no tensor"},
                                           {"{\"c\": 1}", "not a name"}}) {
     test::set_file_contents("map", text);

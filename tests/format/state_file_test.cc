@@ -82,16 +82,35 @@ TEST(StateFileTest, UndoesWhatEditorsDo) {
   }
 }
 
-TEST(StateFileTest, ReadsWideEncodingsWithOrWithoutAMark) {
+TEST(StateFileTest, ReadsWideEncodingsByTheirMark) {
   for (const bool big_endian : {false, true}) {
-    for (const std::u16string mark : {u"", u"\uFEFF"}) {
-      const auto in_16 =
-          parse_state_file(widened(mark + u"model_checkpoint_path: 'è模😀'\r\n", 2, big_endian));
+    for (const std::string& padding : {std::string(), std::string(7, '\0'), std::string("\x1A")}) {
+      const auto in_16 = parse_state_file(
+          widened(u"\uFEFFmodel_checkpoint_path: 'è模😀'\r\n", 2, big_endian) + padding);
       EXPECT_EQ(in_16.value().model_checkpoint_path, "è模😀");
       const auto in_32 =
-          parse_state_file(widened(mark + u"model_checkpoint_path: 'è模'", 4, big_endian));
+          parse_state_file(widened(u"\uFEFFmodel_checkpoint_path: 'è模'", 4, big_endian) + padding);
       EXPECT_EQ(in_32.value().model_checkpoint_path, "è模");
     }
+    EXPECT_ERROR(parse_state_file(widened(u"model_checkpoint_path: 'm'\n", 2, big_endian)),
+                 kDataLoss, "without a byte-order mark");
+    EXPECT_ERROR(parse_state_file(widened(u"\uFEFF\r\n#\xD800\n", 2, big_endian)), kDataLoss,
+                 "line 2 is not UTF-16");
+  }
+}
+
+TEST(StateFileTest, KeepsCurlyQuotesAndSpecialSpacesInsideAPath) {
+  for (const std::string path : {"Bob\u2019s\u00A0run", "\u201Cm\u201D #1"}) {
+    EXPECT_EQ(newest_in("\"" + path + "\"\n"), path);
+  }
+  EXPECT_EQ(newest_in("\u201CBob\u2019s\u201D"), "Bob\u2019s");
+  EXPECT_EQ(newest_in("\u00A0模-1\u00A0 # why"), "模-1");
+}
+
+TEST(StateFileTest, RefusesAPathThatItWouldHaveToGuess) {
+  for (const std::string value :
+       {"\u3000\"m\"", "\u200Bm", "r\"m\"", "my \"m\"", "m\u201D", "\x93m\x94", "\"mod\xE8le\""}) {
+    EXPECT_ERROR(parse_state_file("\nmodel_checkpoint_path: " + value), kDataLoss, "line 2");
   }
 }
 
@@ -101,6 +120,8 @@ TEST(StateFileTest, TakesAWindowsPathWithOrWithoutEscapes) {
     EXPECT_EQ(newest_in(value), R"(D:\runs\new\m-1)");
   }
   EXPECT_EQ(newest_in(R"("a:\346\250\241-1")"), "a:模-1");
+  EXPECT_EQ(newest_in(R"("a:\"b")"), "a:\"b");
+  EXPECT_EQ(newest_in(R"("..\runs\m-1")"), R"(..\runs\m-1)");
   EXPECT_EQ(newest_in(R"(".\x y\users\m-1")"), R"(.\x y\users\m-1)");
 }
 
@@ -142,7 +163,7 @@ TEST(StateFileTest, SaysWhatIsWrongAndPrintsNothing) {
   };
   testing::internal::CaptureStderr();
   for (const auto& [text, cause] : cases) EXPECT_ERROR(parse_state_file(text), kDataLoss, cause);
-  EXPECT_EQ(newest_in("\"mod\xE8le\""), "mod\xE8le");
+  EXPECT_EQ(newest_in(R"("mod\350le")"), "mod\xE8le");
   EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
 }
 

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <optional>
 #include <set>
-#include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/erase.h"
+#include "base/text_file.h"
 #include "cli/json.h"
 #include "cli/text.h"
 #include "tfckpt/status_macros.h"
@@ -19,75 +19,64 @@
 namespace tfckpt::cli {
 namespace {
 
-using Fields = std::vector<std::string>;
+using internal::cat;
 using NameMap = std::map<std::string, std::string>;
 
-absl::StatusOr<std::string> from_utf16(std::string_view bytes, size_t high_byte) {
-  const auto unit = [&](size_t at) -> uint32_t {
-    if (at + 2 > bytes.size()) return 0;
-    return static_cast<uint8_t>(bytes[at + high_byte]) * 256u +
-           static_cast<uint8_t>(bytes[at + 1 - high_byte]);
-  };
+constexpr std::array<const char*, 6> kSeparators = {"->", "\t", ",", ";", "=", " "};
+
+struct Field {
   std::string text;
-  for (size_t at = 0; at < bytes.size(); at += 2) {
-    uint32_t code = unit(at);
-    if (code >> 10 == 0x36 && unit(at + 2) >> 10 == 0x37) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3ff) << 10 | (unit(at) & 0x3ff));
-    }
-    if (at + 2 > bytes.size() || !internal::append_utf8(code, text)) {
-      return absl::InvalidArgumentError("it starts as UTF-16 but does not go on so");
-    }
-  }
-  return text;
-}
+  bool quoted = false;
+};
+using Row = std::vector<Field>;
 
-absl::StatusOr<std::string> decode_rename_text(std::string_view bytes) {
-  if (bytes.substr(0, 2) == "\xff\xfe") return from_utf16(bytes.substr(2), 1);
-  if (bytes.substr(0, 2) == "\xfe\xff") return from_utf16(bytes.substr(2), 0);
-  if (bytes.substr(0, 3) == "\xef\xbb\xbf") bytes.remove_prefix(3);
-  if (internal::is_utf8(bytes) && bytes.find('\0') == bytes.npos) return std::string(bytes);
-  return absl::InvalidArgumentError("it is not UTF-8 text; save it as that");
-}
-
-// Removes a name in quotes from the start of `line`. Two quotes in a row stand for one.
-std::optional<std::string> take_quoted(absl::string_view& line) {
-  const char mark = line[0];
-  std::string name;
-  for (size_t at = 1; at < line.size(); ++at) {
-    if (line[at] == mark && (++at == line.size() || line[at] != mark)) {
-      line.remove_prefix(at);
-      return name;
+// Takes a field in double quotes off `text`. Two quotes in a row stand for one.
+std::optional<std::string> take_quoted(absl::string_view& text) {
+  std::string field;
+  for (size_t at = 1; at < text.size(); ++at) {
+    if (text[at] == '"' && (++at == text.size() || text[at] != '"')) {
+      text.remove_prefix(at);
+      return field;
     }
-    name += line[at];
+    field += text[at];
   }
   return std::nullopt;
 }
 
-// The fields up to any comment. Nothing if the quotes make no sense, or if a field without
-// them holds what could be the real separator.
-std::optional<Fields> split_fields(absl::string_view line, absl::string_view separator) {
-  Fields fields;
-  while (true) {
-    line.remove_prefix(
-        std::min(line.find_first_not_of(separator == "\t" ? " " : " \t"), line.size()));
-    if (line.empty() || line[0] == '#') return fields;
+// Takes a row off `text`, up to its line feed. That is one line, unless a field in quotes has
+// several. In a field before `first_comment_column`, a # is ordinary text.
+absl::StatusOr<Row> take_row(absl::string_view& text, absl::string_view separator,
+                             size_t first_comment_column = 0) {
+  Row row;
+  for (bool more = true; more;) {
+    text.remove_prefix(
+        std::min(text.find_first_not_of(separator == "\t" ? " " : " \t"), text.size()));
     std::optional<std::string> quoted;
-    if ((line[0] == '"' || line[0] == '\'') && !(quoted = take_quoted(line))) return std::nullopt;
-    const absl::string_view field = line.substr(0, line.find(separator));
-    const size_t comment = std::min(field.find(" #"), field.find("\t#"));
-    const std::string bare(absl::StripAsciiWhitespace(field.substr(0, comment)));
-    if (quoted ? !bare.empty() : bare.find_first_of(",;\t") != bare.npos) return std::nullopt;
-    fields.push_back(quoted.value_or(bare));
-    if (comment != field.npos) return fields;
-    line.remove_prefix(std::min(field.size() + separator.size(), line.size()));
+    if (absl::StartsWith(text, "\"") && !(quoted = take_quoted(text))) {
+      return absl::InvalidArgumentError("a double quote is never closed");
+    }
+    size_t end = 0;
+    for (; end < text.size() && text[end] != '\n'; ++end) {
+      const bool comment = text[end] == '#' && row.size() >= first_comment_column &&
+                           (end == 0 || text[end - 1] == ' ' || text[end - 1] == '\t');
+      if (comment || absl::StartsWith(text.substr(end), separator)) break;
+    }
+    const std::string bare(absl::StripAsciiWhitespace(text.substr(0, end)));
+    if (quoted && !bare.empty()) {
+      return absl::InvalidArgumentError(cat(quote(bare), " follows a closing quote"));
+    }
+    row.push_back({quoted.value_or(bare), quoted.has_value()});
+    text.remove_prefix(end);
+    more = absl::ConsumePrefix(&text, separator);
   }
+  text.remove_prefix(std::min(text.find('\n'), text.size()));
+  return row;
 }
 
 // The column whose title is one of `words`, alone or before "name" or "key".
-std::optional<size_t> find_column(const Fields& titles, const std::set<std::string>& words) {
+std::optional<size_t> find_column(const Row& titles, const std::set<std::string>& words) {
   for (size_t column = 0; column < titles.size(); ++column) {
-    const std::string title = absl::AsciiStrToLower(titles[column]);
+    const std::string title = absl::AsciiStrToLower(titles[column].text);
     const std::string word = title.substr(0, title.find_first_of(" _-"));
     const std::string rest = title.substr(std::min(word.size() + 1, title.size()));
     if (words.count(word) > 0 && (rest.empty() || rest == "name" || rest == "key")) return column;
@@ -101,87 +90,140 @@ absl::Status add_rename(const std::string& from, const std::string& to, const Te
   const std::string& kept = names.emplace(tensor.name, to).first->second;
   if (kept == to) return absl::OkStatus();
   return absl::InvalidArgumentError(
-      absl::StrCat(quote(from), " is renamed to both ", quote(kept), " and ", quote(to)));
+      cat(quote(from), " is renamed to both ", quote(kept), " and ", quote(to)));
 }
 
-class RenameLines {
- public:
-  RenameLines(const TensorFile& source, NameMap& names) : source_(source), names_(names) {}
+// A misread old name is no tensor's, but nothing would reveal a misread new one. So it may not
+// hold what looks like a separator or a kind of quote that this format lacks.
+absl::Status check_new_name(const Field& name) {
+  const std::string& text = name.text;
+  if (absl::StrContains(text, '\n')) {
+    return absl::InvalidArgumentError(cat("the new name ", quote(text), " has a line break"));
+  }
+  if (name.quoted) return absl::OkStatus();
+  if (internal::has_invisible_character(text)) {
+    return absl::InvalidArgumentError(cat(
+        "the new name ", quote(text), " holds a tab, a special space or an invisible character"));
+  }
+  bool suspect = text.find_first_of(",;") != std::string::npos;
+  for (const char* mark : {">", "'", "`", "\u2018", "\u2019", "\u201C", "\u201D", "\u201E"}) {
+    suspect = suspect || absl::StartsWith(text, mark);
+  }
+  if (suspect) {
+    return absl::InvalidArgumentError(
+        cat("the new name ", quote(text), " seems to hold a separator or a quote mark; ",
+            "if they belong to it, put it in straight double quotes"));
+  }
+  return absl::OkStatus();
+}
 
-  absl::Status add(const std::string& line) {
-    if (is_decoration(line) || (!has_header() && names_.empty() && take_header(line)))
-      return absl::OkStatus();
-    return has_header() ? add_by_header(line, header_) : add_pair(line);
+// Reads the form of the file that is not JSON.
+class RenameTable {
+ public:
+  RenameTable(const TensorFile& source, NameMap& names) : source_(source), names_(names) {}
+
+  absl::Status read(absl::string_view text) {
+    for (int64_t line = 1; !text.empty(); ++line) {
+      const absl::string_view start = text;
+      TFCKPT_RETURN_IF_ERROR(annotate(take_entry(text), cat("line ", line)));
+      line += std::count(start.begin(), start.end() - text.size(), '\n');
+      absl::ConsumePrefix(&text, "\n");
+    }
+    return absl::OkStatus();
   }
 
  private:
   struct Header {
     const char* separator;
-    size_t columns;
+    Row titles;
     size_t from;
     size_t to;
   };
 
-  static constexpr std::array<const char*, 10> kSeparators = {
-      "->", "=>", "\xe2\x86\x92", "\t", ",", ";", "|", "=", ": ", " "};
-
-  static absl::Status misshapen(const std::string& line) {
-    return absl::InvalidArgumentError(
-        quote(line) + " is not an old and a new name; start the line with # to leave it out");
+  absl::Status take_entry(absl::string_view& text) {
+    const absl::string_view line = text.substr(0, text.find('\n'));
+    // A spreadsheet writes an empty row as nothing but separators.
+    if (line.find_first_not_of(" \t,;\"") == line.npos ||
+        absl::StartsWith(absl::StripLeadingAsciiWhitespace(line), "#")) {
+      text.remove_prefix(line.size());
+      return absl::OkStatus();
+    }
+    if (header_) return take_by_header(text, *header_);
+    if (names_.empty() && take_header(text)) return absl::OkStatus();
+    text.remove_prefix(line.size());
+    return add_pair(line);
   }
 
-  // An empty row, a comment, a spreadsheet's "sep=;" or a Markdown fence.
-  static bool is_decoration(const std::string& line) {
-    const size_t start = line.find_first_not_of(" \t,;\"");
-    return start == line.npos || absl::StartsWith(absl::StripLeadingAsciiWhitespace(line), "#") ||
-           absl::StartsWith(line, "```") ||
-           (absl::StartsWith(line, "sep=") && line.size() == 5 &&
-            !absl::ascii_isalnum(static_cast<uint8_t>(line[4])));
-  }
-
-  bool has_header() const { return header_.columns > 0; }
-
-  bool take_header(const std::string& line) {
+  bool take_header(absl::string_view& text) {
     for (const char* separator : kSeparators) {
-      const Fields titles = split_fields(line, separator).value_or(Fields());
+      absl::string_view rest = text;
+      const Row titles = take_row(rest, separator).value_or(Row());
       const auto from = find_column(titles, {"old", "from", "source", "src", "before", "original"});
       const auto to = find_column(titles, {"new", "to", "target", "dst", "after", "destination"});
-      if (from && to && source_.find_exact(titles[0]) == nullptr) {
-        header_ = Header{separator, titles.size(), *from, *to};
+      if (from && to && source_.find_exact(titles[0].text) == nullptr) {
+        header_ = Header{separator, titles, *from, *to};
+        text = rest;
         return true;
       }
     }
     return false;
   }
 
-  absl::Status add_by_header(const std::string& line, const Header& header) {
-    Fields fields = split_fields(line, header.separator).value_or(Fields());
-    fields.resize(std::max({fields.size(), header.from + 1, header.to + 1}));
-    if (fields.size() > header.columns && !fields.back().empty()) return misshapen(line);
-    if (fields[header.from].empty() || fields[header.to].empty()) return misshapen(line);
-    return add_rename(fields[header.from], fields[header.to], source_, names_);
+  absl::Status take_by_header(absl::string_view& text, const Header& header) {
+    const size_t last_name = std::max(header.from, header.to);
+    TFCKPT_ASSIGN_OR_RETURN(Row row, take_row(text, header.separator, last_name));
+    while (!row.empty() && row.back().text.empty()) row.pop_back();
+    if (row.size() > header.titles.size()) {
+      return absl::InvalidArgumentError(cat("it has ", row.size(), " fields, but the header has ",
+                                            header.titles.size(), "; put a field that holds ",
+                                            quote(header.separator), " in double quotes"));
+    }
+    if (row.size() <= last_name || row[header.from].text.empty() || row[header.to].text.empty()) {
+      return absl::InvalidArgumentError(
+          cat("it lacks an old or a new name, where the header separates them by ",
+              quote(header.separator), "; start the line with # to leave it out"));
+    }
+    // Columns that were lined up by eye, with more tabs in the header than in this row.
+    for (size_t column = header.from + 1; column < header.to; ++column) {
+      if (!header.titles[column].text.empty() || row[column].text.empty()) continue;
+      return absl::InvalidArgumentError(cat(quote(row[column].text), " is under no title"));
+    }
+    TFCKPT_RETURN_IF_ERROR(check_new_name(row[header.to]));
+    return add_rename(row[header.from].text, row[header.to].text, source_, names_);
   }
 
-  // A separator may also occur in a name, so the one that gives a tensor's name wins.
-  absl::Status add_pair(const std::string& line) {
+  // A separator may also occur in a name, so the first one that leaves a tensor's name counts.
+  absl::Status add_pair(absl::string_view line) {
     absl::Status failure;
     for (const char* separator : kSeparators) {
-      Fields fields = split_fields(line, separator).value_or(Fields());
-      fields.erase(std::remove(fields.begin(), fields.end(), ""), fields.end());
-      if (fields.size() == 2) {
-        absl::Status status = add_rename(fields[0], fields[1], source_, names_);
-        if (!absl::IsNotFound(status)) return status;
-        failure.Update(status);
-      } else if (!fields.empty() && source_.find_exact(fields[0]) != nullptr) {
-        return misshapen(line);
+      absl::string_view rest = line;
+      absl::StatusOr<Row> row = take_row(rest, separator);
+      if (!row.ok()) continue;
+      internal::erase_where(*row, [](const Field& field) { return field.text.empty(); });
+      if (row->size() == 2) {
+        const absl::Status found = source_.find(row->front().text).status();
+        failure.Update(found);
+        if (!found.ok()) continue;
+        TFCKPT_RETURN_IF_ERROR(check_new_name(row->back()));
+        return add_rename(row->front().text, row->back().text, source_, names_);
+      }
+      if (!row->empty() && source_.find_exact(row->front().text) != nullptr) {
+        return not_a_pair(line);
       }
     }
-    return failure.ok() ? misshapen(line) : failure;
+    return failure.ok() ? not_a_pair(line) : failure;
+  }
+
+  static absl::Status not_a_pair(absl::string_view line) {
+    return absl::InvalidArgumentError(
+        cat(quote(internal::to_std(line)),
+            " is not an old and a new name with ->, a tab, a comma, ;, = or spaces between them. "
+            "More columns need a header such as old,new,remark, and a comment starts with #"));
   }
 
   const TensorFile& source_;
   NameMap& names_;
-  Header header_{};
+  std::optional<Header> header_;
 };
 
 absl::Status parse_rename_json(const std::string& text, const TensorFile& source, NameMap& names) {
@@ -197,18 +239,11 @@ absl::Status parse_rename_json(const std::string& text, const TensorFile& source
 }  // namespace
 
 absl::StatusOr<NameMap> parse_rename_file(std::string_view bytes, const TensorFile& source) {
-  TFCKPT_ASSIGN_OR_RETURN(const std::string text, decode_rename_text(bytes));
+  TFCKPT_ASSIGN_OR_RETURN(const std::string text, internal::decode_text_file(bytes));
   NameMap names;
-  if (absl::StartsWith(absl::StripLeadingAsciiWhitespace(text), "{")) {
-    TFCKPT_RETURN_IF_ERROR(parse_rename_json(text, source, names));
-  } else {
-    const std::vector<std::string> lines = absl::StrSplit(
-        absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}, {"\xc2\xa0", " "}}), '\n');
-    RenameLines parser(source, names);
-    for (size_t i = 0; i < lines.size(); ++i) {
-      TFCKPT_RETURN_IF_ERROR(annotate(parser.add(lines[i]), absl::StrCat("line ", i + 1)));
-    }
-  }
+  TFCKPT_RETURN_IF_ERROR(absl::StartsWith(absl::StripLeadingAsciiWhitespace(text), "{")
+                             ? parse_rename_json(text, source, names)
+                             : RenameTable(source, names).read(text));
   if (names.empty()) return absl::InvalidArgumentError("it names no tensor");
   return names;
 }

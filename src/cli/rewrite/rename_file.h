@@ -1,9 +1,9 @@
 // The file that --rename-file takes.
 //
-// It is a JSON object from old names to new, or has an old and a new name on each line,
-// with an arrow, a tab, `,`, `;`, `=`, `|`, `: ` or spaces between them. Names may be in
-// quotes, as in CSV. A header such as "new,old,remark" says which columns count. Empty lines
-// and # comments are passed over. The text is UTF-8, or UTF-16 with a byte order mark.
+// It is a JSON object from old names to new, or has an old and a new name on each line, with
+// `->`, a tab, `,`, `;`, `=` or spaces between them. Fields may be in double quotes, as in CSV.
+// A header such as "new,old,remark" fixes the separator and says which columns hold the names.
+// Empty rows and # comments are skipped. base/text_file.h says how the text is encoded.
 
 #ifndef TFCKPT_CLI_REWRITE_RENAME_FILE_H_
 #define TFCKPT_CLI_REWRITE_RENAME_FILE_H_

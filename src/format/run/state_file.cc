@@ -8,7 +8,8 @@
 #include <utility>
 
 #include "base/text.h"
-#include "format/edited_text.h"
+#include "base/text_file.h"
+#include "format/run/edited_state.h"
 #include "format/sniff.h"
 #include "tfckpt/checkpoint_state.pb.h"
 
@@ -68,12 +69,16 @@ absl::StatusOr<CheckpointState> parse_state_file(std::string_view text) {
     return absl::DataLossError(cat("it holds only ", text.size(), " NUL bytes, as after a crash"));
   }
 
+  // A crash or a block device leaves NULs at the end, and DOS its end-of-file character.
+  const absl::StatusOr<std::string> decoded = decode_text_file(text, {"\0\x1A", 2});
+  if (!decoded.ok()) return garbled_state(text, to_std(decoded.status().message()));
+
   proto::CheckpointState message;
   FirstTextError error;
   google::protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
   // Merging lets the last of several values win, as in TensorFlow.
-  if (!parser.MergeFromString(tidy_state_text(decode_edited_text(text) + "\n"), &message)) {
+  if (!parser.MergeFromString(to_strict_state_text(*decoded), &message)) {
     return garbled_state(text, error.text());
   }
   if (message.model_checkpoint_path().empty()) {
@@ -115,7 +120,8 @@ std::string print_state_file(const CheckpointState& state) {
   std::string text;
   // Printing to a string cannot fail.
   static_cast<void>(google::protobuf::TextFormat::PrintToString(message, &text));
-  // "a:" and then an escape would read back as a pasted Windows path, so escape that colon.
+  // A path that starts with "a:" and an escape would be read back as a Windows path with single
+  // backslashes (see edited_state.h). Escaping its colon prevents that.
   for (size_t at = 0; (at = text.find(":\\", at)) != std::string::npos; ++at) {
     if (text.compare(at - 4, 3, ": \"") == 0 && text[at + 2] != '\\') text.replace(at, 1, "\\072");
   }

@@ -14,8 +14,8 @@ namespace tfckpt::internal {
 
 inline constexpr uint64_t kMaxStateFileBytes = uint64_t{64} << 20;
 
-// Gives the paths as they are spelled. Takes what TensorFlow takes, and what
-// editors make of that. Timestamps that do not pair up with the paths are dropped.
+// Gives the paths as they are spelled. Takes what TensorFlow takes, and the edits that
+// docs/formats.md lists. Timestamps that do not pair up with the paths are dropped.
 // DataLoss, with the line and the cause, if it makes no sense or names no checkpoint.
 absl::StatusOr<CheckpointState> parse_state_file(std::string_view text);
 
