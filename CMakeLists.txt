@@ -47,7 +47,7 @@ target_link_libraries(tfckpt
           Iconv::Iconv utf8proc::utf8proc)
 
 include(proto/Protos.cmake)
-foreach(room base tensor io format checkpoint locate publish store saver inspect summary train)
+foreach(room os base tensor io format checkpoint locate publish store saver inspect summary train)
   add_subdirectory(src/${room})
 endforeach()
 

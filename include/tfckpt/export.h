@@ -1,4 +1,4 @@
-// Which symbols a shared build exports. No other public header uses a compiler extension.
+// Which symbols a shared build exports. No other public header names a compiler's attributes.
 
 #ifndef TFCKPT_EXPORT_H_
 #define TFCKPT_EXPORT_H_

@@ -35,7 +35,7 @@ INLINE_ONLY = {"os/mutex.h"}
 ENCODED = {"checkpoint_state.h", "event_reader.h", "graph.h", "object_graph.h", "summary.h"}
 
 # The folders that implement a public header in files of other names.
-OWNERS = {"file_system.h": "io", "log.h": "base", "source.h": "tensor"}
+OWNERS = {"file_system.h": "os", "log.h": "base", "source.h": "tensor"}
 
 ADAPTERS = {"cuda.h", "dlpack.h", "eigen.h", "mpi.h", "torch.h"}
 

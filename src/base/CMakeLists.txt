@@ -1,9 +1,6 @@
 tfckpt_room(
   buffer.cc
-  cgroup.cc
   crc32c.cc
-  crc32c_arm.cc
-  crc32c_x86.cc
   log.cc
   parallel.cc
   text.cc

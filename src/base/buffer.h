@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "tfckpt/internal/huge_pages.h"
 
 namespace tfckpt::internal {
 
@@ -33,19 +34,12 @@ class Buffer {
   size_t size_ = 0;
 };
 
-// Asks for huge pages behind heap memory that is about to be filled for the first time.
-// Page faults otherwise cost more than filling it.
-void prefer_huge_pages(void* data, size_t size);
-
+// Reserves room in a vector that is about to be filled, with fewer page faults.
 template <typename T>
 void reserve_on_huge_pages(std::vector<T>& list, size_t count) {
   list.reserve(count);
   prefer_huge_pages(list.data(), count * sizeof(T));
 }
-
-// How much more memory the process can touch before the system or its cgroup
-// runs out. The largest uint64_t if that is unknown.
-uint64_t available_memory();
 
 // memcpy for bytes that will not be read soon: it leaves the caches alone.
 void streaming_copy(void* to, const void* from, size_t size);

@@ -1,37 +1,22 @@
 #include "base/parallel.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
-#include <cmath>
 #include <exception>
 #include <limits>
-#include <optional>
 #include <thread>
 #include <utility>
 #include <vector>
 
-#include "base/cgroup.h"
 #include "os/mutex.h"
+#include "os/process.h"
 
 namespace tfckpt::internal {
-
-int usable_cores() {
-  int cores = static_cast<int>(std::thread::hardware_concurrency());
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
-#endif
-  static const std::optional<double> quota = core_quota();
-  if (quota && *quota < cores) cores = static_cast<int>(std::ceil(*quota));
-  return std::max(cores, 1);
-}
 
 int compute_threads(int max_threads) {
   // More than this only queue for the memory bus, unless the user knows better.
   constexpr int kDefaultMost = 8;
-  return std::min(usable_cores(), max_threads > 0 ? max_threads : kDefaultMost);
+  return std::min(os::usable_cores(), max_threads > 0 ? max_threads : kDefaultMost);
 }
 
 // Threads live for one call. Starting one costs some tens of microseconds, and with

@@ -10,9 +10,6 @@
 
 namespace tfckpt::internal {
 
-// The cores that this process may use, by its affinity and its cgroup; at least 1.
-int usable_cores();
-
 // How many threads should share work that is bound by memory bandwidth, given
 // TransferOptions::max_threads.
 int compute_threads(int max_threads);

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "os/process.h"
 
 namespace tfckpt::cli {
 
@@ -34,9 +35,7 @@ std::string format_number(double value) {
 std::string format_time(double seconds) {
   constexpr double kYear10000 = 253402300800;
   if (!(seconds >= 0 && seconds < kYear10000)) return format_number(seconds);
-  const auto whole = static_cast<std::time_t>(seconds);
-  std::tm local{};
-  localtime_r(&whole, &local);
+  const std::tm local = os::local_time(static_cast<std::time_t>(seconds));
   std::array<char, 32> text{};
   return {text.data(), std::strftime(text.data(), text.size(), "%Y-%m-%d %H:%M:%S", &local)};
 }

@@ -9,6 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "inspect/element_format.h"
+#include "os/regex.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt {
@@ -16,11 +17,7 @@ namespace {
 
 // Throws std::regex_error.
 std::regex compile_pattern(std::string_view pattern) {
-  auto flags = std::regex::ECMAScript;
-#ifdef __GLIBCXX__
-  // The default matcher recurses once per character, and a long name would overflow the stack.
-  flags |= std::regex_constants::__polynomial;
-#endif
+  auto flags = os::kRegexForLongTexts;
   if (constexpr std::string_view kPythonIgnoreCase = "(?i)";
       pattern.substr(0, kPythonIgnoreCase.size()) == kPythonIgnoreCase) {
     pattern.remove_prefix(kPythonIgnoreCase.size());

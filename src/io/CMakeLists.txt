@@ -4,8 +4,5 @@ tfckpt_room(
   chunked_writer_rows.cc
   chunks.cc
   files.cc
-  posix.cc
-  posix_file.cc
-  posix_file_system.cc
-  posix_lock.cc
+  local_file_system.cc
 )

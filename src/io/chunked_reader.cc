@@ -11,6 +11,7 @@
 #include "base/crc32c.h"
 #include "base/parallel.h"
 #include "io/files.h"
+#include "os/cache.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
@@ -45,8 +46,8 @@ struct ReadWindow {
 // Short ranges end before the processor has learnt where the stores are going.
 void prefetch_start(const ReadRange& range) {
   if (range.destination == nullptr || range.size >= kSmallestOwnRequest) return;
-  for (size_t at = 0; at < std::min<uint64_t>(range.size, 1024); at += 64) {
-    __builtin_prefetch(range.destination + at, 1);
+  for (size_t at = 0; at < std::min<uint64_t>(range.size, 1024); at += os::kCacheLineBytes) {
+    os::prefetch_to_write(range.destination + at);
   }
 }
 

@@ -1,7 +1,5 @@
 #include "io/files.h"
 
-#include <unistd.h>
-
 #include <atomic>
 #include <chrono>
 #include <exception>
@@ -12,6 +10,7 @@
 #include "base/text.h"
 #include "io/path.h"
 #include "os/mutex.h"
+#include "os/process.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
@@ -192,7 +191,7 @@ absl::Status remove_if_present(FileSystem& fs, const std::string& path) {
 std::string temporary_path(std::string_view path) {
   static std::atomic<uint64_t> counter{random_start()};
   // A forked child inherits the counter, and differs by its process id.
-  const uint64_t digits = counter++ + (static_cast<uint64_t>(getpid()) << 36);
+  const uint64_t digits = counter++ + (static_cast<uint64_t>(os::process_id()) << 36);
   return absl::StrFormat("%s%s%016x", path, kTemporaryMark, digits);
 }
 

@@ -3,32 +3,36 @@
 #ifndef TFCKPT_IO_PATH_H_
 #define TFCKPT_IO_PATH_H_
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 
+#include "os/paths.h"
+
 namespace tfckpt::internal {
 
-inline bool is_absolute(std::string_view path) { return !path.empty() && path.front() == '/'; }
+inline bool is_absolute(std::string_view path) { return os::root_length(path) != 0; }
 
 // `name` inside `directory`; just `name` if that is absolute or `directory` is empty.
 inline std::string join_path(std::string_view directory, std::string_view name) {
   if (directory.empty() || is_absolute(name)) return std::string(name);
   std::string path(directory);
-  if (path.back() != '/') path += '/';
+  if (os::path_separators().find(path.back()) == std::string_view::npos) path += '/';
   return path.append(name);
 }
 
 // What follows the last slash.
 inline std::string base_name(std::string_view path) {
-  return std::string(path.substr(path.rfind('/') + 1));
+  return std::string(path.substr(path.find_last_of(os::path_separators()) + 1));
 }
 
 // What precedes the last slash: "/" for "/a", and "" for "a".
 inline std::string directory_name(std::string_view path) {
-  const size_t slash = path.rfind('/');
+  const size_t slash = path.find_last_of(os::path_separators());
   if (slash == std::string_view::npos) return "";
-  const size_t last = path.find_last_not_of('/', slash);
-  return last == std::string_view::npos ? "/" : std::string(path.substr(0, last + 1));
+  // If only slashes come before, this is npos, and one more than that is 0.
+  const size_t last = path.find_last_not_of(os::path_separators(), slash);
+  return std::string(path.substr(0, std::max(last + 1, os::root_length(path))));
 }
 
 // A directory as a FileSystem takes it: "." in place of "".

@@ -1,11 +1,10 @@
 #include "tfckpt/saver.h"
 
-#include <unistd.h>
-
 #include <utility>
 
 #include "base/out_of_memory.h"
 #include "base/text.h"
+#include "os/process.h"
 #include "saver/restore/resuming.h"
 #include "saver/save/scheduler.h"
 #include "tfckpt/status_macros.h"
@@ -16,7 +15,7 @@ class TFCKPT_HIDDEN Saver::Impl : public internal::Scheduler {
  public:
   using Scheduler::Scheduler;
 
-  bool is_in_forked_child() const { return getpid() != process_; }
+  bool is_in_forked_child() const { return os::process_id() != process_; }
 
   static absl::Status check_usable(const std::unique_ptr<Impl>& impl) {
     if (impl == nullptr) return absl::FailedPreconditionError("this Saver was moved from");
@@ -41,7 +40,7 @@ class TFCKPT_HIDDEN Saver::Impl : public internal::Scheduler {
   }
 
  private:
-  const pid_t process_ = getpid();
+  const int64_t process_ = os::process_id();
 };
 
 OverlappedSave& OverlappedSave::operator=(OverlappedSave&& other) noexcept {

@@ -1,7 +1,5 @@
 #include "summary/event_file.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -14,6 +12,7 @@
 #include "format/events/event_encoder.h"
 #include "io/files.h"
 #include "io/path.h"
+#include "os/process.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
@@ -24,9 +23,7 @@ constexpr size_t kEventFileDigits = 10;
 constexpr int64_t kLastEventFileSecond = 9'999'999'999;
 
 std::string event_file_host() {
-  char buffer[65] = {};
-  if (gethostname(buffer, sizeof(buffer) - 1) != 0) return "localhost";
-  std::string host = buffer;
+  std::string host = os::host_name();
   for (char& c : host) {
     if (!absl::ascii_isalnum(static_cast<unsigned char>(c)) && c != '.' && c != '-') c = '_';
   }

@@ -1,15 +1,13 @@
 #include "summary/event_queue.h"
 
-#include <pthread.h>
-
 #include <algorithm>
-#include <atomic>
 #include <chrono>
 #include <exception>
 #include <system_error>
 #include <utility>
 
 #include "base/text.h"
+#include "os/process.h"
 
 namespace tfckpt::internal {
 namespace {
@@ -19,13 +17,6 @@ constexpr double kLeastRetrySecs = 0.25;
 // Any longer, and a deadline could overflow the clock.
 constexpr double kMostFlushSecs = 1e9;
 
-// How many forks led to this process. Asking for its id would cost a system call.
-uint64_t forks_so_far() {
-  static std::atomic<uint64_t> forks{0};
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++forks; });
-  return forks.load(std::memory_order_relaxed);
-}
-
 }  // namespace
 
 EventQueue::EventQueue(EventFile file, const SummaryWriterOptions& options)
@@ -33,7 +24,7 @@ EventQueue::EventQueue(EventFile file, const SummaryWriterOptions& options)
       capacity_(options.max_pending_bytes),
       prompt_size_(std::clamp<size_t>(capacity_ / 2, 1, 8 * kEventChunkSize)),
       wait_when_full_(options.wait_when_full),
-      forks_at_start_(forks_so_far()),
+      forks_at_start_(os::forks_so_far()),
       file_(std::move(file)),
       path_(file_.path()) {}
 
@@ -52,7 +43,7 @@ absl::Status EventQueue::start() try {
   return absl::ResourceExhaustedError(cat("no thread to write ", path(), ": ", error.what()));
 }
 
-bool EventQueue::inherited() const { return forks_so_far() != forks_at_start_; }
+bool EventQueue::inherited() const { return os::forks_so_far() != forks_at_start_; }
 
 bool EventQueue::has_room(size_t size) const {
   return unwritten_ == 0 || unwritten_ + size <= capacity_;

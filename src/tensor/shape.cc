@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ostream>
 
+#include "absl/numeric/int128.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 
@@ -15,7 +16,9 @@ int64_t Shape::num_elements() const {
   for (const int64_t size : sizes_) {
     if (size < 0) return -1;
     has_zero |= size == 0;
-    overflowed |= __builtin_mul_overflow(product, size, &product);
+    const absl::int128 exact = absl::int128(product) * size;
+    product = static_cast<int64_t>(exact);
+    overflowed |= exact != product;
   }
   if (has_zero) return 0;
   return overflowed ? -1 : product;

@@ -8,14 +8,40 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
-#include "tensor/strided_tile.h"
+#include "os/cache.h"
+#include "os/transpose.h"
 
 namespace tfckpt::internal {
 namespace {
+
+// Copies `count` elements, each side `stride` bytes apart.
+template <int64_t kSize>
+inline void copy_run(const uint8_t* from, int64_t from_stride, uint8_t* to, int64_t to_stride,
+                     int64_t count) {
+  if (from_stride == kSize && to_stride == kSize) {
+    std::memcpy(to, from, static_cast<size_t>(count * kSize));
+    return;
+  }
+  for (int64_t i = 0; i < count; ++i)
+    std::memcpy(to + i * to_stride, from + i * from_stride, kSize);
+}
+
+// Starts to fetch some bytes, which need not exist.
+inline void prefetch_run(const uint8_t* begin, int64_t bytes) {
+  for (int64_t i = 0; i < bytes; i += os::kCacheLineBytes) os::prefetch(begin + i);
+  if (bytes > 0) os::prefetch(begin + bytes - 1);
+}
+
+// Starts to fetch the two cache lines that os::copy_past_caches() may fill only in part.
+inline void prefetch_ends(const uint8_t* begin, int64_t bytes) {
+  os::prefetch_to_write(begin);
+  os::prefetch_to_write(begin + bytes - 1);
+}
 
 // Steps through the positions of some axes in row-major order.
 class Odometer {
@@ -70,7 +96,7 @@ class TiledCopier final : public StridedCopier {
 
   absl::Status write(uint64_t offset, absl::Span<const uint8_t> in) override {
     copy_range<true>(offset, const_cast<uint8_t*>(in.data()), in.size());
-    tile::finish_streams();
+    os::finish_copies_past_caches();
     return absl::OkStatus();
   }
 
@@ -78,7 +104,7 @@ class TiledCopier final : public StridedCopier {
   // lines; and no more, so that the range is still in the cache when it is transposed.
   size_t preferred_bytes() const override {
     if (columns_ == 1) return 0;
-    const int64_t band = std::min(rows_.size, 4 * tile::kLineBytes / kSize) * columns_ * kSize;
+    const int64_t band = std::min(rows_.size, 4 * os::kCacheLineBytes / kSize) * columns_ * kSize;
     return static_cast<size_t>(std::clamp<int64_t>(band, 1 << 20, 8 << 20));
   }
 
@@ -104,7 +130,7 @@ class TiledCopier final : public StridedCopier {
 
   void write_block(const Block& block, const uint8_t* in, size_t pitch) const override {
     copy_block<true>(block, {const_cast<uint8_t*>(in), static_cast<int64_t>(pitch)});
-    tile::finish_streams();
+    os::finish_copies_past_caches();
   }
 
  private:
@@ -116,7 +142,7 @@ class TiledCopier final : public StridedCopier {
   static constexpr int64_t kTileRows = 1024 / kSize;
   static constexpr int64_t kTileColumns = std::min<int64_t>(256 / kSize, 64);
   // The spare line keeps a tile's columns out of one another's cache sets.
-  static constexpr int64_t kTilePitch = kTileRows * kSize + tile::kLineBytes;
+  static constexpr int64_t kTilePitch = kTileRows * kSize + os::kCacheLineBytes;
   // The processor's own prefetcher does not follow strides as long as these.
   static constexpr int64_t kColumnsAhead = 16;
   // A visit to a column this short costs more than its elements do one by one.
@@ -212,16 +238,16 @@ class TiledCopier final : public StridedCopier {
   template <bool kWrite>
   static void copy_line(uint8_t* line, int64_t stride, uint8_t* flat, int64_t count) {
     if (kWrite) {
-      tile::copy_run<kSize>(flat, kSize, line, stride, count);
+      copy_run<kSize>(flat, kSize, line, stride, count);
     } else {
-      tile::copy_run<kSize>(line, stride, flat, kSize, count);
+      copy_run<kSize>(line, stride, flat, kSize, count);
     }
   }
 
   // At most kTileRows rows, a tile at a time.
   template <bool kWrite>
   void copy_band(uint8_t* band, int64_t rows, Interval columns, Flat flat) const {
-    alignas(tile::kLineBytes) uint8_t scratch[kTileColumns * kTilePitch];
+    alignas(os::kCacheLineBytes) uint8_t scratch[kTileColumns * kTilePitch];
     const bool dense = rows_.stride == kSize;
     Odometer runs(column_axes_, columns.begin);
     Odometer ahead(column_axes_, (columns.begin + kColumnsAhead) % columns_);
@@ -232,13 +258,13 @@ class TiledCopier final : public StridedCopier {
         uint8_t* const run = band + runs.next();
         uint8_t* const copy = scratch + i * kTilePitch;
         if (!kWrite) {
-          if (dense) tile::prefetch(band + ahead.next(), rows * kSize);
-          tile::copy_run<kSize>(run, rows_.stride, copy, kSize, rows);
+          if (dense) prefetch_run(band + ahead.next(), rows * kSize);
+          copy_run<kSize>(run, rows_.stride, copy, kSize, rows);
         } else if (dense) {
-          tile::prefetch_ends(band + ahead.next(), rows * kSize);
-          tile::stream_run(copy, run, rows * kSize);
+          prefetch_ends(band + ahead.next(), rows * kSize);
+          os::copy_past_caches(copy, run, rows * kSize);
         } else {
-          tile::copy_run<kSize>(copy, kSize, run, rows_.stride, rows);
+          copy_run<kSize>(copy, kSize, run, rows_.stride, rows);
         }
       }
       if (!kWrite) transpose<false>(flat, scratch, rows, width);
@@ -259,20 +285,20 @@ class TiledCopier final : public StridedCopier {
         uint8_t* const outer = flat + top * pitch + column * kSize;
         uint8_t* const inner = scratch + column * kTilePitch + top * kSize;
         if (kWrite) {
-          tile::transpose_square<kSize>(outer, pitch, inner, kTilePitch);
+          os::transpose_square<kSize>(outer, pitch, inner, kTilePitch);
         } else {
-          tile::transpose_square<kSize>(inner, kTilePitch, outer, pitch);
+          os::transpose_square<kSize>(inner, kTilePitch, outer, pitch);
         }
       }
       for (int64_t row = top; row < top + height; ++row) {
         uint8_t* const outer = flat + row * pitch + squared * kSize;
         uint8_t* const inner = scratch + squared * kTilePitch + row * kSize;
         if (kWrite) {
-          tile::copy_run<kSize>(outer, kSize, inner, kTilePitch, width - squared);
+          copy_run<kSize>(outer, kSize, inner, kTilePitch, width - squared);
         } else {
-          tile::copy_run<kSize>(inner, kTilePitch, outer, kSize, width - squared);
+          copy_run<kSize>(inner, kTilePitch, outer, kSize, width - squared);
         }
-        tile::prefetch(flat + row * pitch + width * kSize, next_width * kSize);
+        prefetch_run(flat + row * pitch + width * kSize, next_width * kSize);
       }
     }
   }

@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "base/buffer.h"
 #include "base/text.h"
+#include "os/cache.h"
 #include "tensor/host_sources.h"
 #include "tensor/views.h"
 #include "tfckpt/names.h"
@@ -27,8 +28,8 @@ class IdleSource final : public Source {
 
 // Sources lie scattered among the model's own memory, a cache miss or three apiece.
 void prefetch_source(const Source* source) {
-  for (size_t at = 0; at < sizeof(MemorySource); at += 64) {
-    __builtin_prefetch(reinterpret_cast<const char*>(source) + at);
+  for (size_t at = 0; at < sizeof(MemorySource); at += os::kCacheLineBytes) {
+    os::prefetch(reinterpret_cast<const char*>(source) + at);
   }
 }
 

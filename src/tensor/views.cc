@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cstring>
+#include <limits>
 #include <memory>
 #include <utility>
 
+#include "absl/numeric/int128.h"
 #include "base/text.h"
 #include "tfckpt/status_macros.h"
 
@@ -60,9 +62,8 @@ const void* elements_of(const Tensor& tensor) {
 
 std::optional<uint64_t> checked_byte_size(DType dtype, const Shape& shape) {
   const int64_t count = shape.num_elements();
-  int64_t bytes = 0;
-  if (count < 0 || shape.rank() > Shape::kMaxRank ||
-      __builtin_mul_overflow(count, static_cast<int64_t>(dtype_size(dtype)), &bytes)) {
+  const absl::int128 bytes = absl::int128(count) * dtype_size(dtype);
+  if (count < 0 || shape.rank() > Shape::kMaxRank || bytes > std::numeric_limits<int64_t>::max()) {
     return std::nullopt;
   }
   return static_cast<uint64_t>(bytes);

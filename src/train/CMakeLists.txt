@@ -15,7 +15,6 @@ tfckpt_room(
   run_context.cc
   saving.cc
   session_options.cc
-  signals.cc
   step.cc
   stop_hooks.cc
   timer.cc

@@ -16,7 +16,6 @@ class ExceptionGuard {
   // Returns what `function` does, or an error in place of its exception.
   template <typename Function>
   absl::Status call(const Function& function) {
-#if defined(__cpp_exceptions)
     try {
       return function();
     } catch (...) {
@@ -25,9 +24,6 @@ class ExceptionGuard {
       if (!first_) first_ = std::current_exception();
       return absl::UnknownError("an exception was thrown");
     }
-#else
-    return function();
-#endif
   }
 
   bool caught() const { return static_cast<bool>(first_); }

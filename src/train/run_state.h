@@ -21,11 +21,11 @@
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
+#include "os/signals.h"
 #include "tfckpt/hook_list.h"
 #include "tfckpt/summary.h"
 #include "tfckpt/tensor.h"
 #include "train/guard.h"
-#include "train/signals.h"
 
 namespace tfckpt::internal {
 
@@ -154,7 +154,7 @@ struct RunState {
   Ending ending;
   SaveState saves;
   absl::Status summary_error;
-  SignalWatch signals;
+  os::SignalWatch signals;
   ExceptionGuard guard;
 
   RunContext context{*this};

@@ -1,3 +1,3 @@
 tfckpt_test(base
-  SOURCES buffer_test.cc cgroup_test.cc crc32c_test.cc parallel_test.cc
+  SOURCES buffer_test.cc crc32c_test.cc parallel_test.cc
   LABELS core threads)

@@ -3,7 +3,7 @@
 #include <iostream>
 #include <random>
 
-#include "base/crc32c_kernels.h"
+#include "os/crc32c_kernels.h"
 #include "support/random_bytes.h"
 #include "support/testing.h"
 
@@ -29,7 +29,7 @@ TEST(Crc32cTest, GivesThePublishedValues) {
 
 TEST(Crc32cTest, ThePortableKernelFollowsTheDefinition) {
   std::string bytes = test::random_bytes(100);
-  const CrcKernel portable = crc_kernels().front();
+  const os::CrcKernel portable = os::crc_kernels().front();
   for (size_t size = 0; size <= bytes.size(); ++size) {
     ASSERT_EQ(portable.advance(12345, test::as_span(bytes).data(), size),
               advance_bit_by_bit(12345, bytes.substr(0, size)));
@@ -38,8 +38,8 @@ TEST(Crc32cTest, ThePortableKernelFollowsTheDefinition) {
 
 TEST(Crc32cTest, EveryKernelAgreesWithThePortableOne) {
   std::string bytes = test::random_bytes(100'000);
-  const std::vector<CrcKernel> kernels = crc_kernels();
-  for (const CrcKernel& kernel : kernels) std::cout << "kernel: " << kernel.name << '\n';
+  const std::vector<os::CrcKernel> kernels = os::crc_kernels();
+  for (const os::CrcKernel& kernel : kernels) std::cout << "kernel: " << kernel.name << '\n';
   std::mt19937 random(1);
   for (size_t trial = 0; trial < 1400; ++trial) {
     const size_t size = trial < 1300 ? trial : random() % bytes.size();

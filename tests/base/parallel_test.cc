@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <thread>
 
+#include "os/process.h"
 #include "support/testing.h"
 
 namespace tfckpt::internal {
@@ -53,9 +54,9 @@ TEST(ParallelTest, RethrowsOnTheCallingThread) {
 
 TEST(ParallelTest, ThreadCountsRespectTheCapAndTheCores) {
   EXPECT_EQ(compute_threads(1), 1);
-  EXPECT_EQ(compute_threads(100'000), usable_cores());
+  EXPECT_EQ(compute_threads(100'000), os::usable_cores());
   EXPECT_GE(compute_threads(0), 1);
-  EXPECT_LE(compute_threads(0), usable_cores());
+  EXPECT_LE(compute_threads(0), os::usable_cores());
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "base/buffer.h"
 #include "base/crc32c.h"
 #include "base/parallel.h"
+#include "os/process.h"
 #include "worker.h"
 
 namespace {
@@ -116,7 +117,7 @@ class Ceiling {
     });
   }
 
-  const int cores_ = tfckpt::internal::usable_cores();
+  const int cores_ = tfckpt::os::usable_cores();
   const int in_flight_ = std::max(8, cores_);
   const size_t size_;
   const std::unique_ptr<uint8_t, void (*)(void*)> model_;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/parallel.h"
+#include "os/process.h"
 #include "tfckpt/restorer.h"
 #include "tfckpt/saver.h"
 #include "worker.h"
@@ -14,7 +15,7 @@ enum class Kind { kNone, kSynchronous, kBackground, kOverlapped };
 
 // A quarter of a second or so of arithmetic on every core, shared out as it goes.
 void compute() {
-  const int cores = tfckpt::internal::usable_cores();
+  const int cores = tfckpt::os::usable_cores();
   std::atomic<int> tasks{1000 * cores};
   bench::on_threads(cores, [&](size_t) {
     volatile double seed = 0.5;

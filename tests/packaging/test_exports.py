@@ -23,7 +23,7 @@ def scope_of(symbol):
 
 def is_public(symbol):
     scope = scope_of(symbol)
-    if scope[0] != "tfckpt" or "Impl" in scope:
+    if scope[0] != "tfckpt" or scope[1] == "os" or "Impl" in scope:
         return False
     if scope[1] == "internal":  # What the public headers' templates call.
         return bool(re.search(rf"TFCKPT_API[^;{{(]*\b{scope[2]}\b", PUBLIC_CODE))

@@ -4,7 +4,6 @@
 #define TFCKPT_INTERNAL_TORCH_TENSOR_H_
 
 #include <ATen/ATen.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <memory>
@@ -19,6 +18,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
 #include "tfckpt/dtype.h"
+#include "tfckpt/internal/huge_pages.h"
 #include "tfckpt/internal/torch_copier.h"
 #include "tfckpt/source.h"
 #include "tfckpt/status_macros.h"
@@ -103,16 +103,9 @@ inline absl::Status append_torch_view(const std::string& name, const at::Tensor&
 // the rest of a restore.
 inline at::Tensor torch_zeros_like(const at::Tensor& like) {
   at::Tensor tensor = at::empty_like(like);
-#ifdef MADV_HUGEPAGE
   if (tensor.is_cpu() && tensor.layout() == at::kStrided) {
-    constexpr size_t kHugePage = size_t{2} << 20;
-    void* begin = tensor.data_ptr();
-    size_t size = tensor.nbytes();
-    if (std::align(kHugePage, kHugePage, begin, size) != nullptr) {
-      madvise(begin, size - size % kHugePage, MADV_HUGEPAGE);
-    }
+    prefer_huge_pages(tensor.data_ptr(), tensor.nbytes());
   }
-#endif
   return tensor.zero_();
 }
 

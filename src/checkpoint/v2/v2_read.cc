@@ -17,6 +17,7 @@
 #include "format/bundle/string_coding.h"
 #include "io/chunked_reader.h"
 #include "io/files.h"
+#include "os/cache.h"
 #include "tensor/boxes.h"
 #include "tensor/views.h"
 #include "tfckpt/status_macros.h"
@@ -48,8 +49,8 @@ std::optional<uint64_t> position_as_one_run(const Box& part, const Box& whole) {
 // With very many tensors, waiting for each view to come from memory is most of the planning.
 void prefetch_view(const TensorView* view) {
   if (view == nullptr) return;
-  __builtin_prefetch(&view->data);
-  __builtin_prefetch(&view->copier);
+  os::prefetch(&view->data);
+  os::prefetch(&view->copier);
 }
 
 class BundleRead final : RangeSink {

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "os/memory.h"
 #include "tensor/views.h"
 #include "tfckpt/status_macros.h"
 
@@ -48,7 +49,7 @@ bool make_room(Buffer& buffer, uint64_t size) {
   if (buffer.size() >= size) return true;
   buffer = Buffer();
   // An allocation can succeed and still get the process killed when it is touched.
-  if (size > available_memory()) return false;
+  if (size > os::available_memory()) return false;
   absl::StatusOr<Buffer> larger = Buffer::allocate(size);
   if (!larger.ok()) return false;
   buffer = *std::move(larger);

@@ -3,12 +3,11 @@
 #ifndef TFCKPT_SAVER_SAVE_SNAPSHOT_GATE_H_
 #define TFCKPT_SAVER_SAVE_SNAPSHOT_GATE_H_
 
-#include <unistd.h>
-
 #include <chrono>
 #include <optional>
 
 #include "os/mutex.h"
+#include "os/process.h"
 
 namespace tfckpt::internal {
 
@@ -17,7 +16,7 @@ class SnapshotGate {
   using Clock = std::chrono::steady_clock;
 
   void wait() {
-    if (getpid() != process_) return;  // A forked child has no thread that would open it.
+    if (os::process_id() != process_) return;  // A forked child has no thread that would open it.
     const os::MutexLock lock(mutex_);
     if (!waiting_since_) waiting_since_ = Clock::now();
     while (!open_) opened_.wait(mutex_);
@@ -38,7 +37,7 @@ class SnapshotGate {
   }
 
  private:
-  const pid_t process_ = getpid();
+  const int64_t process_ = os::process_id();
   mutable os::Mutex mutex_;
   os::ConditionVariable opened_;
   bool open_ ABSL_GUARDED_BY(mutex_) = false;

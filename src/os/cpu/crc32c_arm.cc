@@ -1,7 +1,7 @@
 // CRC-32C on Arm64: three interleaved streams of the `crc32c` instructions, which
 // hides their latency, joined by multiplying each past the streams that follow it.
 
-#include "base/crc32c_kernels.h"
+#include "os/crc32c_kernels.h"
 
 #if defined(__aarch64__) && defined(__GNUC__) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
 
@@ -23,7 +23,7 @@
 #define TFCKPT_CRC_BYTE __builtin_aarch64_crc32cb
 #endif
 
-namespace tfckpt::internal {
+namespace tfckpt::os {
 namespace {
 
 // Entry [k][v] is the k-th four bits of a state, holding v, times `factor`.
@@ -83,7 +83,7 @@ void add_arm_crc_kernels(std::vector<CrcKernel>& kernels) {
   if (has_crc_instructions()) kernels.push_back({"arm64-crc", advance_interleaved});
 }
 
-}  // namespace tfckpt::internal
+}  // namespace tfckpt::os
 
 #undef TFCKPT_CRC
 #undef TFCKPT_CRC_WORD
@@ -91,6 +91,6 @@ void add_arm_crc_kernels(std::vector<CrcKernel>& kernels) {
 
 #else
 
-void tfckpt::internal::add_arm_crc_kernels(std::vector<CrcKernel>& /*kernels*/) {}
+void tfckpt::os::add_arm_crc_kernels(std::vector<CrcKernel>& /*kernels*/) {}
 
 #endif

@@ -1,5 +1,7 @@
 // Names and directories of the POSIX file system.
 
+#include "os/file_system.h"
+
 #include <dirent.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -8,19 +10,20 @@
 #include <cstring>
 
 #include "absl/cleanup/cleanup.h"
-#include "base/text.h"
-#include "io/path.h"
-#include "io/posix.h"
+#include "absl/strings/str_cat.h"
+#include "os/paths.h"
+#include "os/posix/descriptor.h"
 #include "tfckpt/status_macros.h"
 
-namespace tfckpt {
-namespace internal {
+namespace tfckpt::os {
 namespace {
 
 class PosixFileSystem final : public FileSystem {
  public:
+  explicit PosixFileSystem(Notify notify) : notify_(notify) {}
+
   absl::StatusOr<std::unique_ptr<ReadableFile>> open(const std::string& path) override {
-    return open_posix_file(path);
+    return open_posix_file(path, notify_);
   }
 
   absl::StatusOr<std::unique_ptr<WritableFile>> create(const std::string& path) override {
@@ -61,7 +64,7 @@ class PosixFileSystem final : public FileSystem {
   }
 
   absl::Status rename(const std::string& from, const std::string& to) override {
-    return call("rename", cat(from, " to ", to),
+    return call("rename", absl::StrCat(from, " to ", to),
                 [&] { return std::rename(from.c_str(), to.c_str()); });
   }
 
@@ -81,7 +84,7 @@ class PosixFileSystem final : public FileSystem {
   }
 
   absl::Status link(const std::string& existing, const std::string& name) override {
-    const std::string both = cat(existing, " as ", name);
+    const std::string both = absl::StrCat(existing, " as ", name);
     TFCKPT_RETURN_IF_ERROR(check_path(both));
     if (uninterrupted([&] {
           return linkat(AT_FDCWD, existing.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW);
@@ -98,14 +101,15 @@ class PosixFileSystem final : public FileSystem {
   }
 
   absl::StatusOr<std::string> absolute(const std::string& path) override {
-    if (is_absolute(path)) return path;
+    if (root_length(path) != 0) return path;
     std::string here(256, '\0');
     while (getcwd(here.data(), here.size()) == nullptr) {
       if (errno != ERANGE) return os_error(errno, "find the working directory for", path);
       here.resize(2 * here.size());
     }
     here.resize(std::strlen(here.c_str()));
-    return path.empty() || path == "." ? here : join_path(here, path);
+    if (path.empty() || path == ".") return here;
+    return absl::StrCat(here, here == "/" ? "" : "/", path);
   }
 
  private:
@@ -123,16 +127,14 @@ class PosixFileSystem final : public FileSystem {
     TFCKPT_RETURN_IF_ERROR(check_path(path));
     return uninterrupted(system_call) == 0 ? absl::OkStatus() : os_error(errno, operation, path);
   }
+
+  const Notify notify_;
 };
 
 }  // namespace
-}  // namespace internal
 
-std::shared_ptr<FileSystem> posix_file_system() {
-  // Never destroyed: a Saver in static storage may be the last to use it.
-  static const auto* const instance =
-      new std::shared_ptr<FileSystem>(std::make_shared<internal::PosixFileSystem>());
-  return *instance;
+std::shared_ptr<FileSystem> make_file_system(Notify notify) {
+  return std::make_shared<PosixFileSystem>(notify);
 }
 
-}  // namespace tfckpt
+}  // namespace tfckpt::os

@@ -1,7 +1,7 @@
-// What the parts of the POSIX file system share.
+// What the parts of the POSIX file system share: descriptors, and errno as a status.
 
-#ifndef TFCKPT_IO_POSIX_H_
-#define TFCKPT_IO_POSIX_H_
+#ifndef TFCKPT_OS_POSIX_DESCRIPTOR_H_
+#define TFCKPT_OS_POSIX_DESCRIPTOR_H_
 
 #include <sys/stat.h>
 
@@ -13,9 +13,10 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "os/file_system.h"
 #include "tfckpt/file_system.h"
 
-namespace tfckpt::internal {
+namespace tfckpt::os {
 
 // Owns a file descriptor, or holds -1.
 class Descriptor {
@@ -28,14 +29,14 @@ class Descriptor {
   }
   ~Descriptor() { close(); }
 
-  // Never inherited by another program, and never waits for a FIFO's other end.
+  // Opens a descriptor that exec() will close, and never waits for a FIFO's other end.
   // After a failure errno has the reason.
   static Descriptor open(const std::string& path, int flags);
 
   explicit operator bool() const { return fd_ >= 0; }
   int get() const { return fd_; }
 
-  // 0, or the errno.
+  // Returns 0, or the errno.
   int close();
 
  private:
@@ -63,13 +64,14 @@ absl::Status check_path(std::string_view path);
 
 FileInfo to_file_info(const struct stat& status);
 
-// Through to the medium. 0, or the errno.
+// Flushes a file or a directory all the way to the disk. Returns 0, or the errno.
 int sync_descriptor(int fd);
 
-absl::StatusOr<std::unique_ptr<ReadableFile>> open_posix_file(const std::string& path);
+absl::StatusOr<std::unique_ptr<ReadableFile>> open_posix_file(const std::string& path,
+                                                              Notify notify);
 absl::StatusOr<std::unique_ptr<WritableFile>> create_posix_file(const std::string& path);
 absl::StatusOr<std::unique_ptr<FileLock>> lock_posix_file(const std::string& path);
 
-}  // namespace tfckpt::internal
+}  // namespace tfckpt::os
 
-#endif  // TFCKPT_IO_POSIX_H_
+#endif  // TFCKPT_OS_POSIX_DESCRIPTOR_H_

@@ -1,4 +1,4 @@
-#include "base/cgroup.h"
+#include "os/posix/cgroup.h"
 
 #include "io/files.h"
 #include "io/path.h"
@@ -6,6 +6,9 @@
 
 namespace tfckpt::internal {
 namespace {
+
+using os::core_quota;
+using os::memory_headroom;
 
 class CgroupTest : public ::testing::Test {
  protected:

@@ -1,11 +1,11 @@
-#include "base/cgroup.h"
+#include "os/posix/cgroup.h"
 
 #include <algorithm>
 #include <fstream>
 #include <string_view>
 #include <vector>
 
-namespace tfckpt::internal {
+namespace tfckpt::os {
 namespace {
 
 // The number that is word `position` of a file, unless it is "max" or negative.
@@ -94,4 +94,4 @@ std::optional<uint64_t> memory_headroom(const std::string& root) {
   return bytes;
 }
 
-}  // namespace tfckpt::internal
+}  // namespace tfckpt::os

@@ -1,18 +1,19 @@
-// The forms of CRC-32C that crc32c_extend() chooses from, and their arithmetic.
+// The kernels, or implementations for one kind of processor, that base/crc32c.h chooses from, and
+// their arithmetic.
 //
 // A checksum's state is a polynomial over GF(2), modulo P, with x^0 in the top
 // bit. Appending n zero bits multiplies it by x^n, which is what lets separate
 // streams be checksummed at once and joined.
 
-#ifndef TFCKPT_BASE_CRC32C_KERNELS_H_
-#define TFCKPT_BASE_CRC32C_KERNELS_H_
+#ifndef TFCKPT_OS_CRC32C_KERNELS_H_
+#define TFCKPT_OS_CRC32C_KERNELS_H_
 
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <vector>
 
-namespace tfckpt::internal {
+namespace tfckpt::os {
 
 struct CrcKernel {
   const char* name;
@@ -20,7 +21,7 @@ struct CrcKernel {
   uint32_t (*advance)(uint32_t state, const uint8_t* data, size_t size);
 };
 
-// Those that this processor runs: the portable one first, the fastest last.
+// The kernels that this processor runs: the portable one first, the fastest last.
 std::vector<CrcKernel> crc_kernels();
 
 // Each appends nothing on another architecture.
@@ -53,6 +54,6 @@ inline uint64_t crc_word_at(const uint8_t* data) {
   return word;
 }
 
-}  // namespace tfckpt::internal
+}  // namespace tfckpt::os
 
-#endif  // TFCKPT_BASE_CRC32C_KERNELS_H_
+#endif  // TFCKPT_OS_CRC32C_KERNELS_H_

@@ -1,7 +1,6 @@
-#include "train/signals.h"
+#include "os/signals.h"
 
 #include <signal.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -10,8 +9,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "os/mutex.h"
+#include "os/process.h"
 
-namespace tfckpt::internal {
+namespace tfckpt::os {
 namespace {
 
 struct WatchedSignal {
@@ -19,10 +19,10 @@ struct WatchedSignal {
   struct sigaction previous {};
 };
 
-static_assert(std::atomic<int>::is_always_lock_free);
+static_assert(std::atomic<int>::is_always_lock_free && std::atomic<int64_t>::is_always_lock_free);
 std::atomic<int> first_stop_signal{0};
-std::atomic<pid_t> watching_process{0};
-os::Mutex watched_signals_mutex;
+std::atomic<int64_t> watching_process{0};
+Mutex watched_signals_mutex;
 std::array<WatchedSignal, NSIG> watched_signals ABSL_GUARDED_BY(watched_signals_mutex);
 
 // SA_RESETHAND has just put the default action back, which deals with a repeat of
@@ -30,7 +30,8 @@ std::array<WatchedSignal, NSIG> watched_signals ABSL_GUARDED_BY(watched_signals_
 // and with a forked child, such as a data loader, which has no loop to read the flag.
 void note_stop_signal(int signal) {
   int none = 0;
-  if (getpid() != watching_process || !first_stop_signal.compare_exchange_strong(none, signal)) {
+  if (process_id() != watching_process ||
+      !first_stop_signal.compare_exchange_strong(none, signal)) {
     raise(signal);
   }
 }
@@ -38,8 +39,8 @@ void note_stop_signal(int signal) {
 }  // namespace
 
 absl::Status SignalWatch::start(const std::vector<int>& signals) {
-  const os::MutexLock lock(watched_signals_mutex);
-  watching_process = getpid();
+  const MutexLock lock(watched_signals_mutex);
+  watching_process = process_id();
   for (const int signal : signals) {
     if (std::count(signals_.begin(), signals_.end(), signal) != 0) continue;
     const auto refuse = [signal] {
@@ -61,15 +62,18 @@ absl::Status SignalWatch::start(const std::vector<int>& signals) {
   return absl::OkStatus();
 }
 
-void SignalWatch::stop() {
-  const os::MutexLock lock(watched_signals_mutex);
-  for (int signal : signals_) {
+int SignalWatch::stop() {
+  const MutexLock lock(watched_signals_mutex);
+  int came = 0;
+  for (const int signal : signals_) {
     WatchedSignal& watched = watched_signals[static_cast<size_t>(signal)];
     if (--watched.watches > 0) continue;
     sigaction(signal, &watched.previous, nullptr);
-    first_stop_signal.compare_exchange_strong(signal, 0);
+    if (int expected = signal; first_stop_signal.compare_exchange_strong(expected, 0))
+      came = signal;
   }
   signals_.clear();
+  return came;
 }
 
 int SignalWatch::received() const {
@@ -77,4 +81,17 @@ int SignalWatch::received() const {
   return signal != 0 && std::count(signals_.begin(), signals_.end(), signal) != 0 ? signal : 0;
 }
 
-}  // namespace tfckpt::internal
+std::vector<int> unhandled_interrupt_signals() {
+  std::vector<int> signals;
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    struct sigaction action {};
+    if (sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_DFL) {
+      signals.push_back(signal);
+    }
+  }
+  return signals;
+}
+
+void survive_file_size_limit() { signal(SIGXFSZ, SIG_IGN); }
+
+}  // namespace tfckpt::os

@@ -1,13 +1,14 @@
-#include "io/posix.h"
+#include "os/posix/descriptor.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 #include <system_error>
 
-#include "base/text.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_format.h"
 
-namespace tfckpt::internal {
+namespace tfckpt::os {
 namespace {
 
 absl::StatusCode code_for_errno(int error) {
@@ -58,8 +59,8 @@ absl::Status os_error(int error, std::string_view operation, std::string_view pa
   const char* remedy = "";
   if (error == EMFILE) remedy = " (raise the limit with `ulimit -n`)";
   if (error == EFBIG) remedy = " (for the file system, or for `ulimit -f`)";
-  return {code_for_errno(error), cat("cannot ", operation, " ", path, ": ",
-                                     std::generic_category().message(error), remedy)};
+  return {code_for_errno(error), absl::StrFormat("cannot %s %s: %s%s", operation, path,
+                                                 std::generic_category().message(error), remedy)};
 }
 
 absl::Status optional_operation_error(int error, std::string_view operation,
@@ -73,7 +74,8 @@ absl::Status optional_operation_error(int error, std::string_view operation,
 
 absl::Status check_path(std::string_view path) {
   if (path.find('\0') == std::string_view::npos) return absl::OkStatus();
-  return absl::InvalidArgumentError(cat("the path ", quote(path), " has a NUL character in it"));
+  return absl::InvalidArgumentError(absl::StrFormat("the path \"%s\" has a NUL character in it",
+                                                    absl::Utf8SafeCHexEscape(std::string(path))));
 }
 
 FileInfo to_file_info(const struct stat& status) {
@@ -99,4 +101,4 @@ int sync_descriptor(int fd) {
   return uninterrupted([&] { return fsync(fd); }) == 0 ? 0 : errno;
 }
 
-}  // namespace tfckpt::internal
+}  // namespace tfckpt::os

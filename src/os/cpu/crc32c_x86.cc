@@ -6,7 +6,7 @@
 // bits on, is congruent to A·x^(d+64) + B·x^d. Products of bit-reversed operands
 // come out 33 places further on, so every constant here is x^(n-33).
 
-#include "base/crc32c_kernels.h"
+#include "os/crc32c_kernels.h"
 
 #if defined(__x86_64__) && defined(__GNUC__)
 
@@ -16,7 +16,7 @@
 #define TFCKPT_CLMUL __attribute__((target("sse4.2,pclmul")))
 #define TFCKPT_AVX512 __attribute__((target("sse4.2,pclmul,avx512f,vpclmulqdq")))
 
-namespace tfckpt::internal {
+namespace tfckpt::os {
 namespace {
 
 TFCKPT_SSE42 uint32_t advance_one_stream(uint32_t state, const uint8_t* data, size_t size) {
@@ -157,7 +157,7 @@ void add_x86_crc_kernels(std::vector<CrcKernel>& kernels) {
   }
 }
 
-}  // namespace tfckpt::internal
+}  // namespace tfckpt::os
 
 #undef TFCKPT_SSE42
 #undef TFCKPT_CLMUL
@@ -165,6 +165,6 @@ void add_x86_crc_kernels(std::vector<CrcKernel>& kernels) {
 
 #else
 
-void tfckpt::internal::add_x86_crc_kernels(std::vector<CrcKernel>& /*kernels*/) {}
+void tfckpt::os::add_x86_crc_kernels(std::vector<CrcKernel>& /*kernels*/) {}
 
 #endif

@@ -1,5 +1,3 @@
-#include "io/posix.h"
-
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -7,11 +5,16 @@
 
 #include "base/buffer.h"
 #include "io/files.h"
+#include "os/posix/descriptor.h"
 #include "support/random_bytes.h"
 #include "support/testing.h"
 
 namespace tfckpt::internal {
 namespace {
+
+using os::Descriptor;
+using os::optional_operation_error;
+using os::os_error;
 
 class PosixTest : public ::testing::Test {
  protected:

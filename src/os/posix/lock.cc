@@ -11,16 +11,16 @@
 
 #include <set>
 
-#include "base/text.h"
-#include "io/posix.h"
+#include "absl/strings/str_cat.h"
 #include "os/mutex.h"
+#include "os/posix/descriptor.h"
 #include "tfckpt/status_macros.h"
 
-namespace tfckpt::internal {
+namespace tfckpt::os {
 namespace {
 
 struct OpenLocks {
-  os::Mutex mutex;
+  Mutex mutex;
   std::set<Descriptor*> descriptors ABSL_GUARDED_BY(mutex);
 };
 
@@ -42,7 +42,7 @@ void after_fork_in_child() ABSL_UNLOCK_FUNCTION(open_locks().mutex) {
   open_locks().mutex.unlock();
 }
 
-// 0, or the errno.
+// Takes or releases the lock, without waiting. Returns 0, or the errno.
 int set_lock(const Descriptor& fd, bool held) {
 #ifdef F_OFD_SETLK
   struct flock whole_file {};
@@ -58,7 +58,7 @@ int set_lock(const Descriptor& fd, bool held) {
 class PosixFileLock final : public FileLock {
  public:
   ~PosixFileLock() override {
-    const os::MutexLock guard(open_locks().mutex);
+    const MutexLock guard(open_locks().mutex);
     open_locks().descriptors.erase(&fd_);
     // Closing is not enough while a child that is starting up has a copy.
     if (fd_) set_lock(fd_, false);
@@ -66,13 +66,13 @@ class PosixFileLock final : public FileLock {
   }
 
   absl::Status acquire(const std::string& path) {
-    const os::MutexLock guard(open_locks().mutex);
+    const MutexLock guard(open_locks().mutex);
     open_locks().descriptors.insert(&fd_);
     Descriptor fd = Descriptor::open(path, O_RDWR | O_CREAT);
     if (!fd) return os_error(errno, "open the lock file", path);
     const int error = set_lock(fd, true);
     if (error == EAGAIN || error == EACCES) {
-      return absl::AbortedError(cat("cannot lock ", path, ": it is locked already"));
+      return absl::AbortedError(absl::StrCat("cannot lock ", path, ": it is locked already"));
     }
     if (error != 0) return optional_operation_error(error, "lock", path);
     fd_ = std::move(fd);
@@ -94,4 +94,4 @@ absl::StatusOr<std::unique_ptr<FileLock>> lock_posix_file(const std::string& pat
   return lock;
 }
 
-}  // namespace tfckpt::internal
+}  // namespace tfckpt::os

@@ -9,12 +9,13 @@
 #include <atomic>
 #include <limits>
 
-#include "base/text.h"
-#include "io/posix.h"
+#include "absl/strings/str_cat.h"
+#include "os/memory.h"
 #include "os/mutex.h"
+#include "os/posix/descriptor.h"
 #include "tfckpt/status_macros.h"
 
-namespace tfckpt::internal {
+namespace tfckpt::os {
 namespace {
 
 // Some systems refuse more than 2 GiB in one call.
@@ -29,7 +30,7 @@ bool make_blocking(const Descriptor& fd) {
 // A reader holds every shard of its checkpoint open, and a large job writes more of
 // them than the customary soft limit of 1024. So when descriptors are about to run
 // out, that limit is raised toward the hard one, which any process may do.
-void keep_descriptors_available(const Descriptor& newest) {
+void keep_descriptors_available(const Descriptor& newest, Notify notify) {
   constexpr rlim_t kSpare = 64;
   rlimit limit{};
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= limit.rlim_max ||
@@ -38,7 +39,7 @@ void keep_descriptors_available(const Descriptor& newest) {
   }
   limit.rlim_cur = std::min(limit.rlim_max, 2 * limit.rlim_cur + kSpare);
   if (setrlimit(RLIMIT_NOFILE, &limit) == 0) {
-    log_message(LogLevel::kInfo, cat("raised the limit on open files to ", limit.rlim_cur));
+    notify(absl::StrCat("raised the limit on open files to ", limit.rlim_cur));
   }
 }
 
@@ -53,7 +54,7 @@ class DirectDescriptor {
   std::shared_ptr<const Descriptor> get(const Descriptor& file, const std::string& path,
                                         int access) {
     constexpr int kMostKept = 16;
-    const os::MutexLock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (kept_) return kept_;
     Descriptor fd = reopen(file, path, access);
     if (!fd) return nullptr;
@@ -66,7 +67,7 @@ class DirectDescriptor {
   }
 
   void drop() {
-    const os::MutexLock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (std::exchange(kept_, nullptr)) --kept_count;
   }
 
@@ -77,7 +78,7 @@ class DirectDescriptor {
     struct stat original {};
     if (fstat(file.get(), &original) != 0) return Descriptor();
     // The first name still works once the file has been renamed or deleted.
-    for (const std::string& name : {cat("/proc/self/fd/", file.get()), path}) {
+    for (const std::string& name : {absl::StrCat("/proc/self/fd/", file.get()), path}) {
       Descriptor fd = Descriptor::open(name, access | O_DIRECT);
       struct stat found {};
       if (fd && fstat(fd.get(), &found) == 0 && found.st_dev == original.st_dev &&
@@ -90,7 +91,7 @@ class DirectDescriptor {
   }
 
   static inline std::atomic<int> kept_count{0};
-  os::Mutex mutex_;
+  Mutex mutex_;
   std::shared_ptr<const Descriptor> kept_ ABSL_GUARDED_BY(mutex_);
 };
 
@@ -124,7 +125,7 @@ class PosixReadableFile final : public ReadableFile {
   // Asks about a few pages spread over the range, which starts no read-ahead.
   bool is_cached(uint64_t offset, uint64_t size) const override {
     constexpr uint64_t kSamples = 4;
-    static const auto page = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+    const uint64_t page = page_size();
     const uint64_t start = offset / page * page;
     const uint64_t length = offset + size - start;
     void* const range =
@@ -202,7 +203,7 @@ class PosixWritableFile final : public WritableFile {
 
 #ifdef __linux__
   absl::Status reserve(uint64_t size) override {
-    const std::string operation = cat("reserve ", size, " bytes for");
+    const std::string operation = absl::StrCat("reserve ", size, " bytes for");
     if (size > file_size_limit()) return os_error(EFBIG, operation, path_);
     if (size == 0 ||
         uninterrupted([&] { return fallocate(fd_.get(), 0, 0, static_cast<off_t>(size)); }) == 0) {
@@ -249,18 +250,19 @@ class PosixWritableFile final : public WritableFile {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<ReadableFile>> open_posix_file(const std::string& path) {
+absl::StatusOr<std::unique_ptr<ReadableFile>> open_posix_file(const std::string& path,
+                                                              Notify notify) {
   TFCKPT_RETURN_IF_ERROR(check_path(path));
   Descriptor fd = Descriptor::open(path, O_RDONLY);
   struct stat status {};
   if (!fd || fstat(fd.get(), &status) != 0) return os_error(errno, "open", path);
   if (!S_ISREG(status.st_mode)) {
-    return absl::FailedPreconditionError(cat(
+    return absl::FailedPreconditionError(absl::StrCat(
         "cannot open ", path, ": it is ",
         S_ISDIR(status.st_mode) ? "a directory" : "a pipe or a device", ", not a regular file"));
   }
   if (!make_blocking(fd)) return os_error(errno, "open", path);
-  keep_descriptors_available(fd);
+  keep_descriptors_available(fd, notify);
   return std::make_unique<PosixReadableFile>(std::move(fd), path, to_file_info(status));
 }
 
@@ -272,4 +274,4 @@ absl::StatusOr<std::unique_ptr<WritableFile>> create_posix_file(const std::strin
   return std::make_unique<PosixWritableFile>(std::move(fd), path);
 }
 
-}  // namespace tfckpt::internal
+}  // namespace tfckpt::os

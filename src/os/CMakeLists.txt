@@ -1,0 +1,23 @@
+# Each file in cpu/ compiles to nothing on the other processors.
+tfckpt_room(
+  cpu/crc32c_arm.cc
+  cpu/crc32c_kernels.cc
+  cpu/crc32c_x86.cc
+)
+
+# Another kind of system implements the same headers in a folder of its own.
+if(NOT UNIX)
+  message(FATAL_ERROR "tfckpt: src/os has no implementation for ${CMAKE_SYSTEM_NAME}")
+endif()
+tfckpt_room(
+  posix/cgroup.cc
+  posix/descriptor.cc
+  posix/file.cc
+  posix/file_system.cc
+  posix/lock.cc
+  posix/memory.cc
+  posix/paths.cc
+  posix/process.cc
+  posix/signals.cc
+  posix/terminal.cc
+)

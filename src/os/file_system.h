@@ -1,0 +1,22 @@
+// The operating system's files, behind the FileSystem interface.
+
+#ifndef TFCKPT_OS_FILE_SYSTEM_H_
+#define TFCKPT_OS_FILE_SYSTEM_H_
+
+#include <memory>
+#include <string_view>
+
+#include "tfckpt/file_system.h"
+
+namespace tfckpt::os {
+
+// Takes a line for the log, which is in a room above this one.
+using Notify = void (*)(std::string_view message);
+
+// `notify` is told when the file system changes a setting of the whole process, such as its limit
+// on open files. Everything else should use the shared instance, from file_system_for().
+std::shared_ptr<FileSystem> make_file_system(Notify notify);
+
+}  // namespace tfckpt::os
+
+#endif  // TFCKPT_OS_FILE_SYSTEM_H_

@@ -1,0 +1,26 @@
+// Memory from the system, in whole pages.
+
+#ifndef TFCKPT_OS_MEMORY_H_
+#define TFCKPT_OS_MEMORY_H_
+
+#include <cstddef>
+#include <cstdint>
+
+namespace tfckpt::os {
+
+size_t page_size();
+
+// Allocates `size` bytes, more than 0, of undefined content. They start on a page boundary, and
+// lie on huge pages if there are enough of them. Returns null if the system refuses.
+uint8_t* allocate_pages(size_t size);
+
+// Frees what allocate_pages(size) gave. Null with a size of 0 does nothing.
+void free_pages(uint8_t* data, size_t size);
+
+// How much more memory the process can touch before the machine or its container runs out. The
+// largest uint64_t if that is unknown.
+uint64_t available_memory();
+
+}  // namespace tfckpt::os
+
+#endif  // TFCKPT_OS_MEMORY_H_

@@ -1,0 +1,19 @@
+// How the system spells a path. io/path.h builds on this.
+
+#ifndef TFCKPT_OS_PATHS_H_
+#define TFCKPT_OS_PATHS_H_
+
+#include <cstddef>
+#include <string_view>
+
+namespace tfckpt::os {
+
+// The characters that may stand between the parts of a path. The slash is always one.
+std::string_view path_separators();
+
+// How many characters at the start of `path` name a root, such as "/"; 0 for a relative path.
+size_t root_length(std::string_view path);
+
+}  // namespace tfckpt::os
+
+#endif  // TFCKPT_OS_PATHS_H_

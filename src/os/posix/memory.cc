@@ -1,0 +1,76 @@
+#include "os/memory.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <limits>
+
+#include "os/posix/cgroup.h"
+#include "tfckpt/internal/huge_pages.h"
+
+namespace tfckpt::os {
+namespace {
+
+constexpr size_t kHugePage = size_t{2} << 20;
+// Below this size the heap is quicker than mmap, because it hands the same pages out again.
+constexpr size_t kSmallestMapping = size_t{1} << 20;
+
+size_t gap_to_huge_page(const void* address) {
+  return -reinterpret_cast<uintptr_t>(address) % kHugePage;
+}
+
+}  // namespace
+
+size_t page_size() {
+  static const auto size = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  return size;
+}
+
+uint8_t* allocate_pages(size_t size) {
+  if (size < kSmallestMapping) {
+    void* start = nullptr;
+    return posix_memalign(&start, page_size(), size) == 0 ? static_cast<uint8_t*>(start) : nullptr;
+  }
+  if (size > std::numeric_limits<size_t>::max() / 2) return nullptr;
+  const size_t whole_pages = (size + page_size() - 1) / page_size() * page_size();
+  // Huge pages need an aligned range, so take more and give back both ends.
+  const size_t slack = size >= kHugePage ? kHugePage : 0;
+  void* const start = mmap(nullptr, whole_pages + slack, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) return nullptr;  // NOLINT(performance-no-int-to-ptr)
+  auto* data = static_cast<uint8_t*>(start);
+  if (slack != 0) {
+    const size_t before = gap_to_huge_page(start);
+    data += before;
+    if (before != 0) munmap(start, before);
+    munmap(data + whole_pages, slack - before);
+    internal::prefer_huge_pages(data, size);
+  }
+  return data;
+}
+
+void free_pages(uint8_t* data, size_t size) {
+  if (size < kSmallestMapping) {
+    std::free(data);
+  } else {
+    munmap(data, size);
+  }
+}
+
+uint64_t available_memory() {
+  return memory_headroom().value_or(std::numeric_limits<uint64_t>::max());
+}
+
+}  // namespace tfckpt::os
+
+void tfckpt::internal::prefer_huge_pages([[maybe_unused]] void* data,
+                                         [[maybe_unused]] size_t size) {
+#ifdef MADV_HUGEPAGE
+  using os::kHugePage;
+  const size_t before = os::gap_to_huge_page(data);
+  if (size < before + kHugePage) return;
+  madvise(static_cast<uint8_t*>(data) + before, (size - before) / kHugePage * kHugePage,
+          MADV_HUGEPAGE);
+#endif
+}

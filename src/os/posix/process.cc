@@ -1,0 +1,47 @@
+#include "os/process.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <optional>
+#include <thread>
+
+#include "os/posix/cgroup.h"
+
+namespace tfckpt::os {
+
+int64_t process_id() { return getpid(); }
+
+uint64_t forks_so_far() {
+  static std::atomic<uint64_t> forks{0};
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++forks; });
+  return forks.load(std::memory_order_relaxed);
+}
+
+int usable_cores() {
+  int cores = static_cast<int>(std::thread::hardware_concurrency());
+#ifdef __linux__
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
+#endif
+  static const std::optional<double> quota = core_quota();
+  if (quota && *quota < cores) cores = static_cast<int>(std::ceil(*quota));
+  return std::max(cores, 1);
+}
+
+std::string host_name() {
+  char name[65] = {};
+  return gethostname(name, sizeof name - 1) == 0 ? name : "localhost";
+}
+
+std::tm local_time(std::time_t time) {
+  std::tm local{};
+  localtime_r(&time, &local);
+  return local;
+}
+
+}  // namespace tfckpt::os

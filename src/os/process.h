@@ -1,0 +1,30 @@
+// This process, and the machine that it runs on.
+
+#ifndef TFCKPT_OS_PROCESS_H_
+#define TFCKPT_OS_PROCESS_H_
+
+#include <cstdint>
+#include <ctime>
+#include <string>
+
+namespace tfckpt::os {
+
+// A forked child has another id than its parent. Safe to call in a signal handler.
+int64_t process_id();
+
+// How many forks led to this process since the first call. It too tells a child from its parent,
+// and unlike process_id() it costs no system call.
+uint64_t forks_so_far();
+
+// The cores that this process may use, by its affinity and its container's quota; at least 1.
+int usable_cores();
+
+// At most 64 bytes, and "localhost" if the system will not say.
+std::string host_name();
+
+// The date and time in the process's time zone. Thread-safe, unlike std::localtime.
+std::tm local_time(std::time_t time);
+
+}  // namespace tfckpt::os
+
+#endif  // TFCKPT_OS_PROCESS_H_
