@@ -1,4 +1,7 @@
-"""Checks that every #include points the way that docs/architecture.md says."""
+"""Checks the shape that docs/architecture.md describes.
+
+Every #include points down the rooms, and only src/os knows the system and the compiler.
+"""
 
 import re
 import sys
@@ -38,6 +41,28 @@ ENCODED = {"checkpoint_state.h", "event_reader.h", "graph.h", "object_graph.h", 
 OWNERS = {"file_system.h": "os", "log.h": "base", "source.h": "tensor"}
 
 ADAPTERS = {"cuda.h", "dlpack.h", "eigen.h", "mpi.h", "torch.h"}
+
+# Besides the standard C++ headers, these may be included anywhere: they are portable libraries.
+LIBRARY_HEADERS = re.compile(
+    r"(absl|ATen|c10|CLI|dlpack|Eigen|google/protobuf|nlohmann|tfckpt|torch)/.*"
+    r"|(cuda_runtime_api|iconv|mpi|snappy|utf8proc|zip|zlib)\.h"
+)
+# Ways to depend on one system or compiler that need no header of its own.
+UNPORTABLE = re.compile(
+    r"\b_[A-Z_]\w*"  # Reserved names: __builtin_*, __attribute__, __int128, __linux__, _WIN32
+    r"|\b(gnu|clang|msvc)::\w+|#\s*pragma\b|\b(asm|typeof|alloca)\b|\b_mm\d*_\w+"
+    # What POSIX adds to the standard headers.
+    r"|\b((ssize|pid|off|mode)_t|(local|gm)time_r|strerror_r|posix_(?!file_system)\w+|sigaction"
+    r"|SIG(HUP|KILL|PIPE|USR[12]|XFSZ)|M_PI|getpid|isatty|fileno|mk[ds]temp|realpath|setenv"
+    r"|memmem|strn?casecmp)\b"
+)
+# Reserved names that every compiler knows, and the names of CUDA's own types.
+PORTABLE_NAMES = {"__VA_ARGS__", "__COUNTER__", "__cplusplus", "__half", "__nv_bfloat16"}
+COMMENTS_AND_LITERALS = re.compile(
+    r"//.*|/\*[\s\S]*?\*/"
+    r'|R"(\w*)\([\s\S]*?\)\1"|"(\\.|[^"\\\n])*"'
+    r"|'(\\.|[^'\\\n])'"
+)
 
 
 def includes_of(file: Path) -> Iterator[tuple[int, str]]:
@@ -96,6 +121,32 @@ def public_problem(header: str) -> str | None:
     return None
 
 
+def is_system_header(header: str) -> bool:
+    is_standard = re.fullmatch(r"[a-z_]+", header)
+    return not (is_standard or private_room(header) or LIBRARY_HEADERS.fullmatch(header))
+
+
+def portability_problems(root: Path, file: Path) -> Iterator[str]:
+    """What in a source file or a public header belongs further inside src/os."""
+    name = file.relative_to(root)
+    in_os = name.is_relative_to("src/os")
+    # The folders inside src/os are each for one kind of system or processor.
+    if (in_os and name.parent.name != "os") or name == Path("include/tfckpt/export.h"):
+        return
+    for line, header in includes_of(file):
+        if re.match(r"os/\w+/", header):
+            yield f"{name}:{line}: includes {header}; use a header at the top of src/os"
+        elif is_system_header(header) and not (in_os and header.endswith("intrin.h")):
+            yield f"{name}:{line}: includes {header}; system headers belong in a folder of src/os"
+    if in_os:
+        return
+    code = COMMENTS_AND_LITERALS.sub(lambda found: "\n" * found[0].count("\n"), file.read_text())
+    for line, text in enumerate(code.splitlines(), 1):
+        for match in UNPORTABLE.finditer(text):
+            if match[0] not in PORTABLE_NAMES:
+                yield f"{name}:{line}: {match[0]} is not portable; it belongs in src/os"
+
+
 def problems(root: Path) -> Iterator[str]:
     for file in sorted(root.glob("src/**/*")):
         if file.suffix not in {".h", ".cc", ".cu"}:
@@ -104,12 +155,14 @@ def problems(root: Path) -> Iterator[str]:
         if name.parts[1] not in ROOMS:
             yield f"{name}: its folder is not in the table of {Path(__file__).name}"
             continue
+        yield from portability_problems(root, file)
         for line, header in includes_of(file):
             if problem := source_problem(root, name.parts[1], header):
                 yield f"{name}:{line}: includes {header}; {problem}"
 
     public = root / "include/tfckpt"
     for file in sorted(public.rglob("*.h")):
+        yield from portability_problems(root, file)
         for line, header in includes_of(file):
             if problem := public_problem(header):
                 yield f"{file.relative_to(root)}:{line}: includes {header}; {problem}"
