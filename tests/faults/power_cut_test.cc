@@ -84,7 +84,29 @@ TEST(PowerCutTeethTest, LeavingOutAnyOneSyncBreaksAPromise) {
     ASSERT_OK(sweep.run(scenario)) << scenario.name;
     for (const std::string& sync : sweep.syncs) users[sync].push_back(&scenario);
   }
-  EXPECT_GE(users.size(), 10);
+  // The 16 that docs/durability.md counts. One that the library lost would otherwise go untried.
+  const std::vector<std::string> expected = {
+      "sync checkpoint",
+      "sync data",
+      "sync directory /",
+      "sync directory /runs",
+      "sync directory /runs/a after lock lock",
+      "sync directory /runs/a after nothing",
+      "sync directory /runs/a after remove data",
+      "sync directory /runs/a after remove index",
+      "sync directory /runs/a after rename to checkpoint",
+      "sync directory /runs/a after rename to data",
+      "sync directory /runs/a after rename to index",
+      "sync directory /runs/a after rename to ledger",
+      "sync directory /runs/a after rename to meta",
+      "sync index",
+      "sync ledger",
+      "sync meta",
+  };
+  std::vector<std::string> found;
+  found.reserve(users.size());
+  for (const auto& [sync, some] : users) found.push_back(sync);
+  EXPECT_THAT(found, ::testing::UnorderedElementsAreArray(expected));
   for (const auto& [sync, some] : users) EXPECT_TRUE(is_missed(sync, some)) << sync;
   std::cout << "syncs shown to be needed: " << users.size() << '\n';
 }

@@ -1,5 +1,6 @@
 // Runs the fuzz targets without libFuzzer, in any build.
 
+#include <algorithm>
 #include <filesystem>
 #include <random>
 #include <string>
@@ -33,6 +34,7 @@ void mutate(std::string& input, std::mt19937& random) {
 
 TEST(FuzzReplayTest, SeedsAreAcceptedAndTheirMutationsDoNoHarm) {
   const test::LogCapture log;
+  ASSERT_FALSE(all_targets().empty());
   for (const Target* target : all_targets()) {
     SCOPED_TRACE(target->name);
     const std::vector<std::string> seeds = target->seeds();
@@ -50,14 +52,23 @@ TEST(FuzzReplayTest, SeedsAreAcceptedAndTheirMutationsDoNoHarm) {
   }
 }
 
+// Goes by the folders, so that findings cannot drop out unnoticed when their target is renamed.
 TEST(FuzzReplayTest, FindingsStayMended) {
   const test::LogCapture log;
-  for (const Target* target : all_targets()) {
-    const auto folder = std::filesystem::path(TFCKPT_FUZZ_FINDINGS) / target->name;
-    if (!std::filesystem::exists(folder)) continue;
+  const std::filesystem::path findings = TFCKPT_FUZZ_FINDINGS;
+  ASSERT_TRUE(std::filesystem::is_directory(findings)) << findings;
+  ASSERT_FALSE(std::filesystem::is_empty(findings)) << findings;
+  for (const auto& folder : std::filesystem::directory_iterator(findings)) {
+    SCOPED_TRACE(folder.path());
+    const auto target =
+        std::find_if(all_targets().begin(), all_targets().end(),
+                     [&](const Target* each) { return folder.path().filename() == each->name; });
+    ASSERT_NE(target, all_targets().end()) << "no target has this folder's name";
+    ASSERT_FALSE(std::filesystem::is_empty(folder));
     for (const auto& finding : std::filesystem::directory_iterator(folder)) {
-      // A target aborts if one of its claims fails.
-      target->run(test::file_contents(finding.path()));
+      const std::string input = test::file_contents(finding.path());
+      ASSERT_FALSE(input.empty()) << finding.path();
+      (*target)->run(input);  // A target aborts if one of its claims fails.
     }
   }
 }
