@@ -38,6 +38,8 @@ def units_of(build: Path, folders: list[Path]) -> list[Unit]:
             names = re.findall(r'#include "(.*)"', file.read_text())
             sources = [file.parent / name for name in names]
         sources = [source.resolve() for source in sources if source.suffix == ".cc"]
+        # The programs of earlier releases are kept there, and may not be edited.
+        sources = [source for source in sources if not source.is_relative_to(ROOT / "tests/data")]
         if any(source.is_relative_to(folder) for source in sources for folder in folders):
             words = shlex.split(entry["command"])
             output = Path(entry["directory"], words[words.index("-o") + 1])
