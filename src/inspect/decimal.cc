@@ -63,7 +63,7 @@ Decimal to_decimal(double magnitude, DType dtype, Notation notation, const Digit
                            : dtype == DType::kFloat32 ? shortest_of(static_cast<float>(magnitude))
                                                       : shortest_of(magnitude);
   const bool positional = notation == Notation::kPositional;
-  // Negative if the digits stop short of the units, as in 655|00.
+  // The digits after the point. It is negative if they end before the units: -2 for 65500.
   const int places =
       static_cast<int>(shortest.fraction.size()) - (positional ? shortest.exponent : 0);
   int wanted = places;

@@ -30,7 +30,7 @@ class BoolElements final : public ElementFormat {
   std::string scalar(const void* element) const override {
     return *static_cast<const uint8_t*>(element) != 0 ? "True" : "False";
   }
-  std::string word(const void* element) const override {
+  std::string padded(const void* element) const override {
     return absl::StrFormat("%5s", scalar(element));
   }
 };
@@ -41,7 +41,7 @@ class IntegerElements final : public ElementFormat {
 
   std::string scalar(const void* element) const override { return integer_text(dtype_, element); }
   int passes() const override { return 1; }
-  void fit(int /*pass*/, const void* element) override {
+  void measure(int /*pass*/, const void* element) override {
     const std::string text = signed_text(element);
     any_negative_ = any_negative_ || text[0] == '-';
     width_ = std::max(width_, static_cast<int>(text.size()));
@@ -49,7 +49,7 @@ class IntegerElements final : public ElementFormat {
   void end_pass(int /*pass*/) override {
     if (sign_ == ' ' && !any_negative_) ++width_;
   }
-  std::string word(const void* element) const override {
+  std::string padded(const void* element) const override {
     return absl::StrFormat("%*s", width_, signed_text(element));
   }
 
@@ -74,9 +74,9 @@ class FloatElements final : public ElementFormat {
     return float_scalar_text(value(element), dtype_, ".0");
   }
   int passes() const override { return FloatColumn::kPasses; }
-  void fit(int pass, const void* element) override { column_.fit(pass, value(element)); }
+  void measure(int pass, const void* element) override { column_.measure(pass, value(element)); }
   void end_pass(int pass) override { column_.end_pass(pass); }
-  std::string word(const void* element) const override { return column_.word(value(element)); }
+  std::string padded(const void* element) const override { return column_.padded(value(element)); }
 
  private:
   double value(const void* element) const { return element_as<double>(dtype_, element); }
@@ -97,18 +97,18 @@ class ComplexElements final : public ElementFormat {
     return absl::StrCat("(", first, second[0] == '-' ? "" : "+", second, ")");
   }
   int passes() const override { return FloatColumn::kPasses; }
-  void fit(int pass, const void* element) override {
-    reals_.fit(pass, real(element));
-    imaginaries_.fit(pass, imaginary(element));
+  void measure(int pass, const void* element) override {
+    reals_.measure(pass, real(element));
+    imaginaries_.measure(pass, imaginary(element));
   }
   void end_pass(int pass) override {
     reals_.end_pass(pass);
     imaginaries_.end_pass(pass);
   }
-  std::string word(const void* element) const override {
-    std::string second = imaginaries_.word(imaginary(element));
+  std::string padded(const void* element) const override {
+    std::string second = imaginaries_.padded(imaginary(element));
     second.insert(second.find_last_not_of(' ') + 1, "j");
-    return reals_.word(real(element)) + second;
+    return reals_.padded(real(element)) + second;
   }
 
  private:

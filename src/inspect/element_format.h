@@ -25,13 +25,13 @@ class ElementFormat {
   // The text of a tensor of rank 0.
   virtual std::string scalar(const void* element) const = 0;
 
-  // How many times fit() must see every element that is shown, before word() is called.
+  // How many times measure() must see every element that is shown, before padded() is called.
   virtual int passes() const { return 0; }
-  virtual void fit(int /*pass*/, const void* /*element*/) {}
+  virtual void measure(int /*pass*/, const void* /*element*/) {}
   virtual void end_pass(int /*pass*/) {}
 
   // The text of one element among others, padded to line up with them.
-  virtual std::string word(const void* element) const { return scalar(element); }
+  virtual std::string padded(const void* element) const { return scalar(element); }
 };
 
 }  // namespace tfckpt::internal

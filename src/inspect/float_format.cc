@@ -28,7 +28,7 @@ std::string float_scalar_text(double value, DType dtype, const char* whole_suffi
   return decimal.fraction.empty() ? digits + whole_suffix : digits;
 }
 
-void FloatColumn::fit(int pass, double value) {
+void FloatColumn::measure(int pass, double value) {
   const double magnitude = std::abs(value);
   if (!std::isfinite(value)) {
     any_non_finite_ = true;
@@ -45,7 +45,7 @@ void FloatColumn::fit(int pass, double value) {
   }
 }
 
-void FloatColumn::end_pass(int pass) { pass == 0 ? choose_notation() : settle_widths(); }
+void FloatColumn::end_pass(int pass) { pass == 0 ? choose_notation() : choose_widths(); }
 
 void FloatColumn::choose_notation() {
   // NumPy works these out in the array's own dtype.
@@ -58,7 +58,7 @@ void FloatColumn::choose_notation() {
   if (options_.floatmode == Mode::kFixed) digits_.least = digits_.most;
 }
 
-void FloatColumn::settle_widths() {
+void FloatColumn::choose_widths() {
   using Mode = PrintOptions::FloatMode;
   if (notation_ == Notation::kScientific || options_.floatmode == Mode::kFixed ||
       options_.floatmode == Mode::kMaxPrecEqual) {
@@ -78,7 +78,7 @@ std::string FloatColumn::sign_of(bool negative) const {
   return negative ? "-" : sign_ == '+' ? "+" : "";
 }
 
-std::string FloatColumn::word(double value) const {
+std::string FloatColumn::padded(double value) const {
   if (!std::isfinite(value)) {
     return absl::StrFormat(
         "%*s", left_ + 1 + right_,

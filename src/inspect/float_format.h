@@ -15,8 +15,8 @@ namespace tfckpt::internal {
 // A number on its own: "1.5", "1e-05", "nan". A whole one ends in `whole_suffix`.
 std::string float_scalar_text(double value, DType dtype, const char* whole_suffix);
 
-// The numbers of an array share a notation and line up at the point. Show it every
-// one in pass 0, which picks the notation, and again in pass 1, which finds the widths.
+// The numbers of an array share a notation and line up at the point. Give each to
+// measure() in pass 0, which picks the notation, and again in pass 1, which finds the widths.
 class FloatColumn {
  public:
   static constexpr int kPasses = 2;
@@ -24,20 +24,20 @@ class FloatColumn {
   FloatColumn(DType dtype, const PrintOptions& options, char sign)
       : dtype_(dtype), options_(options), sign_(sign) {}
 
-  void fit(int pass, double value);
+  void measure(int pass, double value);
   void end_pass(int pass);
-  std::string word(double value) const;
+  std::string padded(double value) const;
 
  private:
   void choose_notation();
-  void settle_widths();
+  void choose_widths();
   std::string sign_of(bool negative) const;
 
   const DType dtype_;
   const PrintOptions& options_;
   const char sign_;
 
-  // Of the finite numbers other than zero.
+  // The extreme magnitudes among the finite numbers other than zero.
   double largest_ = 0;
   double smallest_ = std::numeric_limits<double>::infinity();
   bool any_negative_ = false;

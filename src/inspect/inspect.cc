@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "base/text.h"
 #include "inspect/element_format.h"
 #include "os/regex.h"
 #include "tfckpt/status_macros.h"
@@ -19,7 +20,7 @@ namespace {
 std::regex compile_pattern(std::string_view pattern) {
   auto flags = os::kRegexForLongTexts;
   if (constexpr std::string_view kPythonIgnoreCase = "(?i)";
-      pattern.substr(0, kPythonIgnoreCase.size()) == kPythonIgnoreCase) {
+      internal::starts_with(pattern, kPythonIgnoreCase)) {
     pattern.remove_prefix(kPythonIgnoreCase.size());
     flags |= std::regex::icase;
   }
@@ -44,8 +45,8 @@ absl::StatusOr<std::string> parameter_totals(const std::vector<StoredTensor>& te
       excluded_tensors += matches;
     }
   } catch (const std::regex_error& error) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("cannot use count_exclude_pattern \"", pattern, "\": ", error.what()));
+    return absl::InvalidArgumentError(absl::StrCat("cannot use count_exclude_pattern ",
+                                                   internal::quote(pattern), ": ", error.what()));
   }
   const std::string total = absl::StrFormat("# Total number of params: %d\n", counted);
   if (pattern.empty()) return total;

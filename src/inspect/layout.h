@@ -20,7 +20,7 @@ class ShownElements {
   struct Step {
     // The outermost axis whose index changed.
     size_t axis;
-    // It jumped the middle of that axis.
+    // The middle of that axis was left out.
     bool skipped;
   };
 
@@ -46,7 +46,7 @@ class ShownElements {
   std::vector<int64_t> index_;
 };
 
-// Writes an array of rank 1 or more as its words arrive.
+// Writes an array of rank 1 or more, a word at a time. A word is one element's padded text.
 class ArrayLayout {
  public:
   ArrayLayout(std::ostream& out, ShownElements elements, int64_t line_width);

@@ -42,11 +42,11 @@ absl::Status print_elements(std::ostream& out, DType dtype, const Shape& shape,
     for (int pass = 0; pass < format->passes(); ++pass) {
       // With no edge items NumPy fits the format to everything.
       TFCKPT_RETURN_IF_ERROR(walk(shown.skips_start() ? all : shown,
-                                  [&](const void* element) { format->fit(pass, element); }));
+                                  [&](const void* element) { format->measure(pass, element); }));
       format->end_pass(pass);
     }
     internal::ArrayLayout layout(out, shown, options.linewidth);
-    return walk(shown, [&](const void* element) { layout.add(format->word(element)); });
+    return walk(shown, [&](const void* element) { layout.add(format->padded(element)); });
   }
   return absl::OkStatus();
 }
@@ -58,7 +58,7 @@ absl::Status print_checked(std::ostream& out, DType dtype, const Shape& shape,
   return out ? absl::OkStatus() : absl::UnavailableError("cannot write to the output stream");
 }
 
-// Reads to the end, because that is where damage shows.
+// Reads the whole stream even if few elements are shown, since its checksum is verified at the end.
 absl::Status walk_stream(TensorStream& stream, uint64_t count, size_t size, ShownElements shown,
                          const ElementVisitor& visit) {
   const uint64_t per_chunk = std::min<uint64_t>(count, kPrintChunkBytes / size);

@@ -24,8 +24,8 @@ absl::StatusOr<std::vector<std::string>> list_event_files(FileSystem& fs,
                                                           const std::string& directory);
 
 // Appends records to a file of its own that sorts after every other. A reader
-// stops at the first hole, so nothing is ever written behind bytes that are in
-// doubt. Not thread-safe.
+// stops at the first bad record, so nothing is ever written after bytes that may not
+// have reached the disk. Not thread-safe.
 class EventFile {
  public:
   // `wall_time` names the file and dates its first record. It is finite.

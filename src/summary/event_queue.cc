@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t kEventChunkSize = size_t{64} << 10;
 constexpr double kLeastRetrySecs = 0.25;
-// Any longer, and a deadline could overflow the clock.
+// With a longer flush_secs, a deadline could overflow the clock.
 constexpr double kMostFlushSecs = 1e9;
 
 }  // namespace
@@ -22,7 +22,7 @@ constexpr double kMostFlushSecs = 1e9;
 EventQueue::EventQueue(EventFile file, const SummaryWriterOptions& options)
     : flush_secs_(std::min(options.flush_secs, kMostFlushSecs)),
       capacity_(options.max_pending_bytes),
-      prompt_size_(std::clamp<size_t>(capacity_ / 2, 1, 8 * kEventChunkSize)),
+      write_threshold_(std::clamp<size_t>(capacity_ / 2, 1, 8 * kEventChunkSize)),
       wait_when_full_(options.wait_when_full),
       forks_at_start_(os::forks_so_far()),
       file_(std::move(file)),
@@ -76,19 +76,20 @@ absl::Status EventQueue::push(std::string_view records, bool essential) {
   }
   pending_.back().append(records);
   const size_t before = std::exchange(unwritten_, unwritten_ + records.size());
-  absl::Status earlier = std::exchange(uncollected_, absl::OkStatus());
-  if (before == 0 || (before < prompt_size_ && unwritten_ >= prompt_size_)) work_.notify_one();
+  absl::Status earlier = std::exchange(unreported_error_, absl::OkStatus());
+  if (before == 0 || (before < write_threshold_ && unwritten_ >= write_threshold_))
+    work_.notify_one();
   return earlier;
 }
 
-absl::Status EventQueue::start_flush(std::chrono::seconds patience) {
+absl::Status EventQueue::start_flush(std::chrono::seconds timeout) {
   const os::MutexLock lock(mutex_);
   if (closing_) return closed_error();
   ++flushes_asked_;
   work_.notify_one();
-  absl::Status earlier = std::exchange(uncollected_, absl::OkStatus());
+  absl::Status earlier = std::exchange(unreported_error_, absl::OkStatus());
   const uint64_t goal = written_ + unwritten_;
-  const auto deadline = os::ConditionVariable::Clock::now() + patience;
+  const auto deadline = os::ConditionVariable::Clock::now() + timeout;
   while (written_ < goal && !failing_) {
     if (!progress_.wait_until(mutex_, deadline)) break;
   }
@@ -98,12 +99,12 @@ absl::Status EventQueue::start_flush(std::chrono::seconds patience) {
 absl::Status EventQueue::flush() {
   const os::MutexLock lock(mutex_);
   if (closing_) return closed_error();
-  const uint64_t ticket = ++flushes_asked_;
+  const uint64_t flush_number = ++flushes_asked_;
   const uint64_t failures_before = failures_;
   work_.notify_one();
-  while (flushes_done_ < ticket) progress_.wait(mutex_);
-  absl::Status status = std::exchange(uncollected_, absl::OkStatus());
-  // Another thread may have collected the failure of this very flush.
+  while (flushes_done_ < flush_number) progress_.wait(mutex_);
+  absl::Status status = std::exchange(unreported_error_, absl::OkStatus());
+  // A call on another thread may already have returned the error of this very flush.
   if (failures_ != failures_before) status.Update(last_failure_);
   return status;
 }
@@ -114,7 +115,7 @@ absl::Status EventQueue::close() {
   work_.notify_one();
   while (!closed_) progress_.wait(mutex_);
   if (!first) return absl::OkStatus();
-  if (unwritten_ == 0) return std::exchange(uncollected_, absl::OkStatus());
+  if (unwritten_ == 0) return std::exchange(unreported_error_, absl::OkStatus());
   return annotate(last_failure_, cat(unwritten_, " bytes of events are lost"));
 }
 
@@ -131,42 +132,43 @@ void EventQueue::wait_for_work() {
   const std::chrono::duration<double> delay(failing_ ? std::max(flush_secs_, kLeastRetrySecs)
                                                      : flush_secs_);
   const auto deadline = Clock::now() + std::chrono::ceil<Clock::duration>(delay);
-  while (!flush_or_close_asked() && (failing_ || (!room_wanted_ && unwritten_ < prompt_size_))) {
+  while (!flush_or_close_asked() &&
+         (failing_ || (!room_wanted_ && unwritten_ < write_threshold_))) {
     if (!work_.wait_until(mutex_, deadline)) break;
   }
 }
 
 void EventQueue::run() {
-  // What a round fails to write stays here, for the next one.
+  // Chunks that could not be written stay here, for the next attempt.
   std::deque<std::string> chunks;
   const os::MutexLock lock(mutex_);
   while (!closed_) {
     wait_for_work();
-    const uint64_t ticket = flushes_asked_;
+    const uint64_t flush_number = flushes_asked_;
     const bool last = closing_;
-    const bool sync = last || ticket > flushes_done_;
+    const bool sync = last || flush_number > flushes_done_;
     for (std::string& chunk : pending_) chunks.push_back(std::move(chunk));
     pending_.clear();
     room_wanted_ = false;
 
     mutex_.unlock();
-    const absl::Status status = annotate(write_round(chunks, sync, last), "writing summaries");
+    const absl::Status status = annotate(write_chunks(chunks, sync, last), "writing summaries");
     mutex_.lock();
 
     failing_ = !status.ok();
     if (failing_) {
       ++failures_;
       last_failure_ = status;
-      uncollected_.Update(status);
+      unreported_error_.Update(status);
     }
     path_ = file_.path();
-    flushes_done_ = ticket;
+    flushes_done_ = flush_number;
     closed_ = last;
     progress_.notify_all();
   }
 }
 
-absl::Status EventQueue::write_round(std::deque<std::string>& chunks, bool sync, bool close) try {
+absl::Status EventQueue::write_chunks(std::deque<std::string>& chunks, bool sync, bool close) try {
   absl::Status status = chunks.empty() ? absl::OkStatus() : file_.renew_if_lost();
   while (status.ok() && !chunks.empty()) {
     status = file_.append(chunks.front());

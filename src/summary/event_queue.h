@@ -27,7 +27,7 @@ class EventQueue {
   EventQueue(EventFile file, const SummaryWriterOptions& options);
   EventQueue(const EventQueue&) = delete;
   EventQueue& operator=(const EventQueue&) = delete;
-  // Closes, and logs an error that nobody collected.
+  // Closes, and logs an error that no call has returned yet.
   ~EventQueue();
 
   // Starts the thread. ResourceExhausted if there is none to be had.
@@ -41,8 +41,8 @@ class EventQueue {
   absl::Status push(std::string_view records, bool essential = false);
 
   absl::Status flush();
-  // Waits, at most for `patience`, until what is queued is written, but not synced.
-  absl::Status start_flush(std::chrono::seconds patience);
+  // Waits, at most for `timeout`, until what is queued is written, but not synced.
+  absl::Status start_flush(std::chrono::seconds timeout);
   absl::Status close();
   std::string path() const;
 
@@ -50,7 +50,7 @@ class EventQueue {
   void run();
   bool flush_or_close_asked() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void wait_for_work() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  absl::Status write_round(std::deque<std::string>& chunks, bool sync, bool close)
+  absl::Status write_chunks(std::deque<std::string>& chunks, bool sync, bool close)
       ABSL_LOCKS_EXCLUDED(mutex_);
   bool has_room(size_t size) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status closed_error() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -58,7 +58,7 @@ class EventQueue {
   const double flush_secs_;
   const size_t capacity_;
   // With this many bytes waiting, the thread does not wait for the timer.
-  const size_t prompt_size_;
+  const size_t write_threshold_;
   const bool wait_when_full_;
   const uint64_t forks_at_start_;
 
@@ -70,7 +70,7 @@ class EventQueue {
   os::ConditionVariable progress_;
   // In chunks of whole records, so that a long queue is never copied to grow.
   std::deque<std::string> pending_ ABSL_GUARDED_BY(mutex_);
-  // The bytes not yet written, those in the thread's hands included.
+  // The bytes not yet written, including those that the thread has taken.
   size_t unwritten_ ABSL_GUARDED_BY(mutex_) = 0;
   uint64_t written_ ABSL_GUARDED_BY(mutex_) = 0;
   bool room_wanted_ ABSL_GUARDED_BY(mutex_) = false;
@@ -78,9 +78,9 @@ class EventQueue {
   uint64_t flushes_done_ ABSL_GUARDED_BY(mutex_) = 0;
   uint64_t failures_ ABSL_GUARDED_BY(mutex_) = 0;
   absl::Status last_failure_ ABSL_GUARDED_BY(mutex_);
-  // Whether the latest round failed.
+  // Whether the thread's latest attempt to write failed.
   bool failing_ ABSL_GUARDED_BY(mutex_) = false;
-  absl::Status uncollected_ ABSL_GUARDED_BY(mutex_);
+  absl::Status unreported_error_ ABSL_GUARDED_BY(mutex_);
   bool closing_ ABSL_GUARDED_BY(mutex_) = false;
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;
   std::string path_ ABSL_GUARDED_BY(mutex_);

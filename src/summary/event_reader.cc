@@ -29,26 +29,26 @@ class TFCKPT_HIDDEN EventReader::Impl {
       std::string path = internal::join_path(directory_, name);
       if (path <= path_) continue;
       const absl::StatusOr<FileInfo> info = fs_->stat(path);
-      if (!info.ok() || !info->is_directory) later_.push_back(std::move(path));
+      if (!info.ok() || !info->is_directory) later_files_.push_back(std::move(path));
     }
     return absl::OkStatus();
   }
 
-  bool has_files() const { return !path_.empty() || !later_.empty(); }
+  bool has_files() const { return !path_.empty() || !later_files_.empty(); }
 
-  // A file is left only if it was opened after its successor had been seen, so
-  // the last events that its writer added are never missed.
+  // Moves on from a file only if it was opened after the next file had been seen. So the last
+  // events that its writer added are never missed.
   absl::StatusOr<std::optional<Event>> next() {
     for (bool looked_again = false;;) {
       TFCKPT_ASSIGN_OR_RETURN(std::optional<Event> event, next_in_file());
       if (event) return event;
       file_.reset();
       buffer_.clear();
-      if (!later_.empty()) {
-        path_ = std::move(later_.front());
-        later_.pop_front();
+      if (!later_files_.empty()) {
+        path_ = std::move(later_files_.front());
+        later_files_.pop_front();
         offset_ = 0;
-        abandoned_ = false;
+        rest_unreadable_ = false;
       } else if (std::exchange(looked_again, true)) {
         return event;
       } else {
@@ -64,7 +64,7 @@ class TFCKPT_HIDDEN EventReader::Impl {
   using Problem = EventProblem::Kind;
 
   absl::StatusOr<std::optional<Event>> next_in_file() {
-    if (path_.empty() || abandoned_) return std::nullopt;
+    if (path_.empty() || rest_unreadable_) return std::nullopt;
     if (!file_) {
       absl::StatusOr<std::unique_ptr<ReadableFile>> opened = fs_->open(path_);
       if (absl::IsNotFound(opened.status())) return std::nullopt;  // Deleted meanwhile.
@@ -77,21 +77,22 @@ class TFCKPT_HIDDEN EventReader::Impl {
     }
     while (offset_ < size_) {
       const uint64_t left = size_ - offset_;
-      if (left < internal::kRecordHeaderSize) return note(Problem::kTruncated, "is cut short");
+      if (left < internal::kRecordHeaderSize)
+        return record_problem(Problem::kTruncated, "is cut short");
       TFCKPT_ASSIGN_OR_RETURN(const std::string_view header, peek(internal::kRecordHeaderSize));
       const std::optional<uint64_t> size = internal::record_payload_size(header);
-      if (!size) return note(Problem::kCorrupt, "has a damaged length");
+      if (!size) return record_problem(Problem::kCorrupt, "has a damaged length");
       if (left < internal::kRecordOverhead || *size > left - internal::kRecordOverhead) {
-        return note(Problem::kTruncated, "is cut short");
+        return record_problem(Problem::kTruncated, "is cut short");
       }
       std::optional<Event> event;
       if (*size <= internal::kMaxEventSize) {
         TFCKPT_ASSIGN_OR_RETURN(const auto record, peek(*size + internal::kRecordOverhead));
         const std::optional<std::string_view> payload = internal::record_payload(record);
-        if (!payload) return note(Problem::kCorrupt, "does not match its checksum");
+        if (!payload) return record_problem(Problem::kCorrupt, "does not match its checksum");
         event = decoder_.decode(*payload);
       }
-      if (!event) note(Problem::kMalformed, "is not an event");
+      if (!event) record_problem(Problem::kMalformed, "is not an event");
       offset_ += *size + internal::kRecordOverhead;
       if (event) return event;
     }
@@ -112,18 +113,18 @@ class TFCKPT_HIDDEN EventReader::Impl {
     return std::string_view(buffer_).substr(offset_ - buffer_offset_, size);
   }
 
-  std::optional<Event> note(Problem kind, std::string_view what) {
-    abandoned_ = kind == Problem::kCorrupt;
+  std::optional<Event> record_problem(Problem kind, std::string_view what) {
+    rest_unreadable_ = kind == Problem::kCorrupt;
     problems_.push_back(
         {kind, path_, offset_,
          internal::cat("the record at byte ", offset_, " of ", path_, " ", what,
-                       abandoned_ ? "; the rest of that file cannot be read" : "")});
+                       rest_unreadable_ ? "; the rest of that file cannot be read" : "")});
     return std::nullopt;
   }
 
   const std::shared_ptr<FileSystem> fs_;
   std::string directory_;  // Empty when one file is read.
-  std::deque<std::string> later_;
+  std::deque<std::string> later_files_;
   internal::EventDecoder decoder_;
   std::vector<EventProblem> problems_;
 
@@ -131,7 +132,7 @@ class TFCKPT_HIDDEN EventReader::Impl {
   std::unique_ptr<ReadableFile> file_;
   uint64_t size_ = 0;
   uint64_t offset_ = 0;
-  bool abandoned_ = false;
+  bool rest_unreadable_ = false;
   std::string buffer_;
   uint64_t buffer_offset_ = 0;
 };

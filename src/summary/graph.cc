@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 #include "base/utf8.h"
-#include "summary/tags.h"
+#include "checkpoint/reserved_names.h"
 #include "tfckpt/names.h"
 #include "tfckpt/status_macros.h"
 #include "tfckpt/variables.h"
@@ -30,7 +30,7 @@ std::string enclosing_scope(std::string_view name) {
   return std::string(name.substr(0, slash == std::string_view::npos ? 0 : slash));
 }
 
-// A variable may have any name, and a node may not.
+// A variable may have any name, but a node's must be unique, UTF-8, and free of ':' and '^'.
 std::string unused_node_name(std::string_view wanted, std::set<std::string>& taken) {
   std::string name = internal::replace_invalid_utf8(wanted);
   std::replace_if(
@@ -46,10 +46,10 @@ absl::StatusOr<Graph> Graph::from_variables(const Variables& variables) {
   Graph graph;
   std::set<std::string_view> drawn;  // The slices of one tensor share a name.
   std::set<std::string> taken;
-  // A scope sorts before the one around it.
+  // The nodes in each scope. In this order a scope comes before the one that encloses it.
   std::map<std::string, std::vector<std::string>, std::greater<>> members;
   for (const TensorView& view : views) {
-    if (view.name == kGlobalStep || name_matches(kBookkeepingScope, view.name)) continue;
+    if (view.name == kGlobalStep || internal::in_bookkeeping_scope(view.name)) continue;
     if (!drawn.insert(view.name).second) continue;
     const std::string name = unused_node_name(view.name, taken);
     graph.variable(name, view.shape, view.dtype);

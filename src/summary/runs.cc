@@ -19,8 +19,8 @@
 namespace tfckpt {
 namespace {
 
-// Applies the rules of both TensorBoard loaders: a session's start drops the
-// points of all tags from its step on, and a point drops those of its own tag.
+// Drops the points that TensorBoard's Python and Rust loaders drop. A session's start drops those
+// of all tags from its step on, and a new point does the same for its own tag.
 class CurveBuilder {
  public:
   void add(const Event& event, const SummaryValue& value) {

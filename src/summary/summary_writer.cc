@@ -37,7 +37,7 @@ struct SummaryStream {
   EventQueue queue;
 
   os::Mutex graph_mutex;
-  // Kept because a restart hides it, as it does any event of a later step.
+  // The graph is written again after a restart, which hides it like any event of a later step.
   std::optional<Graph> graph ABSL_GUARDED_BY(graph_mutex);
   // A graph is written at the step of the latest restart. Of two at one step,
   // TensorBoard's Python loader would show the older.
@@ -74,8 +74,8 @@ absl::Status push_encoded(SummaryStream& stream, const Encode& encode, bool esse
   return absl::ResourceExhaustedError(cat("not enough memory for an event of ", stream.directory));
 }
 
-// Collects the tags that have a point at `first_step` or later. Session marks are
-// ignored, since this is for the loader that ignores them.
+// Collects the stale tags: those with a point at `first_step` or later, which a restart abandons.
+// Earlier restarts are ignored, because TensorBoard's Rust loader ignores them too.
 absl::Status find_stale_tags(const SummaryStream& stream, int64_t first_step,
                              std::map<std::string, Series::Kind>& stale) {
   TFCKPT_ASSIGN_OR_RETURN(EventReader reader,
@@ -176,7 +176,7 @@ absl::Status SummaryWriter::resume_after(int64_t step) {
   }
   TFCKPT_ASSIGN_OR_RETURN(const auto stamp,
                           internal::stamp_event(stream_.get(), step == 0 ? 0 : step + 1));
-  // The marks are worth writing even if some stale tags cannot be found.
+  // The restart is worth recording even if some stale tags cannot be found.
   absl::Status status = flush();
   std::map<std::string, Series::Kind> stale;
   status.Update(internal::find_stale_tags(*stream_, stamp.step, stale));

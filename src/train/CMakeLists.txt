@@ -7,17 +7,17 @@ tfckpt_room(
   export_monitor.cc
   graph_dump.cc
   hook_list.cc
+  log_format.cc
   logging_hooks.cc
   monitored_session.cc
   monitors.cc
   nan_scan.cc
   progress_bar.cc
+  requested_saves.cc
   run_context.cc
-  saving.cc
   session_options.cc
   step.cc
   stop_hooks.cc
   timer.cc
   validation_monitor.cc
-  values.cc
 )

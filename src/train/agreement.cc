@@ -17,23 +17,24 @@
 namespace tfckpt::internal {
 namespace {
 
-// What the ranks pool. Each is combined by taking the largest.
-enum Ballot : size_t {
-  kBallotReason,
-  kBallotTainted,
-  kBallotSignal,
-  kBallotClosing,
-  kBallotTraining,
-  kBallotSave,
-  kBallotHasSaver,
-  kBallotLacksSaver,
-  kBallotBusy,
-  kBallotExhausted,
-  kBallotCompleted,
-  kBallotIncomplete,
-  kBallotStep,
-  kBallotNegatedStep,
-  kBallotSize,
+// The numbers that the ranks exchange. Each is combined by taking the largest, so a flag comes out
+// set if any rank has set it, and the negated step gives the lowest step.
+enum RankField : size_t {
+  kRankReason,
+  kRankWeightsRejected,
+  kRankSignal,
+  kRankClosing,
+  kRankTraining,
+  kRankSave,
+  kRankHasSaver,
+  kRankLacksSaver,
+  kRankBusy,
+  kRankExhausted,
+  kRankCompleted,
+  kRankIncomplete,
+  kRankStep,
+  kRankNegatedStep,
+  kRankFieldCount,
 };
 
 std::string stop_signal_name(int signal) {
@@ -42,7 +43,7 @@ std::string stop_signal_name(int signal) {
   return absl::StrCat("signal ", signal);
 }
 
-// The wish of the lowest rank whose reason is `reason`.
+// Gives every rank the Stop of the lowest rank that proposed one for `reason`.
 absl::StatusOr<Stop> share_stop(ProcessGroup& group, StopReason reason, const Stop& mine) {
   std::string offer;
   if (mine.reason == reason) {
@@ -59,51 +60,51 @@ absl::StatusOr<Stop> share_stop(ProcessGroup& group, StopReason reason, const St
   return Stop{reason, message.text, message.status()};
 }
 
-absl::Status pool_ballots(RunState& run) {
+absl::Status combine_rank_states(RunState& run) {
   Ending& ending = run.ending;
-  std::array<int64_t, kBallotSize> ballot{};
-  ballot[kBallotReason] = static_cast<int64_t>(ending.wished.reason);
-  ballot[kBallotTainted] = ending.tainted;
-  ballot[kBallotSignal] = ending.signal;
-  ballot[ending.closing ? kBallotClosing : kBallotTraining] = 1;
-  ballot[kBallotSave] = run.saves.requested ? static_cast<int64_t>(*run.saves.requested) : -1;
-  if (run.restored) ballot[run.saver ? kBallotHasSaver : kBallotLacksSaver] = 1;
-  ballot[kBallotBusy] = run.saves.pending && run.saver && run.saver->saving();
-  ballot[kBallotExhausted] = run.iteration.exhausted;
-  ballot[run.iteration.completed ? kBallotCompleted : kBallotIncomplete] = 1;
-  ballot[kBallotStep] = run.global_step;
-  ballot[kBallotNegatedStep] = -run.global_step;
-  TFCKPT_RETURN_IF_ERROR(run.group->all_max(absl::MakeSpan(ballot)));
+  std::array<int64_t, kRankFieldCount> state{};
+  state[kRankReason] = static_cast<int64_t>(ending.proposed.reason);
+  state[kRankWeightsRejected] = ending.weights_rejected;
+  state[kRankSignal] = ending.signal;
+  state[ending.closing ? kRankClosing : kRankTraining] = 1;
+  state[kRankSave] = run.saves.requested ? static_cast<int64_t>(*run.saves.requested) : -1;
+  if (run.restored) state[run.saver ? kRankHasSaver : kRankLacksSaver] = 1;
+  state[kRankBusy] = run.saves.pending && run.saver && run.saver->saving();
+  state[kRankExhausted] = run.iteration.exhausted;
+  state[run.iteration.completed ? kRankCompleted : kRankIncomplete] = 1;
+  state[kRankStep] = run.global_step;
+  state[kRankNegatedStep] = -run.global_step;
+  TFCKPT_RETURN_IF_ERROR(run.group->all_max(absl::MakeSpan(state)));
 
-  const auto reason = static_cast<StopReason>(ballot[kBallotReason]);
+  const auto reason = static_cast<StopReason>(state[kRankReason]);
   if (reason > ending.agreed.reason) {
-    TFCKPT_ASSIGN_OR_RETURN(ending.agreed, share_stop(*run.group, reason, ending.wished));
+    TFCKPT_ASSIGN_OR_RETURN(ending.agreed, share_stop(*run.group, reason, ending.proposed));
   }
-  ending.tainted = ballot[kBallotTainted] != 0;
-  ending.signal = static_cast<int>(ballot[kBallotSignal]);
-  ending.deserted = ballot[kBallotClosing] != 0 && ballot[kBallotTraining] != 0;
-  if (ballot[kBallotSave] >= 0) run.saves.requested = static_cast<SaveWhen>(ballot[kBallotSave]);
-  run.saves.busy = ballot[kBallotBusy] != 0;
-  if (ballot[kBallotIncomplete] != 0 && !ending.closing) {
+  ending.weights_rejected = state[kRankWeightsRejected] != 0;
+  ending.signal = static_cast<int>(state[kRankSignal]);
+  ending.partly_closed = state[kRankClosing] != 0 && state[kRankTraining] != 0;
+  if (state[kRankSave] >= 0) run.saves.requested = static_cast<SaveWhen>(state[kRankSave]);
+  run.saves.busy = state[kRankBusy] != 0;
+  if (state[kRankIncomplete] != 0 && !ending.closing) {
     run.iteration.completed = run.iteration.advanced = false;
   }
 
   // Every rank draws the remaining conclusions alike, so they need no messages.
   const auto fail_all = [&](const std::string& message) {
-    ending.tainted = true;
+    ending.weights_rejected = true;
     if (ending.agreed.reason == StopReason::kFailed) return;
     ending.agreed = {StopReason::kFailed, message, absl::FailedPreconditionError(message)};
   };
-  if (ballot[kBallotHasSaver] != 0 && ballot[kBallotLacksSaver] != 0) {
+  if (state[kRankHasSaver] != 0 && state[kRankLacksSaver] != 0) {
     fail_all("only some ranks have a Saver; open one with SaverOptions::group on every rank");
-  } else if (ballot[kBallotExhausted] != 0 && ballot[kBallotCompleted] != 0) {
+  } else if (state[kRankExhausted] != 0 && state[kRankCompleted] != 0) {
     fail_all(
         "the input ran out on some ranks while others updated their variables; call "
         "request_stop() in a rank's last step instead");
-  } else if (!ending.tainted && ballot[kBallotStep] != -ballot[kBallotNegatedStep]) {
+  } else if (!ending.weights_rejected && state[kRankStep] != -state[kRankNegatedStep]) {
     fail_all(absl::StrFormat("the ranks disagree on the global step: it ranges from %d to %d",
-                             -ballot[kBallotNegatedStep], ballot[kBallotStep]));
-  } else if (ending.deserted && !run.stopping()) {
+                             -state[kRankNegatedStep], state[kRankStep]));
+  } else if (ending.partly_closed && !run.stopping()) {
     ending.agreed = {StopReason::kRequested, "a rank has closed its session", {}};
   }
   return absl::OkStatus();
@@ -111,38 +112,38 @@ absl::Status pool_ballots(RunState& run) {
 
 }  // namespace
 
-void RunState::wish(Stop stop) {
-  if (stop.reason <= ending.wished.reason) return;
-  ending.wished = std::move(stop);
-  if (!group && ending.wished.reason > ending.agreed.reason) ending.agreed = ending.wished;
+void RunState::propose_stop(Stop stop) {
+  if (stop.reason <= ending.proposed.reason) return;
+  ending.proposed = std::move(stop);
+  if (!group && ending.proposed.reason > ending.agreed.reason) ending.agreed = ending.proposed;
 }
 
-void RunState::fail(const absl::Status& status, bool taint) {
-  ending.tainted |= taint;
-  wish({StopReason::kFailed, std::string(status.message()), status});
+void RunState::fail(const absl::Status& status, bool rejects_weights) {
+  ending.weights_rejected |= rejects_weights;
+  propose_stop({StopReason::kFailed, std::string(status.message()), status});
 }
 
 void RunState::poll_signals() {
   if (ending.signal != 0) return;
   ending.signal = signals.received();
   if (ending.signal == 0) return;
-  wish({StopReason::kSignal, "received " + stop_signal_name(ending.signal), {}});
+  propose_stop({StopReason::kSignal, "received " + stop_signal_name(ending.signal), {}});
 }
 
 void RunState::check_last_step() {
   if (!last_step || global_step < *last_step) return;
-  wish({StopReason::kLastStep, absl::StrCat("reached the last step, ", *last_step), {}});
+  propose_stop({StopReason::kLastStep, absl::StrCat("reached the last step, ", *last_step), {}});
 }
 
 void RunState::agree_with_group() {
-  const absl::Status status = pool_ballots(*this);
+  const absl::Status status = combine_rank_states(*this);
   if (status.ok()) return;
-  // Nothing more can be agreed, so nothing more is saved or announced.
+  // The group is broken. From here on this rank saves nothing, and tells the hooks of no save.
   group = nullptr;
-  ending.deserted = false;
+  ending.partly_closed = false;
   saves.pending = false;
   iteration.completed = iteration.advanced = false;
-  ending.wished = {};
+  ending.proposed = {};
   fail(status);
 }
 

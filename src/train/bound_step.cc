@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "tensor/views.h"
 #include "tfckpt/names.h"
 #include "tfckpt/status_macros.h"
 
@@ -35,11 +36,10 @@ absl::StatusOr<std::optional<BoundStep>> BoundStep::find(const Variables& variab
       return absl::InvalidArgumentError(
           "\"global_step\" must be in host memory, since the session reads it at every step");
     }
-    const bool integer = view.dtype == DType::kInt32 || view.dtype == DType::kInt64;
-    if (integer && view.shape.empty() && !view.read_only) return BoundStep(std::move(view));
+    if (is_step_type(view.dtype, view.shape) && !view.read_only) return BoundStep(std::move(view));
     return absl::InvalidArgumentError(absl::StrFormat(
-        "\"global_step\" is %s%s %s, but must be an int32 or int64 scalar that can be changed",
-        view.read_only ? "const " : "", dtype_name(view.dtype), view.shape.to_string()));
+        "\"global_step\" is %s%s, but must be an int32 or int64 scalar that can be changed",
+        view.read_only ? "const " : "", describe_type(view.dtype, view.shape)));
   }
   return std::nullopt;
 }

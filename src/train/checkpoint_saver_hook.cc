@@ -50,7 +50,7 @@ absl::Status CheckpointSaverHook::post_step(Step& step) {
     by_steps_.update_last_triggered_step(run, step.number());
     run.request_save(options_.skip_when_busy ? SaveWhen::kIfIdle : SaveWhen::kNow);
   }
-  // This stays due until a save begins, for whatever reason.
+  // The timer by seconds stays due until before_save() resets it, whoever asked for that save.
   if (by_secs_.should_trigger_for_step(run, step.number())) run.request_save(SaveWhen::kIfIdle);
   return absl::OkStatus();
 }

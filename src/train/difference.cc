@@ -71,7 +71,7 @@ std::optional<int64_t> first_differing_element(const Tensor& a, const Tensor& b,
     right.resize(left.size());
     if (!widen_elements(a, done, left) || !widen_elements(b, done, right)) return 0;
     for (size_t i = 0; i < left.size(); ++i) {
-      // Equality first, for the infinities.
+      // Equal infinities match, although their difference is NaN.
       if (left[i] == right[i] || std::abs(left[i] - right[i]) <= atol) continue;
       return static_cast<int64_t>(done + i);
     }

@@ -9,7 +9,13 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/strip.h"
+#include "base/erase.h"
+#include "base/text.h"
+#include "checkpoint/reserved_names.h"
+#include "format/graph/object_keys.h"
+#include "io/files.h"
+#include "io/path.h"
+#include "tensor/views.h"
 #include "tfckpt/checkpoint_reader.h"
 #include "tfckpt/checkpoint_state.h"
 #include "tfckpt/checkpoint_writer.h"
@@ -17,21 +23,25 @@
 #include "tfckpt/object_graph.h"
 #include "tfckpt/saved_model.h"
 #include "tfckpt/status_macros.h"
-#include "train/paths.h"
-#include "train/values.h"
 
 namespace tfckpt::internal {
 namespace {
 
-constexpr char kUnfinishedExport[] = "-tmp";
-
-std::optional<int64_t> exported_step(absl::string_view name) {
+std::optional<int64_t> exported_step(std::string_view name) {
   int64_t step = 0;
-  if (absl::SimpleAtoi(name, &step) && step >= 0 && name == export_name(step)) return step;
+  if (absl::SimpleAtoi(to_absl(name), &step) && step >= 0 && name == export_name(step)) return step;
   return std::nullopt;
 }
 
-// Trying the name itself first keeps this from following a symbolic link.
+// The export that a temporary folder belongs to, or "" for any other name. Release 0.1 named
+// such a folder "<export>-tmp".
+std::string_view export_of_temporary(std::string_view name) {
+  const std::string_view stem =
+      ends_with(name, "-tmp") ? name.substr(0, name.rfind('-')) : temporary_stem(name);
+  return exported_step(stem) ? stem : std::string_view();
+}
+
+// Tries to remove `path` itself before it lists it, so that it never follows a symbolic link.
 absl::Status remove_export_tree(FileSystem& fs, const std::string& path) {
   const absl::Status status = fs.remove(path);
   if (status.ok() || absl::IsNotFound(status)) return absl::OkStatus();
@@ -39,44 +49,39 @@ absl::Status remove_export_tree(FileSystem& fs, const std::string& path) {
   const auto names = fs.list(path);
   if (!names.ok()) return status;
   for (const std::string& name : *names) {
-    TFCKPT_RETURN_IF_ERROR(remove_export_tree(fs, path_in(path, name)));
+    TFCKPT_RETURN_IF_ERROR(remove_export_tree(fs, join_path(path, name)));
   }
   return fs.remove(path);
 }
 
-// Removes what an export to `target` has left. If it had moved the earlier export aside and put
-// none in its place, that goes back first.
-absl::Status clear_unfinished_export(FileSystem& fs, const std::string& target) {
-  const std::string unfinished = target + kUnfinishedExport;
+// Removes a temporary folder of the export `target`. If that holds an earlier export which
+// nothing has replaced, the export goes back first.
+absl::Status clear_temporary_export(FileSystem& fs, const std::string& temporary,
+                                    const std::string& target) {
   const absl::Status found = fs.stat(target).status();
   if (!found.ok() && !absl::IsNotFound(found)) return found;
   if (!found.ok()) {
-    const absl::Status back = fs.rename(path_in(unfinished, "old"), target);
+    const absl::Status back = fs.rename(join_path(temporary, "old"), target);
     if (!back.ok() && !absl::IsNotFound(back)) return back;
   }
-  return remove_export_tree(fs, unfinished);
-}
-
-absl::Status sync_export_parent(FileSystem& fs, const std::string& path) {
-  const absl::Status status = fs.sync_directory(path.substr(0, path.rfind('/') + 1));
-  return absl::IsUnimplemented(status) ? absl::OkStatus() : status;
+  return remove_export_tree(fs, temporary);
 }
 
 std::vector<StoredTensor> exported_tensors(const CheckpointReader& reader,
                                            const ExportOptions& options) {
   std::vector<StoredTensor> tensors = reader.tensors();
   const auto left_out = [&](const StoredTensor& tensor) {
-    const std::string name = bound_name(tensor.name);
-    const bool counts_saves = name == "save_counter" && name != tensor.name;
-    return name == kObjectGraphKey || counts_saves || is_bookkeeping_variable(name) ||
+    const std::string_view name = without_variable_suffix(tensor.name);
+    const bool counts_saves = name == kSaveCounter && name != tensor.name;
+    return name == kObjectGraphKey || counts_saves || in_bookkeeping_scope(name) ||
            std::any_of(options.exclude.begin(), options.exclude.end(),
                        [&](const std::string& pattern) { return name_matches(pattern, name); });
   };
-  tensors.erase(std::remove_if(tensors.begin(), tensors.end(), left_out), tensors.end());
+  erase_where(tensors, left_out);
   return tensors;
 }
 
-// Reads its tensors when it is listed.
+// Offers tensors of a checkpoint as variables. It reads them when it is listed.
 class ExportedSource final : public Source {
  public:
   ExportedSource(CheckpointReader reader, std::vector<StoredTensor> tensors)
@@ -84,17 +89,8 @@ class ExportedSource final : public Source {
 
   absl::Status list(std::vector<TensorView>& views) override {
     for (const StoredTensor& stored : tensors_) {
-      TFCKPT_ASSIGN_OR_RETURN(Tensor read, reader_.get_tensor(stored.name));
-      const auto tensor = std::make_shared<const Tensor>(std::move(read));
-      const void* data = tensor->bytes().data();
-      if (holds_strings(stored.dtype)) data = tensor->values<std::string>()->data();
-      TensorView& view = views.emplace_back();
-      view.name = stored.name;
-      view.dtype = stored.dtype;
-      view.shape = stored.shape;
-      view.data = const_cast<void*>(data);
-      view.read_only = true;
-      view.keep_alive = tensor;
+      TFCKPT_ASSIGN_OR_RETURN(const Tensor tensor, reader_.get_tensor(stored.name));
+      views.push_back(view_of(stored.name, tensor));
     }
     return absl::OkStatus();
   }
@@ -106,12 +102,12 @@ class ExportedSource final : public Source {
 
 absl::Status write_exported_checkpoint(const CheckpointReader& reader, const std::string& directory,
                                        const ExportOptions& options) {
-  const std::string prefix = path_in(directory, "export");
+  const std::string prefix = join_path(directory, "export");
   WriterOptions writing;
   writing.file_system = options.file_system;
   TFCKPT_ASSIGN_OR_RETURN(CheckpointWriter writer, CheckpointWriter::open(prefix, writing));
   for (const StoredTensor& stored : exported_tensors(reader, options)) {
-    const std::string name = bound_name(stored.name);
+    const std::string_view name = without_variable_suffix(stored.name);
     if (holds_strings(stored.dtype)) {
       TFCKPT_ASSIGN_OR_RETURN(const Tensor tensor, reader.get_tensor(stored.name));
       TFCKPT_RETURN_IF_ERROR(writer.add(name, tensor));
@@ -133,8 +129,8 @@ absl::Status write_exported_checkpoint(const CheckpointReader& reader, const std
                                  {std::string(kDefaultLatestFilename), options.file_system});
 }
 
-absl::Status write_unfinished_export(const std::string& prefix, const std::string& directory,
-                                     const ExportOptions& options) {
+absl::Status write_export_files(const std::string& prefix, const std::string& directory,
+                                const ExportOptions& options) {
   ReaderOptions reading;
   reading.file_system = options.file_system;
   TFCKPT_ASSIGN_OR_RETURN(const CheckpointReader reader, CheckpointReader::open(prefix, reading));
@@ -152,17 +148,24 @@ std::string export_name(int64_t step) { return absl::StrFormat("%08d", step); }
 
 absl::Status write_export(const std::string& prefix, const std::string& target,
                           const ExportOptions& options) {
-  FileSystem& fs = *options.file_system;
-  const std::string unfinished = target + kUnfinishedExport;
-  TFCKPT_RETURN_IF_ERROR(clear_unfinished_export(fs, target));
-  // One level down, so that every leftover, and the export that it replaces, are in there too.
-  const std::string made = path_in(unfinished, "new");
-  absl::Status status = write_unfinished_export(prefix, made, options);
-  if (status.ok() && fs.stat(target).ok()) status = fs.rename(target, path_in(unfinished, "old"));
+  const std::shared_ptr<FileSystem> file_system = file_system_for(target, options.file_system);
+  FileSystem& fs = *file_system;
+  const std::string directory = directory_name(target);
+  TFCKPT_RETURN_IF_ERROR(make_directories(fs, directory));
+  TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> names, fs.list(directory));
+  for (const std::string& name : names) {
+    if (export_of_temporary(name) != base_name(target)) continue;
+    TFCKPT_RETURN_IF_ERROR(clear_temporary_export(fs, join_path(directory, name), target));
+  }
+
+  const std::string temporary = temporary_path(target);
+  const std::string made = join_path(temporary, "new");
+  absl::Status status = write_export_files(prefix, made, options);
+  if (status.ok() && fs.stat(target).ok()) status = fs.rename(target, join_path(temporary, "old"));
   if (status.ok()) status = fs.rename(made, target);
-  // The old export goes only once the new one is durable.
-  if (status.ok()) TFCKPT_RETURN_IF_ERROR(sync_export_parent(fs, target));
-  status.Update(clear_unfinished_export(fs, target));
+  // The old export is deleted only once the new one is durable.
+  if (status.ok()) TFCKPT_RETURN_IF_ERROR(sync_directory(fs, directory));
+  status.Update(clear_temporary_export(fs, temporary, target));
   return status;
 }
 
@@ -170,22 +173,22 @@ absl::Status prune_exports(FileSystem& fs, const std::string& directory, int64_t
   TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> names, fs.list(directory));
   std::vector<int64_t> others;
   for (const std::string& name : names) {
-    absl::string_view stem = name;
-    const bool unfinished = absl::ConsumeSuffix(&stem, kUnfinishedExport);
-    const std::optional<int64_t> step = exported_step(stem);
-    if (step && unfinished) {
-      TFCKPT_RETURN_IF_ERROR(clear_unfinished_export(fs, path_in(directory, export_name(*step))));
+    if (const std::string_view owner = export_of_temporary(name); !owner.empty()) {
+      TFCKPT_RETURN_IF_ERROR(
+          clear_temporary_export(fs, join_path(directory, name), join_path(directory, owner)));
+    } else if (const std::optional<int64_t> step = exported_step(name); step && step != newest) {
+      others.push_back(*step);
     }
-    if (step && !unfinished && step != newest) others.push_back(*step);
   }
   if (keep == 0) return absl::OkStatus();
   std::sort(others.begin(), others.end(), std::greater<>());
   for (size_t i = static_cast<size_t>(keep) - 1; i < others.size(); ++i) {
-    // The export is gone at once, also across a power cut, before its files go.
-    const std::string path = path_in(directory, export_name(others[i]));
-    TFCKPT_RETURN_IF_ERROR(fs.rename(path, path + kUnfinishedExport));
-    TFCKPT_RETURN_IF_ERROR(sync_export_parent(fs, path));
-    TFCKPT_RETURN_IF_ERROR(remove_export_tree(fs, path + kUnfinishedExport));
+    // The export loses its name, durably, before its files go, so nobody finds a part of it.
+    const std::string path = join_path(directory, export_name(others[i]));
+    const std::string temporary = temporary_path(path);
+    TFCKPT_RETURN_IF_ERROR(fs.rename(path, temporary));
+    TFCKPT_RETURN_IF_ERROR(sync_directory(fs, directory));
+    TFCKPT_RETURN_IF_ERROR(remove_export_tree(fs, temporary));
   }
   return absl::OkStatus();
 }

@@ -1,5 +1,8 @@
-// The directory of an ExportMonitor. An export is "<eight or more digits>". Anything
-// half made or half deleted has "-tmp" after that.
+// The directory of an ExportMonitor. Each export is a folder in it, named after its step.
+//
+// An export is made in "new" inside a folder with a temporary name. An earlier export of that
+// step moves to "old" beside it, and "new" is then renamed into place. So if a process dies
+// between those two renames, "old" is the only copy, and the next process puts it back.
 
 #ifndef TFCKPT_TRAIN_EXPORT_FILES_H_
 #define TFCKPT_TRAIN_EXPORT_FILES_H_
@@ -14,14 +17,13 @@ namespace tfckpt::internal {
 
 std::string export_name(int64_t step);
 
-// Copies a checkpoint to the directory `target`, durably, in place of any there. At
-// every moment `target` is whole or absent.
-// `options.file_system` is not null.
+// Copies the checkpoint `prefix` to the folder `target`, durably, in place of any export there.
+// At every moment `target` is whole or absent.
 absl::Status write_export(const std::string& prefix, const std::string& target,
                           const ExportOptions& options);
 
-// Deletes leftovers, and all exports but `newest` and the highest others, so that
-// `keep` remain. With 0 it deletes no export.
+// Deletes temporary folders, and all exports but `newest` and those with the highest steps, so
+// that `keep` remain. If `keep` is 0 it deletes no export.
 absl::Status prune_exports(FileSystem& fs, const std::string& directory, int64_t newest, int keep);
 
 }  // namespace tfckpt::internal

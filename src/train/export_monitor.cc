@@ -5,11 +5,12 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
+#include "base/text.h"
+#include "io/files.h"
+#include "io/path.h"
 #include "tfckpt/log.h"
 #include "tfckpt/status_macros.h"
 #include "train/export_files.h"
-#include "train/paths.h"
 
 namespace tfckpt {
 
@@ -29,7 +30,6 @@ absl::Status ExportMonitor::begin(RunContext& run) {
   if (!options_.file_system && run.saver_options()) {
     options_.file_system = run.saver_options()->file_system;
   }
-  if (!options_.file_system) options_.file_system = posix_file_system();
   prefix_.clear();
   return timer_.status();
 }
@@ -78,23 +78,19 @@ absl::Status ExportMonitor::end(RunContext& run) {
 
 absl::Status ExportMonitor::export_newest() {
   if (prefix_.empty() || step_ <= 0) return absl::OkStatus();
-  FileSystem& fs = *options_.file_system;
-  const std::string target = internal::path_in(export_dir_, internal::export_name(step_));
-  absl::Status status = fs.stat(target).status();
+  const auto fs = internal::file_system_for(export_dir_, options_.file_system);
+  const std::string target = internal::join_path(export_dir_, internal::export_name(step_));
+  absl::Status status = fs->stat(target).status();
   if (absl::IsNotFound(status) || (status.ok() && unexported_)) {
     status = internal::write_export(prefix_, target, options_);
     if (status.ok()) log_message(LogLevel::kInfo, absl::StrCat("exported ", target));
   }
-  if (!status.ok()) {
-    return absl::Status(status.code(), absl::StrFormat("exporting %s to %s: %s", prefix_, target,
-                                                       status.message()));
-  }
+  TFCKPT_RETURN_IF_ERROR(
+      internal::annotate(status, absl::StrCat("exporting ", prefix_, " to ", target)));
   unexported_ = false;
   last_export_dir_ = target;
-  const absl::Status pruned = internal::prune_exports(fs, export_dir_, step_, exports_to_keep_);
-  if (!pruned.ok()) {
-    log_message(LogLevel::kWarning, absl::StrCat("an old export stays: ", pruned.message()));
-  }
+  const absl::Status pruned = internal::prune_exports(*fs, export_dir_, step_, exports_to_keep_);
+  if (!pruned.ok()) internal::warn("an old export stays: ", pruned.message());
   return absl::OkStatus();
 }
 

@@ -9,18 +9,20 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
+#include "base/utf8.h"
+#include "checkpoint/reserved_names.h"
+#include "io/files.h"
+#include "io/path.h"
 #include "tfckpt/checkpoint_reader.h"
 #include "tfckpt/checkpoint_writer.h"
 #include "tfckpt/names.h"
 #include "tfckpt/status_macros.h"
 #include "train/difference.h"
-#include "train/paths.h"
-#include "train/values.h"
 
 namespace tfckpt {
 namespace {
 
-// A checkpoint sorts its names, so their order is a tensor of its own.
+// The tensor that lists the names in the order of the dump, since a checkpoint sorts them.
 constexpr std::string_view kDumpOrderName = "tfckpt_state/dump_order";
 
 absl::Status check_dump_tolerance(double atol) {
@@ -43,7 +45,8 @@ class TFCKPT_HIDDEN GraphDump::StepReader {
     const std::set<std::string> theirs(other.names.begin(), other.names.end());
     for (const std::string& name : names) {
       if (theirs.count(name) != 0) continue;
-      return absl::NotFoundError(absl::StrFormat("%s missing at step %d.", name, step));
+      return absl::NotFoundError(
+          absl::StrFormat("%s missing at step %d.", internal::printable(name), step));
     }
     return absl::OkStatus();
   }
@@ -58,8 +61,8 @@ GraphDump::GraphDump(GraphDumpOptions options) : options_(std::move(options)) {}
 
 absl::StatusOr<std::shared_ptr<GraphDump>> GraphDump::open(
     PathView directory, std::shared_ptr<FileSystem> file_system) {
-  if (!file_system) file_system = posix_file_system();
-  TFCKPT_ASSIGN_OR_RETURN(const auto names, file_system->list(std::string(directory)));
+  const auto fs = internal::file_system_for(directory, file_system);
+  TFCKPT_ASSIGN_OR_RETURN(const auto names, fs->list(std::string(directory)));
   auto dump = std::make_shared<GraphDump>(
       GraphDumpOptions{{}, std::string(directory), std::move(file_system)});
   for (absl::string_view name : names) {
@@ -74,7 +77,7 @@ absl::StatusOr<std::shared_ptr<GraphDump>> GraphDump::open(
 }
 
 std::string GraphDump::prefix(int64_t step) const {
-  return internal::path_in(options_.directory, absl::StrCat("dump-", step));
+  return internal::join_path(options_.directory, absl::StrCat("dump-", step));
 }
 
 absl::Status GraphDump::step_begin(Step& step) {
@@ -94,7 +97,7 @@ absl::Status GraphDump::step_end(Step& step) {
   std::set<std::string> seen;
   const auto take = [&](const std::string& name, const std::string& key) {
     const auto matches = [&](const std::string& pattern) { return name_matches(pattern, name); };
-    if (internal::is_bookkeeping_variable(name) ||
+    if (internal::in_bookkeeping_scope(name) ||
         std::any_of(options_.exclude.begin(), options_.exclude.end(), matches) ||
         !seen.insert(key).second) {
       return false;

@@ -12,22 +12,22 @@
 namespace tfckpt {
 namespace {
 
-absl::Status not_the_open_one(const char* call, std::optional<int64_t> open, int64_t given) {
+absl::Status unmatched_end(const char* call, std::optional<int64_t> open, int64_t given) {
   return absl::InvalidArgumentError(absl::StrCat(
       call, " expected ", open ? absl::StrCat(*open) : "none", " but got ", given, "."));
 }
 
 // The run's failure, as far as this rank knows it.
 absl::Status known_failure(const internal::RunState& run) {
-  return run.failure().ok() ? run.ending.wished.failure : run.failure();
+  return run.failure().ok() ? run.ending.proposed.failure : run.failure();
 }
 
-// Ends a phase in which the hooks have been called, and the saves after it.
-absl::Status settle_and_save(internal::RunState& run) {
+// Ends a phase in which the hooks were called, and makes the saves that they requested.
+absl::Status agree_and_save(internal::RunState& run) {
   run.agree();
-  const absl::Status saved = run.serve_saves();
-  if (run.ending.tainted && run.writer) {
-    // The caller may never come back to end the run.
+  const absl::Status saved = run.make_requested_saves();
+  if (run.ending.weights_rejected && run.writer) {
+    // Flush now, since after an error the caller may never call end().
     run.context.note_summary_status(run.writer->flush());
   }
   return run.guard.release(run.failure().ok() ? saved : run.failure());
@@ -97,7 +97,7 @@ absl::Status HookList::after_restore(const RestoreReport& restored, Saver* saver
   run.restored_prefix = restored.prefix;
   run.iteration.restart(restored.step);
   run.saves.requested.reset();
-  run.saves.dirty = restored.prefix.empty();
+  run.saves.unsaved_changes = restored.prefix.empty();
 
   const absl::Status watching = run.signals.start(run.options.stop_signals);
   if (!watching.ok()) run.fail(watching);
@@ -107,7 +107,7 @@ absl::Status HookList::after_restore(const RestoreReport& restored, Saver* saver
 
   run.each_hook([&](Hook& hook) { return hook.after_restore(run.context); });
   run.check_last_step();
-  return settle_and_save(run);
+  return agree_and_save(run);
 }
 
 absl::Status HookList::epoch_begin(int64_t epoch) {
@@ -123,7 +123,7 @@ absl::Status HookList::epoch_begin(int64_t epoch) {
 
 absl::Status HookList::epoch_end(int64_t epoch) {
   internal::RunState& run = *state_;
-  if (run.open_epoch != epoch) return not_the_open_one("epoch_end", run.open_epoch, epoch);
+  if (run.open_epoch != epoch) return unmatched_end("epoch_end", run.open_epoch, epoch);
   run.open_epoch.reset();
   run.each_hook([&](Hook& hook) { return hook.epoch_end(run.context, epoch); });
   return run.guard.release(known_failure(run));
@@ -143,20 +143,20 @@ absl::Status HookList::step_begin(int64_t step) {
   run.each_hook([&](Hook& hook) { return hook.step_begin(run.step); });
   run.agree();
   if (!run.failure().ok()) return run.guard.release(run.failure());
-  if (run.ending.deserted) return absl::OutOfRangeError(run.ending.agreed.message);
+  if (run.ending.partly_closed) return absl::OutOfRangeError(run.ending.agreed.message);
   run.open_step = step;
   return absl::OkStatus();
 }
 
 absl::Status HookList::step_end(int64_t step, std::optional<int64_t> reached) {
   internal::RunState& run = *state_;
-  if (run.open_step != step) return not_the_open_one("step_end", run.open_step, step);
+  if (run.open_step != step) return unmatched_end("step_end", run.open_step, step);
   run.open_step.reset();
   run.iteration.number = reached.value_or(step);
   run.iteration.completed = true;
   run.iteration.advanced = run.iteration.number > run.global_step;
   const int64_t before = std::exchange(run.global_step, run.iteration.number);
-  run.saves.dirty = true;
+  run.saves.unsaved_changes = true;
   run.agree();
   if (!run.iteration.completed) {
     run.global_step = before;
@@ -173,18 +173,18 @@ absl::Status HookList::post_step(const absl::Status& outcome) {
   const bool open = std::exchange(run.open_step, std::nullopt).has_value();
   if (open && absl::IsOutOfRange(outcome)) {
     run.iteration.exhausted = true;
-    run.wish(
+    run.propose_stop(
         {StopReason::kEndOfInput, absl::StrCat("the input is exhausted: ", outcome.message()), {}});
   } else if (open) {
     run.fail(outcome.ok() ? absl::InvalidArgumentError("post_step called without step_end.")
                           : outcome);
-  } else if (!outcome.ok() && !run.ending.deserted && run.failure().ok()) {
+  } else if (!outcome.ok() && !run.ending.partly_closed && run.failure().ok()) {
     run.fail(outcome);
   }
-  // This meets the ranks that are in step_end().
+  // This rank skipped step_end(), so it makes the collective call that the others make there.
   if (open) run.agree();
   run.each_hook([&](Hook& hook) { return hook.post_step(run.step); });
-  return settle_and_save(run);
+  return agree_and_save(run);
 }
 
 absl::Status HookList::end(const absl::Status& outcome) {
@@ -200,8 +200,8 @@ absl::Status HookList::end(const absl::Status& outcome) {
   run.ending.closing = true;
   do {
     run.agree();
-  } while (run.ending.deserted);
-  absl::Status status = run.serve_saves();
+  } while (run.ending.partly_closed);
+  absl::Status status = run.make_requested_saves();
 
   for (Hook* hook : run.hooks)
     status.Update(run.guard.call([&] { return hook->end(run.context); }));

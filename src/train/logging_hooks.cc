@@ -4,15 +4,16 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/text.h"
 #include "tfckpt/log.h"
 #include "tfckpt/status_macros.h"
-#include "train/hook_output.h"
-#include "train/values.h"
+#include "train/hook_summaries.h"
+#include "train/log_format.h"
 
 namespace tfckpt {
 
 absl::Status StepCounterHook::after_restore(RunContext& /*run*/) {
-  // The first iteration only marks, so that start-up does not count.
+  // The first iteration only starts the timer, so that start-up does not count towards the rate.
   timer_.reset();
   return timer_.status();
 }
@@ -20,9 +21,8 @@ absl::Status StepCounterHook::after_restore(RunContext& /*run*/) {
 absl::Status StepCounterHook::step_end(Step& step) {
   RunContext& run = step.run();
   if (!step.advanced() && !std::exchange(warned_, true)) {
-    log_message(LogLevel::kWarning,
-                absl::StrCat("an iteration left the global step at ", step.number(),
-                             "; that is a mistake unless updates span several iterations"));
+    internal::warn("an iteration left the global step at ", step.number(),
+                   "; that is a mistake unless updates span several iterations");
   }
   if (!timer_.should_trigger_for_step(run, step.number())) return absl::OkStatus();
   const auto elapsed = timer_.update_last_triggered_step(run, step.number());
@@ -87,7 +87,7 @@ SummarySaverHook::SummarySaverHook(Interval interval, std::optional<SummaryWrite
 absl::Status SummarySaverHook::after_restore(RunContext& run) {
   TFCKPT_RETURN_IF_ERROR(timer_.status());
   timer_.reset();
-  // A resumed run then has the points of one that was never interrupted.
+  // Counting from the restored step gives a resumed run the same points as an uninterrupted one.
   if (run.global_step() > 0 && !run.relative_schedules()) {
     timer_.update_last_triggered_step(run, run.global_step());
   }

@@ -10,15 +10,15 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/text.h"
+#include "checkpoint/reserved_names.h"
+#include "io/path.h"
 #include "tfckpt/log.h"
-#include "tfckpt/names.h"
 #include "tfckpt/status_macros.h"
 #include "tfckpt/watcher.h"
 #include "train/bound_step.h"
-#include "train/guard.h"
-#include "train/paths.h"
+#include "train/exception_guard.h"
 #include "train/session_options.h"
-#include "train/values.h"
 
 namespace tfckpt {
 
@@ -47,9 +47,9 @@ class TFCKPT_HIDDEN MonitoredSession::Impl {
   int64_t expected_step() const;
   absl::StatusOr<int64_t> advance_step();
   absl::Status recover(const absl::Status& failure);
-  void note(const std::string& message) const;
+  void log_on_chief(const std::string& message) const;
 
-  // The user's, and the state of the hooks.
+  // The user's variables, and those that the hooks add for their own state.
   Variables variables_;
   SessionOptions options_;
   HookList hooks_;
@@ -77,14 +77,14 @@ MonitoredSession::Impl::~Impl() {
   log_message(LogLevel::kError, absl::StrCat("while closing the session: ", status.message()));
 }
 
-void MonitoredSession::Impl::note(const std::string& message) const {
+void MonitoredSession::Impl::log_on_chief(const std::string& message) const {
   if (options_.is_chief) log_message(LogLevel::kInfo, message);
 }
 
 absl::Status MonitoredSession::Impl::open() {
   internal::ExceptionGuard guard;
   const absl::Status status = guard.call([&] { return start(); });
-  // This also releases the other ranks, if only this one failed.
+  // Closing also tells the other ranks to stop, if only this one failed.
   if (!status.ok()) guard.call([&] { return close(status); }).IgnoreError();
   return guard.release(status);
 }
@@ -94,13 +94,14 @@ absl::Status MonitoredSession::Impl::start() {
   TFCKPT_RETURN_IF_ERROR(hooks_.begin(&options_.saver));
   if (saves) {
     const std::string prefix =
-        internal::path_in(options_.checkpoint_dir, options_.checkpoint_basename);
+        internal::join_path(options_.checkpoint_dir, options_.checkpoint_basename);
     TFCKPT_ASSIGN_OR_RETURN(saver_, Saver::open(variables_, prefix, options_.saver));
   }
   TFCKPT_RETURN_IF_ERROR(restore());
   if (report_.prefix.empty() && options_.init_fn) TFCKPT_RETURN_IF_ERROR(options_.init_fn());
 
-  // Only now, so that a process that may not have the directory leaves no trace in it.
+  // The writer opens after the Saver, so that a process which is refused the directory's lock
+  // leaves no event file in it.
   if (!options_.summary_dir.empty()) {
     TFCKPT_ASSIGN_OR_RETURN(writer_, SummaryWriter::open(options_.summary_dir, options_.summary));
   }
@@ -124,17 +125,14 @@ absl::Status MonitoredSession::Impl::restore() {
     // As in a Saver's warm start, the other run's step and bookkeeping stay behind.
     TFCKPT_ASSIGN_OR_RETURN(const std::vector<TensorView> views, variables_.views());
     for (const TensorView& view : views) {
-      if (is_step_name(view.name) || internal::is_bookkeeping_variable(view.name) ||
-          internal::bound_name(view.name) == "save_counter") {
-        warm.exclude.push_back(view.name);
-      }
+      if (internal::is_bookkeeping(view.name)) warm.exclude.push_back(view.name);
     }
     TFCKPT_ASSIGN_OR_RETURN(report_, Restorer(variables_, warm).restore(options_.saver.init_from));
     report_.init_prefix = std::exchange(report_.prefix, "");
     report_.step = 0;
   }
   if (report_.prefix.empty()) return absl::OkStatus();
-  note(absl::StrFormat("resuming at step %d from %s", report_.step, report_.prefix));
+  log_on_chief(absl::StrFormat("resuming at step %d from %s", report_.step, report_.prefix));
   return absl::OkStatus();
 }
 
@@ -146,11 +144,8 @@ absl::Status MonitoredSession::Impl::wait_for_chief() {
   watch.reader.transfer = options_.saver.transfer;
   watch.reader.file_system = options_.saver.file_system;
   const auto reader = wait_for_new_checkpoint(options_.checkpoint_dir, "", watch);
-  if (!reader.ok()) {
-    return absl::Status(reader.status().code(),
-                        absl::StrCat("this worker waited for the chief's first checkpoint: ",
-                                     reader.status().message()));
-  }
+  TFCKPT_RETURN_IF_ERROR(
+      internal::annotate(reader.status(), "this worker waited for the chief's first checkpoint"));
   TFCKPT_ASSIGN_OR_RETURN(report_, Restorer(variables_, options_.restore).restore(*reader));
   return absl::OkStatus();
 }
@@ -167,7 +162,7 @@ absl::Status MonitoredSession::Impl::check_between_steps(const char* call) const
       call, closed_ ? " was called, but the session is already closed" : " was called in a step"));
 }
 
-// Supposes that the body adds what it last added.
+// The step that the next iteration will reach, if the body adds as many steps as it last did.
 int64_t MonitoredSession::Impl::expected_step() const {
   const RunContext& run = hooks_.context();
   const int64_t limit = run.last_step().value_or(std::numeric_limits<int64_t>::max());
@@ -229,9 +224,8 @@ absl::Status MonitoredSession::Impl::recover(const absl::Status& failure) {
     return failure;
   }
   ++recoveries_;
-  log_message(LogLevel::kWarning,
-              absl::StrFormat("recovering (%d of at most %d) from: %s", recoveries_,
-                              options_.max_recoveries, failure.message()));
+  internal::warn("recovering (", recoveries_, " of at most ", options_.max_recoveries,
+                 ") from: ", failure.message());
   TFCKPT_RETURN_IF_ERROR(restore());
   return report_.prefix.empty() ? failure : start_hooks();
 }
@@ -245,7 +239,8 @@ absl::Status MonitoredSession::Impl::close(const absl::Status& outcome) {
   saver_.reset();
   const RunContext& context = hooks_.context();
   if (context.stop_reason() != StopReason::kNone && context.stop_reason() != StopReason::kFailed) {
-    note(absl::StrFormat("stopped at step %d: %s", context.global_step(), context.stop_message()));
+    log_on_chief(
+        absl::StrFormat("stopped at step %d: %s", context.global_step(), context.stop_message()));
   }
   return guard.release(status);
 }

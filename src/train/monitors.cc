@@ -6,8 +6,8 @@
 #include "absl/strings/str_cat.h"
 #include "tfckpt/log.h"
 #include "tfckpt/status_macros.h"
-#include "train/hook_output.h"
-#include "train/values.h"
+#include "train/hook_summaries.h"
+#include "train/log_format.h"
 
 namespace tfckpt {
 

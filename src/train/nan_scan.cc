@@ -6,6 +6,7 @@
 #include <cstring>
 #include <vector>
 
+#include "tensor/views.h"
 #include "tfckpt/cast.h"
 #include "tfckpt/status_macros.h"
 
@@ -14,11 +15,12 @@ namespace {
 
 constexpr size_t kNanScanElements = size_t{1} << 18;
 
-// Looks at the bits, which serves for every IEEE width.
+// Works for every IEEE width, since without its sign a NaN is any pattern above `infinity`.
 template <typename Bits>
-bool any_above_infinity(const uint8_t* bytes, size_t count, Bits infinity) {
+bool any_nan(const uint8_t* bytes, size_t count, Bits infinity) {
   constexpr auto kMagnitude = static_cast<Bits>(static_cast<Bits>(~Bits{0}) >> 1);
-  // A NaN carries into the sign bit. Blocks of one size, with no branch, vectorise.
+  // Adding `headroom` carries into the sign bit only for a NaN. The inner loop has a fixed length
+  // and no branch, so that it vectorises.
   constexpr size_t kBlock = 64;
   const auto headroom = static_cast<Bits>(kMagnitude - infinity);
   Bits seen = 0;
@@ -38,13 +40,13 @@ bool any_above_infinity(const uint8_t* bytes, size_t count, Bits infinity) {
 absl::StatusOr<bool> elements_hold_nan(DType dtype, const uint8_t* bytes, size_t count) {
   switch (dtype) {
     case DType::kFloat64:
-      return any_above_infinity<uint64_t>(bytes, count, 0x7FF0000000000000);
+      return any_nan<uint64_t>(bytes, count, 0x7FF0000000000000);
     case DType::kFloat32:
-      return any_above_infinity<uint32_t>(bytes, count, 0x7F800000);
+      return any_nan<uint32_t>(bytes, count, 0x7F800000);
     case DType::kBFloat16:
-      return any_above_infinity<uint16_t>(bytes, count, 0x7F80);
+      return any_nan<uint16_t>(bytes, count, 0x7F80);
     case DType::kFloat16:
-      return any_above_infinity<uint16_t>(bytes, count, 0x7C00);
+      return any_nan<uint16_t>(bytes, count, 0x7C00);
     default:
       std::vector<float> wide(count);
       TFCKPT_RETURN_IF_ERROR(cast_elements(dtype, bytes, DType::kFloat32, wide.data(), count));
@@ -56,7 +58,7 @@ absl::StatusOr<bool> elements_hold_nan(DType dtype, const uint8_t* bytes, size_t
 
 absl::StatusOr<bool> view_holds_nan(const TensorView& view) {
   if (!is_floating(view.dtype)) return false;
-  const auto count = static_cast<size_t>(view.held_shape().num_elements());
+  const size_t count = element_count(view);
   const size_t width = dtype_size(view.dtype);
   std::vector<uint8_t> buffer(view.copier ? std::min(count, kNanScanElements) * width : 0);
   for (size_t done = 0; done < count; done += kNanScanElements) {

@@ -9,7 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "tfckpt/log.h"
 #include "tfckpt/logging_hooks.h"
-#include "train/values.h"
+#include "train/log_format.h"
 
 namespace tfckpt {
 namespace {

@@ -4,8 +4,7 @@
 #include <chrono>
 #include <string>
 
-#include "absl/strings/str_cat.h"
-#include "tfckpt/log.h"
+#include "base/text.h"
 #include "train/run_state.h"
 
 namespace tfckpt {
@@ -34,12 +33,12 @@ double RunContext::now() const {
 }
 
 void RunContext::request_stop(std::string_view why) {
-  state_.wish({StopReason::kRequested, std::string(why), {}});
+  state_.propose_stop({StopReason::kRequested, std::string(why), {}});
 }
 
 void RunContext::reject_weights(std::string_view why) {
-  state_.ending.tainted = true;
-  state_.wish({StopReason::kRejected, std::string(why), {}});
+  state_.ending.weights_rejected = true;
+  state_.propose_stop({StopReason::kRejected, std::string(why), {}});
 }
 
 bool RunContext::should_stop() const {
@@ -62,13 +61,12 @@ void RunContext::record_metric(std::string_view name, double value) {
 void RunContext::note_summary_status(const absl::Status& status) {
   if (status.ok()) return;
   if (state_.options.stop_on_summary_error) {
-    state_.fail(status, /*taint=*/false);
+    state_.fail(status, /*rejects_weights=*/false);
   } else if (state_.summary_error.ok()) {
     state_.summary_error = status;
-    log_message(LogLevel::kWarning,
-                absl::StrCat("a summary was not written at step ", state_.global_step,
-                             "; training goes on, and later errors of this kind are not logged: ",
-                             status.message()));
+    internal::warn(
+        "a summary was not written at step ", state_.global_step,
+        "; training goes on, and later errors of this kind are not logged: ", status.message());
   }
 }
 

@@ -4,8 +4,8 @@
 //
 //   step_begin | body | step_end | post_step | before_save | (save) after_save |
 //
-// In a group the ranks pool what they have to say at each bar (agreement.cc), and
-// branch only on what is pooled. So all of them make the same collective calls.
+// At each bar the ranks of a group exchange their states (RunState::agree), and they branch only
+// on the combined result. So all of them make the same collective calls.
 
 #ifndef TFCKPT_TRAIN_RUN_STATE_H_
 #define TFCKPT_TRAIN_RUN_STATE_H_
@@ -25,7 +25,7 @@
 #include "tfckpt/hook_list.h"
 #include "tfckpt/summary.h"
 #include "tfckpt/tensor.h"
-#include "train/guard.h"
+#include "train/exception_guard.h"
 
 namespace tfckpt::internal {
 
@@ -46,6 +46,7 @@ class RecycledList {
   size_t size_ = 0;
 };
 
+// What the hooks requested and the body reported in one iteration.
 struct Iteration {
   struct Value {
     std::string name;
@@ -57,7 +58,9 @@ struct Iteration {
   void restart(int64_t step);
 
   int64_t number = 0;
+  // The body ran to its end.
   bool completed = false;
+  // The body raised the global step.
   bool advanced = false;
   // The body found no more input.
   bool exhausted = false;
@@ -73,6 +76,7 @@ struct Iteration {
   SaveOptions save_options;
 };
 
+// Why a run stops.
 struct Stop {
   StopReason reason = StopReason::kNone;
   std::string message;
@@ -80,26 +84,27 @@ struct Stop {
   absl::Status failure;
 };
 
-// How far a run has come to its end. A recovery starts this afresh.
+// Whether and why the run is ending. A recovery resets this.
 struct Ending {
-  // This rank's own, and the one that counts. They differ only in a group.
-  Stop wished;
+  // What this rank wants, and what all ranks have agreed on. They differ only in a group.
+  Stop proposed;
   Stop agreed;
-  // The variables must not be saved.
-  bool tainted = false;
+  // A failure or a hook has put the variables in doubt, so they must not be saved.
+  bool weights_rejected = false;
   int signal = 0;
-  // This rank is in end(); some rank is, and some is not.
+  // This rank is in HookList::end().
   bool closing = false;
-  bool deserted = false;
+  // Some ranks are in HookList::end() while others still train.
+  bool partly_closed = false;
 };
 
 struct SaveState {
   std::optional<SaveWhen> requested;
   // The variables are not what the newest checkpoint holds.
-  bool dirty = false;
-  // A background save has begun that the hooks have not been told of; it is
-  // still at work on some rank.
+  bool unsaved_changes = false;
+  // A background save has begun, and the hooks have not been told its result.
   bool pending = false;
+  // The pending save is still being written on some rank.
   bool busy = false;
 };
 
@@ -108,18 +113,19 @@ struct RunState {
 
   // Calls `method` on every hook. An error fails the run.
   template <typename Method>
-  void each_hook(const Method& method, bool taint = true) {
+  void each_hook(const Method& method, bool rejects_weights = true) {
     for (Hook* hook : hooks) {
       const absl::Status status = guard.call([&] { return method(*hook); });
-      if (!status.ok()) fail(status, taint);
+      if (!status.ok()) fail(status, rejects_weights);
     }
   }
 
-  // agreement.cc
-  void wish(Stop stop);
-  void fail(const absl::Status& status, bool taint = true);
+  // These are in agreement.cc. Of several proposed stops, the one with the highest reason counts.
+  void propose_stop(Stop stop);
+  void fail(const absl::Status& status, bool rejects_weights = true);
   void poll_signals();
   void check_last_step();
+  // Makes `ending`, and the requests to save, the same on every rank. It is collective.
   void agree() {
     poll_signals();
     if (group) agree_with_group();
@@ -128,15 +134,15 @@ struct RunState {
   bool stopping() const { return ending.agreed.reason != StopReason::kNone; }
   const absl::Status& failure() const { return ending.agreed.failure; }
 
-  // saving.cc. Follows agree(). Announces a save that has committed, and makes the
-  // one that is requested. Returns the Saver's errors.
-  absl::Status serve_saves();
+  // Tells the hooks of a save that has committed, and makes the one that is requested. Call it
+  // after agree(). Returns the Saver's errors. It is in requested_saves.cc.
+  absl::Status make_requested_saves();
 
   Variables& variables;
   LoopOptions options;
   std::vector<Hook*> hooks;
   bool is_chief;
-  // The run's own channel, from begin() on.
+  // A duplicate of the user's group, made by begin(), so that their messages never mix with these.
   std::shared_ptr<ProcessGroup> group;
   SaverOptions* saver_options = nullptr;
   Saver* saver = nullptr;

@@ -6,13 +6,11 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
+#include "base/text.h"
 #include "tfckpt/names.h"
 #include "tfckpt/status_macros.h"
 #include "tfckpt/summary_writer.h"
 #include "train/run_state.h"
-#include "train/values.h"
 
 namespace tfckpt {
 namespace {
@@ -26,7 +24,7 @@ const ReportedValue* find_reported(const internal::Iteration& iteration, std::st
   return found == values.rend() ? nullptr : &*found;
 }
 
-// In order, without those that a later one of the same name replaces.
+// The reported values in order, without those that a later one of the same name replaces.
 std::vector<const ReportedValue*> distinct_reported(const internal::Iteration& iteration) {
   const auto values = iteration.values.items();
   absl::flat_hash_set<std::string_view> seen;
@@ -131,9 +129,8 @@ absl::StatusOr<Tensor> Step::value(std::string_view name) const {
     if (!value->tensor) return Tensor::from_values(absl::MakeConstSpan(&value->scalar, 1), {});
     const absl::StatusOr<Tensor>& tensor = state_.iteration.tensors[*value->tensor];
     if (tensor.ok()) return tensor;
-    return absl::Status(tensor.status().code(),
-                        absl::StrFormat("the tensor \"%s\" reported at step %d: %s", name, number(),
-                                        tensor.status().message()));
+    return internal::annotate(tensor.status(), internal::cat("the tensor ", internal::quote(name),
+                                                             " reported at step ", number()));
   }
   TFCKPT_ASSIGN_OR_RETURN(const std::vector<TensorView> views, state_.variables.views());
   for (const TensorView& view : views) {
@@ -143,9 +140,10 @@ absl::StatusOr<Tensor> Step::value(std::string_view name) const {
     return Tensor::from_values(absl::MakeConstSpan(&state_.global_step, 1), {});
   }
   const std::vector<std::string> reported = names();
-  return absl::NotFoundError(absl::StrFormat(
-      "a hook wants \"%s\", which is not a variable, and step %d reported %s", name, number(),
-      reported.empty() ? "nothing" : "only \"" + absl::StrJoin(reported, "\", \"") + "\""));
+  return absl::NotFoundError(internal::cat(
+      "a hook wants ", internal::quote(name), ", which is not a variable, and step ", number(),
+      " reported ",
+      reported.empty() ? "nothing" : "only " + internal::quote_list(reported, reported.size())));
 }
 
 void Step::write_summaries(SummaryWriter* writer) {

@@ -7,10 +7,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "tfckpt/log.h"
+#include "base/text.h"
+#include "checkpoint/reserved_names.h"
 #include "tfckpt/status_macros.h"
 #include "train/nan_scan.h"
-#include "train/values.h"
 
 namespace tfckpt {
 namespace {
@@ -19,7 +19,7 @@ absl::StatusOr<std::vector<std::string>> variables_with_nan(const Variables& var
   TFCKPT_ASSIGN_OR_RETURN(const std::vector<TensorView> views, variables.views());
   std::vector<std::string> names;
   for (const TensorView& view : views) {
-    if (view.frozen || internal::is_bookkeeping_variable(view.name)) continue;
+    if (view.frozen || internal::in_bookkeeping_scope(view.name)) continue;
     TFCKPT_ASSIGN_OR_RETURN(const bool found, internal::view_holds_nan(view));
     if (found) names.push_back(view.name);
   }
@@ -72,12 +72,11 @@ absl::Status NanTensorHook::step_end(Step& step) {
   } else if (!absl::IsNotFound(tensor.status())) {
     return tensor.status();
   } else if (!std::exchange(warned_, true)) {
-    log_message(LogLevel::kWarning,
-                absl::StrCat("NanTensorHook has nothing to check: ", tensor.status().message()));
+    internal::warn("NanTensorHook has nothing to check: ", tensor.status().message());
   }
   if (!nan) return absl::OkStatus();
-  return reject(step.run(), absl::StrFormat("NaN loss during training. \"%s\" is NaN at step %d",
-                                            loss_, step.number()));
+  return reject(step.run(), absl::StrFormat("NaN loss during training. %s is NaN at step %d",
+                                            internal::quote(loss_), step.number()));
 }
 
 absl::Status NanTensorHook::before_save(RunContext& run) {
@@ -85,8 +84,8 @@ absl::Status NanTensorHook::before_save(RunContext& run) {
   TFCKPT_ASSIGN_OR_RETURN(const auto names, variables_with_nan(run.variables()));
   for (const std::string& name : names) {
     if (std::count(exempt_.begin(), exempt_.end(), name) != 0) continue;
-    return reject(run, absl::StrFormat("the variable \"%s\" holds a NaN at step %d", name,
-                                       run.global_step()));
+    return reject(run, absl::StrFormat("the variable %s holds a NaN at step %d",
+                                       internal::quote(name), run.global_step()));
   }
   return absl::OkStatus();
 }
@@ -94,7 +93,7 @@ absl::Status NanTensorHook::before_save(RunContext& run) {
 absl::Status NanTensorHook::reject(RunContext& run, const std::string& why) const {
   const std::string message = why + ", which is not saved";
   if (options_.fail_on_nan_loss) return absl::InternalError(message);
-  log_message(LogLevel::kWarning, message);
+  internal::warn(message);
   run.reject_weights(message);
   return absl::OkStatus();
 }

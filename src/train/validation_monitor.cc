@@ -17,14 +17,15 @@
 #include "tfckpt/names.h"
 #include "tfckpt/status_macros.h"
 #include "tfckpt/summary_writer.h"
-#include "train/guard.h"
+#include "train/exception_guard.h"
+#include "train/log_format.h"
 #include "train/messages.h"
-#include "train/values.h"
 
 namespace tfckpt {
 namespace {
 
-// One line each: the value, a space and the escaped name. Checkpoints hold this.
+// One line for each metric: its value, a space and its escaped name. Checkpoints store this text,
+// so its form must not change.
 std::string metrics_to_text(const Metrics& metrics) {
   std::string text;
   for (const auto& [name, value] : metrics) {
@@ -104,7 +105,7 @@ absl::Status ValidationMonitor::after_restore(RunContext& run) {
         "HookList::begin before you open the Saver with them, or set keep_best to 0");
   }
   TFCKPT_ASSIGN_OR_RETURN(best_metrics_, metrics_from_text(best_metrics_text_));
-  // A warm start brings another run's state, and a change of metric a useless one.
+  // Forget the restored state if a warm start took it from another run, or if it lacks the metric.
   if (!run.resumed() || !best_value()) {
     best_step_ = evaluated_step_ = -1;
     best_metrics_.clear();

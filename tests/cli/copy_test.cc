@@ -79,7 +79,7 @@ TEST_F(CommandTest, ReadsARenameFileAsPeopleSaveIt) {
   for (const std::string& text :
        Words{"a b\tx\nc\té\n", "\xef\xbb\xbfOld name;New name\r\n\r\na b;x;\r\nc ; é\r\n;;\r\n",
              "# why\ra b -> x  # because\r\"c\" é", "\"a b\",\"x\"\nc:0,é", "a b=x\nc = é",
-             "NEW;why;OLD\nx;#1;a b\né;shorter, I think;c",
+             "sep=;\nNEW;why;OLD\nx;#1;a b\né;shorter, I think;c",
              "old,new,remark\r\na b,x,one; two\tthree -> four\r\nc,é,'tis 5\" = #2\r\n",
              "old,new,remark,\na b,x,\"one, \"\"two\"\"\r\n\n# three\",\n,,,\nc,é,,untitled\n",
              ",old,new\n0,a b,x # why\n1,c,é", "why\told\tnew\n,;\ta b\tx\n\tc\té",

@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "absl/strings/match.h"
+#include "io/files.h"
 #include "train/trainer.h"
 
 namespace tfckpt::test {
@@ -69,7 +69,7 @@ TEST_F(ExportTest, APowerCutLeavesOnlyWholeExportsAndARestartMakesUpForIt) {
       if (!first.fs->stopped()) break;
       first.fs->reboot(static_cast<uint64_t>(cut));
       for (const std::string& name : first.fs->names("/export")) {
-        if (!absl::EndsWith(name, "-tmp")) {
+        if (internal::temporary_stem(name).empty()) {
           EXPECT_EQ(read_export(first, name).second, std::stof(name));
         }
       }
@@ -114,13 +114,18 @@ TEST_F(ExportTest, AReplacementThatFailsLeavesTheOldExport) {
 }
 
 TEST_F(ExportTest, AnExportThatAKillLeftAsideGoesBack) {
-  fs->put("/export/00000007-tmp/old/file", "old");
-  fs->put("/export/00000007-tmp/new/file", "new");
+  // The first is the name that release 0.1 gave.
+  for (const std::string& temporary :
+       {std::string("/export/00000007-tmp"), internal::temporary_path("/export/00000008")}) {
+    fs->put(temporary + "/old/file", "old");
+    fs->put(temporary + "/new/file", "new");
+  }
   options.last_step = 1;
   add<ExportMonitor>(1, "/export");
   ASSERT_OK(train());
-  EXPECT_EQ(fs->names("/export"), (Lines{"00000001", "00000007"}));
+  EXPECT_EQ(fs->names("/export"), (Lines{"00000001", "00000007", "00000008"}));
   EXPECT_EQ(fs->get("/export/00000007/file"), "old");
+  EXPECT_EQ(fs->get("/export/00000008/file"), "old");
 }
 
 TEST_F(ExportTest, PruningGoesByNumberAndSparesTheNewestAndStrangers) {

@@ -142,8 +142,8 @@ class RenameTable {
 
   absl::Status take_entry(absl::string_view& text) {
     const absl::string_view line = text.substr(0, text.find('\n'));
-    // A spreadsheet writes an empty row as nothing but separators.
-    if (line.find_first_not_of(" \t,;\"") == line.npos ||
+    // A spreadsheet writes an empty row as nothing but separators. "sep=;" is a hint for Excel.
+    if (line.find_first_not_of(" \t,;\"") == line.npos || line == "sep=;" || line == "sep=," ||
         absl::StartsWith(absl::StripLeadingAsciiWhitespace(line), "#")) {
       text.remove_prefix(line.size());
       return absl::OkStatus();
@@ -202,12 +202,13 @@ class RenameTable {
       internal::erase_where(*row, [](const Field& field) { return field.text.empty(); });
       if (row->size() == 2) {
         const absl::Status found = source_.find(row->front().text).status();
-        failure.Update(found);
-        if (!found.ok()) continue;
-        TFCKPT_RETURN_IF_ERROR(check_new_name(row->back()));
-        return add_rename(row->front().text, row->back().text, source_, names_);
-      }
-      if (!row->empty() && source_.find_exact(row->front().text) != nullptr) {
+        const absl::Status usable = check_new_name(row->back());
+        if (found.ok()) {
+          TFCKPT_RETURN_IF_ERROR(usable);
+          return add_rename(row->front().text, row->back().text, source_, names_);
+        }
+        if (usable.ok()) failure.Update(found);
+      } else if (!row->empty() && source_.find_exact(row->front().text) != nullptr) {
         return not_a_pair(line);
       }
     }

@@ -28,10 +28,10 @@ class BundleIndex::Decoder {
       if (key.empty()) return take_header(value);
       if (!has_header_) return no_header();
       absl::Status status = take_entry(key, value);
-      return status.ok() ? status : about(key, status);
+      return status.ok() ? status : about_tensor(key, status);
     }));
     if (!has_header_) return no_header();
-    if (!heads_.empty()) TFCKPT_RETURN_IF_ERROR(gather_slices());
+    if (!partitioned_.empty()) TFCKPT_RETURN_IF_ERROR(gather_slices());
     for (const Record& record : index_.records_) {
       TFCKPT_RETURN_IF_ERROR(check_name_size(index_.name_of(record)));
     }
@@ -43,14 +43,14 @@ class BundleIndex::Decoder {
 
  private:
   // A record whose entry lists slices.
-  struct Head {
+  struct PartitionedTensor {
     size_t record;
     std::string entry;
   };
 
   static absl::Status no_header() { return absl::DataLossError("the index has no header"); }
 
-  static absl::Status about(std::string_view name, const absl::Status& status) {
+  static absl::Status about_tensor(std::string_view name, const absl::Status& status) {
     return annotate(status, cat("tensor ", quote(name)));
   }
 
@@ -119,11 +119,11 @@ class BundleIndex::Decoder {
         return absl::DataLossError(cat(describe_type(record.dtype, shape), " overflows 64 bits"));
       }
       record.placement = {};
-      heads_.push_back({index_.records_.size(), std::string(entry)});
+      partitioned_.push_back({index_.records_.size(), std::string(entry)});
     } else {
-      TFCKPT_RETURN_IF_ERROR(place(record, shape, shard));
+      TFCKPT_RETURN_IF_ERROR(check_placement(record, shape, shard));
     }
-    // The table's limits keep all of these below 2^30.
+    // The limits of a table keep these four numbers below 2^30.
     record.name_start = static_cast<uint32_t>(index_.names_.size());
     record.name_size = static_cast<uint32_t>(key.size());
     record.first_size = static_cast<uint32_t>(index_.sizes_.size());
@@ -134,7 +134,7 @@ class BundleIndex::Decoder {
     return absl::OkStatus();
   }
 
-  absl::Status place(Record& record, const Shape& shape, uint64_t shard) {
+  absl::Status check_placement(Record& record, const Shape& shape, uint64_t shard) {
     Placement& placement = record.placement;
     if (shard >= static_cast<uint64_t>(index_.shard_count_)) {
       return absl::DataLossError(cat("it is in shard ", static_cast<int64_t>(shard),
@@ -166,10 +166,10 @@ class BundleIndex::Decoder {
   absl::Status gather_slices() {
     std::vector<Record>& records = index_.records_;
     roles_.assign(records.size(), Role::kWhole);
-    for (const Head& head : heads_) roles_[head.record] = Role::kHead;
-    for (const Head& head : heads_) {
-      const absl::Status status = gather_slices_of(records[head.record], head.entry);
-      if (!status.ok()) return about(index_.name_of(records[head.record]), status);
+    for (const PartitionedTensor& tensor : partitioned_) roles_[tensor.record] = Role::kPartitioned;
+    for (const PartitionedTensor& tensor : partitioned_) {
+      const absl::Status status = gather_slices_of(records[tensor.record], tensor.entry);
+      if (!status.ok()) return about_tensor(index_.name_of(records[tensor.record]), status);
     }
     size_t kept = 0;
     for (size_t i = 0; i < records.size(); ++i) {
@@ -179,27 +179,28 @@ class BundleIndex::Decoder {
     return absl::OkStatus();
   }
 
-  absl::Status gather_slices_of(Record& head, std::string_view entry) {
-    const std::string_view name = index_.name_of(head);
+  absl::Status gather_slices_of(Record& tensor, std::string_view entry) {
+    const std::string_view name = index_.name_of(tensor);
     TFCKPT_RETURN_IF_ERROR(check_name_size(name));
-    const Shape shape = shape_of(head);
+    const Shape shape = shape_of(tensor);
     std::vector<StoredSlice>& slices = index_.slices_;
-    head.first_slice = static_cast<uint32_t>(slices.size());
+    tensor.first_slice = static_cast<uint32_t>(slices.size());
     for (wire::Fields fields(entry); fields.next();) {
       if (fields.tag() != bundle_field::kSlice) continue;
       TFCKPT_ASSIGN_OR_RETURN(ListedSlice slice, parse_slice(fields.bytes(), name, shape));
-      TFCKPT_ASSIGN_OR_RETURN(const Placement placement, claim(slice, head.dtype));
+      TFCKPT_ASSIGN_OR_RETURN(const Placement placement, take_slice_record(slice, tensor.dtype));
       slices.push_back({std::move(slice.box), placement});
     }
-    head.slice_count = static_cast<uint32_t>(slices.size()) - head.first_slice;
+    tensor.slice_count = static_cast<uint32_t>(slices.size()) - tensor.first_slice;
     std::vector<const Box*> boxes;
-    boxes.reserve(head.slice_count);
-    for (size_t i = head.first_slice; i < slices.size(); ++i) boxes.push_back(&slices[i].box);
+    boxes.reserve(tensor.slice_count);
+    for (size_t i = tensor.first_slice; i < slices.size(); ++i) boxes.push_back(&slices[i].box);
     const absl::Status status = check_disjoint(boxes);
     return absl::IsInvalidArgument(status) ? absl::DataLossError(status.message()) : status;
   }
 
-  absl::StatusOr<Placement> claim(const ListedSlice& slice, DType dtype) {
+  // Finds the record under the key of `slice`, and marks it as a slice, which is no tensor.
+  absl::StatusOr<Placement> take_slice_record(const ListedSlice& slice, DType dtype) {
     const auto bad = [&](std::string_view what) {
       return absl::DataLossError(cat("its slice ", slice.box.to_string(), " ", what));
     };
@@ -210,7 +211,7 @@ class BundleIndex::Decoder {
     if (found == records.end() || index_.name_of(*found) != slice.key) return bad("has no entry");
     Role& role = roles_[static_cast<size_t>(found - records.begin())];
     if (role == Role::kSlice) return bad("is listed twice");
-    if (role == Role::kHead) return bad("has slices of its own");
+    if (role == Role::kPartitioned) return bad("has slices of its own");
     if (found->dtype != dtype || shape_of(*found) != slice.box.shape) {
       return bad(cat("should be ", describe_type(dtype, slice.box.shape), " but is stored as ",
                      describe_type(found->dtype, shape_of(*found))));
@@ -224,11 +225,11 @@ class BundleIndex::Decoder {
     return {sizes.begin(), sizes.end()};
   }
 
-  enum class Role : uint8_t { kWhole, kHead, kSlice };
+  enum class Role : uint8_t { kWhole, kPartitioned, kSlice };
 
   BundleIndex index_;
   bool has_header_ = false;
-  std::vector<Head> heads_;
+  std::vector<PartitionedTensor> partitioned_;
   std::vector<Role> roles_;
 };
 

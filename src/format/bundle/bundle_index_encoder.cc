@@ -20,7 +20,7 @@ namespace {
 struct IndexRow {
   std::string_view key;
   const IndexEntry* entry = nullptr;
-  // For a slice, or the `slices` fields of a head; both null for a whole tensor.
+  // A slice has its box here, and a partitioned tensor its list of slices. Otherwise both are null.
   const Box* slice = nullptr;
   const std::string* slice_list = nullptr;
 };

@@ -49,8 +49,8 @@ class ElementsCrc {
     return mask_crc(crc_);
   }
 
-  // Gives the checksum so far, which is stored at this point and so enters it too.
-  uint32_t seal() {
+  // Gives the checksum so far. The file stores it at this point, so it enters the checksum too.
+  uint32_t embed_checksum() {
     const uint32_t value = masked();
     add_number(value);
     return value;
@@ -76,10 +76,11 @@ absl::Status check_elements_crc(std::string_view what, uint32_t masked, uint32_t
                       unmask_crc(masked), unmask_crc(recorded)));
 }
 
-absl::Status check_seal(ByteStream& in, ElementsCrc& crc, bool big_endian, std::string_view what) {
+absl::Status check_embedded_checksum(ByteStream& in, ElementsCrc& crc, bool big_endian,
+                                     std::string_view what) {
   char recorded[4];
   TFCKPT_RETURN_IF_ERROR(in.read(recorded, sizeof(recorded)));
-  return check_elements_crc(what, crc.seal(), wire::load<uint32_t>(recorded, big_endian));
+  return check_elements_crc(what, crc.embed_checksum(), wire::load<uint32_t>(recorded, big_endian));
 }
 
 absl::Status take_element(ByteStream& in, uint64_t length, ElementsCrc& crc, std::string* out) {
@@ -115,7 +116,8 @@ absl::Status take_strings(ByteStream& in, const StoredStrings& stored, ElementsC
       passed += length;
     }
   }
-  TFCKPT_RETURN_IF_ERROR(check_seal(in, crc, stored.big_endian, "the strings' lengths"));
+  TFCKPT_RETURN_IF_ERROR(
+      check_embedded_checksum(in, crc, stored.big_endian, "the strings' lengths"));
   for (const auto& [before, out] : kept) {
     if (before > 0) TFCKPT_RETURN_IF_ERROR(take_element(in, before, crc, nullptr));
     TFCKPT_RETURN_IF_ERROR(take_element(in, out->size(), crc, out));
@@ -132,7 +134,7 @@ absl::Status take_variants(ByteStream& in, const StoredStrings& stored, Elements
     TFCKPT_ASSIGN_OR_RETURN(const uint64_t length, in.read_varint());
     crc.add_number(length);
     TFCKPT_RETURN_IF_ERROR(take_element(in, length, crc, place(i)));
-    TFCKPT_RETURN_IF_ERROR(check_seal(in, crc, false, "the variant's bytes"));
+    TFCKPT_RETURN_IF_ERROR(check_embedded_checksum(in, crc, false, "the variant's bytes"));
   }
   return absl::OkStatus();
 }
@@ -170,7 +172,7 @@ absl::StatusOr<uint32_t> encode_strings(DType dtype, absl::Span<const std::strin
       wire::put_varint(batch, element.size());
       crc.add_number(uint64_t{element.size()});
       TFCKPT_RETURN_IF_ERROR(put_element(element));
-      wire::put_fixed(batch, crc.seal());
+      wire::put_fixed(batch, crc.embed_checksum());
     }
   } else {
     for (const std::string& element : elements) {
@@ -178,7 +180,7 @@ absl::StatusOr<uint32_t> encode_strings(DType dtype, absl::Span<const std::strin
       wire::put_varint(batch, element.size());
       crc.add_string_length(element.size());
     }
-    wire::put_fixed(batch, crc.seal());
+    wire::put_fixed(batch, crc.embed_checksum());
     for (const std::string& element : elements) TFCKPT_RETURN_IF_ERROR(put_element(element));
   }
   TFCKPT_RETURN_IF_ERROR(flush());

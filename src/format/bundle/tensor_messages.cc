@@ -66,7 +66,7 @@ void put_slice(std::string& out, uint32_t field_tag, const Box& box) {
   for (size_t axis = 0; axis < box.shape.rank(); ++axis) {
     std::string extent;
     wire::put_number(extent, kExtentStart, static_cast<uint64_t>(box.start[axis]));
-    // Written even if it is 0, since no length means the whole axis.
+    // The length is written even if it is 0, since a missing one means the whole axis.
     wire::put_varint(extent, kExtentLength);
     wire::put_varint(extent, static_cast<uint64_t>(box.shape[axis]));
     wire::put_bytes(slice, kSliceExtent, extent);

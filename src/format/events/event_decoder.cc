@@ -87,7 +87,7 @@ std::optional<Histogram> histogram_from_rows(const events::Tensor& tensor) {
   return histogram;
 }
 
-// By the colour type in the header; 0 for what is not a PNG.
+// The number of channels, by the colour type in the header; 0 for what is not a PNG.
 int32_t png_channels(std::string_view png) {
   constexpr size_t kColorTypeOffset = 25;
   constexpr int32_t kChannels[] = {1, 0, 3, 3, 2, 0, 4};

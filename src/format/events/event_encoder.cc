@@ -77,8 +77,8 @@ struct EventValueSetter {
   void operator()(const OtherValue& /*only_ever_read*/) const {}
 };
 
-// If the older files are deleted, a displacing value is its tag's first, and
-// TensorBoard takes the tag's kind from it.
+// Gives a tag's kind to the hidden value that restart_records() writes. If the older files are
+// deleted, that value is its tag's first, and TensorBoard takes the kind from it.
 void describe_series(Series::Kind kind, events::Metadata& out) {
   const auto describe = [&](const char* plugin, events::Metadata::DataClass data_class) {
     out.mutable_plugin()->set_name(plugin);

@@ -11,7 +11,7 @@ void put_record_integer(Unsigned value, char* out) {
   for (size_t i = 0; i < sizeof(value); ++i) out[i] = static_cast<char>(value >> (8 * i));
 }
 
-// Both take bytes that are followed by the four of their checksum.
+// In these two functions, the four bytes of the checksum follow the `size` bytes of `data`.
 void put_record_checksum(char* data, size_t size) {
   put_record_integer(mask_crc(crc32c({data, size})), data + size);
 }

@@ -180,7 +180,7 @@ class MetaGraphBuilder {
     for (meta::Node* node : {&handle, &read, &assign})
       add_type_attr(*node, "dtype", variables_[i].dtype);
     set_axes(*add_attr(handle, "shape").mutable_shape(), variables_[i].shape);
-    // Handles without one would all be the same variable.
+    // Handles without a shared_name would all be the same variable.
     add_attr(handle, "shared_name").set_text(name);
     read.add_inputs(name);
     assign.add_inputs(name);

@@ -94,7 +94,7 @@ absl::StatusOr<std::vector<ObjectNode>> parse_object_nodes(std::string_view byte
 
 absl::Status check_object_nodes(const std::vector<ObjectNode>& nodes) {
   if (nodes.empty()) return absl::InvalidArgumentError("the object graph has no root");
-  // Tags, lengths and ids.
+  // An upper bound on the bytes of tags, lengths and ids around each name.
   constexpr uint64_t kFraming = 24;
   uint64_t bytes = 0;
   for (size_t i = 0; i < nodes.size(); ++i) {

@@ -40,7 +40,7 @@ class ObjectNodesBuilder {
                                               " is not UTF-8, so TensorFlow ",
                                               "could not read an object graph that has it"));
       }
-      // Until its node is known.
+      // The 0 is a placeholder until the node of this path is made.
       by_path_.emplace(split_object_name(name).path, 0);
     }
     std::vector<std::pair<ObjectName, SlotPath>> slots;
@@ -94,7 +94,7 @@ class ObjectNodesBuilder {
           cat(quote(name.whole), " is the same object as ", quote(other.checkpoint_key)));
     }
     by_path_[name.path] = node;
-    // The own name lets a name-based tf.compat.v1.train.Saver restore it too.
+    // Recording the variable's plain name lets a tf.compat.v1.train.Saver restore it too.
     const std::string_view own = name.attribute == kVariableAttribute ? name.path : "";
     nodes_[node].attributes.push_back(
         {std::string(name.attribute), std::string(own), object_key(name.whole)});

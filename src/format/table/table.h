@@ -6,8 +6,9 @@
 //           bytes and the value's size; then those key bytes and the value
 //   footer  the handles of the two last blocks, zeros up to 40 bytes, a magic number
 //
-// A block's contents are entries, then the offsets of those that share nothing, then
-// the number of such offsets. The index block has one entry per data block, whose
+// A block's contents are entries, then the offsets of those that share nothing (its restart
+// points), then the number of such offsets. A handle is a block's offset and size.
+// The index block has one entry per data block, whose
 // value is that block's handle.
 //
 // Errors here name no file. Damage is DataLoss, and a limit is ResourceExhausted.
@@ -49,7 +50,7 @@ using EntryVisitor = absl::FunctionRef<absl::Status(std::string_view key, std::s
 // Its blocks together, and its keys together, may each expand to kMaxIndexBytes.
 absl::Status visit_table(std::string_view file, EntryVisitor visit);
 
-// The rest is for tables that are too large to hold.
+// The functions from here to TableWriter are for tables that are too large to hold.
 
 // Whether `tail`, the end of a file, closes a table.
 bool ends_like_table(std::string_view tail);

@@ -153,7 +153,7 @@ absl::StatusOr<std::vector<DataBlock>> parse_index_block(std::string_view conten
     BlockHandle handle;
     if (!take_handle(value, handle)) return absl::DataLossError("a block's handle is malformed");
     TFCKPT_RETURN_IF_ERROR(check_handle(handle, file_size));
-    // Otherwise a small file could have one block read a million times.
+    // If blocks could overlap, a small file could have one of them read a million times.
     if (handle.offset < free_from) {
       return absl::DataLossError(
           cat("the block at offset ", handle.offset, " starts before the end of the one before"));

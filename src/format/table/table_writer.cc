@@ -1,4 +1,4 @@
-// Any block size, restart interval and index key would be readable. These are
+// Readers take any block size, restart interval and index key. Those used here are
 // TensorFlow's choices, so that equal tensors give equal files.
 
 #include <algorithm>
@@ -29,7 +29,7 @@ void put_table_entry(std::string& out, size_t shared, std::string_view key,
 }
 
 // Ends the block whose entries are `file` from `start` on, and gives its handle.
-std::string seal_block(std::string& file, size_t start, const std::vector<uint32_t>& restarts) {
+std::string finish_block(std::string& file, size_t start, const std::vector<uint32_t>& restarts) {
   for (const uint32_t restart : restarts) wire::put_fixed(file, restart);
   // Even an empty block has one restart point.
   if (restarts.empty()) wire::put_fixed(file, uint32_t{0});
@@ -83,10 +83,10 @@ void TableWriter::add(std::string_view key, std::string_view value) {
 std::string TableWriter::finish() && {
   close_block();
   if (!closed_handle_.empty()) index_closed_block(key_after(last_key_));
-  std::string footer = seal_block(file_, file_.size(), {});
+  std::string footer = finish_block(file_, file_.size(), {});
   const size_t index_start = file_.size();
   file_.append(index_);
-  footer += seal_block(file_, index_start, index_restarts_);
+  footer += finish_block(file_, index_start, index_restarts_);
   footer.resize(kTableFooterBytes - sizeof(kTableMagic));
   wire::put_fixed(footer, kTableMagic);
   file_.append(footer);
@@ -95,7 +95,7 @@ std::string TableWriter::finish() && {
 
 void TableWriter::close_block() {
   if (block_entries_ == 0) return;
-  closed_handle_ = seal_block(file_, block_start_, restarts_);
+  closed_handle_ = finish_block(file_, block_start_, restarts_);
   block_start_ = file_.size();
   block_entries_ = 0;
   restarts_.clear();

@@ -1,7 +1,7 @@
-// What the logging hooks share with the monitors that are their twins.
+// What SummarySaverHook and the SummarySaver monitor both do at the start and the end of a run.
 
-#ifndef TFCKPT_TRAIN_HOOK_OUTPUT_H_
-#define TFCKPT_TRAIN_HOOK_OUTPUT_H_
+#ifndef TFCKPT_TRAIN_HOOK_SUMMARIES_H_
+#define TFCKPT_TRAIN_HOOK_SUMMARIES_H_
 
 #include <optional>
 
@@ -11,7 +11,7 @@
 
 namespace tfckpt::internal {
 
-// Makes sure that a hook has somewhere to write: `own`, or the run's writer.
+// Makes sure that a hook has somewhere to write: its `own` writer, or the run's.
 inline absl::Status start_summaries(RunContext& run, std::optional<SummaryWriter>& own) {
   if (own) run.note_summary_status(own->resume_after(run.global_step()));
   if (own || run.summary_writer()) return absl::OkStatus();
@@ -27,4 +27,4 @@ inline absl::Status end_summaries(RunContext& run, std::optional<SummaryWriter>&
 
 }  // namespace tfckpt::internal
 
-#endif  // TFCKPT_TRAIN_HOOK_OUTPUT_H_
+#endif  // TFCKPT_TRAIN_HOOK_SUMMARIES_H_

@@ -1,17 +1,15 @@
-#include "train/values.h"
+#include "train/log_format.h"
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/strip.h"
+#include "base/text.h"
 #include "tfckpt/cast.h"
-#include "tfckpt/names.h"
 
 namespace tfckpt::internal {
 namespace {
@@ -21,7 +19,7 @@ constexpr size_t kLoggedElements = 8;
 std::string element_for_log(const Tensor& tensor, size_t index) {
   const DType dtype = tensor.dtype();
   if (const auto strings = tensor.values<std::string>(); strings.ok()) {
-    return absl::StrCat("\"", absl::Utf8SafeCEscape((*strings)[index].substr(0, 80)), "\"");
+    return quote((*strings)[index].substr(0, 80));
   }
   const uint8_t* element = tensor.bytes().data() + index * dtype_size(dtype);
   int64_t integer = 0;
@@ -34,16 +32,6 @@ std::string element_for_log(const Tensor& tensor, size_t index) {
 }
 
 }  // namespace
-
-bool is_bookkeeping_variable(std::string_view name) {
-  return name_matches(kBookkeepingScope, name);
-}
-
-std::string bound_name(const std::string& key) {
-  absl::string_view path = key;
-  absl::ConsumeSuffix(&path, "/.ATTRIBUTES/VARIABLE_VALUE");
-  return std::string(path);
-}
 
 std::string float_for_log(double value) {
   std::string text = absl::StrFormat("%g", value);

@@ -1,19 +1,13 @@
-// Which variables the hooks look at, and how they print values.
+// How hooks print values in the log.
 
-#ifndef TFCKPT_TRAIN_VALUES_H_
-#define TFCKPT_TRAIN_VALUES_H_
+#ifndef TFCKPT_TRAIN_LOG_FORMAT_H_
+#define TFCKPT_TRAIN_LOG_FORMAT_H_
 
 #include <string>
-#include <string_view>
 
 #include "tfckpt/tensor.h"
 
 namespace tfckpt::internal {
-
-bool is_bookkeeping_variable(std::string_view name);
-
-// The name that a variable was bound under, which an object-based key hides.
-std::string bound_name(const std::string& key);
 
 // Six significant digits, and always recognisably a float: "5.0", "1e-07".
 std::string float_for_log(double value);
@@ -23,4 +17,4 @@ std::string tensor_for_log(const Tensor& tensor);
 
 }  // namespace tfckpt::internal
 
-#endif  // TFCKPT_TRAIN_VALUES_H_
+#endif  // TFCKPT_TRAIN_LOG_FORMAT_H_

@@ -1,7 +1,7 @@
 // Holds back an exception from the user's code until the loop has tidied up.
 
-#ifndef TFCKPT_TRAIN_GUARD_H_
-#define TFCKPT_TRAIN_GUARD_H_
+#ifndef TFCKPT_TRAIN_EXCEPTION_GUARD_H_
+#define TFCKPT_TRAIN_EXCEPTION_GUARD_H_
 
 #include <exception>
 
@@ -9,8 +9,8 @@
 
 namespace tfckpt::internal {
 
-// Unwinding would not do: nothing is unwound for an exception that nobody
-// catches, and the other ranks would wait for this one for ever.
+// Destructors cannot do the tidying, because they do not run for an exception that nobody
+// catches. The other ranks would then wait for this one for ever.
 class ExceptionGuard {
  public:
   // Returns what `function` does, or an error in place of its exception.
@@ -28,7 +28,7 @@ class ExceptionGuard {
 
   bool caught() const { return static_cast<bool>(first_); }
 
-  // Lets the first exception go on, or else returns `status`.
+  // Rethrows the first exception that call() caught. If there was none, returns `status`.
   absl::Status release(absl::Status status) {
     if (!first_) return status;
     std::exception_ptr exception;
@@ -42,4 +42,4 @@ class ExceptionGuard {
 
 }  // namespace tfckpt::internal
 
-#endif  // TFCKPT_TRAIN_GUARD_H_
+#endif  // TFCKPT_TRAIN_EXCEPTION_GUARD_H_
