@@ -10,8 +10,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "saver/ranks/outcome.h"
 #include "tfckpt/status_macros.h"
-#include "train/messages.h"
 #include "train/run_state.h"
 
 namespace tfckpt::internal {
@@ -47,17 +47,17 @@ std::string stop_signal_name(int signal) {
 absl::StatusOr<Stop> share_stop(ProcessGroup& group, StopReason reason, const Stop& mine) {
   std::string offer;
   if (mine.reason == reason) {
-    offer =
-        RankMessage{mine.failure.code(), absl::StrCat("rank ", group.rank(), ": ", mine.message)}
-            .encode();
+    const std::string message = absl::StrCat("rank ", group.rank(), ": ", mine.message);
+    offer = pack_outcome(mine.failure.ok() ? Outcome(message)
+                                           : absl::Status(mine.failure.code(), message));
   }
   TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> offers, group.gather(std::move(offer)));
   const auto first = std::find_if(offers.begin(), offers.end(),
                                   [](const std::string& bytes) { return !bytes.empty(); });
   TFCKPT_ASSIGN_OR_RETURN(const std::string chosen,
                           group.broadcast(first == offers.end() ? "" : *first));
-  const RankMessage message = RankMessage::decode(chosen);
-  return Stop{reason, message.text, message.status()};
+  const Outcome outcome = unpack_outcome(chosen);
+  return Stop{reason, outcome.value_or(std::string(outcome.status().message())), outcome.status()};
 }
 
 absl::Status combine_rank_states(RunState& run) {

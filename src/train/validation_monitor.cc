@@ -13,13 +13,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "saver/ranks/outcome.h"
 #include "tfckpt/log.h"
 #include "tfckpt/names.h"
 #include "tfckpt/status_macros.h"
 #include "tfckpt/summary_writer.h"
 #include "train/exception_guard.h"
 #include "train/log_format.h"
-#include "train/messages.h"
 
 namespace tfckpt {
 namespace {
@@ -154,13 +154,11 @@ absl::StatusOr<Metrics> ValidationMonitor::evaluate(RunContext& run) const {
     return absl::OkStatus();
   });
   const absl::StatusOr<std::string> shared = run.group()->broadcast(
-      internal::RankMessage{status.code(), status.ok() ? text : std::string(status.message())}
-          .encode());
+      internal::pack_outcome(status.ok() ? internal::Outcome(text) : status));
   TFCKPT_RETURN_IF_ERROR(guard.release(status));
   TFCKPT_RETURN_IF_ERROR(shared.status());
-  const auto message = internal::RankMessage::decode(*shared);
-  TFCKPT_RETURN_IF_ERROR(message.status());
-  return metrics_from_text(message.text);
+  TFCKPT_ASSIGN_OR_RETURN(text, internal::unpack_outcome(*shared));
+  return metrics_from_text(text);
 }
 
 void ValidationMonitor::publish(RunContext& run, const Metrics& metrics) const {
