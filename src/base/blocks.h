@@ -25,12 +25,13 @@ struct BlockGrid {
   size_t block_width = 1;
 
   uint64_t bytes() const { return rows * row_bytes; }
-  size_t count() const { return bands() * ((row_bytes + block_width - 1) / block_width); }
+  size_t count() const { return blocks_down() * ((row_bytes + block_width - 1) / block_width); }
 
-  // Down one strip, then the next, so that the same pages of a column-major tensor serve many.
+  // Blocks are numbered down one column of the grid, then the next, so that consecutive blocks of
+  // a column-major tensor use the same pages.
   Block operator[](size_t index) const {
-    const uint64_t row = index % bands() * block_rows;
-    const uint64_t column = index / bands() * block_width;
+    const uint64_t row = index % blocks_down() * block_rows;
+    const uint64_t column = index / blocks_down() * block_width;
     return {row, std::min<uint64_t>(block_rows, rows - row), column,
             std::min<uint64_t>(block_width, row_bytes - column)};
   }
@@ -39,7 +40,7 @@ struct BlockGrid {
   uint64_t offset_of(const Block& block) const { return block.row * row_bytes + block.column; }
 
  private:
-  size_t bands() const { return (rows + block_rows - 1) / block_rows; }
+  size_t blocks_down() const { return (rows + block_rows - 1) / block_rows; }
 };
 
 }  // namespace tfckpt::internal

@@ -17,7 +17,7 @@ constexpr std::array<uint32_t, 64> make_zero_runs() {
 
 // A wrong checksum would be written into checkpoints that no other machine could then
 // read, so a kernel is not trusted on the word of a processor, or of its emulator.
-os::CrcKernel fastest_sound_kernel() {
+os::CrcKernel fastest_correct_kernel() {
   std::array<uint8_t, 1531> sample{};
   for (size_t i = 0; i < sample.size(); ++i) sample[i] = static_cast<uint8_t>(i * i / 7 + i);
   std::vector<os::CrcKernel> kernels = os::crc_kernels();
@@ -31,7 +31,7 @@ os::CrcKernel fastest_sound_kernel() {
 }  // namespace
 
 uint32_t crc32c_extend(uint32_t crc, const void* data, size_t size) {
-  static const auto advance = fastest_sound_kernel().advance;
+  static const auto advance = fastest_correct_kernel().advance;
   return ~advance(~crc, static_cast<const uint8_t*>(data), size);
 }
 

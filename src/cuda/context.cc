@@ -16,30 +16,30 @@ namespace internal {
 absl::StatusOr<CudaStream> CudaContext::open(std::shared_ptr<CudaRuntime> runtime,
                                              CUstream_st* stream, const CudaOptions& options) {
   TFCKPT_ASSIGN_OR_RETURN(const int device, runtime->current_device());
-  TFCKPT_ASSIGN_OR_RETURN(CudaRuntime::Event mark, runtime->create_event());
+  TFCKPT_ASSIGN_OR_RETURN(CudaRuntime::Event ready, runtime->create_event());
   return CudaStream(
-      std::make_shared<CudaContext>(std::move(runtime), device, stream, std::move(mark), options));
+      std::make_shared<CudaContext>(std::move(runtime), device, stream, std::move(ready), options));
 }
 
 CudaContext::CudaContext(std::shared_ptr<CudaRuntime> runtime, int device, CUstream_st* stream,
-                         CudaRuntime::Event mark, const CudaOptions& options)
+                         CudaRuntime::Event ready, const CudaOptions& options)
     : runtime_(std::move(runtime)),
       device_(device),
       stream_(stream),
-      mark_(std::move(mark)),
-      trainer_(std::this_thread::get_id()),
+      ready_(std::move(ready)),
+      trainer_thread_(std::this_thread::get_id()),
       device_pool_(*runtime_, CudaRuntime::Place::kDevice, options.device_snapshot_bytes),
       host_pool_(*runtime_, CudaRuntime::Place::kPinnedHost, std::numeric_limits<uint64_t>::max()) {
 }
 
 absl::Status CudaContext::prepare(const uint8_t* data, size_t size) {
-  trainer_ = std::this_thread::get_id();
+  trainer_thread_ = std::this_thread::get_id();
   return on_device([&] {
     TFCKPT_RETURN_IF_ERROR(runtime_->check_address(data, device_));
     TFCKPT_RETURN_IF_ERROR(runtime_->check_address(data + size - 1, device_));
     TFCKPT_ASSIGN_OR_RETURN(const bool capturing, runtime_->is_capturing(stream_));
     if (capturing) return absl::FailedPreconditionError("its stream is capturing a CUDA graph");
-    return runtime_->record(stream_, mark_.get());
+    return runtime_->record(stream_, ready_.get());
   });
 }
 
@@ -55,22 +55,22 @@ absl::StatusOr<CudaContext::Snapshot> CudaContext::snapshot(const uint8_t* data,
     }
     if (snapshot.memory == nullptr) return absl::OkStatus();
     TFCKPT_RETURN_IF_ERROR(runtime_->copy(stream_, snapshot.memory.get(), data, size));
-    return runtime_->record(stream_, mark_.get());
+    return runtime_->record(stream_, ready_.get());
   }));
   return snapshot;
 }
 
-absl::Status CudaContext::await_mark() {
-  return on_device([&] { return runtime_->synchronize(mark_.get()); });
+absl::Status CudaContext::wait_until_ready() {
+  return on_device([&] { return runtime_->synchronize(ready_.get()); });
 }
 
 absl::Status CudaContext::read(const uint8_t* data, absl::Span<uint8_t> out) {
-  return on_lane([&](CudaLane& lane) { return lane.read(mark_.get(), data, out); });
+  return on_lane([&](CudaLane& lane) { return lane.read(ready_.get(), data, out); });
 }
 
 absl::Status CudaContext::write(uint8_t* data, absl::Span<const uint8_t> in, bool deferred) {
   return on_lane([&](CudaLane& lane) {
-    TFCKPT_RETURN_IF_ERROR(lane.write(mark_.get(), data, in));
+    TFCKPT_RETURN_IF_ERROR(lane.write(ready_.get(), data, in));
     return deferred ? absl::OkStatus() : lane.drain();
   });
 }
@@ -92,7 +92,7 @@ absl::Status CudaContext::drain() {
 // Only the trainer's thread gets its device back. The library's own threads start out on
 // device 0, and a return there would create a context on a GPU that may be another rank's.
 absl::Status CudaContext::on_device(absl::FunctionRef<absl::Status()> body) {
-  if (std::this_thread::get_id() != trainer_.load()) {
+  if (std::this_thread::get_id() != trainer_thread_.load()) {
     TFCKPT_RETURN_IF_ERROR(runtime_->set_device(device_));
     return body();
   }

@@ -1,8 +1,9 @@
 // What the tensors of one CudaStream share, and how their copies are ordered.
 //
-// One event marks a place in the trainer's stream. It is recorded when a tensor is listed
-// and again after each snapshot, which is queued on that stream. Every other copy runs on
-// a lane's stream and waits for the mark. A mark that has moved on only makes it wait longer.
+// One event, `ready`, marks the place in the trainer's stream after which the tensors may be
+// copied. It is recorded when a tensor is listed and again after each snapshot, which is queued
+// on that stream. Every other copy runs on a lane, which is a stream with buffers of its own
+// (lane.h), and waits for the event. If the event has moved on, the copy only waits longer.
 
 #ifndef TFCKPT_CUDA_CONTEXT_H_
 #define TFCKPT_CUDA_CONTEXT_H_
@@ -39,15 +40,15 @@ class CudaContext {
                                          const CudaOptions& options);
 
   CudaContext(std::shared_ptr<CudaRuntime> runtime, int device, CUstream_st* stream,
-              CudaRuntime::Event mark, const CudaOptions& options);
+              CudaRuntime::Event ready, const CudaOptions& options);
 
-  // Checks a tensor's memory, and moves the mark to the end of the trainer's stream.
+  // Checks a tensor's memory, and records the `ready` event at the end of the trainer's stream.
   absl::Status prepare(const uint8_t* data, size_t size);
 
   absl::StatusOr<Snapshot> snapshot(const uint8_t* data, size_t size, uint64_t& host_budget);
 
-  // Blocks until the trainer's stream has reached the mark.
-  absl::Status await_mark();
+  // Blocks until the trainer's stream has reached the `ready` event.
+  absl::Status wait_until_ready();
 
   absl::Status read(const uint8_t* data, absl::Span<uint8_t> out);
 
@@ -62,16 +63,18 @@ class CudaContext {
     std::unique_ptr<CudaLane> lane ABSL_GUARDED_BY(mutex);
   };
 
+  // Runs `body` with this context's GPU as the thread's current device.
   absl::Status on_device(absl::FunctionRef<absl::Status()> body);
   // Finds a lane that no thread is using, or adds one. The caller must unlock its mutex.
   SharedLane& lock_idle_lane() ABSL_NO_THREAD_SAFETY_ANALYSIS;
+  // Runs `body` on the GPU with a lane to itself.
   absl::Status on_lane(absl::FunctionRef<absl::Status(CudaLane&)> body);
 
   const std::shared_ptr<CudaRuntime> runtime_;
   const int device_;
   CUstream_st* const stream_;
-  const CudaRuntime::Event mark_;
-  std::atomic<std::thread::id> trainer_;
+  const CudaRuntime::Event ready_;
+  std::atomic<std::thread::id> trainer_thread_;
   CudaSnapshotPool device_pool_;
   CudaSnapshotPool host_pool_;
 

@@ -1,4 +1,4 @@
-// One thread's way between the device and ordinary host memory.
+// A lane: what one thread needs to copy between the device and ordinary host memory.
 
 #ifndef TFCKPT_CUDA_LANE_H_
 #define TFCKPT_CUDA_LANE_H_

@@ -28,20 +28,20 @@ class CudaSnapshotPool {
 
  private:
   absl::StatusOr<std::shared_ptr<uint8_t>> take_block(size_t size, uint64_t& budget)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(taking_);
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(take_mutex_);
 
   CudaRuntime& runtime_;
   const CudaRuntime::Place place_;
 
-  // Held throughout take(), and never by what gives a block back.
-  os::Mutex taking_;
-  uint64_t limit_ ABSL_GUARDED_BY(taking_);
-  std::weak_ptr<uint8_t> shared_block_ ABSL_GUARDED_BY(taking_);
-  size_t shared_used_ ABSL_GUARDED_BY(taking_) = 0;
+  // Held throughout take(). Giving a block back needs only the other mutex.
+  os::Mutex take_mutex_;
+  uint64_t limit_ ABSL_GUARDED_BY(take_mutex_);
+  std::weak_ptr<uint8_t> shared_block_ ABSL_GUARDED_BY(take_mutex_);
+  size_t shared_used_ ABSL_GUARDED_BY(take_mutex_) = 0;
 
-  os::Mutex mutex_;
-  uint64_t taken_ ABSL_GUARDED_BY(mutex_) = 0;
-  std::multimap<size_t, CudaRuntime::Memory> idle_ ABSL_GUARDED_BY(mutex_);
+  os::Mutex blocks_mutex_;
+  uint64_t bytes_in_use_ ABSL_GUARDED_BY(blocks_mutex_) = 0;
+  std::multimap<size_t, CudaRuntime::Memory> idle_blocks_ ABSL_GUARDED_BY(blocks_mutex_);
 };
 
 }  // namespace tfckpt::internal

@@ -36,7 +36,7 @@ class CudaSnapshotCopier final : public Copier {
   absl::Status read(uint64_t offset, absl::Span<uint8_t> out) override {
     const uint8_t* const from = snapshot_.memory.get() + offset;
     if (snapshot_.on_device) return about_variable(name_, context_->read(from, out));
-    TFCKPT_RETURN_IF_ERROR(about_variable(name_, context_->await_mark()));
+    TFCKPT_RETURN_IF_ERROR(about_variable(name_, context_->wait_until_ready()));
     std::memcpy(out.data(), from, out.size());
     return absl::OkStatus();
   }

@@ -29,7 +29,7 @@ struct ReadChunk {
   uint64_t end = 0;
   size_t first = 0;
   size_t last = 0;
-  // Of the part of the first range, if that began earlier.
+  // The checksum of this chunk's part of the first range, if that range began in an earlier chunk.
   uint32_t continued_crc = 0;
 };
 
@@ -43,7 +43,8 @@ struct ReadWindow {
   }
 };
 
-// Short ranges end before the processor has learnt where the stores are going.
+// Fetches the start of a short range's destination. Such a range ends before the processor's own
+// prefetcher has noticed it.
 void prefetch_start(const ReadRange& range) {
   if (range.destination == nullptr || range.size >= kSmallestOwnRequest) return;
   for (size_t at = 0; at < std::min<uint64_t>(range.size, 1024); at += os::kCacheLineBytes) {
@@ -51,6 +52,7 @@ void prefetch_start(const ReadRange& range) {
   }
 }
 
+// Whether a read from the file's `offset` straight into `out` would be slow.
 // The kernel copies with a string instruction, which some processors run at a third of its speed
 // when the target is just past the source within a page. That is the usual case: malloc gives a
 // large block 16 bytes into a page. A detour through the worker's buffer costs far less.
@@ -67,12 +69,12 @@ class ChunkedRead {
 
   absl::Status run() {
     plan();
-    const bool warm = seems_all_cached();
-    direct_ = options_.direct_io && !warm;
+    const bool all_cached = seems_all_cached();
+    direct_ = options_.direct_io && !all_cached;
     int threads = 1;
     if (chunks_.size() > 1) {
-      threads = warm ? compute_threads(options_.max_threads)
-                     : disk_threads(options_.max_threads, chunk_bytes_);
+      threads = all_cached ? compute_threads(options_.max_threads)
+                           : disk_threads(options_.max_threads, chunk_bytes_);
     }
     std::vector<Buffer> buffers(static_cast<size_t>(threads));
     TFCKPT_RETURN_IF_ERROR(parallel_for(chunks_.size(), threads, [&](size_t i, int worker) {
@@ -112,11 +114,12 @@ class ChunkedRead {
       const uint64_t range_end = range.offset + range.size;
       for (uint64_t start = range.offset; start < range_end; start += chunk_bytes_) {
         const uint64_t end = std::min(range_end, start + chunk_bytes_);
-        ReadChunk* const open = chunks_.empty() ? nullptr : &chunks_.back();
-        if (open != nullptr && first_range(*open).file == range.file && start >= open->end &&
-            start - open->end <= kLongestGap && end - open->start <= chunk_bytes_) {
-          open->end = end;
-          open->last = i;
+        ReadChunk* const previous = chunks_.empty() ? nullptr : &chunks_.back();
+        if (previous != nullptr && first_range(*previous).file == range.file &&
+            start >= previous->end && start - previous->end <= kLongestGap &&
+            end - previous->start <= chunk_bytes_) {
+          previous->end = end;
+          previous->last = i;
         } else {
           chunks_.push_back({start, end, i, i});
         }
@@ -128,7 +131,7 @@ class ChunkedRead {
     return first_range(chunk).file->is_cached(chunk.start, chunk.end - chunk.start);
   }
 
-  // Asking about every chunk would cost a warm read several percent.
+  // Asking about every chunk would cost a read from the page cache several percent.
   bool seems_all_cached() const {
     constexpr size_t kSamples = 16;
     if (chunks_.size() == 1 && chunks_[0].end - chunks_[0].start < kSmallestDirectTransfer) {

@@ -12,7 +12,7 @@ namespace tfckpt::internal {
 namespace {
 
 // What one span of the file took from the ranges.
-struct Gathered {
+struct SpanContents {
   uint64_t bytes = 0;
   // The part of a range that began before the span, if there is one.
   WriteRange* continued = nullptr;
@@ -22,8 +22,8 @@ struct Gathered {
 
 // Puts the file's bytes from `start` to `end` in `out`. A range that begins there gets
 // the checksum of its first part.
-absl::Status gather(absl::Span<WriteRange> ranges, RangeFiller fill, uint64_t start, uint64_t end,
-                    uint8_t* out, Gathered& gathered) {
+absl::Status fill_span(absl::Span<WriteRange> ranges, RangeFiller fill, uint64_t start,
+                       uint64_t end, uint8_t* out, SpanContents& contents) {
   WriteRange* range = std::partition_point(ranges.begin(), ranges.end(), [&](const WriteRange& r) {
     return r.offset + r.size <= start;
   });
@@ -34,11 +34,11 @@ absl::Status gather(absl::Span<WriteRange> ranges, RangeFiller fill, uint64_t st
     const uint64_t stop = std::min(end, range->offset + range->size);
     const bool continues = at != range->offset;
     if (continues) {
-      gathered.continued = range;
-      gathered.continued_size = stop - at;
+      contents.continued = range;
+      contents.continued_size = stop - at;
     }
-    gathered.bytes += stop - at;
-    uint32_t& crc = continues ? gathered.continued_crc : range->crc;
+    contents.bytes += stop - at;
+    uint32_t& crc = continues ? contents.continued_crc : range->crc;
     while (at < stop) {
       const size_t size = range->preferred_bytes > kStepBytes
                               ? stop - at
@@ -65,11 +65,11 @@ absl::Status ChunkedWriter::append(absl::Span<WriteRange> ranges, uint64_t end, 
   for (WriteRange& range : ranges) range.crc = 0;
   if (end - written_ >= kSmallestDirectTransfer) return append_chunks(ranges, end, fill, progress);
   const uint64_t start = size();
-  waiting_.resize(end - written_);
-  Gathered gathered;
+  unwritten_tail_.resize(end - written_);
+  SpanContents contents;
   TFCKPT_RETURN_IF_ERROR(
-      gather(ranges, fill, start, end, waiting_.data() + (start - written_), gathered));
-  progress.advance(gathered.bytes);
+      fill_span(ranges, fill, start, end, unwritten_tail_.data() + (start - written_), contents));
+  progress.advance(contents.bytes);
   return absl::OkStatus();
 }
 
@@ -94,38 +94,38 @@ absl::Status ChunkedWriter::append_chunks(absl::Span<WriteRange> ranges, uint64_
   for (const WriteRange& range : ranges)
     preferred_bytes = std::max<size_t>(preferred_bytes, range.preferred_bytes);
   const size_t chunk = chunk_bytes(preferred_bytes);
-  std::vector<Gathered> chunks((end - written_ + chunk - 1) / chunk);
+  std::vector<SpanContents> chunks((end - written_ + chunk - 1) / chunk);
 
   if (chunks.size() > 1) TFCKPT_RETURN_IF_ERROR(reserve(end));
 
   const int threads = disk_threads(max_threads_, chunk);
   buffers_.resize(static_cast<size_t>(threads));
   const uint64_t last_page = round_down(end, kDirectIoAlignment);
-  std::vector<uint8_t> rest;
+  std::vector<uint8_t> new_tail;
   const auto write_chunk = [&](size_t i, int worker) {
     const uint64_t start = written_ + i * chunk;
     const uint64_t stop = std::min(end, start + chunk);
     Buffer& buffer = buffers_[static_cast<size_t>(worker)];
     TFCKPT_RETURN_IF_ERROR(buffer.grow_to(chunk));
-    const size_t waited = i == 0 ? waiting_.size() : 0;
-    std::copy_n(waiting_.data(), waited, buffer.data());
+    const size_t tail_size = i == 0 ? unwritten_tail_.size() : 0;
+    std::copy_n(unwritten_tail_.data(), tail_size, buffer.data());
     TFCKPT_RETURN_IF_ERROR(
-        gather(ranges, fill, start + waited, stop, buffer.data() + waited, chunks[i]));
+        fill_span(ranges, fill, start + tail_size, stop, buffer.data() + tail_size, chunks[i]));
     const size_t pages = std::min(stop, last_page) - start;
-    if (stop == end) rest.assign(buffer.data() + pages, buffer.data() + (stop - start));
+    if (stop == end) new_tail.assign(buffer.data() + pages, buffer.data() + (stop - start));
     TFCKPT_RETURN_IF_ERROR(write_pages(start, {buffer.data(), pages}));
     progress.advance(chunks[i].bytes);
     return absl::OkStatus();
   };
   TFCKPT_RETURN_IF_ERROR(parallel_for(chunks.size(), threads, write_chunk));
 
-  for (const Gathered& part : chunks) {
+  for (const SpanContents& part : chunks) {
     if (part.continued == nullptr) continue;
     part.continued->crc =
         crc32c_combine(part.continued->crc, part.continued_crc, part.continued_size);
   }
   written_ = last_page;
-  waiting_.assign(rest.begin(), rest.end());
+  unwritten_tail_.assign(new_tail.begin(), new_tail.end());
   return absl::OkStatus();
 }
 
@@ -147,7 +147,7 @@ absl::Status ChunkedWriter::write_pages(uint64_t offset, absl::Span<const uint8_
 }
 
 absl::Status ChunkedWriter::finish() {
-  TFCKPT_RETURN_IF_ERROR(write_fully(*file_, written_, waiting_));
+  TFCKPT_RETURN_IF_ERROR(write_fully(*file_, written_, unwritten_tail_));
   TFCKPT_RETURN_IF_ERROR(file_->sync());
   return file_->close();
 }

@@ -4,7 +4,7 @@
 // a chunk's bytes into its own buffer, checksums that copy, and writes it, so the
 // checksum is of what the file holds even if the source is changing. Chunks go past
 // the page cache, or else their writeback is started at once; either way the final
-// sync has little left to do. Bytes that do not fill a chunk wait for the next call.
+// sync has little left to do. Bytes that do not fill a chunk, the tail, wait for the next call.
 
 #ifndef TFCKPT_IO_CHUNKED_WRITER_H_
 #define TFCKPT_IO_CHUNKED_WRITER_H_
@@ -43,18 +43,18 @@ struct WriteRange {
 using RangeFiller =
     absl::FunctionRef<absl::Status(size_t range, uint64_t offset, absl::Span<uint8_t> out)>;
 
-// Puts a block's rows in `out`, `pitch` bytes apart. It is called from any thread, several at
-// once, and for some bytes twice.
+// Puts a block's rows in `out`, with their starts `pitch` bytes apart. It is called from any
+// thread, several at once, and for some bytes twice.
 using BlockFiller = absl::FunctionRef<void(const Block& block, uint8_t* out, size_t pitch)>;
 
-// One thread at a time. After an error it can only be destroyed.
+// Use it from one thread at a time. After an error it can only be destroyed.
 class ChunkedWriter {
  public:
   ChunkedWriter(std::unique_ptr<WritableFile> file, const TransferOptions& options)
       : file_(std::move(file)), max_threads_(options.max_threads), direct_(options.direct_io) {}
 
-  // Counting the bytes that wait.
-  uint64_t size() const { return written_ + waiting_.size(); }
+  // The file's size so far, counting the tail that is not written yet.
+  uint64_t size() const { return written_ + unwritten_tail_.size(); }
 
   // Extends the file to `end` with the ranges, and zeros around them. They ascend, do
   // not overlap, and lie between size() and `end`. Work starts in ascending order.
@@ -68,7 +68,7 @@ class ChunkedWriter {
   // multiple of kDirectIoAlignment, and no more than a row's.
   absl::StatusOr<uint32_t> append_rows(const BlockGrid& grid, BlockFiller fill, Progress& progress);
 
-  // Writes what waits, syncs and closes.
+  // Writes the tail, syncs and closes.
   absl::Status finish();
 
  private:
@@ -86,9 +86,9 @@ class ChunkedWriter {
   const int max_threads_;
   std::atomic<bool> direct_;
   bool can_reserve_ = true;
-  // A multiple of kDirectIoAlignment.
+  // The bytes written so far: a multiple of kDirectIoAlignment.
   uint64_t written_ = 0;
-  std::vector<uint8_t> waiting_;
+  std::vector<uint8_t> unwritten_tail_;
   // One for each worker.
   std::vector<Buffer> buffers_;
 };

@@ -19,7 +19,8 @@ namespace {
 
 constexpr size_t kMargin = kDirectIoAlignment;
 
-// Puts the block at `out`, and the margins before it. That of the very first row is `before`.
+// Puts the block at `out`, and a margin before each of its rows. `before` is the margin of the
+// grid's very first row.
 void fill_with_margins(const BlockGrid& grid, const Block& block, BlockFiller fill,
                        const std::vector<uint8_t>& before, uint8_t* out, size_t pitch) {
   if (block.column > 0) {
@@ -38,7 +39,7 @@ void fill_with_margins(const BlockGrid& grid, const Block& block, BlockFiller fi
 
 absl::StatusOr<uint32_t> ChunkedWriter::append_rows(const BlockGrid& grid, BlockFiller fill,
                                                     Progress& progress) {
-  // That leaves less than a page waiting.
+  // Writes the tail out, all but its last partial page.
   TFCKPT_RETURN_IF_ERROR(append_chunks({}, size(), no_filler, progress));
   const uint64_t start = size();
   const uint64_t end = start + grid.bytes();
@@ -49,20 +50,20 @@ absl::StatusOr<uint32_t> ChunkedWriter::append_rows(const BlockGrid& grid, Block
   const int threads = disk_threads(max_threads_, buffer_bytes);
   buffers_.resize(static_cast<size_t>(threads));
   std::atomic<uint32_t> crc{0};
-  std::vector<uint8_t> rest;
+  std::vector<uint8_t> new_tail;
   const auto write_block = [&](size_t i, int worker) {
     const Block block = grid[i];
     Buffer& buffer = buffers_[static_cast<size_t>(worker)];
     TFCKPT_RETURN_IF_ERROR(buffer.grow_to(buffer_bytes));
     uint64_t at = start + grid.offset_of(block);
     uint8_t* row = buffer.data() + kMargin + at % kDirectIoAlignment;
-    fill_with_margins(grid, block, fill, waiting_, row, pitch);
+    fill_with_margins(grid, block, fill, unwritten_tail_, row, pitch);
     for (size_t left = block.rows; left > 0; --left, at += grid.row_bytes, row += pitch) {
       const uint64_t from = round_down(at, kDirectIoAlignment);
       const uint64_t to = round_down(at + block.width, kDirectIoAlignment);
       const uint8_t* const pages = row - (at - from);
       const bool last = at + block.width == end;
-      if (last) rest.assign(pages + (to - from), pages + (end - from));
+      if (last) new_tail.assign(pages + (to - from), pages + (end - from));
 
       const uint64_t own_from = std::max(from, start);
       const uint64_t own_to = last ? end : to;
@@ -74,7 +75,7 @@ absl::StatusOr<uint32_t> ChunkedWriter::append_rows(const BlockGrid& grid, Block
   };
   TFCKPT_RETURN_IF_ERROR(parallel_for(grid.count(), threads, write_block));
   written_ = round_down(end, kDirectIoAlignment);
-  waiting_ = std::move(rest);
+  unwritten_tail_ = std::move(new_tail);
   return crc.load();
 }
 

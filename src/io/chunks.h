@@ -32,14 +32,15 @@ constexpr uint64_t round_up(uint64_t value, uint64_t unit) {
 // kStepBytes.
 size_t chunk_bytes(size_t preferred_bytes);
 
-// How far apart to keep a block's rows in a buffer, so that if the first lies within its page as
-// it does in the file, they all do. It leaves a page to spare on either side of each.
+// The pitch, or distance between the starts of rows, for a block in a buffer for direct I/O. If the
+// first row has the same place in its page as in the file, then so has every row. It leaves a page
+// to spare on either side of each.
 inline size_t direct_pitch(const BlockGrid& grid) {
   return round_up(grid.block_width, kDirectIoAlignment) + 2 * kDirectIoAlignment +
          grid.row_bytes % kDirectIoAlignment;
 }
 
-// The threads for work that mostly waits for the disk, which wants several requests
+// The number of threads for work that mostly waits for the disk, which wants several requests
 // in flight however few the cores are. Together their chunks stay under 64 MiB.
 int disk_threads(int max_threads, size_t chunk);
 

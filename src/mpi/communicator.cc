@@ -60,8 +60,8 @@ Communicator::~Communicator() {
 // MPI's own waits spin. A rank that is early for a commit would then take a core from the
 // training, or from the ranks that it waits for. So after a moment this one sleeps between
 // looks, for a small part of the time that it has waited.
-absl::Status Communicator::complete(const char* call,
-                                    const std::function<int(MPI_Request*)>& start) const {
+absl::Status Communicator::start_and_wait(const char* call,
+                                          const std::function<int(MPI_Request*)>& start) const {
   using Clock = std::chrono::steady_clock;
   constexpr auto kSpin = std::chrono::microseconds(500);
   constexpr Clock::duration kLongestNap = std::chrono::microseconds(250);

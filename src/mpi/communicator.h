@@ -29,7 +29,8 @@ class Communicator {
   bool is_thread_safe() const { return thread_safe_; }
 
   // Starts the non-blocking call named `call`, and waits for it.
-  absl::Status complete(const char* call, const std::function<int(MPI_Request*)>& start) const;
+  absl::Status start_and_wait(const char* call,
+                              const std::function<int(MPI_Request*)>& start) const;
 
   // These take any length, in as many calls as MPI's int counts need.
   absl::Status broadcast(void* bytes, size_t size) const;

@@ -14,7 +14,7 @@
 
 namespace tfckpt::internal {
 
-// What two boxes have in common; none if that is no element.
+// The box that two boxes have in common; none if they share no element.
 std::optional<Box> intersect(const Box& a, const Box& b);
 
 // How many elements they have in common. Disjoint slices cover a box exactly when

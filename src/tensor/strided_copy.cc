@@ -153,7 +153,7 @@ class TiledCopier final : public StridedCopier {
     int64_t end;
   };
 
-  // Rows of the row-major form, `pitch` bytes apart.
+  // Rows of the row-major, or "flat", form, whose starts are `pitch` bytes apart.
   struct Flat {
     uint8_t* data;
     int64_t pitch;
@@ -244,7 +244,7 @@ class TiledCopier final : public StridedCopier {
     }
   }
 
-  // At most kTileRows rows, a tile at a time.
+  // Copies a band, which is at most kTileRows rows, a tile at a time.
   template <bool kWrite>
   void copy_band(uint8_t* band, int64_t rows, Interval columns, Flat flat) const {
     alignas(os::kCacheLineBytes) uint8_t scratch[kTileColumns * kTilePitch];
@@ -272,7 +272,7 @@ class TiledCopier final : public StridedCopier {
     }
   }
 
-  // Between `rows` by `width` elements of the row-major form and a tile of their columns.
+  // Copies between `rows` by `width` elements of the row-major form and a tile of their columns.
   template <bool kWrite>
   void transpose(Flat rows_of_flat, uint8_t* scratch, int64_t rows, int64_t width) const {
     constexpr int64_t kSide = 16 / kSize;

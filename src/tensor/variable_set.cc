@@ -17,7 +17,7 @@
 namespace tfckpt::internal {
 namespace {
 
-absl::Status bound_twice(std::string_view name) {
+absl::Status added_twice_error(std::string_view name) {
   return absl::InvalidArgumentError(cat("variable ", quote(name), " was added twice"));
 }
 
@@ -39,7 +39,7 @@ absl::Status check_names(const std::vector<TensorView>& views) {
   is_sliced.reserve(views.size());
   for (const TensorView& view : views) {
     const auto [seen, is_new] = is_sliced.emplace(view.name, view.box.has_value());
-    if (!is_new && !(seen->second && view.box)) return bound_twice(view.name);
+    if (!is_new && !(seen->second && view.box)) return added_twice_error(view.name);
   }
   return absl::OkStatus();
 }
@@ -57,7 +57,7 @@ void VariableSet::add(std::shared_ptr<Source> source) {
 }
 
 void VariableSet::add_named(std::string_view name, std::shared_ptr<Source> source) {
-  if (!names_.emplace(name).second) return fail(bound_twice(name));
+  if (!names_.emplace(name).second) return fail(added_twice_error(name));
   add(std::move(source));
 }
 
@@ -73,15 +73,15 @@ void VariableSet::mark(std::string_view pattern, bool TensorView::*flag) {
 }
 
 void VariableSet::include(std::shared_ptr<const VariableSet> other) {
-  if (other->reaches(this)) {
+  if (other->is_or_includes(this)) {
     return fail(absl::InvalidArgumentError("a set of variables cannot include itself"));
   }
   included_.push_back(std::move(other));
 }
 
-bool VariableSet::reaches(const VariableSet* other) const {
+bool VariableSet::is_or_includes(const VariableSet* other) const {
   return other == this || std::any_of(included_.begin(), included_.end(),
-                                      [&](const auto& set) { return set->reaches(other); });
+                                      [&](const auto& set) { return set->is_or_includes(other); });
 }
 
 absl::Status VariableSet::status() const {
@@ -104,15 +104,16 @@ void VariableSet::note_failed_restore(const absl::Status& failure,
 }
 
 void VariableSet::note_restore(const std::vector<std::string>& left) const {
-  std::vector<std::string> still;
-  std::copy_if(left.begin(), left.end(), std::back_inserter(still),
+  std::vector<std::string> still_spoiled;
+  std::copy_if(left.begin(), left.end(), std::back_inserter(still_spoiled),
                [&](const std::string& name) { return spoiled_.contains(name); });
-  if (still.empty()) {
+  if (still_spoiled.empty()) {
     last_restore_ = absl::OkStatus();
-  } else if (still.size() < spoiled_.size()) {
-    last_restore_ = annotate(last_restore_, cat(quote_list(still), " has not been restored since"));
+  } else if (still_spoiled.size() < spoiled_.size()) {
+    last_restore_ =
+        annotate(last_restore_, cat(quote_list(still_spoiled), " has not been restored since"));
   }
-  spoiled_ = absl::flat_hash_set<std::string>(still.begin(), still.end());
+  spoiled_ = absl::flat_hash_set<std::string>(still_spoiled.begin(), still_spoiled.end());
   for (const auto& set : included_) set->note_restore(left);
 }
 
@@ -153,9 +154,9 @@ VariableSet::Listing VariableSet::begin_list() const {
 }
 
 absl::StatusOr<VariableSet::Listing> VariableSet::list(const Catalog* checkpoint,
-                                                       Listing begun) const {
+                                                       Listing partial) const {
   TFCKPT_RETURN_IF_ERROR(status());
-  Listing listing = std::move(begun);
+  Listing listing = std::move(partial);
   if (listing.ends.empty()) {
     reserve_on_huge_pages(listing.views, sources_.size() + 1);  // One more for the global step.
     listing.ends.reserve(sources_.size());

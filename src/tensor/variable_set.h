@@ -36,17 +36,20 @@ class VariableSet {
   // Slices may share a name.
   void add_memory(std::string_view name, bool sliced, std::shared_ptr<MemorySource> source);
   void include(std::shared_ptr<const VariableSet> other);
+  // Has every listing set `flag` on the views whose names match `pattern`.
   void mark(std::string_view pattern, bool TensorView::*flag);
+  // Keeps the first mistake in binding, for status() and list() to return.
   void fail(absl::Status mistake) { status_.Update(std::move(mistake)); }
 
   absl::Status status() const;
-  // Whom to tell how a restore goes, for each source, those of included sets first. Plain
-  // memory needs no telling, so one idle source stands in for all of that, which saves
-  // fetching a million objects only to have them do nothing.
+  // The object to tell how a restore goes, for each source, those of included sets first. Plain
+  // memory needs no telling, so one source that does nothing stands in for all of it. That saves
+  // fetching a million objects from memory.
   std::vector<Source*> sources() const;
 
-  // For a restore, going on from what begin_list() gave, if anything; and for a save.
-  absl::StatusOr<Listing> list(const Catalog* checkpoint, Listing begun) const;
+  // Lists the views for a restore from `checkpoint`, going on from a `partial` listing that
+  // begin_list() gave, or an empty one. The second form lists them for a save.
+  absl::StatusOr<Listing> list(const Catalog* checkpoint, Listing partial) const;
   absl::StatusOr<Listing> list() const { return list(nullptr, Listing()); }
 
   // How many sources at the start are plain memory, and their views. Those need no catalog, and
@@ -54,15 +57,15 @@ class VariableSet {
   size_t leading_memory() const;
   Listing begin_list() const;
 
-  // Each notes how a restore ended that changed the variables, those of included sets among
-  // them. A failure leaves the `spoiled` ones undefined, and a success mends all but those that
-  // it `left` as they were.
+  // Each records the end of a restore that changed the variables, in included sets too. A variable
+  // is "spoiled" if a failed restore left its value undefined. A successful restore mends all
+  // spoiled variables but those that it `left` as they were.
   void note_failed_restore(const absl::Status& failure,
                            const std::vector<std::string>& spoiled) const;
   void note_restore(const std::vector<std::string>& left) const;
   // The failure of a restore since `moment`, unless a later one made up for it; else OK.
   absl::Status spoiled_since(uint64_t moment) const;
-  // A moment after every restore that has been noted, of any set.
+  // A moment is a number that orders restores, over all sets. This one is later than all so far.
   static uint64_t next_moment();
 
  private:
@@ -71,7 +74,7 @@ class VariableSet {
     bool TensorView::*flag;
   };
 
-  bool reaches(const VariableSet* other) const;
+  bool is_or_includes(const VariableSet* other) const;
   absl::Status append(const Catalog* checkpoint, Listing& listing, size_t listed = 0) const;
   absl::Status append_source(size_t index, const Catalog* checkpoint, Listing& listing) const;
 
