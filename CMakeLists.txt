@@ -44,7 +44,8 @@ target_link_libraries(tfckpt
   PUBLIC absl::status absl::statusor absl::span absl::inlined_vector absl::strings absl::str_format
   PRIVATE absl::flat_hash_map absl::flat_hash_set absl::function_ref absl::cleanup absl::int128
           protobuf::libprotobuf Snappy::snappy ZLIB::ZLIB Threads::Threads
-          Iconv::Iconv utf8proc::utf8proc)
+          Iconv::Iconv utf8proc::utf8proc libzip::zip
+          $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 include(proto/Protos.cmake)
 foreach(room os base tensor io format checkpoint locate publish store saver inspect summary train)

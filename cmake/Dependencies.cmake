@@ -26,6 +26,8 @@ tfckpt_require(utf8proc utf8proc::utf8proc libutf8proc-dev)
 tfckpt_require(absl absl::statusor libabsl-dev)
 tfckpt_require(Snappy Snappy::snappy libsnappy-dev)
 tfckpt_require(ZLIB ZLIB::ZLIB zlib1g-dev)
+tfckpt_require(libzip libzip::zip libzip-dev)
+tfckpt_require(nlohmann_json nlohmann_json::nlohmann_json nlohmann-json3-dev)
 
 # From release 22 only Protobuf's own package file knows what it links. Debian's 3.21 has
 # none, and is found by CMake's module.

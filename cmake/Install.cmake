@@ -48,7 +48,7 @@ function(tfckpt_install_pkg_config)
     set(more_libraries "")
   else()
     tfckpt_abseil_modules(LINK_LIBRARIES requires)
-    list(APPEND requires libutf8proc protobuf zlib)
+    list(APPEND requires libutf8proc libzip protobuf zlib)
     set(more_libraries " -lsnappy -pthread")  # Snappy itself ships no .pc file.
     if(NOT Iconv_IS_BUILT_IN)
       string(APPEND more_libraries " -liconv")
@@ -71,6 +71,7 @@ function(tfckpt_install_package)
   write_basic_package_version_file(${config}-version.cmake COMPATIBILITY SameMajorVersion)
   install(FILES ${config}.cmake ${config}-version.cmake DESTINATION ${tfckpt_cmake_destination})
   install(FILES ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/Findutf8proc.cmake
+                ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/Findlibzip.cmake
           DESTINATION ${tfckpt_cmake_destination})
 
   tfckpt_install_pkg_config()

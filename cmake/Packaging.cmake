@@ -22,7 +22,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 # These bring the run-time libraries with them.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
-    "libabsl-dev, libprotobuf-dev, libsnappy-dev, libutf8proc-dev, zlib1g-dev")
+    "libabsl-dev, libprotobuf-dev, libsnappy-dev, libutf8proc-dev, libzip-dev, zlib1g-dev")
 if(BUILD_SHARED_LIBS)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)  # Also runs ldconfig on installation.
 endif()

@@ -1,4 +1,5 @@
-// Reads any TensorFlow checkpoint: V2 or V1, name-based or object-based.
+// Reads any TensorFlow checkpoint: V2 or V1, name-based or object-based. It also reads
+// .safetensors and .npz files.
 
 #ifndef TFCKPT_CHECKPOINT_READER_H_
 #define TFCKPT_CHECKPOINT_READER_H_
@@ -66,13 +67,14 @@ class TFCKPT_API TensorStream {
 // A name that is not there as typed is tried without a trailing ":0", then with
 // "/.ATTRIBUTES/VARIABLE_VALUE" added, then in the object graph if there is one.
 //
-// Every read verifies checksums. It returns NotFound, with the near matches, for
-// a name that is not there, and DataLoss if the bytes are missing or damaged.
-// Other tensors stay readable after either.
+// Every read verifies checksums, which every format but safetensors has. It returns
+// NotFound, with the near matches, for a name that is not there, and DataLoss if the
+// bytes are missing or damaged. Other tensors stay readable after either.
 class TFCKPT_API CheckpointReader {
  public:
   // `path` is a prefix, any one of its files, a training directory (for its
-  // latest checkpoint), a state file or a SavedModel directory.
+  // latest checkpoint), a state file, a SavedModel directory, or a file whose
+  // name ends in ".safetensors" or ".npz".
   //
   // NotFound lists what is there instead. DataLoss says what a file that is no
   // index really is. Aborted means that the checkpoint was pruned or replaced
@@ -83,7 +85,7 @@ class TFCKPT_API CheckpointReader {
   // The prefix that the path led to.
   const std::string& prefix() const;
 
-  // 2 for a tensor bundle, 1 for the older format.
+  // 2 for a tensor bundle, 1 for the older format, 0 for a .safetensors or .npz file.
   int format_version() const;
 
   // The `global_step` tensor (int32 or int64), else the number that ends the
@@ -122,7 +124,7 @@ class TFCKPT_API CheckpointReader {
   // The tensor as a view of the mapped file, with no copy. Its checksum is
   // verified on first use only, so a later change to the file shows through
   // unnoticed, and truncation or a disk error raises SIGBUS. FailedPrecondition
-  // unless it is stored whole, little-endian, of fixed size and aligned.
+  // unless it is in a tensor bundle, whole, little-endian, of fixed size and aligned.
   absl::StatusOr<Tensor> map_tensor(std::string_view name) const;
 
  private:

@@ -12,10 +12,24 @@
 
 namespace tfckpt::internal {
 
+std::string Checkpoint::format_name() const { return cat("v", format_version()); }
+
+absl::Status Checkpoint::readable(size_t tensor) const {
+  const DType type = dtype(tensor);
+  if (dtype_size(type) != 0 || holds_strings(type)) return absl::OkStatus();
+  return absl::UnimplementedError(cat("its dtype, ", static_cast<int>(type), ", is unknown"));
+}
+
+absl::Status Checkpoint::check_readable(size_t tensor) const {
+  absl::Status status = readable(tensor);
+  if (!absl::IsUnimplemented(status)) return status;
+  return annotate(status, cat("cannot read ", quote(name(tensor)), " in ", prefix()));
+}
+
 absl::StatusOr<Tensor> Checkpoint::map(size_t tensor, const TransferOptions& /*options*/) const {
-  return absl::FailedPreconditionError(cat("cannot map tensor ", quote(name(tensor)), " of ",
-                                           prefix(), ": a V", format_version(),
-                                           " checkpoint has no raw bytes; get_tensor() reads it"));
+  return absl::FailedPreconditionError(
+      cat("cannot map tensor ", quote(name(tensor)), " of ", prefix(),
+          ": only a V2 checkpoint can be mapped; get_tensor() reads it"));
 }
 
 absl::Status Checkpoint::check_complete() const {
@@ -67,6 +81,7 @@ absl::StatusOr<Tensor> Checkpoint::read_tensor(size_t tensor, const std::optiona
   view.shape = shape(tensor);
   view.box = box;
   const auto subject = [&] { return cat("tensor ", quote(view.name), " of ", prefix()); };
+  if (view.dtype == DType::kInvalid) TFCKPT_RETURN_IF_ERROR(check_readable(tensor));
   if (dtype_size(view.dtype) == 0 && !holds_strings(view.dtype)) {
     return absl::UnimplementedError(
         cat(subject(), " has a dtype that this library cannot read: ", dtype_name(view.dtype)));

@@ -1,4 +1,4 @@
-// An open checkpoint of either format: what every read goes through.
+// An open checkpoint of any format: what every read goes through.
 
 #ifndef TFCKPT_CHECKPOINT_CHECKPOINT_H_
 #define TFCKPT_CHECKPOINT_CHECKPOINT_H_
@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -43,13 +44,23 @@ class Checkpoint {
   virtual ~Checkpoint() = default;
 
   virtual const std::string& prefix() const = 0;
+  // TensorFlow's 1 or 2; 0 for a format that is not TensorFlow's.
   virtual int format_version() const = 0;
+  // "v1", "v2", "safetensors" or "npz".
+  virtual std::string format_name() const;
+  // The strings in the header of a safetensors file. The other formats have none.
+  virtual std::map<std::string, std::string> metadata() const { return {}; }
 
   virtual size_t tensor_count() const = 0;
   virtual std::string_view name(size_t tensor) const = 0;
   virtual DType dtype(size_t tensor) const = 0;
   virtual Shape shape(size_t tensor) const = 0;
   virtual StoredTensor describe(size_t tensor) const = 0;
+  // An error for a tensor that can be listed but not read. For one that is merely unsupported,
+  // such as a pickle, it is Unimplemented and gives only the reason.
+  virtual absl::Status readable(size_t tensor) const;
+  // readable(), with the tensor and the file named in every error.
+  absl::Status check_readable(size_t tensor) const;
 
   // The files that were found, the index first.
   virtual std::vector<StoredFile> files() const = 0;

@@ -1,6 +1,5 @@
-set(or_else "Or leave out the command with -DTFCKPT_BUILD_CLI=OFF.")
-tfckpt_require(CLI11 CLI11::CLI11 libcli11-dev ${or_else})
-tfckpt_require(nlohmann_json nlohmann_json::nlohmann_json nlohmann-json3-dev ${or_else})
+tfckpt_require(CLI11 CLI11::CLI11 libcli11-dev
+  "Or leave out the command with -DTFCKPT_BUILD_CLI=OFF.")
 
 # All but main(), so that tests and fuzz targets can link it.
 add_library(tfckpt_cli_core STATIC
@@ -17,6 +16,7 @@ add_library(tfckpt_cli_core STATIC
   run.cc
   selection.cc
   table.cc
+  tensor_list.cc
   usage.cc
   verdict.cc
   commands/average.cc
@@ -31,19 +31,6 @@ add_library(tfckpt_cli_core STATIC
   commands/repair.cc
   commands/show.cc
   commands/verify.cc
-  files/fortran_order.cc
-  files/input_file.cc
-  files/npy_header.cc
-  files/npz_reader.cc
-  files/npz_writer.cc
-  files/output_file.cc
-  files/safetensors.cc
-  files/safetensors_header.cc
-  files/streams.cc
-  files/tensor_file.cc
-  files/zip_directory.cc
-  files/zip_member.cc
-  files/zip_writer.cc
   rewrite/casts.cc
   rewrite/destination.cc
   rewrite/graph_update.cc
@@ -62,7 +49,7 @@ add_library(tfckpt_cli_core STATIC
 tfckpt_own_code(tfckpt_cli_core)
 target_link_libraries(tfckpt_cli_core
   PUBLIC tfckpt_internal
-  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json ZLIB::ZLIB)
+  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 # A unity build compiles each folder as one file, as it does for the library.
 set_target_properties(tfckpt_cli_core PROPERTIES UNITY_BUILD_MODE GROUP)
 get_target_property(sources tfckpt_cli_core SOURCES)

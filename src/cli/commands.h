@@ -30,8 +30,8 @@ std::unique_ptr<Command> make_events_command();
 // In the order of `tfckpt --help`.
 std::vector<std::unique_ptr<Command>> all_commands();
 
-// The help of an argument that open_tensor_file() takes.
-inline constexpr char kTensorFileHelp[] =
+// The help of an argument that TensorList::open() takes.
+inline constexpr char kCheckpointHelp[] =
     "A checkpoint (its prefix, one of its files, or a training or SavedModel directory), a "
     ".safetensors file or an .npz file.";
 

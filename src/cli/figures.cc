@@ -10,12 +10,6 @@
 
 namespace tfckpt::cli {
 
-std::string format_count(uint64_t count) {
-  std::string text = absl::StrCat(count);
-  for (size_t end = text.size(); end > 3; end -= 3) text.insert(end - 3, ",");
-  return text;
-}
-
 std::string count_of(uint64_t count, const std::string& noun) {
   return absl::StrCat(format_count(count), " ", noun, count == 1 ? "" : "s");
 }

@@ -6,10 +6,12 @@
 #include <cstdint>
 #include <string>
 
+#include "base/format_count.h"
+
 namespace tfckpt::cli {
 
-// "1,234,567".
-std::string format_count(uint64_t count);
+using internal::format_count;
+
 // "1 tensor", "1,200 tensors".
 std::string count_of(uint64_t count, const std::string& noun);
 // "312 B", "1.5 KiB", "475 MiB".

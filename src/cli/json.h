@@ -1,9 +1,8 @@
-// JSON in and out. Only json.cc has to compile nlohmann-json.
+// The JSON that --json prints. It spares the commands compiling nlohmann-json.
 
 #ifndef TFCKPT_CLI_JSON_H_
 #define TFCKPT_CLI_JSON_H_
 
-#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -77,22 +76,6 @@ class Json {
   struct Value;
   std::unique_ptr<Value> value_;
 };
-
-// One step through a JSON text.
-struct JsonEvent {
-  enum Kind { kObject, kArray, kEnd, kKey, kString, kUnsigned, kNull, kOther };
-  Kind kind;
-  // How many objects and arrays enclose it. A kEnd has the depth of what it closes.
-  size_t depth;
-  // Of a kKey or kString.
-  std::string text;
-  uint64_t number = 0;
-};
-
-// Walks `text` without building a tree, up to the first error that `visit` returns.
-// InvalidArgument, with the position, if it is not JSON.
-absl::Status parse_json(std::string_view text,
-                        const std::function<absl::Status(const JsonEvent&)>& visit);
 
 }  // namespace tfckpt::cli
 

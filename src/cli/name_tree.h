@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/files/tensor_file.h"
+#include "cli/tensor_list.h"
 
 namespace tfckpt::cli {
 

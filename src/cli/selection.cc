@@ -27,7 +27,7 @@ bool Selection::selects(const std::string& name) const {
   return (include.empty() || matches_any(include, name)) && !excludes(name);
 }
 
-std::vector<LazyTensor> Selection::of(const TensorFile& file) const {
+std::vector<LazyTensor> Selection::of(const TensorList& file) const {
   std::vector<LazyTensor> selected;
   for (const LazyTensor& tensor : file.tensors) {
     if (selects(tensor.name)) selected.push_back(tensor);
@@ -35,13 +35,13 @@ std::vector<LazyTensor> Selection::of(const TensorFile& file) const {
   return selected;
 }
 
-absl::Status Selection::check_matches(const std::vector<const TensorFile*>& files) const {
+absl::Status Selection::check_matches(const std::vector<const TensorList*>& files) const {
   for (const std::string& pattern : include) {
     if (std::none_of(files.begin(), files.end(),
-                     [&](const TensorFile* file) { return file->has_match(pattern); })) {
+                     [&](const TensorList* file) { return file->has_match(pattern); })) {
       const std::string wider = "*" + pattern + "*";
       return absl::NotFoundError(
-          absl::StrCat("no tensor in ", files[0]->path, " matches ", quote(pattern),
+          absl::StrCat("no tensor in ", files[0]->path(), " matches ", quote(pattern),
                        files[0]->has_match(wider) ? "; try " + quote(wider) : ""));
     }
   }

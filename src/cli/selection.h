@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "cli/files/tensor_file.h"
+#include "cli/tensor_list.h"
 #include "cli/usage.h"
 
 namespace tfckpt::cli {
@@ -20,10 +20,10 @@ struct Selection {
 
   bool excludes(const std::string& name) const;
   bool selects(const std::string& name) const;
-  std::vector<LazyTensor> of(const TensorFile& file) const;
+  std::vector<LazyTensor> of(const TensorList& file) const;
 
   // NotFound if an --include matches no tensor of any file, since that is a typing error.
-  absl::Status check_matches(const std::vector<const TensorFile*>& files) const;
+  absl::Status check_matches(const std::vector<const TensorList*>& files) const;
 
   std::vector<std::string> include;
   std::vector<std::string> exclude;

@@ -5,7 +5,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "cli/figures.h"
-#include "cli/files/streams.h"
 #include "cli/progress.h"
 #include "cli/text.h"
 #include "cli/values/numbers.h"
@@ -20,18 +19,17 @@ using Problem = Verdict::Problem;
 constexpr std::array<const char*, 3> kProblemNames = {"damaged", "non-finite", "unchecked"};
 
 Problem problem_of(std::optional<std::string> tensor, const absl::Status& status) {
-  const bool damaged = absl::IsDataLoss(status) || absl::IsNotFound(status);
-  return {damaged ? Problem::kDamaged : Problem::kUnchecked, std::move(tensor),
+  return {internal::is_damage(status) ? Problem::kDamaged : Problem::kUnchecked, std::move(tensor),
           std::string(status.message())};
 }
 
-absl::Status check_bytes(const TensorFile& file, const LazyTensor& tensor, Progress& progress) {
-  if (dtype_size(tensor.dtype) > 0 && !(file.checkpoint && tensor.count() == 0)) {
+absl::Status check_bytes(const TensorList& file, const LazyTensor& tensor, Progress& progress) {
+  if (dtype_size(tensor.dtype) > 0 && tensor.count() > 0) {
     return drain(tensor, [&progress](Bytes chunk) { return progress.advance(chunk.size()); });
   }
   TFCKPT_RETURN_IF_ERROR(progress.advance(tensor.bytes));
-  if (file.checkpoint) return file.checkpoint->verify(tensor.name);
-  return tensor.readable.ok() ? tensor.load().status() : tensor.readable;
+  // A checkpoint has checksums even for a dtype that is unknown.
+  return tensor.dtype == DType::kInvalid ? tensor.readable : file.reader.verify(tensor.name);
 }
 
 std::optional<Problem> check_numbers(const LazyTensor& tensor, Progress& progress) {
@@ -49,9 +47,12 @@ std::optional<Problem> check_numbers(const LazyTensor& tensor, Progress& progres
 
 }  // namespace
 
-Verdict Verdict::of(const TensorFile& file, bool finite, Console& console) {
-  Verdict verdict{
-      file.path, file.format != "safetensors", file.tensors.size(), total_bytes(file.tensors), {}};
+Verdict Verdict::of(const TensorList& file, bool finite, Console& console) {
+  Verdict verdict{file.path(),
+                  file.checkpoint().format_name() != "safetensors",
+                  file.tensors.size(),
+                  total_bytes(file.tensors),
+                  {}};
   Progress progress(console, "Verifying", verdict.bytes);
   for (const LazyTensor& tensor : file.tensors) {
     if (finite && is_inexact(tensor.dtype) && tensor.count() > 0) {

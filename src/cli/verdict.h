@@ -11,8 +11,8 @@
 
 #include "absl/status/status.h"
 #include "cli/console.h"
-#include "cli/files/tensor_file.h"
 #include "cli/json.h"
+#include "cli/tensor_list.h"
 
 namespace tfckpt::cli {
 
@@ -27,7 +27,7 @@ struct Verdict {
   };
 
   // Reads every tensor. With `finite`, NaN and infinity are problems too.
-  static Verdict of(const TensorFile& file, bool finite, Console& console);
+  static Verdict of(const TensorList& file, bool finite, Console& console);
   // For a file that should be there but does not open.
   static Verdict of_failure(const std::string& path, const absl::Status& status);
 

@@ -1,5 +1,6 @@
 tfckpt_room(
   byte_stream.cc
+  json.cc
   sniff.cc
   bundle/bundle_index_decoder.cc
   bundle/bundle_index_encoder.cc
@@ -17,10 +18,14 @@ tfckpt_room(
   graph/object_nodes.cc
   graph/object_nodes_builder.cc
   run/edited_state.cc
+  npz/npy_header.cc
   run/ledger.cc
   run/state_file.cc
+  safetensors/header.cc
   table/block_stream.cc
   table/table_reader.cc
   table/table_writer.cc
   v1/messages.cc
 )
+# It is slow to compile and seldom changes.
+set_source_files_properties(json.cc TARGET_DIRECTORY tfckpt PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

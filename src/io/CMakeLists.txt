@@ -4,5 +4,6 @@ tfckpt_room(
   chunked_writer_rows.cc
   chunks.cc
   files.cc
+  output_file.cc
   local_file_system.cc
 )

@@ -5,7 +5,12 @@
 #include <vector>
 
 #include "base/text.h"
+#include "checkpoint/file_names.h"
+#include "checkpoint/npz/npz_checkpoint.h"
 #include "checkpoint/open.h"
+#include "checkpoint/safetensors/safetensors_checkpoint.h"
+#include "checkpoint/single_file.h"
+#include "checkpoint/v1/v1_file.h"
 #include "io/files.h"
 #include "locate/find.h"
 #include "tfckpt/checkpoint_reader.h"
@@ -13,9 +18,29 @@
 
 namespace tfckpt {
 namespace internal {
+namespace {
+
+// The extension decides, unless the path is also a prefix, a directory or a V1 checkpoint, which
+// can have any name.
+absl::StatusOr<Format> format_at(FileSystem& fs, const std::string& path) {
+  const Format format = format_of(path);
+  if (format == Format::kCheckpoint || fs.stat(index_path(path)).ok()) return Format::kCheckpoint;
+  const absl::StatusOr<FileInfo> info = fs.stat(path);
+  if (!info.ok()) return format;
+  if (info->is_directory) return Format::kCheckpoint;
+  TFCKPT_ASSIGN_OR_RETURN(const bool is_v1, is_v1_file(fs, path));
+  return is_v1 ? Format::kCheckpoint : format;
+}
+
+}  // namespace
 
 absl::StatusOr<std::shared_ptr<const Checkpoint>> open_path(FileSystem& fs, std::string_view path,
                                                             std::string_view latest_filename) {
+  const std::string file(path);
+  TFCKPT_ASSIGN_OR_RETURN(const Format format, format_at(fs, file));
+  if (format == Format::kSafetensors) return open_safetensors(fs, file);
+  if (format == Format::kNpz) return open_npz(fs, file);
+
   // A trainer may prune the checkpoint that the path led to. The path then leads to a
   // newer one, or has its own explanation of what is there now.
   constexpr int kAttempts = 5;

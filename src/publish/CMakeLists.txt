@@ -2,7 +2,10 @@ tfckpt_room(
   checkpoint_writer.cc
   graphs.cc
   meta_file.cc
+  npz_writer.cc
   removal.cc
+  safetensors_writer.cc
   saved_model.cc
   staged_bundle.cc
+  zip_writer.cc
 )

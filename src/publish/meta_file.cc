@@ -20,6 +20,10 @@ absl::Status write_meta_graph(PathView path, const ReaderOptions& options) {
   const std::shared_ptr<FileSystem> fs = internal::file_system_for(path, options.file_system);
   TFCKPT_ASSIGN_OR_RETURN(const auto checkpoint,
                           internal::open_path(*fs, path, options.latest_filename));
+  if (checkpoint->format_version() == 0) {
+    return absl::FailedPreconditionError(
+        internal::cat(path, " is not one of TensorFlow's checkpoints, so it can have no .meta"));
+  }
   const std::string target = internal::meta_path(checkpoint->prefix());
   const absl::Status existing = fs->stat(target).status();
   if (existing.ok()) {

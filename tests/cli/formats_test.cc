@@ -3,16 +3,25 @@
 #include <cstring>
 #include <numeric>
 
+#include "absl/strings/str_replace.h"
+#include "base/text.h"
+#include "checkpoint/npz/fortran_order.h"
 #include "cli/command_fixture.h"
-#include "cli/files/bytes.h"
-#include "cli/files/fortran_order.h"
-#include "cli/files/npy_header.h"
-#include "cli/files/output_file.h"
-#include "cli/files/zip_writer.h"
+#include "cli/file_bytes.h"
+#include "cli/tensor_list.h"
+#include "format/npz/npy_header.h"
+#include "io/output_file.h"
 #include "support/simulated_file_system.h"
+#include "tfckpt/checkpoint_state.h"
+#include "tfckpt/history.h"
+#include "tfckpt/saved_model.h"
 
 namespace tfckpt::cli {
 namespace {
+
+using internal::npy_header_bytes;
+using internal::OutputFile;
+using test::little_endian;
 
 std::string safetensors_bytes(const std::string& json, size_t data_size) {
   return little_endian(json.size(), 8) + json + std::string(data_size, '\0');
@@ -27,14 +36,8 @@ std::string entry_json(const std::string& name, const std::string& shape,
 void write_zip(const std::string& path,
                const std::vector<std::pair<std::string, std::string>>& members,
                bool deflate = false) {
-  ASSERT_OK_AND_ASSIGN(const auto out, OutputFile::create(path, true, posix_file_system()));
-  zip::Writer archive(*out, deflate);
-  for (const auto& member : members) {
-    ASSERT_OK(archive.add(
-        member.first, [&](const Consumer& consume) { return consume(bytes_of(member.second)); }));
-  }
-  ASSERT_OK(archive.finish());
-  ASSERT_OK(out->commit());
+  ASSERT_OK_AND_ASSIGN(const std::string bytes, test::zip_bytes(members, deflate));
+  test::set_file_contents(path, bytes);
 }
 
 TEST_F(CommandTest, ABadSafetensorsFileIsRefusedWithItsCause) {
@@ -88,7 +91,9 @@ TEST_F(CommandTest, NoDamageToAnNpzFileChangesAValueUnnoticed) {
     const auto disk = std::make_shared<test::SimulatedFileSystem>();
     const auto read_all = [&](const std::string& bytes) -> absl::StatusOr<std::string> {
       disk->put("/a.npz", bytes);
-      TFCKPT_ASSIGN_OR_RETURN(const TensorFile file, open_tensor_file("/a.npz", disk));
+      ReaderOptions options;
+      options.file_system = disk;
+      TFCKPT_ASSIGN_OR_RETURN(const TensorList file, TensorList::open("/a.npz", options));
       std::string seen;
       for (const LazyTensor& array : file.tensors) {
         TFCKPT_RETURN_IF_ERROR(array.readable);
@@ -125,7 +130,8 @@ TEST_F(CommandTest, ABadNpzMemberIsRefusedWithItsCause) {
         exits(2, {"convert", "a.npz", "m", "--skip-unsupported"}, {"a.npz", "bad.npy", cause}));
     EXPECT_TRUE(exits(0, {"show", "a.npz", "good"}, {"[120 121]"}));
   }
-  write_zip("a.npz", {{"a.npy", good}, {"a.npy", good}});
+  ASSERT_OK_AND_ASSIGN(const std::string two, test::zip_bytes({{"a.npy", good}, {"b.npy", good}}));
+  test::set_file_contents("a.npz", absl::StrReplaceAll(two, {{"b.npy", "a.npy"}}));
   EXPECT_TRUE(exits(1, {"verify", "a.npz"}, {"two tensors called \"a\""}));
 }
 
@@ -133,12 +139,70 @@ TEST_F(CommandTest, AZipDirectoryCannotClaimMoreThanTheFileHolds) {
   const std::string array = npy_header_bytes(DType::kInt8, 1, {0});
   write_zip("a.npz", {{"a.npy", array}, {"b.npy", array}}, /*deflate=*/true);
   const std::string whole = test::file_contents("a.npz");
-  const size_t sizes = whole.find("PK\1\2") + 46 + std::strlen("a.npy") + 4;
-  for (const auto& [offset, cause] : {std::pair{sizes + 5, "claims"}, {sizes + 9, "overlaps"}}) {
+  // The first directory entry's stored size, which its content's size follows.
+  const size_t sizes = whole.find("PK\1\2") + 20;
+  for (const auto& [offset, cause] : {std::pair{sizes + 7, "claims"}, {sizes + 1, "overlaps"}}) {
     test::set_file_contents("a.npz", whole);
     flip_byte("a.npz", offset);
     EXPECT_TRUE(exits(2, {"ls", "a.npz"}, {"\"a.npy\"", cause}));
   }
+}
+
+TEST_F(CommandTest, AnNpzFileOfRelease01OpensWithAControlCharacterInAName) {
+  EXPECT_TRUE(exits(0, {"show", test::data_path("npz/release_0.1.npz"), "a\033b"}, {"[1. 1.]"}));
+}
+
+TEST_F(CommandTest, TheLibraryReadsWholeTensorsAndBoxesOfEveryFormat) {
+  // More than one chunk of the parallel transfer.
+  std::vector<int32_t> values(size_t{1100} * 1000);
+  std::iota(values.begin(), values.end(), 0);
+  write("m", {{"w", Tensor::from_values(values, {1100, 1000}).value()}, {"empty", Tensor()}});
+  for (const Words& convert : {Words{"convert", "m", "a.safetensors"},
+                               {"convert", "m", "a.npz"},
+                               {"convert", "m", "b.npz", "--compress"}}) {
+    SCOPED_TRACE(convert[2]);
+    ASSERT_TRUE(exits(0, convert));
+    ASSERT_OK_AND_ASSIGN(const auto reader, CheckpointReader::open(convert[2]));
+    EXPECT_EQ(reader.format_version(), 0);
+    EXPECT_OK(reader.verify("empty"));
+    std::vector<int32_t> whole(values.size());
+    ASSERT_OK(reader.read_into("w", absl::MakeSpan(whole)));
+    EXPECT_TRUE(whole == values);
+    ASSERT_OK_AND_ASSIGN(const Tensor box, reader.get_tensor("w", {{1098, 7}, {2, 2}}));
+    EXPECT_THAT(*box.to_vector<int32_t>(),
+                ::testing::ElementsAre(1098007, 1098008, 1099007, 1099008));
+  }
+  flip_byte("a.npz", 4'300'000);
+  EXPECT_ERROR(load_variable("a.npz", "w"), kDataLoss, "a.npz", "w.npy", "CRC-32");
+  EXPECT_OK(load_variable("a.npz", "empty"));
+}
+
+TEST_F(CommandTest, TheLibraryReadsBoxesOfStringsAndNamesWhatItCannotRead) {
+  write_zip("a.npz", {{"s.npy", npy_header_bytes(DType::kString, 1, {2, 2}) + "abcd"},
+                      {"notes.txt", "text"}});
+  ASSERT_OK_AND_ASSIGN(const auto reader, CheckpointReader::open("a.npz"));
+  ASSERT_OK_AND_ASSIGN(const Tensor column, reader.get_tensor("s", {{0, 1}, {2, 1}}));
+  EXPECT_THAT(*column.to_vector<std::string>(), ::testing::ElementsAre("b", "d"));
+  EXPECT_ERROR(reader.get_tensor("notes.txt"), kUnimplemented, "a.npz", "not an .npy array");
+}
+
+TEST_F(CommandTest, ARunNeverTakesAnotherFormatForOneOfItsCheckpoints) {
+  train(1);
+  ASSERT_TRUE(exits(0, {"convert", "run", "run/m-2.npz"}));
+  ASSERT_TRUE(exits(0, {"convert", "run", "run/m-3.safetensors"}));
+  std::filesystem::remove("run/checkpoint");
+  ASSERT_OK_AND_ASSIGN(const auto checkpoints, list_checkpoints("run"));
+  ASSERT_EQ(checkpoints.size(), 1);
+  ASSERT_OK_AND_ASSIGN(const auto reader, CheckpointReader::open("run"));
+  EXPECT_EQ(reader.prefix(), "run/m-1");
+  EXPECT_ERROR(write_meta_graph("run/m-2.npz"), kFailedPrecondition, "m-2.npz");
+}
+
+TEST_F(CommandTest, ACheckpointWithTheExtensionOfAnotherFormatStillOpens) {
+  write("m.npz", {{"w", Tensor()}});
+  std::filesystem::copy_file(fixture("v1_single/model"), "v1.safetensors");
+  EXPECT_EQ(CheckpointReader::open("m.npz").value().format_version(), 2);
+  EXPECT_EQ(CheckpointReader::open("v1.safetensors").value().format_version(), 1);
 }
 
 TEST(FortranOrderTest, EveryWindowSizeGivesRowMajorOrder) {
@@ -150,13 +214,13 @@ TEST(FortranOrderTest, EveryWindowSizeGivesRowMajorOrder) {
   for (int place = 0; place < 60; ++place) {
     expected.push_back(static_cast<uint16_t>(place / 20 + 3 * (place / 5 % 4) + 12 * (place % 5)));
   }
-  const ReadAt read_at = [&](uint64_t offset, MutableBytes out) {
+  const internal::ReadAt read_at = [&](uint64_t offset, MutableBytes out) {
     std::memcpy(out.data(), &column_major[offset / 2], out.size());
     return absl::OkStatus();
   };
   for (uint64_t window = 1; window <= 121; ++window) {
     std::vector<uint16_t> actual(60);
-    ASSERT_OK(row_major_stream(read_at, shape, 2, window)
+    ASSERT_OK(internal::row_major_stream(read_at, shape, 2, window)
                   ->read({reinterpret_cast<uint8_t*>(actual.data()), 120}));
     EXPECT_EQ(actual, expected) << "window " << window;
   }
@@ -164,8 +228,8 @@ TEST(FortranOrderTest, EveryWindowSizeGivesRowMajorOrder) {
 
 absl::Status write_output(const std::shared_ptr<FileSystem>& disk, const std::string& path,
                           bool replace) {
-  TFCKPT_ASSIGN_OR_RETURN(const auto out, OutputFile::create(path, replace, disk));
-  TFCKPT_RETURN_IF_ERROR(out->append(bytes_of("new")));
+  TFCKPT_ASSIGN_OR_RETURN(const auto out, OutputFile::create(*disk, path, replace));
+  TFCKPT_RETURN_IF_ERROR(out->append(internal::bytes_of("new")));
   return out->commit();
 }
 
@@ -196,7 +260,7 @@ TEST(OutputFileTest, DoesNotReplaceAFileThatAppearedMeanwhile) {
     features.max_transfer = 1;
     const auto disk = std::make_shared<test::SimulatedFileSystem>(features);
     {
-      ASSERT_OK_AND_ASSIGN(const auto slow, OutputFile::create("/a", false, disk));
+      ASSERT_OK_AND_ASSIGN(const auto slow, OutputFile::create(*disk, "/a", false));
       ASSERT_OK(write_output(disk, "/a", false));
       EXPECT_ERROR(slow->commit(), kAlreadyExists, "/a");
     }

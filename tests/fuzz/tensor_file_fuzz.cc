@@ -1,22 +1,20 @@
-// The parsers of the command: safetensors, zip, .npy, rename files and slices.
+// The parsers of safetensors, zip and .npy, and those of the command's rename files and slices.
 
 #include <memory>
-#include <sstream>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "cli/files/bytes.h"
-#include "cli/files/npy_header.h"
-#include "cli/files/output_file.h"
-#include "cli/files/streams.h"
-#include "cli/files/tensor_file.h"
-#include "cli/files/zip_writer.h"
+#include "cli/file_bytes.h"
 #include "cli/json.h"
-#include "cli/rewrite/destination.h"
 #include "cli/rewrite/rename_file.h"
+#include "cli/tensor_list.h"
 #include "cli/values/slice.h"
+#include "format/json.h"
+#include "format/npz/npy_header.h"
 #include "fuzz/fuzz.h"
+#include "publish/npz_writer.h"
+#include "publish/safetensors_writer.h"
 #include "support/simulated_file_system.h"
 
 namespace tfckpt::fuzz {
@@ -41,61 +39,72 @@ LazyTensor counting_tensor(const std::string& name, DType dtype, const Shape& sh
   return tensor;
 }
 
-std::string written_file(const std::string& path, bool compress, DType third) {
+std::vector<LazyTensor> seed_tensors(DType third) {
+  return {counting_tensor("a/w", DType::kFloat32, {2, 3}), counting_tensor("b", DType::kInt64, {}),
+          counting_tensor("c", third, {2}), counting_tensor("empty", DType::kBool, {0, 4})};
+}
+
+std::string safetensors_file(const std::vector<LazyTensor>& tensors) {
+  const absl::StatusOr<std::string> bytes = test::written_bytes([&](internal::OutputFile& out) {
+    return internal::write_safetensors(tensors, {{"format", "pt"}}, out);
+  });
+  require_ok(bytes.status());
+  return *bytes;
+}
+
+std::string npz_file(const std::vector<LazyTensor>& tensors, bool compress) {
+  const absl::StatusOr<std::string> bytes = test::written_bytes(
+      [&](internal::OutputFile& out) { return internal::write_npz(tensors, compress, out); });
+  require_ok(bytes.status());
+  return *bytes;
+}
+
+absl::StatusOr<cli::TensorList> open_bytes(const std::string& path, std::string_view bytes) {
   const auto disk = std::make_shared<test::SimulatedFileSystem>();
-  cli::Destination destination;
-  destination.path = path;
-  destination.compress = compress;
-  destination.metadata = {{"format", "pt"}};
-  destination.file_system = disk;
-  std::ostringstream ignored;
-  cli::Console console(ignored, ignored);
-  require_ok(destination.write(
-      {counting_tensor("a/w", DType::kFloat32, {2, 3}), counting_tensor("b", DType::kInt64, {}),
-       counting_tensor("c", third, {2}), counting_tensor("empty", DType::kBool, {0, 4})},
-      console));
-  return disk->get(path).value_or("");
+  disk->put(path, bytes);
+  ReaderOptions options;
+  options.file_system = disk;
+  return cli::TensorList::open(path, options);
 }
 
 // Whether the file opens, and gives every tensor.
 bool reads_whole(const std::string& path, std::string_view bytes) {
-  const auto disk = std::make_shared<test::SimulatedFileSystem>();
-  disk->put(path, bytes);
-  const absl::StatusOr<cli::TensorFile> file = cli::open_tensor_file(path, disk);
+  const absl::StatusOr<cli::TensorList> file = open_bytes(path, bytes);
   if (!file.ok()) return false;
   bool whole = true;
   for (const LazyTensor& tensor : file->tensors) {
     require(tensor.shape.valid(), "a listed shape is valid");
     require(tensor.bytes / 1032 <= bytes.size(), "a tensor is backed by the file's bytes");
-    require_ok(cli::parse_json(cli::Json(tensor.name).compact(),
-                               [](const cli::JsonEvent&) { return absl::OkStatus(); }));
+    require_ok(internal::parse_json(cli::Json(tensor.name).compact(),
+                                    [](const internal::JsonEvent&) { return absl::OkStatus(); }));
     absl::Status status = tensor.readable;
     if (status.ok() && holds_strings(tensor.dtype)) {
       status = tensor.load().status();
     } else if (status.ok()) {
-      status = cli::drain(tensor, [](cli::Bytes) { return absl::OkStatus(); });
+      status = internal::drain(tensor, [](cli::Bytes) { return absl::OkStatus(); });
     }
     require(!absl::IsOutOfRange(status), "a stream is as long as its tensor");
+    require(file->reader.verify(tensor.name).ok() == status.ok(), "both ways of reading agree");
     whole = whole && status.ok();
   }
   return whole;
 }
 
 std::vector<std::string> safetensors_seeds() {
-  return {written_file("/a.safetensors", false, DType::kBFloat16)};
+  return {safetensors_file(seed_tensors(DType::kBFloat16))};
 }
 
 // Also with the header's length mended, as if the JSON ended at the last brace.
 bool fuzz_safetensors(std::string_view input) {
   if (const size_t end = input.rfind('}'); end != input.npos && end >= 8) {
-    reads_whole("/a.safetensors", cli::little_endian(end - 7, 8).append(input.substr(8)));
+    reads_whole("/a.safetensors", test::little_endian(end - 7, 8).append(input.substr(8)));
   }
   return reads_whole("/a.safetensors", input);
 }
 
 std::vector<std::string> npz_seeds() {
-  return {written_file("/a.npz", false, DType::kString),
-          written_file("/a.npz", true, DType::kComplex64)};
+  return {npz_file(seed_tensors(DType::kString), false),
+          npz_file(seed_tensors(DType::kComplex64), true)};
 }
 
 // A CRC is checked only after the member has been parsed, so it needs no mending.
@@ -103,27 +112,21 @@ bool fuzz_npz(std::string_view input) { return reads_whole("/a.npz", input); }
 
 std::vector<std::string> npy_seeds() {
   const auto array = [](const std::string& dictionary, const std::string& elements) {
-    return "\x93NUMPY" + cli::little_endian(2, 2) + cli::little_endian(dictionary.size(), 4) +
+    return "\x93NUMPY" + test::little_endian(2, 2) + test::little_endian(dictionary.size(), 4) +
            dictionary + elements;
   };
   return {
-      cli::npy_header_bytes(DType::kFloat32, 4, {3}) + std::string(12, 'x'),
+      internal::npy_header_bytes(DType::kFloat32, 4, {3}) + std::string(12, 'x'),
       array("{'descr': '>c8', 'fortran_order': True, 'shape': (2, 1, 3), }", std::string(48, 'x')),
       array("{'descr': '|S2', 'fortran_order': True, 'shape': (2L, 2L)}", "aabbccdd"),
-      array("{\"descr\":'<U1','fortran_order':False,'shape':()}", cli::little_endian(0x1f642, 4))};
+      array("{\"descr\":'<U1','fortran_order':False,'shape':()}", test::little_endian(0x1f642, 4))};
 }
 
 // The input is the one member of a sound archive.
 bool fuzz_npy(std::string_view input) {
-  const auto disk = std::make_shared<test::SimulatedFileSystem>();
-  const auto out = cli::OutputFile::create("/a.npz", /*replace=*/false, disk);
-  require_ok(out.status());
-  cli::zip::Writer archive(**out, /*deflate=*/false);
-  require_ok(archive.add(
-      "a.npy", [input](const cli::Consumer& consume) { return consume(cli::bytes_of(input)); }));
-  require_ok(archive.finish());
-  require_ok((*out)->commit());
-  return reads_whole("/a.npz", disk->get("/a.npz").value_or(""));
+  const absl::StatusOr<std::string> archive = test::zip_bytes({{"a.npy", std::string(input)}});
+  require_ok(archive.status());
+  return reads_whole("/a.npz", *archive);
 }
 
 std::vector<std::string> rename_file_seeds() {
@@ -134,8 +137,10 @@ std::vector<std::string> rename_file_seeds() {
 }
 
 bool fuzz_rename_file(std::string_view input) {
-  cli::TensorFile source;
-  source.tensors = {counting_tensor("a", DType::kBool, {}), counting_tensor("b", DType::kBool, {})};
+  static const cli::TensorList& source = *new cli::TensorList(
+      open_bytes("/a.safetensors", safetensors_file({counting_tensor("a", DType::kBool, {}),
+                                                     counting_tensor("b", DType::kBool, {})}))
+          .value());
   const auto names = cli::parse_rename_file(input, source);
   if (!names.ok()) return false;
   for (const auto& [from, to] : *names) {
@@ -149,7 +154,7 @@ std::vector<std::string> slice_index_seeds() { return {"[1, ..., ::2]", "-1:,0:9
 bool fuzz_slice_index(std::string_view input) {
   const auto part =
       cli::slice_tensor(counting_tensor("a", DType::kInt16, {3, 4, 5}), std::string(input));
-  if (part.ok()) require_ok(cli::drain(*part, [](cli::Bytes) { return absl::OkStatus(); }));
+  if (part.ok()) require_ok(internal::drain(*part, [](cli::Bytes) { return absl::OkStatus(); }));
   return part.ok();
 }
 

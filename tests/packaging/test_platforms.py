@@ -30,7 +30,7 @@ def test_current_dependencies_and_tools(tmp_path):
     environment = KEPT / "conda"
     if not (environment / "bin/protoc").exists():
         packages = "libabseil libprotobuf snappy zlib gtest gmock cli11 nlohmann_json gxx cmake"
-        packages += " libiconv libutf8proc"
+        packages += " libiconv libutf8proc libzip"
         channel = ["--override-channels", "--channel", "conda-forge"]
         run("micromamba", "create", "--yes", "--prefix", environment, *channel, *packages.split())
 
@@ -69,7 +69,7 @@ def unpack_arm64_libraries(sysroot):
     }
     apt = ["apt-get", "--yes", *(f"-o{name}={value}" for name, value in settings.items())]
     packages = "libabsl-dev libprotobuf-dev libsnappy-dev zlib1g-dev libgtest-dev libgmock-dev"
-    packages += " libcli11-dev nlohmann-json3-dev libutf8proc-dev"
+    packages += " libcli11-dev nlohmann-json3-dev libutf8proc-dev libzip-dev"
     run(*apt, "update")
     run(*apt, "install", "--download-only", "--no-install-recommends", *packages.split())
     for package in (state / "archives").glob("*.deb"):

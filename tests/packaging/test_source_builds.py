@@ -55,6 +55,7 @@ def test_fetch_content(tmp_path):
         ("Snappy", "libsnappy-dev"),
         ("ZLIB", "zlib1g-dev"),
         ("utf8proc", "libutf8proc-dev"),
+        ("libzip", "libzip-dev"),
         ("CLI11", "libcli11-dev"),
         ("nlohmann_json", "nlohmann-json3-dev"),
         ("GTest", "libgtest-dev libgmock-dev"),

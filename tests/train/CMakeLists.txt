@@ -1,6 +1,3 @@
-tfckpt_require(nlohmann_json nlohmann_json::nlohmann_json nlohmann-json3-dev
-  "Or leave out the tests with -DTFCKPT_BUILD_TESTS=OFF.")
-
 tfckpt_test(train
   SOURCES
     trainer.cc

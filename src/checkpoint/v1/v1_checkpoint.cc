@@ -10,12 +10,12 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "checkpoint/scatter.h"
 #include "checkpoint/v1/v1_catalog.h"
 #include "checkpoint/windowed_stream.h"
 #include "format/v1/messages.h"
 #include "io/chunks.h"
 #include "tensor/boxes.h"
-#include "tensor/views.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
@@ -40,16 +40,12 @@ absl::Status scatter_v1_elements(const V1Request& request, uint64_t first,
   if (request.view == nullptr) return absl::OkStatus();
   const TensorView& view = *request.view;
   const size_t width = dtype_size(view.dtype);
-  const auto store = [&](uint64_t from, uint64_t to, uint64_t count) {
-    if (width == 0) {
-      static_cast<std::string*>(view.data)[to] = elements;
-      return absl::OkStatus();
-    }
-    return store_in_view(view, to * width,
-                         bytes_of(elements.substr((from - first) * width, count * width)));
+  if (width != 0) return scatter(request.slice->box, first * width, bytes_of(elements), view);
+  const auto store = [&](uint64_t /*from*/, uint64_t to, uint64_t /*count*/) {
+    static_cast<std::string*>(view.data)[to] = elements;
+    return absl::OkStatus();
   };
-  return for_each_run(request.slice->box, request.box, store, first,
-                      first + (width == 0 ? 1 : elements.size() / width));
+  return for_each_run(request.slice->box, request.box, store, first, first + 1);
 }
 
 class V1Checkpoint final : public Checkpoint {
@@ -177,14 +173,14 @@ class V1Checkpoint final : public Checkpoint {
       if (key != first.slice->key) return true;
       size_t end = next;
       while (end < requests.size() && requests[end].slice == first.slice) ++end;
-      const auto scatter = [&](uint64_t position, std::string_view elements) {
+      const auto deliver = [&](uint64_t position, std::string_view elements) {
         for (size_t i = next; i < end; ++i) {
           TFCKPT_RETURN_IF_ERROR(scatter_v1_elements(requests[i], position, elements));
         }
         return absl::OkStatus();
       };
       TFCKPT_RETURN_IF_ERROR(
-          decode_v1_slice(in, size, first.tensor->dtype, first.count(), scatter));
+          decode_v1_slice(in, size, first.tensor->dtype, first.count(), deliver));
       next = end;
       return next < requests.size();
     };

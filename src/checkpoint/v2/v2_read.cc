@@ -10,6 +10,7 @@
 #include "base/buffer.h"
 #include "base/crc32c.h"
 #include "base/parallel.h"
+#include "checkpoint/scatter.h"
 #include "checkpoint/v2/block_read.h"
 #include "checkpoint/v2/copier_bytes.h"
 #include "checkpoint/v2/v2_checkpoint.h"
@@ -31,20 +32,6 @@ struct ReadJob {
   // Null for a tensor that is stored whole.
   const StoredSlice* slice = nullptr;
 };
-
-// Where `part` starts among the elements of `whole`, if it is one run of them.
-std::optional<uint64_t> position_as_one_run(const Box& part, const Box& whole) {
-  uint64_t position = 0;
-  bool spread = false;
-  for (size_t axis = 0; axis < part.shape.rank(); ++axis) {
-    const int64_t start = part.start[axis] - whole.start[axis];
-    if (start < 0 || start + part.shape[axis] > whole.shape[axis]) return std::nullopt;
-    if (spread && part.shape[axis] != whole.shape[axis]) return std::nullopt;
-    spread = spread || part.shape[axis] > 1;
-    position = position * static_cast<uint64_t>(whole.shape[axis]) + static_cast<uint64_t>(start);
-  }
-  return position;
-}
 
 // With very many tensors, waiting for each view to come from memory is most of the planning.
 void prefetch_view(const TensorView* view) {
@@ -91,10 +78,6 @@ class BundleRead final : RangeSink {
 
   Box stored_box(const ReadJob& job) const {
     return job.slice ? job.slice->box : Box::whole(index_.shape(job.target->tensor));
-  }
-
-  static Box held_box(const TensorView& view) {
-    return view.box ? *view.box : Box::whole(view.shape);
   }
 
   static bool is_whole_to_whole(const ReadJob& job) { return !job.slice && !job.target->view->box; }
@@ -165,13 +148,7 @@ class BundleRead final : RangeSink {
     const TensorView& view = *job.target->view;
     if (index_.big_endian()) swap_bytes(view.dtype, bytes);
     if (is_whole_to_whole(job)) return store_in_view(view, offset, bytes);
-    const size_t element = dtype_size(view.dtype);
-    const auto keep = [&](uint64_t from, uint64_t to, uint64_t count) {
-      return store_in_view(view, to * element,
-                           bytes.subspan(from * element - offset, count * element));
-    };
-    return for_each_run(stored_box(job), held_box(view), keep, offset / element,
-                        (offset + bytes.size()) / element);
+    return scatter(stored_box(job), offset, bytes, view);
   }
 
   absl::Status explain(size_t range, const absl::Status& cause) override {

@@ -8,8 +8,8 @@
 #include "absl/strings/str_cat.h"
 #include "cli/commands.h"
 #include "cli/figures.h"
-#include "cli/files/tensor_file.h"
 #include "cli/rewrite/rewrite.h"
+#include "cli/tensor_list.h"
 #include "cli/text.h"
 #include "cli/values/mean.h"
 #include "cli/values/numbers.h"
@@ -46,7 +46,7 @@ class AverageCommand final : public Command {
                 "global_step, come from the last SRC. All must have the same names, dtypes and "
                 "shapes.");
     rewrite_.add_argument(usage);
-    usage.argument("SRC", sources_, kTensorFileHelp, Arity::kRepeated)
+    usage.argument("SRC", sources_, kCheckpointHelp, Arity::kRepeated)
         .option("--last", "N", last_, "Take the newest N checkpoints of the directory SRC.");
     add_latest_filename_option(usage, directory_options_);
     rewrite_.add_options(usage);
@@ -67,12 +67,13 @@ class AverageCommand final : public Command {
     } else if (sources_.size() == 1) {
       console.warn("the mean of one checkpoint is a copy; --last N takes several from a run");
     }
-    std::vector<TensorFile> files;
+    std::vector<TensorList> files;
     for (std::string& source : sources_) {
-      TFCKPT_ASSIGN_OR_RETURN(files.emplace_back(), open_tensor_file(source));
-      source = files.back().path;
+      TFCKPT_ASSIGN_OR_RETURN(TensorList file, TensorList::open(source));
+      source = file.path();
+      files.push_back(std::move(file));
     }
-    for (const TensorFile& file : files) {
+    for (const TensorList& file : files) {
       TFCKPT_RETURN_IF_ERROR(check_has_all_of(file, files.back()));
       TFCKPT_RETURN_IF_ERROR(check_has_all_of(files.back(), file));
     }
@@ -81,7 +82,7 @@ class AverageCommand final : public Command {
   }
 
  private:
-  absl::Status check_has_all_of(const TensorFile& file, const TensorFile& other) const {
+  absl::Status check_has_all_of(const TensorList& file, const TensorList& other) const {
     std::vector<std::string> missing;
     for (const LazyTensor& wanted : rewrite_.chosen_of(other)) {
       const LazyTensor* found = file.find_exact(wanted.name);
@@ -91,22 +92,22 @@ class AverageCommand final : public Command {
         TFCKPT_RETURN_IF_ERROR(file.check_readable(*found));
         TFCKPT_RETURN_IF_ERROR(other.check_readable(wanted));
         return absl::InvalidArgumentError(absl::StrCat(quote(wanted.name), " is ", found->type(),
-                                                       " in ", file.path, " but ", wanted.type(),
-                                                       " in ", other.path));
+                                                       " in ", file.path(), " but ", wanted.type(),
+                                                       " in ", other.path()));
       }
     }
     if (missing.empty()) return absl::OkStatus();
-    return absl::NotFoundError(absl::StrCat(file.path, " lacks ", quote_list(missing), " of ",
-                                            other.path, "; --exclude leaves a tensor out"));
+    return absl::NotFoundError(absl::StrCat(file.path(), " lacks ", quote_list(missing), " of ",
+                                            other.path(), "; --exclude leaves a tensor out"));
   }
 
   // Tensors that are not chosen may be missing from some files, and are never read.
-  static TensorFile mean_file(const std::vector<TensorFile>& files) {
-    TensorFile mean = files.back();
+  static TensorList mean_file(const std::vector<TensorList>& files) {
+    TensorList mean = files.back();
     for (LazyTensor& tensor : mean.tensors) {
       if (!is_inexact(tensor.dtype)) continue;
       std::vector<LazyTensor> terms;
-      for (const TensorFile& file : files) {
+      for (const TensorList& file : files) {
         if (const LazyTensor* term = file.find_exact(tensor.name)) terms.push_back(*term);
       }
       tensor = mean_of(std::move(terms));

@@ -2,8 +2,8 @@
 #include <string>
 
 #include "cli/commands.h"
-#include "cli/files/tensor_file.h"
 #include "cli/rewrite/rewrite.h"
+#include "cli/tensor_list.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::cli {
@@ -27,14 +27,14 @@ class CopyCommand : public Command {
 
   absl::StatusOr<Exit> run(Console& console) override {
     TFCKPT_RETURN_IF_ERROR(rewrite_.check());
-    TFCKPT_ASSIGN_OR_RETURN(const TensorFile source, open_tensor_file(source_));
-    TFCKPT_RETURN_IF_ERROR(rewrite_.run(source, {source.path}, console));
+    TFCKPT_ASSIGN_OR_RETURN(const TensorList source, TensorList::open(source_));
+    TFCKPT_RETURN_IF_ERROR(rewrite_.run(source, {source.path()}, console));
     return Exit::kSuccess;
   }
 
  protected:
   Usage with_parameters(Usage usage) {
-    usage.argument("SRC", source_, kTensorFileHelp);
+    usage.argument("SRC", source_, kCheckpointHelp);
     rewrite_.add_argument(usage);
     rewrite_.add_options(usage);
     return usage;

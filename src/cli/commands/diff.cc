@@ -8,11 +8,11 @@
 #include "absl/strings/str_join.h"
 #include "cli/commands.h"
 #include "cli/figures.h"
-#include "cli/files/tensor_file.h"
 #include "cli/json.h"
 #include "cli/progress.h"
 #include "cli/selection.h"
 #include "cli/table.h"
+#include "cli/tensor_list.h"
 #include "cli/values/compare.h"
 #include "cli/values/numbers.h"
 #include "tfckpt/status_macros.h"
@@ -67,7 +67,7 @@ class DiffCommand final : public Command {
                 "It compares content, whatever the format or sharding, and exits with 1 if there "
                 "is a difference. Two numbers agree if |a - b| <= atol + rtol * |b|, or if both "
                 "are NaN. The largest changes come first.");
-    usage.argument("A", path_a_, kTensorFileHelp)
+    usage.argument("A", path_a_, kCheckpointHelp)
         .argument("B", path_b_, "Another.")
         .option("--atol,--tolerance", "X", tolerance_.absolute, "Absolute tolerance; 0 by default.")
         .option("--rtol", "X", tolerance_.relative, "Relative tolerance; 0 by default.")
@@ -80,8 +80,8 @@ class DiffCommand final : public Command {
   }
 
   absl::StatusOr<Exit> run(Console& console) override {
-    TFCKPT_ASSIGN_OR_RETURN(const TensorFile a, open_tensor_file(path_a_));
-    TFCKPT_ASSIGN_OR_RETURN(const TensorFile b, open_tensor_file(path_b_));
+    TFCKPT_ASSIGN_OR_RETURN(const TensorList a, TensorList::open(path_a_));
+    TFCKPT_ASSIGN_OR_RETURN(const TensorList b, TensorList::open(path_b_));
     TFCKPT_RETURN_IF_ERROR(selection_.check_matches({&a, &b}));
     TFCKPT_RETURN_IF_ERROR(compare(a, b, console));
     std::stable_sort(changed_.begin(), changed_.end(), [](const Change& x, const Change& y) {
@@ -96,7 +96,7 @@ class DiffCommand final : public Command {
     return added_.empty() && removed_.empty() && reshaped_.empty() && changed_.empty();
   }
 
-  absl::Status compare(const TensorFile& a, const TensorFile& b, Console& console) {
+  absl::Status compare(const TensorList& a, const TensorList& b, Console& console) {
     for (const LazyTensor& tensor : selection_.of(b)) {
       TFCKPT_RETURN_IF_ERROR(b.check_readable(tensor));
       if (a.find_exact(tensor.name) == nullptr) added_.push_back(tensor);
@@ -150,7 +150,7 @@ class DiffCommand final : public Command {
         << (exact ? " the same.\n" : " within the tolerance.\n");
   }
 
-  Json to_json(const TensorFile& a, const TensorFile& b) const {
+  Json to_json(const TensorList& a, const TensorList& b) const {
     const auto list = [](const std::vector<LazyTensor>& tensors) {
       Json json = Json::array();
       for (const LazyTensor& tensor : tensors)
@@ -170,8 +170,8 @@ class DiffCommand final : public Command {
                                          : Json()));
     }
     return Json::object()
-        .set("a", a.path)
-        .set("b", b.path)
+        .set("a", a.path())
+        .set("b", b.path())
         .set("same", same())
         .set("removed", list(removed_))
         .set("added", list(added_))

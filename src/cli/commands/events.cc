@@ -17,6 +17,8 @@
 #include "cli/plot.h"
 #include "cli/selection.h"
 #include "cli/text.h"
+#include "io/files.h"
+#include "io/path.h"
 #include "tfckpt/event_reader.h"
 #include "tfckpt/file_system.h"
 #include "tfckpt/names.h"
@@ -85,7 +87,7 @@ class EventsCommand : public Command {
   }
 
   absl::StatusOr<Runs> read_runs(Console& console) const {
-    TFCKPT_ASSIGN_OR_RETURN(const FileInfo info, posix_file_system()->stat(path_));
+    TFCKPT_ASSIGN_OR_RETURN(const FileInfo info, internal::file_system_for(path_)->stat(path_));
     std::vector<std::string> names = {"."};
     if (info.is_directory) {
       TFCKPT_ASSIGN_OR_RETURN(names, find_runs(path_));
@@ -95,7 +97,7 @@ class EventsCommand : public Command {
     for (const std::string& name : names) {
       if (!runs_.empty() && !matches_any(runs_, name)) continue;
       TFCKPT_ASSIGN_OR_RETURN(RunHistory run,
-                              read_run(name == "." ? path_ : absl::StrCat(path_, "/", name)));
+                              read_run(name == "." ? path_ : internal::join_path(path_, name)));
       if (!info.is_directory && run.tags.empty() && !run.problems.empty() &&
           run.problems[0].offset == 0) {
         return absl::InvalidArgumentError(

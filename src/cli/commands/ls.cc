@@ -8,11 +8,11 @@
 #include "absl/strings/str_cat.h"
 #include "cli/commands.h"
 #include "cli/figures.h"
-#include "cli/files/tensor_file.h"
 #include "cli/json.h"
 #include "cli/name_tree.h"
 #include "cli/selection.h"
 #include "cli/table.h"
+#include "cli/tensor_list.h"
 #include "cli/text.h"
 #include "tfckpt/status_macros.h"
 
@@ -55,7 +55,7 @@ class LsCommand final : public Command {
   Usage usage() override {
     Usage usage("ls", "List the tensors: names, dtypes, shapes and sizes",
                 "It reads only the index, so it is instant at any size.");
-    usage.argument("PATH", path_, kTensorFileHelp)
+    usage.argument("PATH", path_, kCheckpointHelp)
         .argument("PATTERN", selection_.include, "The same as --include.", Arity::kList);
     selection_.add_options(usage);
     return usage.flag("-t,--tree", tree_, "Group the names by scope, with totals.")
@@ -69,7 +69,7 @@ class LsCommand final : public Command {
 
   absl::StatusOr<Exit> run(Console& console) override {
     if (depth_ == 0) return absl::InvalidArgumentError("--depth must be at least 1");
-    TFCKPT_ASSIGN_OR_RETURN(const TensorFile file, open_tensor_file(path_));
+    TFCKPT_ASSIGN_OR_RETURN(const TensorList file, TensorList::open(path_));
     TFCKPT_RETURN_IF_ERROR(selection_.check_matches({&file}));
     tensors_ = selection_.of(file);
     if (by_size_) {
@@ -82,7 +82,7 @@ class LsCommand final : public Command {
   }
 
  private:
-  void print_text(const TensorFile& file, std::ostream& out) const {
+  void print_text(const TensorList& file, std::ostream& out) const {
     Table table({{"NAME"},
                  {"DTYPE"},
                  {"SHAPE"},
@@ -95,10 +95,11 @@ class LsCommand final : public Command {
       for (const LazyTensor& tensor : tensors_) table.add_row(listing_row(tensor.name, tensor));
     }
     table.print(out);
-    out << (tensors_.empty() ? "" : "\n") << printable(file.path) << ": ";
+    out << (tensors_.empty() ? "" : "\n") << printable(file.path()) << ": ";
     if (tensors_.size() < file.tensors.size()) out << format_count(tensors_.size()) << " of ";
     out << count_of(file.tensors.size(), "tensor") << ", " << count_of(totals_.elements, "element")
-        << ", " << format_bytes(totals_.bytes) << (file.format == "v1" ? " (V1 format)\n" : "\n");
+        << ", " << format_bytes(totals_.bytes)
+        << (file.reader.format_version() == 1 ? " (V1 format)\n" : "\n");
   }
 
   void add_tree(Table& table) const {
@@ -115,7 +116,7 @@ class LsCommand final : public Command {
     }
   }
 
-  Json to_json(const TensorFile& file) const {
+  Json to_json(const TensorList& file) const {
     Json tensors = Json::array();
     for (const LazyTensor& tensor : tensors_) {
       Json entry = Json::object()
@@ -129,10 +130,10 @@ class LsCommand final : public Command {
       tensors.push(std::move(entry));
     }
     Json metadata = Json::object();
-    for (const auto& [key, value] : file.metadata) metadata.set(key, value);
+    for (const auto& [key, value] : file.checkpoint().metadata()) metadata.set(key, value);
     return Json::object()
-        .set("path", file.path)
-        .set("format", file.format)
+        .set("path", file.path())
+        .set("format", file.checkpoint().format_name())
         .set("metadata", std::move(metadata))
         .set("tensors", std::move(tensors))
         .set("total", totals_.to_json());

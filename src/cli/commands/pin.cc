@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/text.h"
+#include "io/files.h"
 #include "tfckpt/checkpoint_state.h"
 #include "tfckpt/history.h"
 #include "tfckpt/status_macros.h"
@@ -47,7 +48,7 @@ class PinCommand final : public Command {
  private:
   absl::StatusOr<std::string> find_checkpoint() const {
     if (step_) return checkpoint_of_step(*step_);
-    const absl::StatusOr<FileInfo> info = posix_file_system()->stat(path_);
+    const absl::StatusOr<FileInfo> info = internal::file_system_for(path_)->stat(path_);
     if (!info.ok() || !info->is_directory) return path_;
     absl::StatusOr<std::string> latest = latest_checkpoint(path_, options_.latest_filename);
     if (!absl::IsNotFound(latest.status())) return latest;

@@ -5,6 +5,8 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/text.h"
+#include "io/files.h"
+#include "io/path.h"
 #include "tfckpt/history.h"
 #include "tfckpt/status_macros.h"
 
@@ -40,7 +42,8 @@ class RepairCommand final : public Command {
  private:
   // It changes when the file is replaced.
   std::optional<uint64_t> state_file_identity() const {
-    const auto info = posix_file_system()->stat(directory_ + "/" + options_.latest_filename);
+    const std::string path = internal::join_path(directory_, options_.latest_filename);
+    const auto info = internal::file_system_for(path)->stat(path);
     return info.ok() ? std::optional(info->inode) : std::nullopt;
   }
 

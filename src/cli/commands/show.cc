@@ -5,9 +5,9 @@
 #include "absl/strings/str_cat.h"
 #include "cli/commands.h"
 #include "cli/figures.h"
-#include "cli/files/tensor_file.h"
 #include "cli/json.h"
 #include "cli/progress.h"
+#include "cli/tensor_list.h"
 #include "cli/text.h"
 #include "cli/values/json_values.h"
 #include "cli/values/slice.h"
@@ -25,7 +25,7 @@ class ShowCommand final : public Command {
     return Usage("show", "Show a tensor's values, statistics and histogram",
                  "The statistics cover the finite values, of the slice if there is one. Of a "
                  "large tensor only the corners are printed.")
-        .argument("PATH", path_, kTensorFileHelp)
+        .argument("PATH", path_, kCheckpointHelp)
         .argument("NAME", name_, "The tensor; in an object-based checkpoint, also a variable.")
         .option("-s,--slice", "INDEX", slice_, "Only this part, as NumPy would index it.")
         .flag("-a,--all", all_, "Print every value, however many.")
@@ -41,7 +41,7 @@ class ShowCommand final : public Command {
     if (constexpr int64_t kMost = 1000; bins_ > kMost || print_.precision > kMost) {
       return absl::InvalidArgumentError(absl::StrCat("--bins and --precision go up to ", kMost));
     }
-    TFCKPT_ASSIGN_OR_RETURN(const TensorFile file, open_tensor_file(path_));
+    TFCKPT_ASSIGN_OR_RETURN(const TensorList file, TensorList::open(path_));
     TFCKPT_ASSIGN_OR_RETURN(whole_, file.find(name_));
     TFCKPT_RETURN_IF_ERROR(file.check_readable(whole_));
     TFCKPT_ASSIGN_OR_RETURN(shown_, slice_ ? slice_tensor(whole_, *slice_) : whole_);
@@ -90,9 +90,9 @@ class ShowCommand final : public Command {
     return absl::OkStatus();
   }
 
-  absl::Status print_json(const TensorFile& file, std::ostream& out) const {
+  absl::Status print_json(const TensorList& file, std::ostream& out) const {
     Json report = Json::object()
-                      .set("path", file.path)
+                      .set("path", file.path())
                       .set("name", whole_.name)
                       .set("dtype", dtype_name(whole_.dtype))
                       .set("shape", Json::array_of(whole_.shape))

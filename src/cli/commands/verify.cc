@@ -6,9 +6,12 @@
 
 #include "absl/strings/match.h"
 #include "cli/commands.h"
-#include "cli/files/tensor_file.h"
 #include "cli/json.h"
+#include "cli/tensor_list.h"
 #include "cli/verdict.h"
+#include "io/files.h"
+#include "io/path.h"
+#include "locate/find.h"
 #include "tfckpt/checkpoint_state.h"
 #include "tfckpt/history.h"
 #include "tfckpt/status_macros.h"
@@ -22,7 +25,7 @@ class VerifyCommand final : public Command {
     Usage usage("verify", "Check every checksum, and name every damaged tensor",
                 "It exits with 1 if it finds damage. Given a directory, it checks the checkpoint "
                 "that the state file calls the latest, and never falls back to an older one.");
-    usage.argument("PATH", path_, kTensorFileHelp)
+    usage.argument("PATH", path_, kCheckpointHelp)
         .flag("--finite", finite_, "Also fail on NaN and infinity.")
         .flag("-a,--all", all_, "Check every checkpoint in the directory PATH.");
     add_latest_filename_option(usage, directory_options_);
@@ -61,12 +64,11 @@ class VerifyCommand final : public Command {
   // Empty unless the path is a directory or a state file, whose name it then notes.
   std::string find_run_directory() {
     constexpr uint64_t kLargestLikelyStateFile = 1 << 20;
-    const absl::StatusOr<FileInfo> info = posix_file_system()->stat(path_);
+    const absl::StatusOr<FileInfo> info = internal::file_system_for(path_)->stat(path_);
     if (!info.ok()) return "";
     if (info->is_directory) return path_;
-    const size_t start = path_.rfind('/') + 1;
-    const std::string directory = start == 0 ? "." : path_.substr(0, start);
-    const std::string name = path_.substr(start);
+    std::string directory = parent_directory();
+    const std::string name = internal::base_name(path_);
     if (name != directory_options_.latest_filename &&
         (info->size > kLargestLikelyStateFile || !get_checkpoint_state(directory, name).ok())) {
       return "";
@@ -75,18 +77,22 @@ class VerifyCommand final : public Command {
     return directory;
   }
 
+  std::string parent_directory() const {
+    return internal::or_current(internal::directory_name(path_));
+  }
+
   // Whether the path is the prefix of any data file.
   bool has_data() const {
-    const size_t start = path_.rfind('/') + 1;
-    const auto names = posix_file_system()->list(start == 0 ? "." : path_.substr(0, start));
+    const std::string start = internal::base_name(path_) + ".data-";
+    const auto names = internal::file_system_for(path_)->list(parent_directory());
     return names.ok() && std::any_of(names->begin(), names->end(), [&](const std::string& name) {
-             return absl::StartsWith(name, path_.substr(start) + ".data-");
+             return absl::StartsWith(name, start);
            });
   }
 
   // A path that leads nowhere is a mistake rather than damage.
   absl::Status check_path(Console& console) {
-    const absl::StatusOr<TensorFile> file = open_tensor_file(path_);
+    const absl::StatusOr<TensorList> file = TensorList::open(path_);
     const bool damaged =
         absl::IsDataLoss(file.status()) || (absl::IsNotFound(file.status()) && has_data());
     if (!file.ok() && !damaged) return file.status();
@@ -100,7 +106,7 @@ class VerifyCommand final : public Command {
     const std::string& state_name = directory_options_.latest_filename;
     const absl::Status state = get_checkpoint_state(directory, state_name).status();
     if (absl::IsDataLoss(state)) {
-      report(Verdict::of_failure(directory + "/" + state_name, state), console);
+      report(Verdict::of_failure(internal::join_path(directory, state_name), state), console);
     } else if (!state.ok() && !absl::IsNotFound(state)) {
       return state;
     }
@@ -109,7 +115,7 @@ class VerifyCommand final : public Command {
       TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> prefixes, prefixes_in(directory));
       if (prefixes.empty()) return verdicts_.empty() ? check_path(console) : absl::OkStatus();
       for (const std::string& prefix : prefixes) {
-        const absl::StatusOr<TensorFile> file = open_tensor_file(prefix);
+        const absl::StatusOr<TensorList> file = TensorList::open(prefix);
         if (file.ok()) {
           report(Verdict::of(*file, finite_, console), console);
           continue;
@@ -123,15 +129,22 @@ class VerifyCommand final : public Command {
     return absl::OkStatus();
   }
 
-  // Those to check. With no state file to go by, the latest has the highest step.
+  // The checkpoints to check. One that the state file calls the latest counts even if it is gone.
   absl::StatusOr<std::vector<std::string>> prefixes_in(const std::string& directory) const {
-    const auto state = get_checkpoint_state(directory, directory_options_.latest_filename);
-    if (state.ok() && !all_) return std::vector<std::string>{state->model_checkpoint_path};
-    TFCKPT_ASSIGN_OR_RETURN(const auto checkpoints,
-                            list_checkpoints(directory, directory_options_));
+    const std::string& state_name = directory_options_.latest_filename;
     std::vector<std::string> prefixes;
-    for (const CheckpointInfo& info : checkpoints) {
-      if (all_ || &info == &checkpoints.back()) prefixes.push_back(info.prefix);
+    if (all_) {
+      TFCKPT_ASSIGN_OR_RETURN(const auto checkpoints,
+                              list_checkpoints(directory, directory_options_));
+      for (const CheckpointInfo& info : checkpoints) prefixes.push_back(info.prefix);
+    } else if (const auto state = get_checkpoint_state(directory, state_name); state.ok()) {
+      prefixes.push_back(state->model_checkpoint_path);
+    } else {
+      // The final slash keeps a checkpoint that is called like the directory from being taken.
+      const absl::StatusOr<std::string> latest = internal::resolve_prefix(
+          *internal::file_system_for(directory), internal::join_path(directory, ""), state_name);
+      if (latest.ok()) prefixes.push_back(*latest);
+      if (!latest.ok() && !internal::is_damage(latest.status())) return latest.status();
     }
     return prefixes;
   }

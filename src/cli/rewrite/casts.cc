@@ -6,9 +6,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "cli/figures.h"
-#include "cli/files/streams.h"
 #include "cli/text.h"
 #include "cli/values/numbers.h"
+#include "tensor/views.h"
 #include "tfckpt/cast.h"
 #include "tfckpt/log.h"
 #include "tfckpt/names.h"
@@ -100,11 +100,11 @@ absl::Status Casts::add_rule(const std::string& word) {
   return absl::OkStatus();
 }
 
-absl::Status Casts::check_matches(const TensorFile& file) const {
+absl::Status Casts::check_matches(const TensorList& file) const {
   for (const Rule& rule : rules_) {
     if (!file.has_match(rule.pattern)) {
       return absl::NotFoundError(
-          absl::StrCat("--cast: no tensor in ", file.path, " matches ", quote(rule.pattern)));
+          absl::StrCat("--cast: no tensor in ", file.path(), " matches ", quote(rule.pattern)));
     }
   }
   return absl::OkStatus();
@@ -121,10 +121,10 @@ absl::Status Casts::apply(LazyTensor& tensor) const {
   const DType to = target_for(tensor);
   if (to == tensor.dtype || !tensor.readable.ok()) return absl::OkStatus();
   TFCKPT_RETURN_IF_ERROR(annotate(check_castable(tensor.dtype, to), quote(tensor.name)));
-  const uint64_t size = byte_size(dtype_size(to), tensor.shape).value_or(UINT64_MAX);
+  const uint64_t size = internal::checked_byte_size(to, tensor.shape).value_or(UINT64_MAX);
   tensor.open = [source = tensor, to, size]() -> absl::StatusOr<Stream> {
     TFCKPT_ASSIGN_OR_RETURN(Stream stream, source.open());
-    return make_stream(size, CastReader(std::move(stream), source, to), kChunkBytes);
+    return make_stream(size, CastReader(std::move(stream), source, to), kStepBytes);
   };
   tensor.dtype = to;
   tensor.bytes = size;

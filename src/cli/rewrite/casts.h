@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "cli/files/tensor_file.h"
+#include "cli/tensor_list.h"
 #include "cli/usage.h"
 #include "tfckpt/dtype.h"
 
@@ -19,7 +19,7 @@ class Casts {
   void add_options(Usage& usage);
 
   // NotFound if a pattern matches no tensor.
-  absl::Status check_matches(const TensorFile& file) const;
+  absl::Status check_matches(const TensorList& file) const;
 
   // Applies the first pattern that matches, else the rule for all floats. Reading the
   // result warns of finite numbers that overflow.

@@ -2,19 +2,23 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "cli/files/npz.h"
-#include "cli/files/output_file.h"
-#include "cli/files/safetensors.h"
-#include "cli/files/streams.h"
+#include "checkpoint/file_names.h"
 #include "cli/interrupts.h"
 #include "cli/progress.h"
 #include "cli/text.h"
+#include "io/files.h"
+#include "io/output_file.h"
+#include "io/path.h"
+#include "publish/npz_writer.h"
+#include "publish/safetensors_writer.h"
+#include "tensor/views.h"
 #include "tfckpt/checkpoint_state.h"
 #include "tfckpt/checkpoint_writer.h"
 #include "tfckpt/history.h"
@@ -39,12 +43,9 @@ absl::StatusOr<uint64_t> parse_byte_size(const std::string& word) {
   return absl::InvalidArgumentError(quote(word) + " is not a size such as 500M or 2GB");
 }
 
-bool is_pinned(const std::string& prefix, const std::shared_ptr<FileSystem>& file_system) {
-  const auto base_name = [](const std::string& path) { return path.substr(path.rfind('/') + 1); };
-  const size_t start = prefix.rfind('/') + 1;
-  DirectoryOptions options;
-  options.file_system = file_system;
-  const auto checkpoints = list_checkpoints(start == 0 ? "." : prefix.substr(0, start), options);
+bool is_pinned(const std::string& prefix) {
+  using internal::base_name;
+  const auto checkpoints = list_checkpoints(internal::or_current(internal::directory_name(prefix)));
   return checkpoints.ok() &&
          std::any_of(checkpoints->begin(), checkpoints->end(), [&](const CheckpointInfo& info) {
            return info.pinned && base_name(info.prefix) == base_name(prefix);
@@ -81,12 +82,12 @@ absl::Status write_checkpoint(const std::vector<LazyTensor>& tensors, const Dest
   options.overwrite = to.force;
   options.alignment = static_cast<size_t>(to.alignment.value_or(1));
   options.max_shard_bytes = to.max_shard_bytes.value_or(0);
-  options.file_system = to.file_system;
   TFCKPT_ASSIGN_OR_RETURN(CheckpointWriter writer, CheckpointWriter::open(to.path, options));
   for (const LazyTensor& tensor : tensors)
     TFCKPT_RETURN_IF_ERROR(add_to_checkpoint(tensor, writer));
   TFCKPT_RETURN_IF_ERROR(writer.finish());
-  if (const std::string meta = to.path + ".meta"; to.file_system->stat(meta).ok()) {
+  if (const std::string meta = internal::meta_path(to.path);
+      internal::file_system_for(meta)->stat(meta).ok()) {
     log_message(LogLevel::kWarning, meta + " is kept as it was, and may describe other variables");
   }
   return absl::OkStatus();
@@ -122,47 +123,43 @@ void Destination::add_options(Usage& usage) {
 }
 
 absl::Status Destination::check() const {
-  const Format format = format_of(path);
-  if (format != Format::kCheckpoint && (max_shard_bytes || alignment)) {
+  if (format() != Format::kCheckpoint && (max_shard_bytes || alignment)) {
     return absl::InvalidArgumentError("--max-shard-size and --alignment apply only to checkpoints");
   }
-  if (format != Format::kNpz && compress) {
+  if (format() != Format::kNpz && compress) {
     return absl::InvalidArgumentError("--compress applies only to an .npz file");
   }
-  if (format != Format::kSafetensors && !metadata.empty()) {
+  if (format() != Format::kSafetensors && !metadata.empty()) {
     return absl::InvalidArgumentError("--metadata applies only to a .safetensors file");
   }
   if (path.empty()) return absl::InvalidArgumentError("DST is empty");
 
-  const absl::StatusOr<FileInfo> found = file_system->stat(path);
+  const absl::StatusOr<FileInfo> found = internal::file_system_for(path)->stat(path);
   if (!found.ok() && !absl::IsNotFound(found.status())) return found.status();
   if (path.back() == '/' || (found.ok() && found->is_directory)) {
     return absl::InvalidArgumentError(
         absl::StrCat(path, " is a directory; name what to write in it, such as ",
                      absl::StripSuffix(path, "/"), "/model.ckpt"));
   }
-  if (format == Format::kCheckpoint && found.ok()) {
+  if (format() == Format::kCheckpoint && found.ok()) {
     return absl::InvalidArgumentError(path +
                                       " is a file; a checkpoint needs a prefix that is none");
   }
-  const bool taken =
-      format == Format::kCheckpoint ? checkpoint_exists(path, file_system) : found.ok();
-  if (taken && format == Format::kCheckpoint && is_pinned(path, file_system)) {
+  const bool taken = format() == Format::kCheckpoint ? checkpoint_exists(path) : found.ok();
+  if (taken && format() == Format::kCheckpoint && is_pinned(path)) {
     return absl::FailedPreconditionError(path + " is pinned; `tfckpt unpin` it first");
   }
   if (taken && !force) return absl::AlreadyExistsError(path + " exists; --force replaces it");
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::string> Destination::objection(const LazyTensor& tensor) const {
-  constexpr size_t kLongestCheckpointName = 64 << 10;
+absl::StatusOr<std::string> Destination::why_unsupported(const LazyTensor& tensor) const {
   if (absl::IsUnimplemented(tensor.readable)) return std::string(tensor.readable.message());
   TFCKPT_RETURN_IF_ERROR(tensor.readable);
-  const Format format = format_of(path);
-  if (format == Format::kSafetensors) return safetensors_objection(tensor);
-  if (format == Format::kNpz) return npz_objection(tensor);
+  if (format() == Format::kSafetensors) return internal::why_not_in_safetensors(tensor);
+  if (format() == Format::kNpz) return internal::why_not_in_npz(tensor);
   if (tensor.name.empty()) return "a checkpoint cannot hold an empty name";
-  return tensor.name.size() > kLongestCheckpointName ? "its name is longer than 64 KiB" : "";
+  return tensor.name.size() > internal::kMaxNameBytes ? "its name is longer than 64 KiB" : "";
 }
 
 absl::Status Destination::write(std::vector<LazyTensor> tensors, Console& console) const {
@@ -170,12 +167,12 @@ absl::Status Destination::write(std::vector<LazyTensor> tensors, Console& consol
   Progress progress(console, "Writing", total_bytes(tensors));
   for (LazyTensor& tensor : tensors) report_reads_to(progress, tensor);
 
-  const Format format = format_of(path);
-  if (format == Format::kCheckpoint) return write_checkpoint(tensors, *this);
-  TFCKPT_ASSIGN_OR_RETURN(const auto out, OutputFile::create(path, force, file_system));
-  TFCKPT_RETURN_IF_ERROR(format == Format::kNpz
-                             ? write_npz(tensors, compress, *out)
-                             : write_safetensors(std::move(tensors), metadata, *out));
+  if (format() == Format::kCheckpoint) return write_checkpoint(tensors, *this);
+  const std::shared_ptr<FileSystem> fs = internal::file_system_for(path);
+  TFCKPT_ASSIGN_OR_RETURN(const auto out, internal::OutputFile::create(*fs, path, force));
+  TFCKPT_RETURN_IF_ERROR(format() == Format::kNpz
+                             ? internal::write_npz(tensors, compress, *out)
+                             : internal::write_safetensors(std::move(tensors), metadata, *out));
   return out->commit();
 }
 

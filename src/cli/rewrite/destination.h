@@ -5,31 +5,34 @@
 
 #include <cstdint>
 #include <map>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "checkpoint/single_file.h"
 #include "cli/console.h"
-#include "cli/files/tensor_file.h"
+#include "cli/tensor_list.h"
 #include "cli/usage.h"
-#include "tfckpt/file_system.h"
 
 namespace tfckpt::cli {
+
+using internal::Format;
 
 struct Destination {
   void add_argument(Usage& usage);
   void add_options(Usage& usage);
 
+  Format format() const { return internal::format_of(path); }
+
   // Refuses an option that does not apply to the path's format, and a path that is taken.
   absl::Status check() const;
 
   // Why the format cannot hold `tensor`; empty if it can.
-  absl::StatusOr<std::string> objection(const LazyTensor& tensor) const;
+  absl::StatusOr<std::string> why_unsupported(const LazyTensor& tensor) const;
 
-  // Takes tensors with distinct names, to which there is no objection. The output appears
+  // Takes tensors with distinct names, which the format can hold. The output appears
   // whole or not at all.
   absl::Status write(std::vector<LazyTensor> tensors, Console& console) const;
 
@@ -39,7 +42,6 @@ struct Destination {
   std::optional<int64_t> alignment;
   bool compress = false;
   std::map<std::string, std::string> metadata;
-  std::shared_ptr<FileSystem> file_system = posix_file_system();
 };
 
 }  // namespace tfckpt::cli

@@ -13,21 +13,24 @@ namespace tfckpt::cli {
 namespace {
 
 // The first tensor whose name starts with an attribute's key.
-const Step* step_of_key(const std::vector<Step>& steps, const std::string& key) {
-  const auto step = std::partition_point(
-      steps.begin(), steps.end(), [&](const Step& other) { return other.source_name < key; });
-  return step != steps.end() && absl::StartsWith(step->source_name, key) ? &*step : nullptr;
+const PlannedTensor* planned_for_key(const std::vector<PlannedTensor>& plan,
+                                     const std::string& key) {
+  const auto planned =
+      std::partition_point(plan.begin(), plan.end(),
+                           [&](const PlannedTensor& other) { return other.source_name < key; });
+  return planned != plan.end() && absl::StartsWith(planned->source_name, key) ? &*planned : nullptr;
 }
 
 // False if a new name cannot be an attribute's key.
-bool update_attributes(const std::vector<Step>& steps, ObjectNode& node) {
+bool update_attributes(const std::vector<PlannedTensor>& plan, ObjectNode& node) {
   std::vector<ObjectNode::Attribute> kept;
   for (ObjectNode::Attribute& attribute : node.attributes) {
-    const Step* step = step_of_key(steps, attribute.checkpoint_key);
-    if (step != nullptr && !step->left_out.empty()) continue;
-    if (step != nullptr && step->result.name != step->source_name) {
-      absl::string_view key = step->result.name;
-      if (!absl::ConsumeSuffix(&key, step->source_name.substr(attribute.checkpoint_key.size())) ||
+    const PlannedTensor* planned = planned_for_key(plan, attribute.checkpoint_key);
+    if (planned != nullptr && !planned->left_out.empty()) continue;
+    if (planned != nullptr && planned->result.name != planned->source_name) {
+      absl::string_view key = planned->result.name;
+      if (!absl::ConsumeSuffix(&key,
+                               planned->source_name.substr(attribute.checkpoint_key.size())) ||
           !absl::StrContains(key, "/.ATTRIBUTES/")) {
         return false;
       }
@@ -76,9 +79,9 @@ void cut_off_emptied(const std::vector<bool>& had_values, std::vector<ObjectNode
 
 }  // namespace
 
-absl::Status update_object_graph(const std::vector<Step>& steps, Step& graph) {
-  if (std::all_of(steps.begin(), steps.end(), [](const Step& step) {
-        return step.left_out.empty() && step.result.name == step.source_name;
+absl::Status update_object_graph(const std::vector<PlannedTensor>& plan, PlannedTensor& graph) {
+  if (std::all_of(plan.begin(), plan.end(), [](const PlannedTensor& planned) {
+        return planned.left_out.empty() && planned.result.name == planned.source_name;
       })) {
     return absl::OkStatus();
   }
@@ -87,7 +90,7 @@ absl::Status update_object_graph(const std::vector<Step>& steps, Step& graph) {
   TFCKPT_ASSIGN_OR_RETURN(const ObjectGraph before, ObjectGraph::parse(strings[0]));
   std::vector<ObjectNode> nodes = before.nodes();
   for (ObjectNode& node : nodes) {
-    if (update_attributes(steps, node)) continue;
+    if (update_attributes(plan, node)) continue;
     graph.left_out = "the new names are not object-based";
     return absl::OkStatus();
   }

@@ -7,12 +7,12 @@
 #include <string>
 #include <vector>
 
-#include "cli/files/tensor_file.h"
+#include "cli/tensor_list.h"
 
 namespace tfckpt::cli {
 
 // The names of the slots, counters and hyperparameters of optimizers. Moving averages of
-// the weights and the global step are not among them.
+// the weights and the global planned are not among them.
 std::set<std::string> optimizer_state(const std::vector<LazyTensor>& tensors);
 
 }  // namespace tfckpt::cli

@@ -12,8 +12,8 @@
 #include "absl/strings/strip.h"
 #include "base/erase.h"
 #include "base/text_file.h"
-#include "cli/json.h"
 #include "cli/text.h"
+#include "format/json.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::cli {
@@ -84,7 +84,7 @@ std::optional<size_t> find_column(const Row& titles, const std::set<std::string>
   return std::nullopt;
 }
 
-absl::Status add_rename(const std::string& from, const std::string& to, const TensorFile& source,
+absl::Status add_rename(const std::string& from, const std::string& to, const TensorList& source,
                         NameMap& names) {
   TFCKPT_ASSIGN_OR_RETURN(const LazyTensor tensor, source.find(from));
   const std::string& kept = names.emplace(tensor.name, to).first->second;
@@ -120,7 +120,7 @@ absl::Status check_new_name(const Field& name) {
 // Reads the form of the file that is not JSON.
 class RenameTable {
  public:
-  RenameTable(const TensorFile& source, NameMap& names) : source_(source), names_(names) {}
+  RenameTable(const TensorList& source, NameMap& names) : source_(source), names_(names) {}
 
   absl::Status read(absl::string_view text) {
     for (int64_t line = 1; !text.empty(); ++line) {
@@ -222,24 +222,25 @@ class RenameTable {
             "More columns need a header such as old,new,remark, and a comment starts with #"));
   }
 
-  const TensorFile& source_;
+  const TensorList& source_;
   NameMap& names_;
   std::optional<Header> header_;
 };
 
-absl::Status parse_rename_json(const std::string& text, const TensorFile& source, NameMap& names) {
+absl::Status parse_rename_json(const std::string& text, const TensorList& source, NameMap& names) {
   std::string key;
-  return parse_json(text, [&](const JsonEvent& event) {
-    if (event.kind == JsonEvent::kKey) key = event.text;
-    if (event.kind == JsonEvent::kKey || event.depth == 0) return absl::OkStatus();
-    if (event.kind == JsonEvent::kString) return add_rename(key, event.text, source, names);
+  return internal::parse_json(text, [&](const internal::JsonEvent& event) {
+    if (event.kind == internal::JsonEvent::kKey) key = event.text;
+    if (event.kind == internal::JsonEvent::kKey || event.depth == 0) return absl::OkStatus();
+    if (event.kind == internal::JsonEvent::kString)
+      return add_rename(key, event.text, source, names);
     return absl::InvalidArgumentError("the value of " + quote(key) + " is not a name");
   });
 }
 
 }  // namespace
 
-absl::StatusOr<NameMap> parse_rename_file(std::string_view bytes, const TensorFile& source) {
+absl::StatusOr<NameMap> parse_rename_file(std::string_view bytes, const TensorList& source) {
   TFCKPT_ASSIGN_OR_RETURN(const std::string text, internal::decode_text_file(bytes));
   NameMap names;
   TFCKPT_RETURN_IF_ERROR(absl::StartsWith(absl::StripLeadingAsciiWhitespace(text), "{")

@@ -13,13 +13,13 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "cli/files/tensor_file.h"
+#include "cli/tensor_list.h"
 
 namespace tfckpt::cli {
 
 // Every old name must be a tensor of `source`, so a line is never misread in silence.
 absl::StatusOr<std::map<std::string, std::string>> parse_rename_file(std::string_view bytes,
-                                                                     const TensorFile& source);
+                                                                     const TensorList& source);
 
 }  // namespace tfckpt::cli
 

@@ -63,7 +63,7 @@ void Renames::add_options(Usage& usage) {
               "Rename by a JSON object, or by lines with an old and a new name.");
 }
 
-absl::StatusOr<Renaming> Renames::for_file(const TensorFile& source) const {
+absl::StatusOr<Renaming> Renames::for_file(const TensorList& source) const {
   Renaming all;
   if (!file.empty()) {
     const absl::StatusOr<std::string> text = read_rename_file(file);
@@ -80,7 +80,7 @@ absl::StatusOr<Renaming> Renames::for_file(const TensorFile& source) const {
           return one->apply(tensor.name) == tensor.name;
         })) {
       return absl::NotFoundError(
-          absl::StrCat("--rename ", quote(rule), " changes no name in ", source.path));
+          absl::StrCat("--rename ", quote(rule), " changes no name in ", source.path()));
     }
     parsed.push_back(*one);
   }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "cli/files/tensor_file.h"
+#include "cli/tensor_list.h"
 #include "cli/usage.h"
 #include "tfckpt/names.h"
 
@@ -18,7 +18,7 @@ struct Renames {
 
   // Takes the first that applies: the file, then the rules in their order. A rule or a
   // line that fits no tensor of `source` is an error, since it is a typing error.
-  absl::StatusOr<Renaming> for_file(const TensorFile& source) const;
+  absl::StatusOr<Renaming> for_file(const TensorList& source) const;
 
   std::vector<std::string> rules;
   std::string file;

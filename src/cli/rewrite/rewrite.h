@@ -10,13 +10,13 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "cli/console.h"
-#include "cli/files/tensor_file.h"
 #include "cli/json.h"
 #include "cli/rewrite/casts.h"
 #include "cli/rewrite/destination.h"
+#include "cli/rewrite/planned_tensor.h"
 #include "cli/rewrite/renames.h"
-#include "cli/rewrite/step.h"
 #include "cli/selection.h"
+#include "cli/tensor_list.h"
 #include "cli/usage.h"
 
 namespace tfckpt::cli {
@@ -31,17 +31,18 @@ class Rewrite {
   absl::Status check() const { return destination_.check(); }
 
   // The tensors of `source` that the options choose.
-  std::vector<LazyTensor> chosen_of(const TensorFile& source) const;
+  std::vector<LazyTensor> chosen_of(const TensorList& source) const;
 
   // `sources` are the paths to report.
-  absl::Status run(const TensorFile& source, const std::vector<std::string>& sources,
+  absl::Status run(const TensorList& source, const std::vector<std::string>& sources,
                    Console& console) const;
 
  private:
-  absl::StatusOr<std::vector<Step>> plan(const TensorFile& source) const;
-  absl::Status check_plan(const std::vector<Step>& steps) const;
-  void print_text(const std::vector<Step>& steps, Console& console) const;
-  Json to_json(const std::vector<Step>& steps, const std::vector<std::string>& sources) const;
+  absl::StatusOr<std::vector<PlannedTensor>> make_plan(const TensorList& source) const;
+  absl::Status check_plan(const std::vector<PlannedTensor>& plan) const;
+  void print_text(const std::vector<PlannedTensor>& plan, Console& console) const;
+  Json to_json(const std::vector<PlannedTensor>& plan,
+               const std::vector<std::string>& sources) const;
 
   Destination destination_;
   Selection selection_;

@@ -8,7 +8,6 @@
 #include <string>
 #include <vector>
 
-#include "cli/files/streams.h"
 #include "cli/values/numbers.h"
 #include "tfckpt/inspect.h"
 #include "tfckpt/status_macros.h"

@@ -3,7 +3,6 @@
 #include <string>
 #include <vector>
 
-#include "cli/files/streams.h"
 #include "cli/json.h"
 #include "cli/values/numbers.h"
 #include "tfckpt/status_macros.h"

@@ -6,7 +6,7 @@
 #include <ostream>
 
 #include "absl/status/status.h"
-#include "cli/files/tensor_file.h"
+#include "cli/tensor_list.h"
 
 namespace tfckpt::cli {
 

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "cli/files/streams.h"
 #include "cli/values/numbers.h"
 #include "tfckpt/cast.h"
 #include "tfckpt/status_macros.h"
@@ -48,9 +47,9 @@ LazyTensor mean_of(std::vector<LazyTensor> tensors) {
     }
     const DType dtype = tensors.back().dtype;
     if (part_of(dtype) == DType::kFloat64) {
-      return make_stream(size, MeanReader<long double>(dtype, std::move(streams)), kChunkBytes);
+      return make_stream(size, MeanReader<long double>(dtype, std::move(streams)), kStepBytes);
     }
-    return make_stream(size, MeanReader<double>(dtype, std::move(streams)), kChunkBytes);
+    return make_stream(size, MeanReader<double>(dtype, std::move(streams)), kStepBytes);
   };
   return mean;
 }

@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "cli/files/tensor_file.h"
+#include "cli/tensor_list.h"
 
 namespace tfckpt::cli {
 

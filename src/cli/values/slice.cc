@@ -11,7 +11,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "cli/files/streams.h"
 #include "cli/text.h"
 #include "tfckpt/status_macros.h"
 
@@ -104,7 +103,7 @@ class SliceReader {
  private:
   absl::Status read_past(uint64_t offset) {
     for (; chunk_end_ <= offset; chunk_end_ += chunk_.size()) {
-      chunk_.resize(std::min<uint64_t>(whole_bytes_ - chunk_end_, kChunkBytes));
+      chunk_.resize(std::min<uint64_t>(whole_bytes_ - chunk_end_, kStepBytes));
       TFCKPT_RETURN_IF_ERROR(whole_->read(absl::MakeSpan(chunk_)));
     }
     return absl::OkStatus();

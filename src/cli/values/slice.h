@@ -6,7 +6,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "cli/files/tensor_file.h"
+#include "cli/tensor_list.h"
 
 namespace tfckpt::cli {
 

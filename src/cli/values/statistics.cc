@@ -4,7 +4,6 @@
 #include <cmath>
 #include <functional>
 
-#include "cli/files/streams.h"
 #include "cli/values/numbers.h"
 #include "tfckpt/status_macros.h"
 

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "cli/files/tensor_file.h"
 #include "cli/progress.h"
+#include "cli/tensor_list.h"
 
 namespace tfckpt::cli {
 

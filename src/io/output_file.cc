@@ -1,0 +1,87 @@
+#include "io/output_file.h"
+
+#include "io/chunks.h"
+#include "io/files.h"
+#include "io/path.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::internal {
+namespace {
+
+absl::Status check_name_is_free(FileSystem& fs, const std::string& path) {
+  const absl::Status found = fs.stat(path).status();
+  if (found.ok()) return absl::AlreadyExistsError(path + " exists");
+  return absl::IsNotFound(found) ? absl::OkStatus() : found;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::create(FileSystem& fs,
+                                                               const std::string& path,
+                                                               bool replace) {
+  const std::string directory = directory_name(path);
+  if (!replace) TFCKPT_RETURN_IF_ERROR(check_name_is_free(fs, path));
+  TFCKPT_RETURN_IF_ERROR(make_directories(fs, directory));
+  std::unique_ptr<OutputFile> output(new OutputFile(fs, path, replace));
+  // It is not named after `path`, which may be as long as a name can be.
+  output->temporary_ = temporary_path(join_path(directory, ".output"));
+  TFCKPT_ASSIGN_OR_RETURN(output->file_, fs.create(output->temporary_));
+  return output;
+}
+
+OutputFile::~OutputFile() {
+  if (file_ != nullptr) fs_.remove(temporary_).IgnoreError();
+}
+
+absl::Status OutputFile::append(absl::Span<const uint8_t> bytes) {
+  if (buffer_.size() + bytes.size() >= kStepBytes) TFCKPT_RETURN_IF_ERROR(flush());
+  if (bytes.size() >= kStepBytes) return write_at_end(bytes);
+  buffer_.insert(buffer_.end(), bytes.begin(), bytes.end());
+  return absl::OkStatus();
+}
+
+absl::Status OutputFile::overwrite(uint64_t offset, absl::Span<const uint8_t> bytes) {
+  TFCKPT_RETURN_IF_ERROR(flush());
+  return write_fully(*file_, offset, bytes);
+}
+
+absl::Status OutputFile::commit() {
+  const std::string directory = directory_name(path_);
+  TFCKPT_RETURN_IF_ERROR(flush());
+  TFCKPT_RETURN_IF_ERROR(file_->sync());
+  TFCKPT_RETURN_IF_ERROR(file_->close());
+  TFCKPT_RETURN_IF_ERROR(sync_ancestors(fs_, directory));
+  TFCKPT_RETURN_IF_ERROR(take_name());
+  file_.reset();
+  return sync_directory(fs_, directory);
+}
+
+absl::Status OutputFile::write_at_end(absl::Span<const uint8_t> bytes) {
+  constexpr uint64_t kWritebackBytes = 8 << 20;
+  TFCKPT_RETURN_IF_ERROR(write_fully(*file_, written_, bytes));
+  written_ += bytes.size();
+  if (written_ - sent_ >= kWritebackBytes) {
+    file_->start_writeback(sent_, written_ - sent_);
+    sent_ = written_;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status OutputFile::flush() {
+  TFCKPT_RETURN_IF_ERROR(write_at_end(buffer_));
+  buffer_.clear();
+  return absl::OkStatus();
+}
+
+absl::Status OutputFile::take_name() {
+  if (!replace_) {
+    // Unlike a rename, a link fails if another file has taken the name meanwhile.
+    absl::Status linked = fs_.link(temporary_, path_);
+    if (linked.ok()) return fs_.remove(temporary_);
+    TFCKPT_RETURN_IF_ERROR(check_name_is_free(fs_, path_));
+    if (!absl::IsUnimplemented(linked)) return linked;
+  }
+  return fs_.rename(temporary_, path_);
+}
+
+}  // namespace tfckpt::internal
