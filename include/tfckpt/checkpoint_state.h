@@ -48,9 +48,9 @@ absl::StatusOr<CheckpointState> get_checkpoint_state(PathView directory,
 }
 
 // The prefix of the newest checkpoint whose files are all there at full length.
-// It warns when it passes one over, or has to do without the state file and take
-// the highest step on disk. NotFound when there is no checkpoint, and DataLoss
-// when there are only damaged ones.
+// It warns when it passes one over, or has to do without the state file and go by
+// the ledger and the numbers in names. NotFound when there is no checkpoint, DataLoss
+// when there are only damaged ones, and FailedPrecondition if two are equally late.
 TFCKPT_API absl::StatusOr<std::string> latest_checkpoint(PathView directory,
                                                          const DirectoryOptions& options = {});
 template <typename Name, internal::IfText<Name> = 0>

@@ -1,8 +1,12 @@
 tfckpt_room(
   checkpoint_state.cc
-  find.cc
+  directory_contents.cc
   find_latest.cc
   hints.cc
+  latest.cc
+  name_order.cc
   open_path.cc
   resolve_prefix.cc
+  run.cc
+  run_directory.cc
 )

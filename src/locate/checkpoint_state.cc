@@ -6,7 +6,8 @@
 #include "checkpoint/open.h"
 #include "io/files.h"
 #include "io/path.h"
-#include "locate/find.h"
+#include "locate/directory_contents.h"
+#include "locate/find_latest.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt {

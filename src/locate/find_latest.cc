@@ -1,12 +1,9 @@
-// Chooses a directory's latest checkpoint: the one that the state file names, else those
-// that it lists, else those on disk by their numbers.
-//
-// A trainer deletes a checkpoint only after a state file without it is in place. So any
-// other outcome than the first stands only if the state file has not changed meanwhile.
+#include "locate/find_latest.h"
 
 #include <algorithm>
-#include <optional>
+#include <memory>
 #include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_set.h"
 #include "base/text.h"
@@ -14,182 +11,77 @@
 #include "checkpoint/file_names.h"
 #include "checkpoint/open.h"
 #include "io/path.h"
-#include "locate/find.h"
+#include "locate/directory_contents.h"
 #include "locate/hints.h"
+#include "locate/name_order.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
 namespace {
 
-// The named one, those listed before it, and last any that a person has stepped back from.
-std::vector<std::string> listed_by_preference(const CheckpointState& state) {
-  std::vector<std::string> names(state.all_model_checkpoint_paths.rbegin(),
-                                 state.all_model_checkpoint_paths.rend());
-  std::rotate(names.begin(), std::find(names.begin(), names.end(), state.model_checkpoint_path),
-              names.end());
-  names.insert(names.begin(), state.model_checkpoint_path);
-  return names;
+absl::Status check_usable(FileSystem& fs, const std::string& prefix, Usable usable) {
+  TFCKPT_ASSIGN_OR_RETURN(const bool found, has_checkpoint(fs, prefix));
+  if (!found) return absl::NotFoundError(cat(index_path(prefix), " is missing"));
+  return usable == Usable::kIfComplete ? check_files(fs, prefix) : absl::OkStatus();
 }
 
-bool same_state(const absl::StatusOr<CheckpointState>& a,
-                const absl::StatusOr<CheckpointState>& b) {
-  if (!a.ok() || !b.ok()) return a.status() == b.status();
-  return a->model_checkpoint_path == b->model_checkpoint_path &&
-         a->all_model_checkpoint_paths == b->all_model_checkpoint_paths &&
-         a->all_model_checkpoint_timestamps == b->all_model_checkpoint_timestamps;
-}
-
-// One attempt, on one reading of the state file.
+// One attempt, on one reading of the directory.
 class LatestSearch {
  public:
-  LatestSearch(FileSystem& fs, const std::string& directory, std::string_view latest_filename,
-               bool must_be_whole)
-      : fs_(fs),
-        directory_(directory),
-        latest_filename_(latest_filename),
-        must_be_whole_(must_be_whole),
-        state_(read_state(fs, directory, latest_filename)) {}
+  // `spelled` is the directory as the caller gave it, which may be empty.
+  LatestSearch(const RunDirectory& directory, const std::string& spelled, const Run& run,
+               Usable usable)
+      : directory_(directory), spelled_(spelled), run_(run), usable_(usable) {}
 
-  absl::StatusOr<std::string> run() {
-    if (state_.ok()) {
-      TFCKPT_ASSIGN_OR_RETURN(const auto listed, first_usable(listed_by_preference(*state_)));
-      if (listed) return conclude(*listed);
-    } else if (!state_is_absent() && !absl::IsDataLoss(state_.status())) {
-      return state_.status();
-    }
-    absl::StatusOr<std::vector<std::string>> files = fs_.list(or_current(directory_));
-    if (absl::IsNotFound(files.status())) {
-      return absl::NotFoundError(
-          cat("there is no checkpoint in ", or_current(directory_), ": no such directory"));
-    }
-    TFCKPT_ASSIGN_OR_RETURN(files_, std::move(files));
-    TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> on_disk, unlisted_by_preference());
-    TFCKPT_ASSIGN_OR_RETURN(const auto unlisted, first_usable(on_disk));
-    if (!unlisted) return nothing_usable();
-    TFCKPT_RETURN_IF_ERROR(note_choice_on_disk(*unlisted, on_disk));
-    return conclude(*unlisted);
-  }
-
-  // Whether the outcome of run() may be due to a trainer that has moved on.
-  bool overtaken(const absl::Status& outcome) const {
-    if (absl::IsAborted(outcome)) return true;
-    if (outcome.ok() ? state_.ok() && passed_over_.empty()
-                     : !absl::IsNotFound(outcome) && !absl::IsDataLoss(outcome)) {
-      return false;
-    }
-    return !same_state(state_, read_state(fs_, directory_, latest_filename_));
-  }
-
-  const std::string& warning() const { return warning_; }
-
- private:
-  // A directory may well be called "checkpoint".
-  bool state_is_absent() const {
-    return absl::IsNotFound(state_.status()) || absl::IsFailedPrecondition(state_.status());
-  }
-
-  std::string state_path() const { return join_path(directory_, latest_filename_); }
-
-  absl::Status check(const std::string& prefix) const {
-    TFCKPT_ASSIGN_OR_RETURN(const bool found, has_checkpoint(fs_, prefix));
-    if (!found) return absl::NotFoundError(cat(index_path(prefix), " is missing"));
-    return must_be_whole_ ? check_files(fs_, prefix) : absl::OkStatus();
-  }
-
-  // An error that proves nothing about a checkpoint ends the search.
-  absl::StatusOr<std::optional<std::string>> first_usable(const std::vector<std::string>& names) {
-    for (const std::string& name : names) {
-      if (!tried_.insert(name).second) continue;
-      absl::Status status = check(join_path(directory_, name));
-      if (status.ok()) return std::optional<std::string>(name);
+  absl::StatusOr<std::string> search() {
+    TFCKPT_ASSIGN_OR_RETURN(const Scan scan, scan_run(directory_, run_));
+    candidates_ = order_candidates(run_, scan);
+    for (const std::string& name : candidates_.names) {
+      std::string prefix = join_path(spelled_, name);
+      absl::Status status = check_usable(*directory_.fs, prefix, usable_);
+      if (status.ok()) {
+        explain_choice(name, prefix);
+        return prefix;
+      }
+      // An error that proves nothing about a checkpoint ends the search.
       if (!is_damage(status)) return status;
       passed_over_.push_back(std::move(status));
     }
-    return std::optional<std::string>();
+    TFCKPT_RETURN_IF_ERROR(refuse_tie(directory_, run_, candidates_));
+    return nothing_usable();
   }
 
-  // The stems of the directory's files of one kind.
-  absl::flat_hash_set<std::string> stems_with(CheckpointFile::Kind kind) const {
-    absl::flat_hash_set<std::string> stems;
-    for (const std::string& name : files_) {
-      const std::optional<CheckpointFile> file = parse_checkpoint_file(name);
-      if (file && file->kind == kind) stems.insert(split_number(file->prefix).stem);
-    }
-    return stems;
-  }
+  // What to warn of once search() has succeeded; empty for nothing.
+  const std::string& warning() const { return warning_; }
 
-  // Whether the files that the state file names are there in part, rather than gone.
-  bool has_remains() const {
-    if (std::any_of(passed_over_.begin(), passed_over_.end(), absl::IsDataLoss)) return true;
-    return std::any_of(files_.begin(), files_.end(), [&](const std::string& name) {
-      const std::optional<CheckpointFile> file = parse_checkpoint_file(name);
-      return file && file->kind != CheckpointFile::kMeta && tried_.contains(file->prefix);
-    });
-  }
+ private:
+  bool state_is_garbled() const { return absl::IsDataLoss(run_.state.status()); }
 
-  absl::StatusOr<std::vector<std::string>> unlisted_by_preference() const {
-    TFCKPT_ASSIGN_OR_RETURN(std::vector<std::string> names,
-                            scan_checkpoints(fs_, directory_, files_));
-    std::reverse(names.begin(), names.end());
-    const auto keep_only = [&names](auto wanted) {
-      names.erase(std::stable_partition(names.begin(), names.end(), wanted), names.end());
+  void explain_choice(const std::string& name, const std::string& prefix) {
+    const auto add = [this](const std::string& clause) {
+      warning_ += cat(warning_.empty() ? "" : "; ", clause);
     };
-    // Beside the usual state file, another one stands for a part of the directory only.
-    const bool is_secondary =
-        latest_filename_ != kDefaultLatestFilename &&
-        std::find(files_.begin(), files_.end(), kDefaultLatestFilename) != files_.end();
-    if (state_.ok()) {
-      const NumberedName named = split_number(base_name(state_->model_checkpoint_path));
-      const auto same_run = [&](const std::string& n) {
-        return split_number(n).stem == named.stem;
-      };
-      // Other names are other models, unless this one's files have all been renamed.
-      if (is_secondary || has_remains() || std::any_of(names.begin(), names.end(), same_run)) {
-        keep_only(same_run);
-        std::stable_partition(names.begin(), names.end(), [&](const std::string& name) {
-          return split_number(name).number <= named.number;
-        });
-      }
-    } else if (is_secondary) {
-      const absl::StatusOr<CheckpointState> usual =
-          read_state(fs_, directory_, kDefaultLatestFilename);
-      const std::string taken =
-          usual.ok() ? split_number(base_name(usual->model_checkpoint_path)).stem : "";
-      keep_only([&](const std::string& name) { return split_number(name).stem != taken; });
-    }
-    // Other programs write ".index" files too, but no data files beside them.
-    const auto indexed = stems_with(CheckpointFile::kIndex);
-    const auto with_data = stems_with(CheckpointFile::kShard);
-    const auto plausible = [&](const std::string& name) {
-      const std::string stem = split_number(name).stem;
-      return with_data.contains(stem) || !indexed.contains(stem);
-    };
-    if (std::any_of(names.begin(), names.end(), plausible)) keep_only(plausible);
-    return names;
-  }
-
-  // Says how `chosen` came to be, or refuses if it would be a guess between equals.
-  absl::Status note_choice_on_disk(const std::string& chosen, const std::vector<std::string>& all) {
-    const NumberedName parts = split_number(chosen);
-    std::vector<std::string> equals = {chosen};
-    std::vector<std::string> other_runs;
-    absl::flat_hash_set<std::string> stems = {parts.stem};
-    for (const std::string& name : all) {
-      const NumberedName other = split_number(name);
-      if (tried_.contains(name) || !stems.insert(other.stem).second) continue;
-      (other.number == parts.number ? equals : other_runs).push_back(name);
-    }
-    std::string cause = state_.ok()         ? cat(state_path(), " lists no usable checkpoint")
-                        : state_is_absent() ? cat("there is no state file ", state_path())
-                                            : std::string(state_.status().message());
-    if (equals.size() > 1) {
-      return absl::FailedPreconditionError(cat(cause, ", and no step tells which of ",
-                                               quote_list(equals), " is the latest; name one"));
-    }
+    const CheckpointRecord* const record = run_.find(name);
+    const bool listed = run_.state.ok() && (name == run_.latest || (record && record->listed));
     // A model that was downloaded alone is opened by its directory without comment.
-    if (must_be_whole_ || all.size() > 1 || !state_is_absent()) warning_ = std::move(cause);
-    if (!other_runs.empty()) warning_ += cat(" (there are also ", quote_list(other_runs, 3), ")");
-    return absl::OkStatus();
+    const bool alone = usable_ == Usable::kIfIndexed && candidates_.names.size() == 1 &&
+                       candidates_.tied.empty() && !run_.state.ok() && !state_is_garbled();
+    if (!listed && !alone) {
+      add(explain_state_file(directory_, run_));
+      absl::flat_hash_set<std::string> stems;
+      std::vector<std::string> other_models;
+      for (const auto* names : {&candidates_.names, &candidates_.tied}) {
+        for (const std::string& other : *names) {
+          if (run_.present.contains(other) && !is_same_model(other, name) &&
+              stems.insert(split_number(other).stem).second) {
+            other_models.push_back(other);
+          }
+        }
+      }
+      if (!other_models.empty()) add(cat("the directory also has ", quote_list(other_models, 3)));
+    }
+    if (!passed_over_.empty()) add(describe_passed_over());
+    if (!warning_.empty()) add(cat("taking ", prefix, " as the latest checkpoint"));
   }
 
   std::string describe_passed_over() const {
@@ -202,63 +94,96 @@ class LatestSearch {
     return text;
   }
 
-  std::string conclude(const std::string& name) {
-    std::string prefix = join_path(directory_, name);
-    if (!passed_over_.empty())
-      warning_ += cat(warning_.empty() ? "" : "; ", describe_passed_over());
-    if (!warning_.empty()) warning_ += cat("; taking ", prefix, " as the latest checkpoint");
-    return prefix;
-  }
-
   absl::Status nothing_usable() const {
-    const bool garbled = absl::IsDataLoss(state_.status());
-    const bool damaged = garbled || has_remains();
+    const bool has_remains =
+        std::any_of(candidates_.names.begin(), candidates_.names.end(),
+                    [&](const std::string& name) { return run_.present.contains(name); });
+    const bool damaged = state_is_garbled() || has_remains || !candidates_.abandoned.empty() ||
+                         std::any_of(passed_over_.begin(), passed_over_.end(), absl::IsDataLoss);
     std::string text =
-        cat("there is no ", damaged ? "usable " : "", "checkpoint in ", or_current(directory_));
-    if (garbled) text += cat(": ", state_.status().message());
-    if (state_.ok()) {
-      text += cat(", though ", state_path(), " names ", quote(state_->model_checkpoint_path));
-    }
-    if (!passed_over_.empty()) text += cat(garbled ? "; " : ": ", describe_passed_over());
-    text += hint_at_directory(fs_, directory_, files_);
+        cat("there is no ", damaged ? "usable " : "", "checkpoint in ", directory_.path);
+    if (state_is_garbled()) text += cat(": ", run_.state.status().message());
+    if (run_.state.ok())
+      text += cat(", though ", directory_.state_path(), " names ", quote(run_.latest));
+    if (!passed_over_.empty())
+      text += cat(state_is_garbled() ? "; " : ": ", describe_passed_over());
+    text += hint_at_abandoned(directory_, candidates_);
+    text += hint_at_directory(*directory_.fs, spelled_, run_.files);
     return damaged ? absl::DataLossError(text) : absl::NotFoundError(text);
   }
 
-  FileSystem& fs_;
-  const std::string& directory_;
-  const std::string_view latest_filename_;
-  const bool must_be_whole_;
-  const absl::StatusOr<CheckpointState> state_;
-  std::vector<std::string> files_;
-  absl::flat_hash_set<std::string> tried_;
+  const RunDirectory& directory_;
+  const std::string& spelled_;
+  const Run& run_;
+  const Usable usable_;
+  Candidates candidates_;
   std::vector<absl::Status> passed_over_;
   std::string warning_;
 };
 
-absl::StatusOr<std::string> search_latest(FileSystem& fs, const std::string& directory,
-                                          std::string_view latest_filename, bool must_be_whole) {
+}  // namespace
+
+absl::StatusOr<Scan> scan_run(const RunDirectory& directory, const Run& run) {
+  Scan scan;
+  TFCKPT_ASSIGN_OR_RETURN(scan.checkpoints,
+                          scan_checkpoints(*directory.fs, directory.path, run.files));
+  if (directory.latest_filename != kDefaultLatestFilename &&
+      run.present.contains(std::string(kDefaultLatestFilename))) {
+    const auto usual = read_state(*directory.fs, directory.path, kDefaultLatestFilename);
+    scan.usual_latest = usual.ok() ? usual->model_checkpoint_path : "";
+  }
+  return scan;
+}
+
+absl::StatusOr<std::string> find_latest(FileSystem& fs, const std::string& directory,
+                                        std::string_view latest_filename, Usable usable) {
+  // What the state file names is always the first candidate, and mostly the only one needed.
+  if (const auto state = read_state(fs, directory, latest_filename); state.ok()) {
+    std::string prefix = join_path(directory, state->model_checkpoint_path);
+    if (check_usable(fs, prefix, usable).ok()) return prefix;
+  }
+
+  const std::shared_ptr<FileSystem> borrowed(std::shared_ptr<void>(), &fs);
+  const RunDirectory place{borrowed, or_current(directory), std::string(latest_filename)};
   constexpr int kMostAttempts = 100;
   for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
-    LatestSearch search(fs, directory, latest_filename, must_be_whole);
-    absl::StatusOr<std::string> prefix = search.run();
-    if (search.overtaken(prefix.status())) continue;
-    if (prefix.ok() && !search.warning().empty()) warn(search.warning());
+    const absl::StatusOr<Run> run = load_run(place);
+    if (absl::IsNotFound(run.status())) {
+      return absl::NotFoundError(
+          cat("there is no checkpoint in ", place.path, ": no such directory"));
+    }
+    TFCKPT_RETURN_IF_ERROR(run.status());
+    LatestSearch search(place, directory, *run, usable);
+    absl::StatusOr<std::string> prefix = search.search();
+    const bool took_named = prefix.ok() && run->state.ok() && search.warning().empty();
+    if (took_named) return prefix;
+    if (absl::IsAborted(prefix.status()) || has_moved_on(place, *run)) continue;
+    if (!search.warning().empty()) warn(search.warning());
     return prefix;
   }
-  return absl::AbortedError(cat("the checkpoints in ", or_current(directory),
+  return absl::AbortedError(cat("the checkpoints in ", place.path,
                                 " were replaced faster than they could be opened; try again"));
 }
 
-}  // namespace
-
-absl::StatusOr<std::string> find_latest(FileSystem& fs, const std::string& directory,
-                                        std::string_view latest_filename) {
-  return search_latest(fs, directory, latest_filename, /*must_be_whole=*/true);
+std::string explain_state_file(const RunDirectory& directory, const Run& run) {
+  if (run.state.ok()) return cat(directory.state_path(), " lists no usable checkpoint");
+  if (absl::IsDataLoss(run.state.status())) return std::string(run.state.status().message());
+  return cat("there is no state file ", directory.state_path());
 }
 
-absl::StatusOr<std::string> find_latest_indexed(FileSystem& fs, const std::string& directory,
-                                                std::string_view latest_filename) {
-  return search_latest(fs, directory, latest_filename, /*must_be_whole=*/false);
+absl::Status refuse_tie(const RunDirectory& directory, const Run& run,
+                        const Candidates& candidates) {
+  if (candidates.tied.empty()) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      cat(explain_state_file(directory, run), ", and no step tells which of ",
+          quote_list(candidates.tied), " is the latest; name one"));
+}
+
+std::string hint_at_abandoned(const RunDirectory& directory, const Candidates& candidates) {
+  if (candidates.abandoned.empty()) return "";
+  return cat("; the run had left ", quote_list(candidates.abandoned, 3),
+             " behind, as damaged or by going back; to go on from one all the same, name it in ",
+             directory.state_path(), " or call rewind_to()");
 }
 
 }  // namespace tfckpt::internal

@@ -9,7 +9,8 @@
 #include "checkpoint/file_names.h"
 #include "io/files.h"
 #include "io/path.h"
-#include "locate/find.h"
+#include "locate/directory_contents.h"
+#include "locate/name_order.h"
 
 namespace tfckpt::internal {
 namespace {
@@ -93,7 +94,9 @@ std::string hint_at_prefix(FileSystem& fs, const std::string& prefix) {
       scan_checkpoints(fs, directory, *files).value_or(std::vector<std::string>());
   if (names.empty()) return hint + hint_at_directory(fs, directory, *files);
   const std::string base = base_name(prefix);
-  std::reverse(names.begin(), names.end());
+  const auto keys = order_keys(names);
+  std::stable_sort(names.begin(), names.end(),
+                   [&](const auto& a, const auto& b) { return keys.at(a) > keys.at(b); });
   std::stable_partition(names.begin(), names.end(), [&](const std::string& name) {
     return starts_with(name, base) || starts_with(base, name);
   });

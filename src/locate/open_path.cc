@@ -12,7 +12,7 @@
 #include "checkpoint/single_file.h"
 #include "checkpoint/v1/v1_file.h"
 #include "io/files.h"
-#include "locate/find.h"
+#include "locate/resolve_prefix.h"
 #include "tfckpt/checkpoint_reader.h"
 #include "tfckpt/status_macros.h"
 

@@ -1,4 +1,4 @@
-// From whatever path a person passes to the prefix of a checkpoint.
+#include "locate/resolve_prefix.h"
 
 #include <algorithm>
 #include <optional>
@@ -10,7 +10,7 @@
 #include "format/table/table.h"
 #include "io/files.h"
 #include "io/path.h"
-#include "locate/find.h"
+#include "locate/find_latest.h"
 #include "locate/hints.h"
 #include "tfckpt/status_macros.h"
 
@@ -24,7 +24,8 @@ absl::Status no_such_checkpoint(FileSystem& fs, const std::string& prefix) {
 
 absl::StatusOr<std::string> resolve_directory(FileSystem& fs, const std::string& directory,
                                               std::string_view latest_filename) {
-  absl::StatusOr<std::string> latest = find_latest_indexed(fs, directory, latest_filename);
+  absl::StatusOr<std::string> latest =
+      find_latest(fs, directory, latest_filename, Usable::kIfIndexed);
   if (!absl::IsNotFound(latest.status())) return latest;
   const std::string variables = join_path(directory, "variables/variables");
   TFCKPT_ASSIGN_OR_RETURN(const bool is_saved_model, has_checkpoint(fs, variables));
@@ -78,7 +79,7 @@ absl::StatusOr<std::string> resolve_other_file(FileSystem& fs, const std::string
     if (name == part) return resolve_member(fs, {{}, join_path(directory, "variables/variables")});
   }
   TFCKPT_ASSIGN_OR_RETURN(const bool is_state, is_state_file(fs, path, latest_filename));
-  if (is_state) return find_latest_indexed(fs, directory, name);
+  if (is_state) return find_latest(fs, directory, name, Usable::kIfIndexed);
   if (name.find(".data-") != std::string::npos && name.find("-of-") != std::string::npos &&
       name.size() > name.rfind("-of-") + 9) {
     return absl::DataLossError(

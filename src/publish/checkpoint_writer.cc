@@ -13,7 +13,6 @@
 #include "checkpoint/v2/part_writer.h"
 #include "io/files.h"
 #include "io/path.h"
-#include "locate/find.h"
 #include "publish/removal.h"
 #include "publish/staged_bundle.h"
 #include "tensor/variable_set.h"
@@ -39,7 +38,8 @@ class TFCKPT_HIDDEN CheckpointWriter::Impl {
  public:
   Impl(std::shared_ptr<FileSystem> fs, std::string prefix, WriterOptions options)
       : fs_(std::move(fs)), prefix_(std::move(prefix)), options_(std::move(options)) {
-    part_.emplace(*fs_, internal::PartOptions{prefix_, "", options_.alignment, options_.transfer});
+    part_.emplace(*fs_,
+                  internal::PartOptions{prefix_, "", options_.alignment, options_.transfer, {}});
   }
 
   // Runs one public call. The first failure ends the writer and removes its files.
@@ -101,11 +101,16 @@ class TFCKPT_HIDDEN CheckpointWriter::Impl {
   }
 
   absl::Status finish() {
+    TFCKPT_RETURN_IF_ERROR(part_->end_shard());
+    TFCKPT_ASSIGN_OR_RETURN(const bool taken, internal::has_checkpoint(*fs_, prefix_));
+    if (taken && !options_.overwrite) return prefix_taken(prefix_);
+    TFCKPT_ASSIGN_OR_RETURN(const int shard_count,
+                            internal::unused_shard_count(*fs_, prefix_, part_->shard_count()));
     TFCKPT_ASSIGN_OR_RETURN(internal::Part part, part_->finish());
     part_.reset();
-    TFCKPT_ASSIGN_OR_RETURN(internal::StagedBundle bundle,
-                            internal::StagedBundle::stage(*fs_, prefix_, std::move(part), {}));
-    if (bundle.replaces() && !options_.overwrite) return prefix_taken(prefix_);
+    TFCKPT_ASSIGN_OR_RETURN(
+        internal::StagedBundle bundle,
+        internal::StagedBundle::stage(*fs_, prefix_, std::move(part), shard_count));
     TFCKPT_RETURN_IF_ERROR(internal::sync_ancestors(*fs_, internal::directory_name(prefix_)));
     TFCKPT_RETURN_IF_ERROR(bundle.publish());
     // The new checkpoint stands, whatever becomes of an old one's or a killed writer's files.

@@ -47,7 +47,7 @@ absl::StatusOr<std::vector<ShardName>> shards_on_disk(FileSystem& fs, const std:
 absl::StatusOr<size_t> delete_checkpoints(FileSystem& fs, const std::string& directory,
                                           const std::vector<std::string>& names) {
   if (names.empty()) return 0;
-  const absl::flat_hash_set<std::string> doomed(names.begin(), names.end());
+  const absl::flat_hash_set<std::string> to_delete(names.begin(), names.end());
   absl::flat_hash_set<std::string> metas;
   for (const std::string& name : names) metas.insert(meta_path(name));
 
@@ -56,11 +56,11 @@ absl::StatusOr<size_t> delete_checkpoints(FileSystem& fs, const std::string& dir
   std::vector<std::string> others;
   for (const std::string& name : files) {
     const std::optional<CheckpointFile> file = parse_checkpoint_file(name);
-    if (file && doomed.contains(file->prefix)) {
+    if (file && to_delete.contains(file->prefix)) {
       (file->kind == CheckpointFile::kIndex ? indexes : others)
           .push_back(join_path(directory, name));
     } else if (metas.contains(name) ||
-               (doomed.contains(name) && is_single_v1_file(fs, join_path(directory, name)))) {
+               (to_delete.contains(name) && is_single_v1_file(fs, join_path(directory, name)))) {
       others.push_back(join_path(directory, name));
     }
   }

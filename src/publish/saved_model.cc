@@ -63,7 +63,7 @@ absl::Status stage_saved_model(FileSystem& fs, const std::string& directory,
   TFCKPT_RETURN_IF_ERROR(fs.make_directory(directory_name(options.prefix)));
   TFCKPT_ASSIGN_OR_RETURN(Part part, write_part(fs, views, options));
   TFCKPT_ASSIGN_OR_RETURN(StagedBundle bundle,
-                          StagedBundle::stage(fs, options.prefix, std::move(part), std::nullopt));
+                          StagedBundle::stage(fs, options.prefix, std::move(part), 1));
   TFCKPT_RETURN_IF_ERROR(bundle.publish());
   TFCKPT_RETURN_IF_ERROR(write_new_file(fs, join_path(directory, "saved_model.pb"), graph));
   return sync_directory(fs, directory);

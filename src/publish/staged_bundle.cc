@@ -3,11 +3,10 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "base/text.h"
 #include "checkpoint/file_names.h"
-#include "checkpoint/open.h"
 #include "io/files.h"
 #include "io/path.h"
-#include "locate/find.h"
 #include "publish/removal.h"
 #include "tfckpt/status_macros.h"
 
@@ -21,6 +20,15 @@ absl::Status create_empty_file(FileSystem& fs, const std::string& path) {
 
 }  // namespace
 
+absl::StatusOr<int> unused_shard_count(FileSystem& fs, const std::string& prefix, size_t needed) {
+  TFCKPT_ASSIGN_OR_RETURN(const std::vector<ShardName> existing, shards_on_disk(fs, prefix));
+  absl::flat_hash_set<int> taken = {0};
+  for (const ShardName& shard : existing) taken.insert(shard.shard_count);
+  int count = static_cast<int>(needed);
+  while (taken.contains(count)) ++count;
+  return count;
+}
+
 StagedBundle::StagedBundle(FileSystem& fs, std::string prefix, std::vector<std::string> shards)
     : fs_(fs), prefix_(std::move(prefix)), shards_(std::move(shards)) {}
 
@@ -30,7 +38,6 @@ StagedBundle::StagedBundle(StagedBundle&& other) noexcept
       shards_(std::exchange(other.shards_, {})),
       meta_(std::exchange(other.meta_, {})),
       index_(std::exchange(other.index_, {})),
-      replaces_(other.replaces_),
       published_(other.published_) {}
 
 StagedBundle::~StagedBundle() { discard(); }
@@ -44,20 +51,22 @@ void StagedBundle::discard() {
 }
 
 absl::StatusOr<StagedBundle> StagedBundle::stage(FileSystem& fs, std::string prefix, Part part,
+                                                 int shard_count,
                                                  const std::optional<std::string>& meta) {
   StagedBundle bundle(fs, std::move(prefix), std::move(part.shards));
-  TFCKPT_ASSIGN_OR_RETURN(bundle.replaces_, has_checkpoint(fs, bundle.prefix_));
-
-  TFCKPT_ASSIGN_OR_RETURN(const std::vector<ShardName> existing,
-                          shards_on_disk(fs, bundle.prefix_));
-  absl::flat_hash_set<int> taken = {0};
-  for (const ShardName& shard : existing) taken.insert(shard.shard_count);
-  while (taken.contains(bundle.shard_count())) {
-    bundle.shards_.push_back(temporary_path(bundle.prefix_ + ".data"));
+  for (int shard = 0; shard < shard_count; ++shard) {
+    const std::string path = shard_path(bundle.prefix_, shard, shard_count);
+    const absl::Status found = fs.stat(path).status();
+    if (found.ok())
+      return absl::AbortedError(cat("somebody else has written ", path, " meanwhile"));
+    if (!absl::IsNotFound(found)) return found;
+  }
+  while (bundle.shards_.size() < static_cast<size_t>(shard_count)) {
+    bundle.shards_.push_back(temporary_data_path(bundle.prefix_));
     TFCKPT_RETURN_IF_ERROR(create_empty_file(fs, bundle.shards_.back()));
   }
 
-  TFCKPT_ASSIGN_OR_RETURN(const std::string index, encode_index(part.pieces, bundle.shard_count()));
+  TFCKPT_ASSIGN_OR_RETURN(const std::string index, encode_index(part.pieces, shard_count));
   bundle.index_ = temporary_path(index_path(bundle.prefix_));
   TFCKPT_RETURN_IF_ERROR(write_new_file(fs, bundle.index_, index));
   if (meta) {
@@ -69,9 +78,10 @@ absl::StatusOr<StagedBundle> StagedBundle::stage(FileSystem& fs, std::string pre
 
 absl::Status StagedBundle::publish() {
   const std::string directory = directory_name(prefix_);
-  for (int shard = 0; shard < shard_count(); ++shard) {
+  const int shard_count = static_cast<int>(shards_.size());
+  for (int shard = 0; shard < shard_count; ++shard) {
     std::string& path = shards_[static_cast<size_t>(shard)];
-    std::string final_path = shard_path(prefix_, shard, shard_count());
+    std::string final_path = shard_path(prefix_, shard, shard_count);
     if (absl::Status renamed = fs_.rename(path, final_path); !renamed.ok()) {
       fs_.remove(final_path).IgnoreError();  // In case it took effect all the same.
       return renamed;

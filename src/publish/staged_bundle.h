@@ -15,23 +15,24 @@
 
 namespace tfckpt::internal {
 
+// The least count of at least `needed` data files that no file of `prefix` has in its name. With
+// it, an earlier checkpoint of the prefix stays whole until the index is swapped.
+absl::StatusOr<int> unused_shard_count(FileSystem& fs, const std::string& prefix, size_t needed);
+
 // A whole bundle, synced, under temporary names. Until its index is published,
 // destroying it removes its files.
 class StagedBundle {
  public:
-  // Takes over the part's files, also if it fails. `meta` is the content of a `.meta`
-  // to publish with them. The shard count is one that no file of this prefix has, so
-  // an earlier checkpoint of the prefix stays whole until the index is swapped.
+  // Takes over the part's files, also if it fails, and adds empty ones to make up `shard_count`,
+  // which is from unused_shard_count(). `meta` is the content of a `.meta` to publish with them.
   static absl::StatusOr<StagedBundle> stage(FileSystem& fs, std::string prefix, Part part,
-                                            const std::optional<std::string>& meta);
+                                            int shard_count,
+                                            const std::optional<std::string>& meta = std::nullopt);
 
   StagedBundle(StagedBundle&& other) noexcept;
   StagedBundle& operator=(StagedBundle&&) = delete;
   ~StagedBundle();
 
-  int shard_count() const { return static_cast<int>(shards_.size()); }
-  // Whether the prefix had a checkpoint already.
-  bool replaces() const { return replaces_; }
   // Whether the index has, or may have, its final name.
   bool published() const { return published_; }
 
@@ -50,7 +51,6 @@ class StagedBundle {
   std::vector<std::string> shards_;
   std::string meta_;
   std::string index_;
-  bool replaces_ = false;
   bool published_ = false;
 };
 

@@ -1,6 +1,7 @@
 tfckpt_room(
   background.cc
   context.cc
+  resume.cc
   saver.cc
   ranks/rank_messages.cc
   ranks/rank_plan.cc
@@ -8,9 +9,8 @@ tfckpt_room(
   restore/casting_view.cc
   restore/matching.cc
   restore/report.cc
-  restore/restoration.cc
+  restore/restore_job.cc
   restore/restorer.cc
-  restore/resuming.cc
   restore/transforms.cc
   save/capture.cc
   save/save_job.cc

@@ -72,11 +72,11 @@ absl::Status locate(std::string_view prefix, SaverContext& context) {
 absl::Status join_group(SaverContext& context) {
   const std::shared_ptr<ProcessGroup>& group = context.options.group;
   TFCKPT_ASSIGN_OR_RETURN(context.ranks, Ranks::join(group));
-  TFCKPT_ASSIGN_OR_RETURN(context.commit_ranks, Ranks::join(group));
+  TFCKPT_ASSIGN_OR_RETURN(context.background_ranks, Ranks::join(group));
   TFCKPT_ASSIGN_OR_RETURN(
       const bool restricted,
       context.ranks.any(!context.ranks.alone() && !group->allows_background_calls()));
-  context.commits_behind = !restricted;
+  context.can_exchange_in_background = !restricted;
   return absl::OkStatus();
 }
 

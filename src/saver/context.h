@@ -9,8 +9,8 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "locate/run_directory.h"
 #include "saver/ranks/ranks.h"
-#include "store/run_directory.h"
 #include "store/store.h"
 #include "tensor/variable_set.h"
 #include "tfckpt/saver.h"
@@ -29,24 +29,25 @@ struct SaverContext {
   std::string shown(std::string_view name) const { return join_path(given_directory, name); }
 
   // Why the variables are not fit to be saved, since a restore failed halfway; else OK.
-  absl::Status spoiled() const { return variables->spoiled_since(opened_at); }
+  absl::Status half_restored() const { return variables->spoiled_since(opened_at); }
 
   std::shared_ptr<VariableSet> variables;
   SaverOptions options;
+  // The prefix as the user gave it, split at its last slash.
   std::string given_directory;
   std::string stem;
   // With an absolute path, so that the run survives a change of working directory.
   RunDirectory directory;
-  // The chief's alone.
+  // Null except on the chief, which is rank 0.
   std::unique_ptr<Store> store;
 
-  // One channel for the caller's thread, and one for whichever thread commits.
+  // One channel for the caller's thread, and one for whichever thread prepares and commits a save.
   Ranks ranks;
-  Ranks commit_ranks;
-  // Whether a background thread may commit, which takes the other ranks.
-  bool commits_behind = true;
+  Ranks background_ranks;
+  // Whether a background thread may talk to the other ranks. If not, it only transfers.
+  bool can_exchange_in_background = true;
 
-  // That of the checkpoint that the run resumed.
+  // The dtype of `global_step` in the checkpoint that the run resumed.
   DType step_dtype = DType::kInt64;
   // What became of the variables before the Saver was opened is not held against them.
   uint64_t opened_at = VariableSet::next_moment();

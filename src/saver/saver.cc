@@ -5,7 +5,7 @@
 #include "base/out_of_memory.h"
 #include "base/text.h"
 #include "os/process.h"
-#include "saver/restore/resuming.h"
+#include "saver/resume.h"
 #include "saver/save/scheduler.h"
 #include "tfckpt/status_macros.h"
 
@@ -27,10 +27,10 @@ class TFCKPT_HIDDEN Saver::Impl : public internal::Scheduler {
 
   // Runs a call that is not const, once the save in flight has ended.
   template <typename Call>
-  static auto settled(const std::unique_ptr<Impl>& impl, const Call& call) {
+  static auto when_idle(const std::unique_ptr<Impl>& impl, const Call& call) {
     return internal::unless_out_of_memory([&]() -> decltype(call()) {
       TFCKPT_RETURN_IF_ERROR(check_usable(impl));
-      impl->settle();
+      impl->finish_pending();
       return call();
     });
   }
@@ -82,22 +82,22 @@ Saver::~Saver() {
 }
 
 absl::StatusOr<RestoreReport> Saver::restore_latest(const RestoreOptions& options) {
-  return Impl::settled(impl_, [&] { return internal::resume_latest(impl_->context(), options); });
+  return Impl::when_idle(impl_, [&] { return internal::resume_latest(impl_->context(), options); });
 }
 
 absl::StatusOr<RestoreReport> Saver::rewind_to(PathView path, const RestoreOptions& options) {
-  return Impl::settled(impl_,
-                       [&] { return internal::resume_earlier(impl_->context(), path, options); });
+  return Impl::when_idle(impl_,
+                         [&] { return internal::resume_earlier(impl_->context(), path, options); });
 }
 
 absl::StatusOr<std::string> Saver::save(int64_t step, const SaveOptions& options) {
   const internal::SaveRequest request{step, options};
-  return Impl::settled(impl_, [&] { return impl_->save(request); });
+  return Impl::when_idle(impl_, [&] { return impl_->save(request); });
 }
 
 absl::Status Saver::save_async(int64_t step, const SaveOptions& options) {
   const internal::SaveRequest request{step, options};
-  return Impl::settled(impl_, [&] { return impl_->save_behind(request, false).status(); });
+  return Impl::when_idle(impl_, [&] { return impl_->save_in_background(request, false).status(); });
 }
 
 absl::StatusOr<bool> Saver::try_save_async(int64_t step, const SaveOptions& options) {
@@ -111,13 +111,13 @@ absl::StatusOr<bool> Saver::try_save_async(int64_t step, const SaveOptions& opti
 absl::StatusOr<OverlappedSave> Saver::save_overlapped(int64_t step, const SaveOptions& options) {
   const internal::SaveRequest request{step, options};
   OverlappedSave copy;
-  TFCKPT_ASSIGN_OR_RETURN(copy.gate_,
-                          Impl::settled(impl_, [&] { return impl_->save_behind(request, true); }));
+  TFCKPT_ASSIGN_OR_RETURN(
+      copy.gate_, Impl::when_idle(impl_, [&] { return impl_->save_in_background(request, true); }));
   return copy;
 }
 
 absl::Status Saver::wait() {
-  return Impl::settled(impl_, [&] { return impl_->collect(); });
+  return Impl::when_idle(impl_, [&] { return impl_->collect(); });
 }
 
 bool Saver::saving() const { return impl_ && !impl_->is_in_forked_child() && impl_->busy(); }
@@ -128,11 +128,11 @@ std::optional<SaveReport> Saver::last_save() const {
 }
 
 absl::Status Saver::pin(PathView path) {
-  return Impl::settled(impl_, [&] { return impl_->set_pinned(path, true); });
+  return Impl::when_idle(impl_, [&] { return impl_->set_pinned(path, true); });
 }
 
 absl::Status Saver::unpin(PathView path) {
-  return Impl::settled(impl_, [&] { return impl_->set_pinned(path, false); });
+  return Impl::when_idle(impl_, [&] { return impl_->set_pinned(path, false); });
 }
 
 }  // namespace tfckpt

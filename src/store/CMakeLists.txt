@@ -1,14 +1,14 @@
 tfckpt_room(
-  claim.cc
-  commit.cc
+  commit_plan.cc
+  committer.cc
+  directory_lock.cc
+  fresh_start.cc
   health.cc
   history.cc
   pins.cc
+  rename_committer.cc
   repair.cc
-  resume.cc
   retention.cc
-  run.cc
-  run_directory.cc
   state_changes.cc
   store.cc
   watcher.cc

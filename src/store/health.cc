@@ -41,9 +41,9 @@ void HealthCache::remember(const RunDirectory& directory, const std::string& nam
   complete_[name] = std::move(files);
 }
 
-void HealthCache::trim(const Book& book) {
+void HealthCache::trim(const Inventory& inventory) {
   absl::flat_hash_map<std::string, std::vector<StoredFile>> kept;
-  for (const CheckpointRecord& record : book.records) {
+  for (const CheckpointRecord& record : inventory.records) {
     if (auto node = complete_.extract(record.name)) kept.insert(std::move(node));
   }
   complete_ = std::move(kept);

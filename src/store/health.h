@@ -10,7 +10,7 @@
 #include "absl/status/status.h"
 #include "checkpoint/checkpoint.h"
 #include "format/run/ledger.h"
-#include "store/run_directory.h"
+#include "locate/run_directory.h"
 
 namespace tfckpt::internal {
 
@@ -23,8 +23,8 @@ class HealthCache {
   // Notes a checkpoint that was written just now.
   void remember(const RunDirectory& directory, const std::string& name, int shard_count);
 
-  // Forgets those that are not in the book.
-  void trim(const Book& book);
+  // Forgets those that are not in the inventory.
+  void trim(const Inventory& inventory);
 
  private:
   absl::flat_hash_map<std::string, std::vector<StoredFile>> complete_;

@@ -5,9 +5,9 @@
 #include "base/text.h"
 #include "checkpoint/file_names.h"
 #include "io/files.h"
-#include "locate/find.h"
-#include "store/commit.h"
-#include "store/run.h"
+#include "locate/resolve_prefix.h"
+#include "locate/run.h"
+#include "store/committer.h"
 #include "tfckpt/history.h"
 #include "tfckpt/status_macros.h"
 
@@ -39,12 +39,11 @@ absl::Status set_pin(std::string_view path, const DirectoryOptions& options, boo
       const RunDirectory place,
       RunDirectory::at(options.file_system, directory_name(prefix), options.latest_filename));
   const std::string name = base_name(prefix);
-  TFCKPT_ASSIGN_OR_RETURN(const auto state_lock, place.lock_state());
-  TFCKPT_ASSIGN_OR_RETURN(const auto prefix_lock, place.lock_prefix(split_number(name).stem));
-  TFCKPT_ASSIGN_OR_RETURN(Run run, load_run(place));
-  TFCKPT_RETURN_IF_ERROR(check_ledger_writable(run));
+  const std::unique_ptr<Committer> committer = committer_for(place);
+  TFCKPT_RETURN_IF_ERROR(committer->take_ownership(split_number(name).stem));
+  TFCKPT_ASSIGN_OR_RETURN(Run run, load_run_to_change(place));
   if (run.find(name) == nullptr) TFCKPT_RETURN_IF_ERROR(check_no_other_run_has(place, run, name));
-  return commit_pin(place, std::move(run), name, pinned);
+  return commit_pin(*committer, place, std::move(run), name, pinned);
 }
 
 }  // namespace

@@ -3,13 +3,16 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
+#include "base/erase.h"
 #include "base/text.h"
 #include "checkpoint/checkpoint.h"
-#include "checkpoint/file_names.h"
 #include "checkpoint/open.h"
-#include "locate/find.h"
-#include "store/commit.h"
-#include "store/run.h"
+#include "locate/find_latest.h"
+#include "locate/latest.h"
+#include "locate/name_order.h"
+#include "locate/run.h"
+#include "store/committer.h"
 #include "tfckpt/history.h"
 #include "tfckpt/status_macros.h"
 
@@ -17,77 +20,76 @@ namespace tfckpt {
 namespace internal {
 namespace {
 
-// Unlists what is incomplete or elsewhere, and says whether there was any.
-absl::StatusOr<bool> unlist_incomplete(const RunDirectory& place, Book& book) {
-  bool changed = false;
-  for (CheckpointRecord& record : book.records) {
-    if (!record.listed) continue;
-    const absl::Status status = check_files(*place.fs, place.path_of(record.name));
-    if (status.ok()) continue;
-    if (!is_damage(status)) return status;
-    abandon(record);
-    changed = true;
-  }
-  return changed;
-}
-
-// Lists the complete checkpoints on disk that have the run's stem, and gives the highest. With
-// no hint of the stem, it is that of the one written last.
-absl::StatusOr<std::string> list_from_disk(const RunDirectory& place, const Run& run, Book& book) {
-  TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> names,
-                          scan_checkpoints(*place.fs, place.path, run.files));
-  std::vector<CheckpointRecord> complete;
+// Keeps those of `names` whose files are all there, in their order.
+absl::StatusOr<std::vector<std::string>> complete_ones(const RunDirectory& place,
+                                                       const std::vector<std::string>& names) {
+  std::vector<std::string> complete;
   for (const std::string& name : names) {
     const absl::Status status = check_files(*place.fs, place.path_of(name));
-    if (status.ok()) complete.push_back(new_record(place, name));
+    if (status.ok()) complete.push_back(name);
     if (!status.ok() && !is_damage(status)) return status;
   }
-  if (complete.empty()) {
-    return absl::NotFoundError(cat(place.path, " has no complete checkpoint to list"));
-  }
-  const std::string hint =
-      split_number(base_name(run.latest.empty() ? book.head : run.latest)).stem;
-  const auto likeliest = std::max_element(complete.begin(), complete.end(), [&](auto& a, auto& b) {
-    return std::pair(has_stem(a.name, hint), a.timestamp) <
-           std::pair(has_stem(b.name, hint), b.timestamp);
-  });
-  const std::string stem = split_number(likeliest->name).stem;
+  return complete;
+}
 
-  std::string highest;
-  for (const CheckpointRecord& found : complete) {
-    if (!has_stem(found.name, stem)) continue;
-    highest = found.name;
-    if (run.find(found.name) != nullptr) continue;
-    adopt(place, found.name, book);
-    for (CheckpointRecord& record : book.records) record.listed |= record.name == found.name;
+// The run's records, and new ones for the `found` checkpoints that have none. Retention had no
+// claim on those before, so they are kept for good.
+std::vector<CheckpointRecord> records_with_found(const RunDirectory& place, const Run& run,
+                                                 const Scan& scan,
+                                                 const std::vector<std::string>& found) {
+  const absl::flat_hash_set<std::string> wanted(found.begin(), found.end());
+  std::vector<CheckpointRecord> records;
+  for (const TimelineEntry& entry : timeline_of(run, scan)) {
+    if (entry.record != nullptr) {
+      records.push_back(*entry.record);
+    } else if (wanted.contains(entry.name)) {
+      CheckpointRecord& record = records.emplace_back(new_record(place, entry.name));
+      record.listed = record.permanent = true;
+    }
   }
-  return highest;
+  return records;
 }
 
 absl::StatusOr<std::string> repair(const RunDirectory& place) {
-  TFCKPT_ASSIGN_OR_RETURN(const auto lock, place.lock_state());
-  TFCKPT_ASSIGN_OR_RETURN(const Run run, load_run(place));
-  TFCKPT_RETURN_IF_ERROR(check_ledger_writable(run));
-
-  Book book = run.book;
-  book.doomed.clear();
-  book.replaced.clear();
-  TFCKPT_ASSIGN_OR_RETURN(const bool changed, unlist_incomplete(place, book));
-  if (run.state_status.ok() && !changed) return run.latest;
-
-  std::string head;
-  for (const CheckpointRecord& record : book.records) {
-    if (run.state_status.ok() && record.listed && !is_elsewhere(record.name)) head = record.name;
+  const std::unique_ptr<Committer> committer = committer_for(place);
+  TFCKPT_RETURN_IF_ERROR(committer->take_ownership(""));
+  TFCKPT_ASSIGN_OR_RETURN(const Run run, load_run_to_change(place));
+  std::vector<std::string> listed;
+  for (const CheckpointRecord& record : run.inventory.records) {
+    if (record.listed) listed.push_back(record.name);
   }
-  if (head.empty()) {
-    TFCKPT_ASSIGN_OR_RETURN(head, list_from_disk(place, run, book));
+  TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> complete, complete_ones(place, listed));
+  const absl::flat_hash_set<std::string> sound(complete.begin(), complete.end());
+  if (run.state.ok() && complete == listed && sound.contains(run.latest)) return run.latest;
+
+  TFCKPT_ASSIGN_OR_RETURN(const Scan scan, scan_run(place, run));
+  const Candidates candidates = order_candidates(run, scan);
+  TFCKPT_ASSIGN_OR_RETURN(std::vector<std::string> found, complete_ones(place, candidates.names));
+  if (found.empty()) {
+    TFCKPT_RETURN_IF_ERROR(refuse_tie(place, run, candidates));
+    return absl::NotFoundError(cat(place.path, " has no complete checkpoint to list",
+                                   hint_at_abandoned(place, candidates)));
   }
-  rewind_book(book, head);
-  book.head = head;
-  const double last_preserved =
-      run.last_preserved != 0 ? run.last_preserved : new_record(place, head).timestamp - 1;
-  TFCKPT_RETURN_IF_ERROR(commit_change(place, run, {std::move(book), last_preserved}));
-  return head;
+  const std::string latest = found.front();
+  // A state file that still lists something usable keeps its list. Otherwise it gets all that are
+  // of the same model as the latest.
+  const bool keeps_list = run.state.ok() && sound.contains(latest);
+  erase_where(found,
+              [&](const std::string& name) { return keeps_list || !is_same_model(name, latest); });
+
+  Change change;
+  change.inventory.records = records_with_found(place, run, scan, found);
+  const absl::flat_hash_set<std::string> was_listed(listed.begin(), listed.end());
+  for (CheckpointRecord& record : change.inventory.records) {
+    if (was_listed.contains(record.name) && !sound.contains(record.name)) abandon(record);
+  }
+  rewind_inventory(change.inventory, latest);
+  change.inventory.latest = latest;
+  change.last_preserved =
+      run.last_preserved != 0 ? run.last_preserved : new_record(place, latest).timestamp - 1;
+  TFCKPT_RETURN_IF_ERROR(
+      committer->commit(run, plan_commit(place, run, std::move(change)), nullptr));
+  return latest;
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 #include "base/erase.h"
 #include "base/text.h"
 #include "checkpoint/file_names.h"
-#include "store/run_directory.h"
+#include "locate/run_directory.h"
 
 namespace tfckpt::internal {
 namespace {
@@ -94,7 +94,7 @@ Retained retain(const RetentionPolicy& policy, std::string_view stem,
         !is_subject(record)) {
       result.records.push_back(std::move(record));
     } else {
-      result.doomed.push_back(std::move(record.name));
+      result.to_delete.push_back(std::move(record.name));
     }
   }
   return result;

@@ -23,7 +23,7 @@ struct RetentionPolicy {
 
 struct Retained {
   std::vector<CheckpointRecord> records;
-  std::vector<std::string> doomed;
+  std::vector<std::string> to_delete;
   double last_preserved = 0;
 };
 

@@ -7,9 +7,9 @@
 #include "checkpoint/open.h"
 #include "format/run/state_file.h"
 #include "io/files.h"
-#include "locate/find.h"
+#include "locate/run_directory.h"
 #include "publish/removal.h"
-#include "store/run_directory.h"
+#include "store/committer.h"
 #include "tfckpt/checkpoint_state.h"
 #include "tfckpt/status_macros.h"
 
@@ -50,12 +50,9 @@ absl::Status replace_state(const RunDirectory& place, CheckpointState state) {
         cat("a checkpoint cannot have the name of its state file, ", place.state_path()));
   }
 
-  FileSystem& fs = *place.fs;
-  TFCKPT_ASSIGN_OR_RETURN(const auto lock, place.lock_state());
-  TFCKPT_RETURN_IF_ERROR(sync_ancestors(fs, place.path));
-  TFCKPT_RETURN_IF_ERROR(replace_file(
-      fs, place.state_path(), temporary_path(place.new_state_path()), print_state_file(state)));
-  return sync_directory(fs, place.path);
+  const std::unique_ptr<Committer> committer = committer_for(place);
+  TFCKPT_RETURN_IF_ERROR(committer->take_ownership(""));
+  return committer->commit_state_file(print_state_file(state));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "store/store.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "base/erase.h"
@@ -8,8 +9,10 @@
 #include "checkpoint/file_names.h"
 #include "checkpoint/open.h"
 #include "io/files.h"
-#include "locate/find.h"
-#include "store/resume.h"
+#include "locate/find_latest.h"
+#include "locate/resolve_prefix.h"
+#include "publish/staged_bundle.h"
+#include "store/fresh_start.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
@@ -18,31 +21,24 @@ Store::Store(RunDirectory directory, std::string stem, StoreOptions options)
     : directory_(std::move(directory)),
       stem_(std::move(stem)),
       options_(std::move(options)),
+      committer_(committer_for(directory_)),
       opened_at_(options_.now()) {}
 
 absl::StatusOr<std::unique_ptr<Store>> Store::open(RunDirectory directory, std::string stem,
                                                    StoreOptions options) {
   std::unique_ptr<Store> store(
       new Store(std::move(directory), std::move(stem), std::move(options)));
-  TFCKPT_ASSIGN_OR_RETURN(store->claim_, Claim::take(store->directory_, store->stem_));
-  if (!store->claim_->has_locks()) {
+  TFCKPT_RETURN_IF_ERROR(store->take_ownership());
+  if (!store->committer_->excludes_others()) {
     warn(store->directory_.path,
          " has no file locks, so nothing stops a second job from saving there too");
   }
   return store;
 }
 
-absl::Status Store::renew_claim() {
-  if (claim_) {
-    TFCKPT_ASSIGN_OR_RETURN(const bool holds, claim_->holds(directory_));
-    if (holds) return absl::OkStatus();
-    warn(directory_.path, " was moved, deleted or replaced during the run; claiming it again");
-    claim_.reset();
-    displaced_ = true;
-    ancestors_synced_ = false;
-  }
-  TFCKPT_ASSIGN_OR_RETURN(claim_, Claim::take(directory_, stem_));
-  return absl::OkStatus();
+absl::Status Store::take_ownership() {
+  TFCKPT_RETURN_IF_ERROR(make_directories(*directory_.fs, directory_.path));
+  return committer_->take_ownership(stem_);
 }
 
 // A job that was started in the directory's place may have ended again, and left its run there.
@@ -56,29 +52,57 @@ absl::Status Store::check_still_ours(const Run& run) const {
 }
 
 absl::StatusOr<Run> Store::load() {
-  TFCKPT_RETURN_IF_ERROR(renew_claim());
-  TFCKPT_ASSIGN_OR_RETURN(Run run, load_run(directory_));
-  TFCKPT_RETURN_IF_ERROR(check_ledger_writable(run));
+  TFCKPT_ASSIGN_OR_RETURN(const bool owns, committer_->still_owns());
+  if (!owns) {
+    if (!std::exchange(displaced_, true)) {
+      warn(directory_.path, " was moved, deleted or replaced during the run; claiming it again");
+    }
+    TFCKPT_RETURN_IF_ERROR(take_ownership());
+  }
+  TFCKPT_ASSIGN_OR_RETURN(Run run, load_run_to_change(directory_));
   if (!run.ledger_status.ok() && !std::exchange(warned_of_ledger_, true)) {
     warn(run.ledger_status.message(),
          "; its pins and metrics are lost, so the checkpoints there now will all be kept");
   }
-  // Another prefix's garbage is not this Saver's to delete.
-  for (std::vector<std::string>* names : {&run.book.doomed, &run.book.replaced}) {
+  // Another prefix's leftovers are not this Saver's to delete.
+  for (std::vector<std::string>* names : {&run.inventory.to_delete, &run.inventory.replaced}) {
     erase_where(*names, [&](const std::string& name) { return !has_stem(name, stem_); });
   }
-  for (CheckpointRecord& record : run.book.records) {
+  for (CheckpointRecord& record : run.inventory.records) {
     if (damaged_.contains(record.name)) abandon(record);
   }
   return run;
 }
 
-absl::StatusOr<std::vector<std::string>> Store::resume_candidates() {
+absl::StatusOr<Candidates> Store::own_candidates(const Run& run) const {
+  TFCKPT_ASSIGN_OR_RETURN(const Scan scan, scan_run(directory_, run));
+  return order_candidates(run, scan, stem_);
+}
+
+absl::StatusOr<ResumeOrder> Store::resume_order() {
   damaged_.clear();
   TFCKPT_ASSIGN_OR_RETURN(const Run run, load());
-  TFCKPT_ASSIGN_OR_RETURN(ResumePlan plan, plan_resume(directory_, run, stem_));
-  for (const std::string& warning : plan.warnings) warn(warning);
-  return std::move(plan.candidates);
+  TFCKPT_RETURN_IF_ERROR(check_state_is_for(directory_, run, stem_));
+  TFCKPT_ASSIGN_OR_RETURN(Candidates candidates, own_candidates(run));
+  if (candidates.names.empty()) {
+    TFCKPT_RETURN_IF_ERROR(check_fresh_start(directory_, run, candidates, stem_));
+    return ResumeOrder();
+  }
+  if (!run.state.ok()) {
+    warn(explain_state_file(directory_, run),
+         "; going on from the latest complete checkpoint on disk");
+    for (const std::string& name : data_without_index(run, stem_)) {
+      warn("passing over ", directory_.path_of(name), ", which has data but no index");
+    }
+  } else if (candidates.names.front() != run.latest) {
+    warn(directory_.state_path(), " was last written for ", quote(run.latest),
+         "; resuming the prefix ", quote(stem_),
+         " from its own entries. Give each run its own latest_filename");
+  }
+  const absl::Status tie = refuse_tie(directory_, run, candidates);
+  return ResumeOrder{std::move(candidates.names), tie.ok()
+                                                      ? hint_at_abandoned(directory_, candidates)
+                                                      : cat("; ", tie.message())};
 }
 
 void Store::resumed(std::string name, std::optional<int64_t> step,
@@ -100,25 +124,25 @@ std::optional<int64_t> Store::step_of(const std::string& name,
 // For a Saver that saves without having restored.
 absl::Status Store::find_newest_step() {
   TFCKPT_ASSIGN_OR_RETURN(const Run run, load());
-  const absl::StatusOr<ResumePlan> plan = plan_resume(directory_, run, stem_);
-  if (absl::IsFailedPrecondition(plan.status())) {
+  if (!check_state_is_for(directory_, run, stem_).ok()) {
     warn(directory_.state_path(), " names ", quote(run.latest), " as the newest, and will name ",
          quote(stem_), " instead. Give each run its own latest_filename");
-  } else if (!absl::IsDataLoss(plan.status())) {
-    TFCKPT_RETURN_IF_ERROR(plan.status());
+    position_ = Position{};
+    return absl::OkStatus();
   }
-  position_ = Position{};
-  if (!plan.ok()) return absl::OkStatus();
-  for (const std::string& name : plan->candidates) {
-    if (is_elsewhere(name) || run.present.contains(name)) {
-      position_ = Position{name, step_of(name, run.find(name)), false};
-      break;
-    }
-  }
+  TFCKPT_ASSIGN_OR_RETURN(Candidates candidates, own_candidates(run));
+  std::vector<std::string>& names = candidates.names;
+  // Those that are tied have the same step, so any of them will do.
+  names.insert(names.end(), candidates.tied.begin(), candidates.tied.end());
+  const auto newest = std::find_if(names.begin(), names.end(), [&](const std::string& name) {
+    return is_elsewhere(name) || run.present.contains(name);
+  });
+  position_ = newest == names.end() ? Position{}
+                                    : Position{*newest, step_of(*newest, run.find(*newest)), false};
   return absl::OkStatus();
 }
 
-absl::Status Store::admit(int64_t step) {
+absl::Status Store::check_step(int64_t step) {
   if (!position_) TFCKPT_RETURN_IF_ERROR(find_newest_step());
   if (!position_->step || step > *position_->step) return absl::OkStatus();
   const std::string newest = directory_.path_of(position_->name);
@@ -138,42 +162,73 @@ absl::Status Store::admit(int64_t step) {
 }
 
 // The number of an object-based checkpoint counts saves, so a step may come to have its name.
-void Store::warn_if_another_step(const std::string& name) const {
-  const CheckpointRecord* const record = run_.find(name);
-  if (!run_.present.contains(name) || (record != nullptr && record->abandoned)) return;
+void Store::warn_if_another_step(const Run& run, const std::string& name) const {
+  const CheckpointRecord* const record = run.find(name);
+  if (!run.present.contains(name) || (record != nullptr && record->abandoned)) return;
   if (step_of(name, record) == split_number(name).number) return;
   warn("saving over ", directory_.path_of(name),
        ", whose number is not its step; give the run another prefix to keep such checkpoints");
 }
 
-absl::StatusOr<std::string> Store::prepare(const std::string& name) {
-  TFCKPT_ASSIGN_OR_RETURN(run_, load());
-  TFCKPT_RETURN_IF_ERROR(check_still_ours(run_));
-  const CheckpointRecord* existing = run_.find(name);
-  if (existing != nullptr && existing->pinned && name != run_.latest && !damaged_.contains(name)) {
+absl::StatusOr<PreparedSave> Store::prepare(const std::string& name, int data_files) {
+  PreparedSave save;
+  save.name = name;
+  TFCKPT_ASSIGN_OR_RETURN(save.run, load());
+  TFCKPT_RETURN_IF_ERROR(check_still_ours(save.run));
+  const CheckpointRecord* existing = save.run.find(name);
+  if (existing != nullptr && existing->pinned && name != save.run.latest &&
+      !damaged_.contains(name)) {
     return absl::FailedPreconditionError(cat("cannot save over ", directory_.path_of(name),
                                              ", which is pinned; unpin it or move it away"));
   }
-  warn_if_another_step(name);
-  remove_temporaries(directory_, run_, stem_);
+  warn_if_another_step(save.run, name);
+  TFCKPT_RETURN_IF_ERROR(committer_->clear_leftovers(save.run, stem_));
 
-  // A process that was killed may have left a state file that is not yet durable. Garbage
-  // that cannot go now stays in the book, and goes after the commit.
-  if (!last_commit_failed_ && !(run_.book.doomed.empty() && run_.book.replaced.empty())) {
-    last_commit_failed_ = true;
-    TFCKPT_RETURN_IF_ERROR(sync_directory(*directory_.fs, directory_.path));
-    last_commit_failed_ = false;
-    collect_garbage(directory_, run_.book).IgnoreError();
+  save.shard_count = data_files;
+  if (save.run.present.contains(name)) {
+    TFCKPT_ASSIGN_OR_RETURN(save.shard_count,
+                            unused_shard_count(*directory_.fs, directory_.path_of(name),
+                                               static_cast<size_t>(data_files)));
   }
-  return position_ && !is_elsewhere(position_->name) ? position_->name : "";
+  for (int shard = 0; shard < data_files; ++shard) {
+    save.data_files.push_back(committer_->data_file_to_write(name, shard, save.shard_count));
+  }
+  if (position_ && !is_elsewhere(position_->name)) save.previous = position_->name;
+  return save;
+}
+
+// Records, as abandoned, for the checkpoints beyond `step` that the ledger has never heard of.
+// Without them, a lost state file would make the highest of those the latest.
+std::vector<CheckpointRecord> Store::unrecorded_beyond(const Run& run,
+                                                       std::optional<int64_t> step) const {
+  absl::flat_hash_set<std::string> known(run.inventory.to_delete.begin(),
+                                         run.inventory.to_delete.end());
+  for (const CheckpointRecord& record : run.inventory.records) known.insert(record.name);
+  std::set<std::pair<std::optional<int64_t>, std::string>> beyond;
+  for (const std::string& name : run.present) {
+    if (known.contains(name) || !has_stem(name, stem_) || split_number(name).number <= step)
+      continue;
+    if (has_checkpoint(*directory_.fs, directory_.path_of(name)).value_or(true) &&
+        step_of(name, nullptr) > step) {
+      beyond.emplace(split_number(name).number, name);
+    }
+  }
+  std::vector<CheckpointRecord> records;
+  for (const auto& [number, name] : beyond) {
+    CheckpointRecord& record = records.emplace_back(new_record(directory_, name));
+    record.permanent = record.abandoned = true;
+  }
+  return records;
 }
 
 // The run's records with the new checkpoint last, and without those ahead of it.
-std::vector<CheckpointRecord> Store::records_with(const NewCheckpoint& checkpoint) const {
+std::vector<CheckpointRecord> Store::records_with(const PreparedSave& save,
+                                                  const SaveFacts& facts) const {
+  const Run& run = save.run;
   CheckpointRecord newest;
   std::vector<CheckpointRecord> records;
-  for (const CheckpointRecord& record : run_.book.records) {
-    if (record.name == checkpoint.name) {
+  for (const CheckpointRecord& record : run.inventory.records) {
+    if (record.name == save.name) {
       // Saving the newest again, as a loop does when it ends, keeps what was said of it.
       if (!record.abandoned) newest = record;
       // Values that this process neither restored nor saved there never had those metrics.
@@ -181,19 +236,22 @@ std::vector<CheckpointRecord> Store::records_with(const NewCheckpoint& checkpoin
         newest.metrics.clear();
         newest.best_for.clear();
       }
-    } else if (run_.present.contains(record.name)) {
+    } else if (run.present.contains(record.name)) {
       records.push_back(record);
       const bool may_be_ahead = !record.abandoned && has_stem(record.name, stem_) &&
-                                split_number(record.name).number > checkpoint.step;
-      if (may_be_ahead && step_of(record.name, &record) > checkpoint.step) abandon(records.back());
+                                split_number(record.name).number > facts.step;
+      if (may_be_ahead && step_of(record.name, &record) > facts.step) abandon(records.back());
     }
   }
-  newest.name = checkpoint.name;
-  newest.step = checkpoint.step;
+  for (CheckpointRecord& record : unrecorded_beyond(run, facts.step)) {
+    if (record.name != save.name) records.push_back(std::move(record));
+  }
+  newest.name = save.name;
+  newest.step = facts.step;
   newest.timestamp = options_.now();
-  for (const auto& [metric, value] : checkpoint.metrics) newest.metrics[metric] = value;
+  for (const auto& [metric, value] : facts.metrics) newest.metrics[metric] = value;
   newest.listed = true;
-  newest.pinned |= checkpoint.pin;
+  newest.pinned |= facts.pin;
   records.push_back(std::move(newest));
   return records;
 }
@@ -203,7 +261,7 @@ Retained Store::retain_whole(std::vector<CheckpointRecord> records, double last_
   absl::flat_hash_set<std::string> checked = {records.back().name};
   while (true) {
     Retained retained = retain(options_.retention, stem_, records, last_preserved);
-    if (retained.doomed.empty()) return retained;
+    if (retained.to_delete.empty()) return retained;
     absl::flat_hash_set<std::string> incomplete;
     for (const CheckpointRecord& record : retained.records) {
       const bool takes_slot = !record.abandoned && (record.listed || !record.best_for.empty());
@@ -225,34 +283,32 @@ double Store::last_preserved(const Run& run) const {
   return run.last_preserved != 0 ? run.last_preserved : opened_at_ - 1;
 }
 
-absl::Status Store::apply(const Run& run, Change change) {
+absl::Status Store::apply(const Run& run, Change change, WrittenCheckpoint* written) {
   change.absolute_paths = options_.absolute_paths;
-  health_.trim(change.book);
-  change.ancestors_synced = ancestors_synced_;
-  last_commit_failed_ = true;
-  TFCKPT_RETURN_IF_ERROR(commit_change(directory_, run, std::move(change)));
-  last_commit_failed_ = displaced_ = false;
-  ancestors_synced_ = true;
+  health_.trim(change.inventory);
+  TFCKPT_RETURN_IF_ERROR(
+      committer_->commit(run, plan_commit(directory_, run, std::move(change)), written));
+  displaced_ = false;
   damaged_.clear();
   return absl::OkStatus();
 }
 
-absl::Status Store::commit(NewCheckpoint checkpoint) {
-  absl::StatusOr<StagedBundle> staged =
-      StagedBundle::stage(*directory_.fs, directory_.path_of(checkpoint.name),
-                          std::move(checkpoint.part), checkpoint.meta);
-  TFCKPT_ASSIGN_OR_RETURN(const bool holds, claim_->holds(directory_));
-  if (!holds) {
-    return absl::AbortedError(cat(directory_.path, " was moved or replaced during the save"));
-  }
-  TFCKPT_ASSIGN_OR_RETURN(StagedBundle bundle, std::move(staged));
-  Retained retained = retain_whole(records_with(checkpoint), last_preserved(run_));
-  Book book{std::move(retained.records), checkpoint.name, run_.book.doomed, run_.book.replaced};
-  book.doomed.insert(book.doomed.end(), retained.doomed.begin(), retained.doomed.end());
-  TFCKPT_RETURN_IF_ERROR(apply(run_, {std::move(book), retained.last_preserved, false, &bundle}));
-
-  health_.remember(directory_, checkpoint.name, bundle.shard_count());
-  position_ = Position{checkpoint.name, checkpoint.step, true};
+absl::Status Store::commit(const PreparedSave& save, const SaveFacts& facts,
+                           WrittenCheckpoint written) {
+  const Run& run = save.run;
+  Retained retained = retain_whole(records_with(save, facts), last_preserved(run));
+  Change change;
+  change.inventory = {std::move(retained.records), save.name, run.inventory.to_delete,
+                      run.inventory.replaced};
+  for (std::string& name : retained.to_delete)
+    change.inventory.to_delete.push_back(std::move(name));
+  change.last_preserved = retained.last_preserved;
+  TFCKPT_ASSIGN_OR_RETURN(const bool replaces,
+                          has_checkpoint(*directory_.fs, directory_.path_of(save.name)));
+  change.files = replaces ? NewFiles::kReplacing : NewFiles::kFresh;
+  TFCKPT_RETURN_IF_ERROR(apply(run, std::move(change), &written));
+  health_.remember(directory_, save.name, save.shard_count);
+  position_ = Position{save.name, facts.step, true};
   return absl::OkStatus();
 }
 
@@ -277,11 +333,14 @@ absl::StatusOr<std::string> Store::own_name(std::string_view path) const {
 
 absl::Status Store::rewind(const std::string& name, std::optional<int64_t> step) {
   TFCKPT_ASSIGN_OR_RETURN(const Run run, load());
-  Book book = run.book;
-  if (run.find(name) == nullptr) adopt(directory_, name, book);
-  rewind_book(book, name);
-  book.head = name;
-  TFCKPT_RETURN_IF_ERROR(apply(run, {std::move(book), last_preserved(run)}));
+  Inventory inventory = run.inventory;
+  if (run.find(name) == nullptr) adopt(directory_, name, inventory);
+  for (CheckpointRecord& record : unrecorded_beyond(run, step)) {
+    if (record.name != name) inventory.records.push_back(std::move(record));
+  }
+  rewind_inventory(inventory, name);
+  inventory.latest = name;
+  TFCKPT_RETURN_IF_ERROR(apply(run, {std::move(inventory), last_preserved(run)}, nullptr));
   position_ = Position{name, step, true};
   return absl::OkStatus();
 }
@@ -289,7 +348,7 @@ absl::Status Store::rewind(const std::string& name, std::optional<int64_t> step)
 absl::Status Store::set_pinned(std::string_view path, bool pinned) {
   TFCKPT_ASSIGN_OR_RETURN(const std::string name, own_name(path));
   TFCKPT_ASSIGN_OR_RETURN(Run run, load());
-  return commit_pin(directory_, std::move(run), name, pinned);
+  return commit_pin(*committer_, directory_, std::move(run), name, pinned);
 }
 
 }  // namespace tfckpt::internal

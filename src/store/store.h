@@ -1,4 +1,5 @@
-// A Saver's hold on one prefix and one state file.
+// One run as its Saver sees it: where to resume, which steps may be saved, and what each save keeps
+// and gives up. It decides, and a Committer does the writing.
 
 #ifndef TFCKPT_STORE_STORE_H_
 #define TFCKPT_STORE_STORE_H_
@@ -15,13 +16,12 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "checkpoint/v2/part.h"
-#include "store/claim.h"
-#include "store/commit.h"
+#include "locate/latest.h"
+#include "locate/run.h"
+#include "locate/run_directory.h"
+#include "store/committer.h"
 #include "store/health.h"
 #include "store/retention.h"
-#include "store/run.h"
-#include "store/run_directory.h"
 
 namespace tfckpt::internal {
 
@@ -33,41 +33,57 @@ struct StoreOptions {
   std::function<double()> now;
 };
 
-// A checkpoint whose data is written.
-struct NewCheckpoint {
+// A save that Store::prepare() has made room for, and whose data may now be written.
+struct PreparedSave {
   std::string name;
+  // How many data files the checkpoint will have, which is part of their final names.
+  int shard_count = 0;
+  // The base names under which to write as many as were asked for.
+  std::vector<std::string> data_files;
+  // The checkpoint that frozen variables may be linked from, or "".
+  std::string previous;
+  // The run as the save found it.
+  Run run;
+};
+
+// What the ledger is to say of a new checkpoint.
+struct SaveFacts {
   int64_t step = 0;
   std::map<std::string, double> metrics;
   bool pin = false;
-  Part part;
-  std::optional<std::string> meta;
+};
+
+// The checkpoints to try on resuming.
+struct ResumeOrder {
+  // The latest first. None means a fresh start.
+  std::vector<std::string> names;
+  // For the end of the message if all are damaged: clauses that each start with "; ".
+  std::string advice;
 };
 
 // Checkpoints go by their base names. Every operation reads the directory afresh, since
 // people may change it at any time. One thread at a time.
 class Store {
  public:
-  // Creates the directory and takes the locks.
+  // Creates the directory, and takes ownership of the run.
   static absl::StatusOr<std::unique_ptr<Store>> open(RunDirectory directory, std::string stem,
                                                      StoreOptions options);
 
-  // See plan_resume(); this logs its warnings.
-  absl::StatusOr<std::vector<std::string>> resume_candidates();
+  // Fails where a fresh start would be wrong and there is nothing to try: the state file is
+  // another prefix's, or there are traces of a run but no checkpoint.
+  absl::StatusOr<ResumeOrder> resume_order();
 
   // Notes where the run goes on from: the checkpoint and its step, if there are any, and the
   // damaged ones that were passed over. The next commit unlists those.
   void resumed(std::string name, std::optional<int64_t> step,
                const std::vector<std::string>& damaged);
 
-  // Refuses a step below the newest.
-  absl::Status admit(int64_t step);
-
-  // Clears away what earlier saves left, before the data of `name` is written. Gives the
-  // checkpoint that frozen variables may be linked from, or "".
-  absl::StatusOr<std::string> prepare(const std::string& name);
-
-  // Follows prepare(). Takes over the part's files, also if it fails.
-  absl::Status commit(NewCheckpoint checkpoint);
+  // The three steps of a save. check_step() is quick, and refuses a step below the newest.
+  absl::Status check_step(int64_t step);
+  // Clears away what earlier saves left, and names the files of this one.
+  absl::StatusOr<PreparedSave> prepare(const std::string& name, int data_files);
+  // After a failure the caller removes the data files that are still where it wrote them.
+  absl::Status commit(const PreparedSave& save, const SaveFacts& facts, WrittenCheckpoint written);
 
   // The name of the checkpoint at `path`; InvalidArgument unless it is this run's.
   absl::StatusOr<std::string> own_name(std::string_view path) const;
@@ -78,25 +94,27 @@ class Store {
  private:
   Store(RunDirectory directory, std::string stem, StoreOptions options);
 
-  absl::Status renew_claim();
+  absl::Status take_ownership();
   absl::Status check_still_ours(const Run& run) const;
-  void warn_if_another_step(const std::string& name) const;
   absl::StatusOr<Run> load();
+  absl::StatusOr<Candidates> own_candidates(const Run& run) const;
   std::optional<int64_t> step_of(const std::string& name, const CheckpointRecord* record) const;
   absl::Status find_newest_step();
-  std::vector<CheckpointRecord> records_with(const NewCheckpoint& checkpoint) const;
+  void warn_if_another_step(const Run& run, const std::string& name) const;
+  std::vector<CheckpointRecord> unrecorded_beyond(const Run& run,
+                                                  std::optional<int64_t> step) const;
+  std::vector<CheckpointRecord> records_with(const PreparedSave& save,
+                                             const SaveFacts& facts) const;
   Retained retain_whole(std::vector<CheckpointRecord> records, double last_preserved);
   double last_preserved(const Run& run) const;
-  absl::Status apply(const Run& run, Change change);
+  absl::Status apply(const Run& run, Change change, WrittenCheckpoint* written);
 
   RunDirectory directory_;
   std::string stem_;
   StoreOptions options_;
-  // None while the directory is lost to another Saver.
-  std::optional<Claim> claim_;
+  std::unique_ptr<Committer> committer_;
   // The directory changed hands or places, and nothing has been restored or committed since.
   bool displaced_ = false;
-  bool ancestors_synced_ = false;
   double opened_at_ = 0;
 
   // Where the run stands, once a restore, a save or a look at the directory has told.
@@ -108,12 +126,9 @@ class Store {
   };
   std::optional<Position> position_;
 
+  // Checkpoints that a resume passed over, until a commit has recorded them as abandoned.
   absl::flat_hash_set<std::string> damaged_;
   HealthCache health_;
-  // From prepare() to commit().
-  Run run_;
-  // After a failure the visible state file may not be the durable one.
-  bool last_commit_failed_ = false;
   bool warned_of_ledger_ = false;
 };
 

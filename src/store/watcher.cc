@@ -7,7 +7,8 @@
 #include "base/text.h"
 #include "io/files.h"
 #include "io/path.h"
-#include "locate/find.h"
+#include "locate/directory_contents.h"
+#include "locate/find_latest.h"
 
 namespace tfckpt {
 namespace {

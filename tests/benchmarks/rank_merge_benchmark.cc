@@ -10,9 +10,9 @@
 #include <chrono>
 #include <cstdio>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include "io/files.h"
 #include "saver/context.h"
 #include "saver/ranks/rank_messages.h"
 #include "saver/ranks/rank_plan.h"
@@ -30,12 +30,12 @@ struct Simulated {
   std::vector<std::string> parts;
 };
 
-absl::StatusOr<Simulated> simulate(SaverContext& context, const std::string& name, int ranks) {
+absl::StatusOr<Simulated> simulate(SaverContext& context, const PreparedSave& save, int ranks) {
   Simulated messages;
   for (int rank = 0; rank < ranks; ++rank) {
     std::vector<TensorView> views(kTensors);
     Part part;
-    part.shards = {temporary_path(context.directory.path_of(name) + ".data")};
+    part.shards = {context.directory.path_of(save.data_files[static_cast<size_t>(rank)])};
     TFCKPT_RETURN_IF_ERROR(context.directory.fs->create(part.shards[0]).status());
     for (size_t i = 0; i < views.size(); ++i) {
       TensorView& view = views[i];
@@ -45,26 +45,40 @@ absl::StatusOr<Simulated> simulate(SaverContext& context, const std::string& nam
       view.box = Box::part(view.shape, 0, rank, ranks);
       part.pieces.push_back({view.name, view.dtype, view.shape, view.box, 0, i << 16, 1 << 16, 1});
     }
-    TFCKPT_ASSIGN_OR_RETURN(messages.manifests.emplace_back(), encode_manifest(name, views, false));
-    messages.parts.push_back(encode_part(part));
+    TFCKPT_ASSIGN_OR_RETURN(const Manifest manifest, make_manifest(save.name, views, false));
+    messages.manifests.push_back(encode_message(manifest));
+    messages.parts.push_back(encode_message(part));
   }
   return messages;
+}
+
+template <typename Message>
+absl::StatusOr<std::vector<Message>> decode_all(std::vector<std::string>& messages) {
+  std::vector<Message> decoded;
+  for (std::string& message : messages) {
+    TFCKPT_ASSIGN_OR_RETURN(decoded.emplace_back(),
+                            decode_message<Message>(std::exchange(message, {})));
+  }
+  return decoded;
 }
 
 // Seconds to plan, and to merge and commit.
 absl::StatusOr<std::array<double, 2>> time_save(SaverContext& context, int64_t step, int ranks) {
   using Clock = std::chrono::steady_clock;
-  NewCheckpoint checkpoint;
-  checkpoint.name = context.name_of(step);
-  checkpoint.step = step;
-  TFCKPT_RETURN_IF_ERROR(context.store->prepare(checkpoint.name).status());
-  TFCKPT_ASSIGN_OR_RETURN(Simulated messages, simulate(context, checkpoint.name, ranks));
+  TFCKPT_ASSIGN_OR_RETURN(const PreparedSave save,
+                          context.store->prepare(context.name_of(step), ranks));
+  TFCKPT_ASSIGN_OR_RETURN(Simulated messages, simulate(context, save, ranks));
 
   const Clock::time_point start = Clock::now();
-  TFCKPT_RETURN_IF_ERROR(plan_ranks(messages.manifests).status());
+  {
+    TFCKPT_ASSIGN_OR_RETURN(const auto manifests, decode_all<Manifest>(messages.manifests));
+    TFCKPT_RETURN_IF_ERROR(plan_writes(manifests).status());
+  }
   const Clock::time_point planned = Clock::now();
-  TFCKPT_ASSIGN_OR_RETURN(checkpoint.part, merge_parts(messages.parts, context.directory.path));
-  TFCKPT_RETURN_IF_ERROR(context.store->commit(std::move(checkpoint)));
+  TFCKPT_ASSIGN_OR_RETURN(auto parts, decode_all<Part>(messages.parts));
+  TFCKPT_RETURN_IF_ERROR(context.store->commit(
+      save, {step, {}, false},
+      {merge_parts(std::move(parts), context.directory.path), save.shard_count, {}}));
   return std::array{std::chrono::duration<double>(planned - start).count(),
                     std::chrono::duration<double>(Clock::now() - planned).count()};
 }

@@ -32,8 +32,9 @@ class FrozenTest : public BundleTest {
     EXPECT_TRUE(std::is_sorted(reports.begin(), reports.end()) && reports.back() == part.bytes);
     const bool linked = part.bytes_written == head_.size();
     EXPECT_TRUE(linked || part.bytes_written == part.bytes);
+    const auto shards = static_cast<int>(part.shards.size());
     TFCKPT_ASSIGN_OR_RETURN(
-        auto bundle, internal::StagedBundle::stage(*fs_, options_.prefix, std::move(part), {}));
+        auto bundle, internal::StagedBundle::stage(*fs_, options_.prefix, std::move(part), shards));
     TFCKPT_RETURN_IF_ERROR(bundle.publish());
 
     fs_->clear_faults();

@@ -22,10 +22,11 @@ tfckpt_test(faults_people LIBRARIES tfckpt_fault_support LABELS core SOURCES
   changed_job_test.cc
   damaged_files_test.cc
   moved_folder_test.cc
+  one_latest_test.cc
   resuming_test.cc
 )
 
-set(have_long_forms faults)
+set(have_long_forms faults faults_people)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   tfckpt_test(faults_system LIBRARIES tfckpt_fault_support LABELS core SOURCES
     kill_test.cc

@@ -1,4 +1,4 @@
-# Of src/bundle: finding checkpoints, V1, object graphs and SavedModels.
+# Finding checkpoints, V1, object graphs and SavedModels.
 tfckpt_test(find
   SOURCES
     file_names_test.cc

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "find/run_folder.h"
-#include "locate/find.h"
+#include "locate/directory_contents.h"
 
 namespace tfckpt::test {
 namespace {

@@ -17,9 +17,9 @@ std::vector<std::string> ledger_seeds() {
   const std::string settled = sample_run()->get(kSampleLedger).value_or("");
   absl::StatusOr<internal::Ledger> ledger = internal::decode_ledger(settled);
   require_ok(ledger.status());
-  ledger->witness = ".tfckpt-checkpoint.state.tfckpt-tmp-0123456789abcdef";
-  ledger->if_committed = ledger->book;
-  ledger->if_committed.doomed = {"m-2", "m-4", "n-1"};
+  ledger->pending_state = ".tfckpt-checkpoint.state.tfckpt-tmp-0123456789abcdef";
+  ledger->if_committed = ledger->inventory;
+  ledger->if_committed.to_delete = {"m-2", "m-4", "n-1"};
   ledger->if_committed.replaced = {"m-3"};
   return {settled, internal::encode_ledger(*ledger)};
 }

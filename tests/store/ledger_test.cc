@@ -20,7 +20,7 @@ std::string with_next_version(std::string bytes) {
 
 TEST(LedgerTest, AnyChangedByteIsDamage) {
   internal::Ledger ledger;
-  ledger.book.records.emplace_back().name = "m-1";
+  ledger.inventory.records.emplace_back().name = "m-1";
   const std::string bytes = encode_ledger(ledger);
   ASSERT_OK(decode_ledger(bytes));
   for (size_t i = 0; i < bytes.size(); ++i) {
@@ -31,9 +31,9 @@ TEST(LedgerTest, AnyChangedByteIsDamage) {
   }
 }
 
-TEST(LedgerTest, CannotDoomAnythingOutsideItsDirectory) {
+TEST(LedgerTest, CannotDeleteAnythingOutsideItsDirectory) {
   internal::Ledger ledger;
-  ledger.book.doomed = {"../other/m-1"};
+  ledger.inventory.to_delete = {"../other/m-1"};
   EXPECT_ERROR(decode_ledger(encode_ledger(ledger)), kDataLoss, "outside");
 }
 

@@ -46,7 +46,7 @@ TEST(RetentionTest, AShorterListTakesEffectAtOnce) {
   run.policy.max_to_keep = 1;
   run.save(5);
   EXPECT_EQ(run.kept(), "m-5 ");
-  EXPECT_EQ(run.state.doomed.size(), 4U);
+  EXPECT_EQ(run.state.to_delete.size(), 4U);
 }
 
 TEST(RetentionTest, NanIsNeverBestAndTheEarlierOfEqualsIs) {

@@ -198,7 +198,7 @@ absl::StatusOr<std::optional<LinkedShard>> link_frozen_shard(
   absl::Status status = comparison.compare(options.transfer, progress);
   TFCKPT_RETURN_IF_ERROR(comparison.copier_failure());
   if (status.ok()) {
-    LinkedShard linked{temporary_path(options.prefix + ".data"), comparison.pieces()};
+    LinkedShard linked{options.data_file(0), comparison.pieces()};
     status = link_same_file(fs, comparison.shard(), linked.path);
     if (status.ok()) return linked;
   }

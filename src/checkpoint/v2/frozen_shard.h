@@ -15,7 +15,7 @@
 namespace tfckpt::internal {
 
 struct LinkedShard {
-  // A temporary name, which the caller now owns.
+  // The first of PartOptions::data_files, which the caller now owns.
   std::string path;
   // One for each view.
   std::vector<Piece> pieces;

@@ -5,9 +5,18 @@
 #include "checkpoint/v2/frozen_shard.h"
 #include "checkpoint/v2/part_writer.h"
 #include "format/bundle/bundle_index.h"
+#include "io/files.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
+
+std::string temporary_data_path(const std::string& prefix) {
+  return temporary_path(prefix + ".data");
+}
+
+std::string PartOptions::data_file(size_t shard) const {
+  return shard < data_files.size() ? data_files[shard] : temporary_data_path(prefix);
+}
 
 absl::StatusOr<Part> write_part(FileSystem& fs, absl::Span<const TensorView> views,
                                 const PartOptions& options) {

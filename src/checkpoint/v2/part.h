@@ -1,5 +1,5 @@
-// The plan and transfer stages of a save: one process's tensors become synced data
-// files under temporary names. publish.h turns one or more parts into a checkpoint.
+// The transfer stage of a save. One process's tensors become a part: synced data files that no
+// index names yet. publish/staged_bundle.h turns one or more parts into a checkpoint.
 
 #ifndef TFCKPT_CHECKPOINT_V2_PART_H_
 #define TFCKPT_CHECKPOINT_V2_PART_H_
@@ -33,7 +33,7 @@ struct Piece {
 };
 
 struct Part {
-  // Paths of data files, each from temporary_path(prefix + ".data").
+  // Where the data files were written.
   std::vector<std::string> shards;
   std::vector<Piece> pieces;
   uint64_t bytes = 0;
@@ -47,7 +47,20 @@ struct PartOptions {
   std::string previous_prefix;
   size_t alignment = 1;
   TransferOptions transfer;
+  // Where to write the data files, in order. Those that it does not cover get temporary names.
+  std::vector<std::string> data_files;
+
+  std::string data_file(size_t shard) const;
 };
+
+// A new temporary name for a data file of `prefix`.
+std::string temporary_data_path(const std::string& prefix);
+
+// How many data files write_part() makes: one for frozen views, one for the others, and at least
+// one.
+inline int data_files_for(bool has_frozen, bool has_others) {
+  return has_frozen && has_others ? 2 : 1;
+}
 
 // Stores the views, which have passed check_view(), in the order given; frozen ones
 // go first, into a shard of their own. Within a shard the work starts in ascending

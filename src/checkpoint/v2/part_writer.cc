@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "checkpoint/v2/copier_bytes.h"
 #include "format/bundle/string_coding.h"
-#include "io/files.h"
 #include "tensor/strided_copy.h"
 #include "tensor/views.h"
 #include "tfckpt/status_macros.h"
@@ -89,7 +88,7 @@ PartWriter::~PartWriter() {
 
 absl::Status PartWriter::ensure_shard() {
   if (shard_) return absl::OkStatus();
-  std::string path = temporary_path(options_.prefix + ".data");
+  std::string path = options_.data_file(shard_count());
   TFCKPT_ASSIGN_OR_RETURN(auto file, fs_.create(path));
   part_.shards.push_back(std::move(path));
   shard_.emplace(std::move(file), options_.transfer);

@@ -35,6 +35,9 @@ class PartWriter {
   PartWriter& operator=(const PartWriter&) = delete;
   ~PartWriter();
 
+  // How many data files it has begun.
+  size_t shard_count() const { return part_.shards.size(); }
+
   // The size of the data file that is open; 0 if none is.
   uint64_t shard_size() const { return shard_ ? shard_->size() : 0; }
 

@@ -14,8 +14,8 @@ namespace {
 constexpr std::string_view kLedgerMagic = "tfckpt ledger\n";
 constexpr size_t kLedgerWord = sizeof(uint32_t);
 
-void book_to_wire(const Book& book, ledger_wire::Book& wire) {
-  for (const CheckpointRecord& record : book.records) {
+void inventory_to_wire(const Inventory& inventory, ledger_wire::Inventory& wire) {
+  for (const CheckpointRecord& record : inventory.records) {
     ledger_wire::Record& out = *wire.add_records();
     out.set_name(record.name);
     if (record.step) out.set_step(*record.step);
@@ -31,15 +31,15 @@ void book_to_wire(const Book& book, ledger_wire::Book& wire) {
     out.set_abandoned(record.abandoned);
     for (const std::string& rule : record.best_for) out.add_best_for(rule);
   }
-  wire.set_head(book.head);
-  for (const std::string& name : book.doomed) wire.add_doomed(name);
-  for (const std::string& name : book.replaced) wire.add_replaced(name);
+  wire.set_latest(inventory.latest);
+  for (const std::string& name : inventory.to_delete) wire.add_to_delete(name);
+  for (const std::string& name : inventory.replaced) wire.add_replaced(name);
 }
 
-Book book_from_wire(const ledger_wire::Book& wire) {
-  Book book;
+Inventory inventory_from_wire(const ledger_wire::Inventory& wire) {
+  Inventory inventory;
   for (const ledger_wire::Record& in : wire.records()) {
-    CheckpointRecord& record = book.records.emplace_back();
+    CheckpointRecord& record = inventory.records.emplace_back();
     record.name = in.name();
     if (in.known_step_case() == ledger_wire::Record::kStep) record.step = in.step();
     record.timestamp = std::isfinite(in.timestamp()) ? in.timestamp() : 0;
@@ -50,31 +50,31 @@ Book book_from_wire(const ledger_wire::Book& wire) {
     record.abandoned = in.abandoned();
     record.best_for.assign(in.best_for().begin(), in.best_for().end());
   }
-  book.head = wire.head();
-  book.doomed.assign(wire.doomed().begin(), wire.doomed().end());
-  book.replaced.assign(wire.replaced().begin(), wire.replaced().end());
-  return book;
+  inventory.latest = wire.latest();
+  inventory.to_delete.assign(wire.to_delete().begin(), wire.to_delete().end());
+  inventory.replaced.assign(wire.replaced().begin(), wire.replaced().end());
+  return inventory;
 }
 
 // These names lead to deletions, so none may lead out of the directory.
-bool has_only_base_names(const Book& book) {
+bool has_only_base_names(const Inventory& inventory) {
   const auto is_base = [](const std::string& name) {
     return !name.empty() && name.find_first_of(std::string_view("/\0", 2)) == std::string::npos;
   };
-  return std::all_of(book.records.begin(), book.records.end(),
+  return std::all_of(inventory.records.begin(), inventory.records.end(),
                      [&](const CheckpointRecord& record) { return is_base(record.name); }) &&
-         std::all_of(book.doomed.begin(), book.doomed.end(), is_base) &&
-         std::all_of(book.replaced.begin(), book.replaced.end(), is_base);
+         std::all_of(inventory.to_delete.begin(), inventory.to_delete.end(), is_base) &&
+         std::all_of(inventory.replaced.begin(), inventory.replaced.end(), is_base);
 }
 
 }  // namespace
 
 std::string encode_ledger(const Ledger& ledger) {
   ledger_wire::Ledger wire;
-  book_to_wire(ledger.book, *wire.mutable_book());
-  if (!ledger.witness.empty()) {
-    wire.set_witness(ledger.witness);
-    book_to_wire(ledger.if_committed, *wire.mutable_if_committed());
+  inventory_to_wire(ledger.inventory, *wire.mutable_inventory());
+  if (!ledger.pending_state.empty()) {
+    wire.set_pending_state(ledger.pending_state);
+    inventory_to_wire(ledger.if_committed, *wire.mutable_if_committed());
   }
   std::string bytes(kLedgerMagic);
   wire::put_fixed<uint32_t>(bytes, kLedgerVersion);
@@ -103,8 +103,9 @@ absl::StatusOr<Ledger> decode_ledger(std::string_view bytes) {
   if (!wire.ParseFromArray(body.data(), static_cast<int>(body.size()))) {
     return absl::DataLossError("its content does not parse");
   }
-  Ledger ledger{book_from_wire(wire.book()), wire.witness(), book_from_wire(wire.if_committed())};
-  if (!has_only_base_names(ledger.book) || !has_only_base_names(ledger.if_committed)) {
+  Ledger ledger{inventory_from_wire(wire.inventory()), wire.pending_state(),
+                inventory_from_wire(wire.if_committed())};
+  if (!has_only_base_names(ledger.inventory) || !has_only_base_names(ledger.if_committed)) {
     return absl::DataLossError("it names a path outside its directory");
   }
   return ledger;

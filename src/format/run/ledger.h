@@ -40,24 +40,25 @@ struct CheckpointRecord {
   std::vector<std::string> best_for;
 };
 
-// The run as of one commit.
-struct Book {
+// The checkpoints of a run as of one commit.
+struct Inventory {
   // In commit order.
   std::vector<CheckpointRecord> records;
   // What the state file named as the newest.
-  std::string head;
-  // Checkpoints that are still to be deleted.
-  std::vector<std::string> doomed;
-  // Checkpoints that may have data files beside those that their index names.
+  std::string latest;
+  // Checkpoints that retention has given up, or whose save never committed, and whose files may
+  // still be there.
+  std::vector<std::string> to_delete;
+  // Checkpoints that were saved over, and may have data files that their index does not name.
   std::vector<std::string> replaced;
 };
 
 struct Ledger {
-  Book book;
-  // While a commit is under way: the name of the temporary file that becomes the state
-  // file. `book` holds as long as that file exists, and `if_committed` afterwards.
-  std::string witness;
-  Book if_committed;
+  Inventory inventory;
+  // While a commit is under way: the name of the temporary file that becomes the state file.
+  // `inventory` holds as long as that file exists, and `if_committed` afterwards.
+  std::string pending_state;
+  Inventory if_committed;
 };
 
 std::string encode_ledger(const Ledger& ledger);

@@ -1,6 +1,7 @@
 #include "saver/ranks/rank_messages.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "base/crc32c.h"
@@ -13,22 +14,18 @@
 namespace tfckpt::internal {
 namespace {
 
-absl::Status garbled_message() {
-  return absl::InternalError(
-      "a message from another rank does not parse; all ranks must make the "
-      "same calls, with the same version of tfckpt");
-}
-
-// `Described` is a TensorView or a Piece.
-template <typename Described>
-void tensor_to_wire(const Described& tensor, ranks_wire::Tensor& wire) {
-  wire.set_name(tensor.name);
-  wire.set_dtype(static_cast<int>(tensor.dtype));
-  wire.mutable_shape()->Add(tensor.shape.begin(), tensor.shape.end());
-  if (!tensor.box) return;
+void piece_to_wire(const Piece& piece, ranks_wire::Tensor& wire) {
+  wire.set_name(piece.name);
+  wire.set_dtype(static_cast<int>(piece.dtype));
+  wire.mutable_shape()->Add(piece.shape.begin(), piece.shape.end());
+  wire.set_shard(piece.shard);
+  wire.set_offset(piece.offset);
+  wire.set_size(piece.size);
+  wire.set_crc(piece.masked_crc);
+  if (!piece.box) return;
   wire.set_sliced(true);
-  wire.mutable_box_start()->Add(tensor.box->start.begin(), tensor.box->start.end());
-  wire.mutable_box_shape()->Add(tensor.box->shape.begin(), tensor.box->shape.end());
+  wire.mutable_box_start()->Add(piece.box->start.begin(), piece.box->start.end());
+  wire.mutable_box_shape()->Add(piece.box->shape.begin(), piece.box->shape.end());
 }
 
 Piece piece_from_wire(ranks_wire::Tensor& wire) {
@@ -66,82 +63,169 @@ absl::StatusOr<uint32_t> checksum_values(const TensorView& view) {
   return crc;
 }
 
-}  // namespace
+// Each from_wire() says whether the message is of its kind.
 
-absl::StatusOr<std::string> encode_manifest(const std::string& checkpoint,
-                                            absl::Span<const TensorView> views,
-                                            bool check_replicas) {
-  ranks_wire::Manifest wire;
-  wire.set_checkpoint(checkpoint);
-  wire.set_check_replicas(check_replicas);
-  for (const TensorView& view : views) {
-    ranks_wire::Tensor& tensor = *wire.add_tensors();
-    tensor_to_wire(view, tensor);
-    tensor.set_size(byte_size(view));
-    tensor.set_frozen(view.frozen);
-    if (check_replicas || holds_strings(view.dtype)) {
-      TFCKPT_ASSIGN_OR_RETURN(const uint32_t crc, checksum_values(view));
-      tensor.set_crc(crc);
-    }
-  }
-  return wire.SerializeAsString();
+void to_wire(Nothing /*nothing*/, ranks_wire::Message& wire) { wire.set_nothing(true); }
+
+bool from_wire(ranks_wire::Message& wire, Nothing& /*nothing*/) {
+  return wire.kind_case() == ranks_wire::Message::kNothing;
 }
 
-absl::StatusOr<Manifest> decode_manifest(const std::string& bytes) {
-  ranks_wire::Manifest wire;
-  if (!wire.ParseFromString(bytes)) return garbled_message();
-  Manifest manifest{wire.checkpoint(), wire.check_replicas(), {}};
-  manifest.claims.reserve(static_cast<size_t>(wire.tensors_size()));
-  for (ranks_wire::Tensor& tensor : *wire.mutable_tensors()) {
-    manifest.claims.push_back({piece_from_wire(tensor), tensor.frozen()});
+void to_wire(const std::string& name, ranks_wire::Message& wire) { wire.set_name(name); }
+
+bool from_wire(ranks_wire::Message& wire, std::string& name) {
+  name = wire.name();
+  return wire.kind_case() == ranks_wire::Message::kName;
+}
+
+void to_wire(const Names& names, ranks_wire::Message& wire) {
+  ranks_wire::Names& out = *wire.mutable_names();
+  for (const std::string& name : names) out.add_names(name);
+}
+
+bool from_wire(ranks_wire::Message& wire, Names& names) {
+  names.assign(wire.names().names().begin(), wire.names().names().end());
+  return wire.has_names();
+}
+
+void to_wire(const Manifest& manifest, ranks_wire::Message& wire) {
+  ranks_wire::Manifest& out = *wire.mutable_manifest();
+  out.set_checkpoint(manifest.checkpoint);
+  out.set_check_replicas(manifest.check_replicas);
+  for (const Manifest::Entry& entry : manifest.entries) {
+    ranks_wire::Tensor& tensor = *out.add_tensors();
+    piece_to_wire(entry.piece, tensor);
+    tensor.set_frozen(entry.frozen);
+  }
+}
+
+bool from_wire(ranks_wire::Message& wire, Manifest& manifest) {
+  if (!wire.has_manifest()) return false;
+  ranks_wire::Manifest& in = *wire.mutable_manifest();
+  manifest = {in.checkpoint(), in.check_replicas(), {}};
+  manifest.entries.reserve(static_cast<size_t>(in.tensors_size()));
+  for (ranks_wire::Tensor& tensor : *in.mutable_tensors()) {
+    manifest.entries.push_back({piece_from_wire(tensor), tensor.frozen()});
+  }
+  return true;
+}
+
+void to_wire(const WritePlan& plan, ranks_wire::Message& wire) {
+  ranks_wire::WritePlan& out = *wire.mutable_write_plan();
+  for (const Assignment& assignment : plan) {
+    ranks_wire::Assignment& rank = *out.add_ranks();
+    rank.set_writes(assignment.writes);
+    rank.set_first_data_file(assignment.first_data_file);
+    rank.set_data_files(assignment.data_files);
+  }
+}
+
+bool from_wire(ranks_wire::Message& wire, WritePlan& plan) {
+  for (const ranks_wire::Assignment& rank : wire.write_plan().ranks()) {
+    plan.push_back({rank.writes(), rank.first_data_file(), rank.data_files()});
+  }
+  return wire.has_write_plan();
+}
+
+void to_wire(const WriteTargets& targets, ranks_wire::Message& wire) {
+  ranks_wire::WriteTargets& out = *wire.mutable_write_targets();
+  for (const std::string& file : targets.data_files) out.add_data_files(file);
+  out.set_previous(targets.previous);
+}
+
+bool from_wire(ranks_wire::Message& wire, WriteTargets& targets) {
+  const ranks_wire::WriteTargets& in = wire.write_targets();
+  targets = {{in.data_files().begin(), in.data_files().end()}, in.previous()};
+  return wire.has_write_targets();
+}
+
+void to_wire(const Part& part, ranks_wire::Message& wire) {
+  ranks_wire::Part& out = *wire.mutable_part();
+  for (const std::string& shard : part.shards) out.add_shards(base_name(shard));
+  for (const Piece& piece : part.pieces) piece_to_wire(piece, *out.add_tensors());
+  out.set_bytes(part.bytes);
+  out.set_bytes_written(part.bytes_written);
+}
+
+bool from_wire(ranks_wire::Message& wire, Part& part) {
+  if (!wire.has_part()) return false;
+  ranks_wire::Part& in = *wire.mutable_part();
+  part = {{in.shards().begin(), in.shards().end()}, {}, in.bytes(), in.bytes_written()};
+  part.pieces.reserve(static_cast<size_t>(in.tensors_size()));
+  for (ranks_wire::Tensor& tensor : *in.mutable_tensors())
+    part.pieces.push_back(piece_from_wire(tensor));
+  return true;
+}
+
+void to_wire(const Totals& totals, ranks_wire::Message& wire) {
+  wire.mutable_totals()->set_bytes(totals.bytes);
+  wire.mutable_totals()->set_bytes_written(totals.bytes_written);
+}
+
+bool from_wire(ranks_wire::Message& wire, Totals& totals) {
+  totals = {wire.totals().bytes(), wire.totals().bytes_written()};
+  return wire.has_totals();
+}
+
+}  // namespace
+
+absl::StatusOr<Manifest> make_manifest(const std::string& checkpoint,
+                                       absl::Span<const TensorView> views, bool check_replicas) {
+  Manifest manifest{checkpoint, check_replicas, {}};
+  manifest.entries.reserve(views.size());
+  for (const TensorView& view : views) {
+    Piece piece{view.name, view.dtype, view.shape, view.box};
+    piece.size = byte_size(view);
+    if (check_replicas || holds_strings(view.dtype)) {
+      TFCKPT_ASSIGN_OR_RETURN(piece.masked_crc, checksum_values(view));
+    }
+    manifest.entries.push_back({std::move(piece), view.frozen});
   }
   return manifest;
 }
 
-std::string encode_part(const Part& part) {
-  ranks_wire::Part wire;
-  for (const std::string& shard : part.shards) wire.add_shards(base_name(shard));
-  for (const Piece& piece : part.pieces) {
-    ranks_wire::Tensor& tensor = *wire.add_tensors();
-    tensor_to_wire(piece, tensor);
-    tensor.set_shard(piece.shard);
-    tensor.set_offset(piece.offset);
-    tensor.set_size(piece.size);
-    tensor.set_crc(piece.masked_crc);
-  }
-  wire.set_bytes(part.bytes);
-  wire.set_bytes_written(part.bytes_written);
-  return wire.SerializeAsString();
-}
-
-absl::StatusOr<Part> merge_parts(std::vector<std::string>& messages, const std::string& directory) {
+Part merge_parts(std::vector<Part> parts, const std::string& directory) {
   Part merged;
-  ranks_wire::Part wire;
-  for (std::string& message : messages) {
-    if (!wire.ParseFromString(std::exchange(message, {}))) return garbled_message();
-    const auto first_shard = static_cast<int>(merged.shards.size());
-    for (const std::string& shard : wire.shards())
-      merged.shards.push_back(join_path(directory, shard));
-    for (ranks_wire::Tensor& tensor : *wire.mutable_tensors()) {
-      merged.pieces.push_back(piece_from_wire(tensor));
-      merged.pieces.back().shard += first_shard;
-    }
-    merged.bytes += wire.bytes();
-    merged.bytes_written += wire.bytes_written();
+  for (Part& next : parts) {
+    Part part = std::move(next);  // Freed as the merged one grows.
+    for (Piece& piece : part.pieces) piece.shard += static_cast<int>(merged.shards.size());
+    if (merged.pieces.empty()) merged.pieces.swap(part.pieces);
+    std::move(part.pieces.begin(), part.pieces.end(), std::back_inserter(merged.pieces));
+    for (const std::string& shard : part.shards)
+      merged.shards.push_back(join_path(directory, base_name(shard)));
+    merged.bytes += part.bytes;
+    merged.bytes_written += part.bytes_written;
   }
   return merged;
 }
 
-std::string encode_strings(const std::vector<std::string>& items) {
-  ranks_wire::Strings wire;
-  for (const std::string& item : items) wire.add_items(item);
+template <typename Message>
+std::string encode_message(const Message& message) {
+  ranks_wire::Message wire;
+  to_wire(message, wire);
   return wire.SerializeAsString();
 }
 
-absl::StatusOr<std::vector<std::string>> decode_strings(const std::string& bytes) {
-  ranks_wire::Strings wire;
-  if (!wire.ParseFromString(bytes)) return garbled_message();
-  return std::vector<std::string>(wire.items().begin(), wire.items().end());
+template <typename Message>
+absl::StatusOr<Message> decode_message(const std::string& bytes) {
+  ranks_wire::Message wire;
+  if (Message message; wire.ParseFromString(bytes) && from_wire(wire, message)) return message;
+  return absl::InternalError(
+      "a message from another rank is not the one expected; all ranks must make the same calls, "
+      "with the same version of tfckpt");
 }
+
+#define TFCKPT_RANK_MESSAGE(Message)                   \
+  template std::string encode_message(const Message&); \
+  template absl::StatusOr<Message> decode_message(const std::string&)
+TFCKPT_RANK_MESSAGE(Nothing);
+TFCKPT_RANK_MESSAGE(std::string);
+TFCKPT_RANK_MESSAGE(Names);
+TFCKPT_RANK_MESSAGE(Manifest);
+TFCKPT_RANK_MESSAGE(WritePlan);
+TFCKPT_RANK_MESSAGE(WriteTargets);
+TFCKPT_RANK_MESSAGE(Part);
+TFCKPT_RANK_MESSAGE(Totals);
+#undef TFCKPT_RANK_MESSAGE
 
 }  // namespace tfckpt::internal

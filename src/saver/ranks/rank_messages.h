@@ -1,8 +1,9 @@
-// The metadata that travels between ranks.
+// What the ranks tell each other. Tensors' values never travel, only what is said of them.
 
 #ifndef TFCKPT_SAVER_RANKS_RANK_MESSAGES_H_
 #define TFCKPT_SAVER_RANKS_RANK_MESSAGES_H_
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -13,33 +14,65 @@
 
 namespace tfckpt::internal {
 
+struct Nothing {};
+
+// Of tensors, or of checkpoints.
+using Names = std::vector<std::string>;
+
 // What one rank is about to save.
 struct Manifest {
-  struct Claim {
+  struct Entry {
     // With no place yet. Its checksum is of the values in memory, and is set only for strings,
     // or with `check_replicas`.
     Piece piece;
     bool frozen = false;
   };
-
   std::string checkpoint;
   bool check_replicas = false;
-  std::vector<Claim> claims;
+  std::vector<Entry> entries;
 };
 
-absl::StatusOr<std::string> encode_manifest(const std::string& checkpoint,
-                                            absl::Span<const TensorView> views,
-                                            bool check_replicas);
-absl::StatusOr<Manifest> decode_manifest(const std::string& bytes);
+absl::StatusOr<Manifest> make_manifest(const std::string& checkpoint,
+                                       absl::Span<const TensorView> views, bool check_replicas);
 
-// Shards go by their base names, since ranks may mount the directory in different places.
-std::string encode_part(const Part& part);
+// One rank's share of a save.
+struct Assignment {
+  // A bit for each entry of its manifest: whether it writes that one.
+  std::string writes;
+  // Which of the checkpoint's data files are its own.
+  int first_data_file = 0;
+  int data_files = 0;
 
-// All the ranks' parts as one, with their shards in `directory`. Consumes the messages.
-absl::StatusOr<Part> merge_parts(std::vector<std::string>& messages, const std::string& directory);
+  bool includes(size_t entry) const {
+    return entry / 8 < writes.size() && (writes[entry / 8] >> (entry % 8) & 1) != 0;
+  }
+};
 
-std::string encode_strings(const std::vector<std::string>& items);
-absl::StatusOr<std::vector<std::string>> decode_strings(const std::string& bytes);
+// By rank.
+using WritePlan = std::vector<Assignment>;
+
+// Where the data goes; see PreparedSave. Files go by their base names, here and in a Part, since
+// ranks may mount the directory in different places.
+struct WriteTargets {
+  std::vector<std::string> data_files;
+  std::string previous;
+};
+
+// Of all ranks together; see TransferStats.
+struct Totals {
+  uint64_t bytes = 0;
+  uint64_t bytes_written = 0;
+};
+
+// All the ranks' parts as one, with their data files in `directory`.
+Part merge_parts(std::vector<Part> parts, const std::string& directory);
+
+// `Message` is Nothing, std::string, Names, Manifest, WritePlan, WriteTargets, Part or Totals.
+// Decoding fails if the bytes are of another kind.
+template <typename Message>
+std::string encode_message(const Message& message);
+template <typename Message>
+absl::StatusOr<Message> decode_message(const std::string& bytes);
 
 }  // namespace tfckpt::internal
 

@@ -6,7 +6,6 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "base/text.h"
-#include "saver/ranks/rank_messages.h"
 #include "tensor/boxes.h"
 #include "tensor/views.h"
 #include "tfckpt/status_macros.h"
@@ -17,9 +16,9 @@ namespace {
 struct Holder {
   size_t rank;
   size_t index;
-  const Manifest::Claim* claim;
+  const Manifest::Entry* entry;
 
-  const Piece& piece() const { return claim->piece; }
+  const Piece& piece() const { return entry->piece; }
 };
 
 // Ranks that hold the same elements, of which one writes them.
@@ -114,21 +113,27 @@ absl::Status split_into_parts(std::vector<Holder>& holders, bool check_replicas,
 // What has one holder is placed first, then the rest from the largest down, each with the
 // holder that has least so far. Frozen parts are balanced apart, so that they stay with one
 // rank from save to save and can be linked.
-void assign_writers(std::vector<Replicas>& parts, std::vector<std::string>& bits) {
+void assign_writers(std::vector<Replicas>& parts, WritePlan& plan) {
   const auto shared = std::stable_partition(parts.begin(), parts.end(),
                                             [](Replicas part) { return part.size() == 1; });
   std::stable_sort(shared, parts.end(),
                    [](Replicas a, Replicas b) { return a[0].piece().size > b[0].piece().size; });
-  std::vector<uint64_t> frozen_loads(bits.size());
-  std::vector<uint64_t> other_loads(bits.size());
+  std::vector<uint64_t> frozen_loads(plan.size());
+  std::vector<uint64_t> other_loads(plan.size());
   for (const Replicas part : parts) {
-    std::vector<uint64_t>& loads = part[0].claim->frozen ? frozen_loads : other_loads;
+    const std::vector<uint64_t>& loads = part[0].entry->frozen ? frozen_loads : other_loads;
     const Holder& writer = *std::min_element(
         part.begin(), part.end(),
         [&](const Holder& a, const Holder& b) { return loads[a.rank] < loads[b.rank]; });
-    loads[writer.rank] += writer.piece().size + 1;
-    char& byte = bits[writer.rank][writer.index / 8];
+    // Ranks need not agree on what is frozen, and the writer's own mark decides its data file.
+    (writer.entry->frozen ? frozen_loads : other_loads)[writer.rank] += writer.piece().size + 1;
+    char& byte = plan[writer.rank].writes[writer.index / 8];
     byte = static_cast<char>(byte | 1 << (writer.index % 8));
+  }
+  for (size_t rank = 0; rank < plan.size(); ++rank) {
+    plan[rank].data_files = data_files_for(frozen_loads[rank] > 0, other_loads[rank] > 0);
+    if (rank > 0)
+      plan[rank].first_data_file = plan[rank - 1].first_data_file + plan[rank - 1].data_files;
   }
 }
 
@@ -147,20 +152,18 @@ absl::Status check_same_save(const Manifest& first, const Manifest& other, size_
 
 }  // namespace
 
-absl::StatusOr<std::vector<std::string>> plan_ranks(std::vector<std::string>& manifests) {
-  std::vector<Manifest> ranks(manifests.size());
-  std::vector<std::string> bits(manifests.size());
+absl::StatusOr<WritePlan> plan_writes(const std::vector<Manifest>& ranks) {
+  WritePlan plan(ranks.size());
   std::vector<std::vector<Holder>> tensors;
   absl::flat_hash_map<absl::string_view, size_t> tensor_of;
   for (size_t rank = 0; rank < ranks.size(); ++rank) {
-    TFCKPT_ASSIGN_OR_RETURN(ranks[rank], decode_manifest(std::exchange(manifests[rank], {})));
     TFCKPT_RETURN_IF_ERROR(check_same_save(ranks[0], ranks[rank], rank));
-    const std::vector<Manifest::Claim>& claims = ranks[rank].claims;
-    bits[rank].resize((claims.size() + 7) / 8);
-    for (size_t index = 0; index < claims.size(); ++index) {
-      const auto [entry, is_new] = tensor_of.emplace(claims[index].piece.name, tensors.size());
+    const std::vector<Manifest::Entry>& entries = ranks[rank].entries;
+    plan[rank].writes.resize((entries.size() + 7) / 8);
+    for (size_t index = 0; index < entries.size(); ++index) {
+      const auto [place, is_new] = tensor_of.emplace(entries[index].piece.name, tensors.size());
       if (is_new) tensors.emplace_back();
-      tensors[entry->second].push_back({rank, index, &claims[index]});
+      tensors[place->second].push_back({rank, index, &entries[index]});
     }
   }
 
@@ -169,8 +172,8 @@ absl::StatusOr<std::vector<std::string>> plan_ranks(std::vector<std::string>& ma
     TFCKPT_RETURN_IF_ERROR(split_into_parts(holders, ranks[0].check_replicas, parts));
   }
   for (const Replicas part : parts) TFCKPT_RETURN_IF_ERROR(check_same_values(part));
-  assign_writers(parts, bits);
-  return bits;
+  assign_writers(parts, plan);
+  return plan;
 }
 
 }  // namespace tfckpt::internal

@@ -10,17 +10,19 @@
 namespace tfckpt::internal {
 namespace {
 
+// An encoded message, or the reason why a rank has none.
 using Outcome = absl::StatusOr<std::string>;
+using Messages = std::vector<std::string>;
 
 // An outcome travels as its value or its error's text, followed by the status code.
-std::string seal(Outcome outcome) {
+std::string pack_outcome(Outcome outcome) {
   const auto code = static_cast<char>(outcome.status().code());
   std::string bytes = outcome.ok() ? *std::move(outcome) : std::string(outcome.status().message());
   bytes.push_back(code);
   return bytes;
 }
 
-Outcome unseal(std::string bytes) {
+Outcome unpack_outcome(std::string bytes) {
   if (bytes.empty()) return absl::InternalError("the ranks did not all make the same call");
   const auto code = static_cast<absl::StatusCode>(bytes.back());
   bytes.pop_back();
@@ -38,11 +40,11 @@ Outcome run_guarded(absl::FunctionRef<Outcome()> work, std::exception_ptr& excep
 }
 
 // Leaves the values in `messages`, or gives the error that stands for all.
-absl::Status unseal_all(Ranks::Messages& messages) {
+absl::Status unpack_all(Messages& messages) {
   absl::Status first;
   size_t failures = 0;
   for (size_t rank = 0; rank < messages.size(); ++rank) {
-    Outcome outcome = unseal(std::move(messages[rank]));
+    Outcome outcome = unpack_outcome(std::move(messages[rank]));
     if (outcome.ok()) {
       messages[rank] = *std::move(outcome);
     } else if (++failures == 1 ||
@@ -55,7 +57,10 @@ absl::Status unseal_all(Ranks::Messages& messages) {
           cat(first.message(), " (", failures, " of ", messages.size(), " ranks failed)")};
 }
 
-Outcome as_outcome(const absl::Status& status) { return status.ok() ? Outcome("") : status; }
+absl::StatusOr<Nothing> nothing_if_ok(const absl::Status& status) {
+  TFCKPT_RETURN_IF_ERROR(status);
+  return Nothing();
+}
 
 }  // namespace
 
@@ -67,41 +72,34 @@ absl::StatusOr<Ranks> Ranks::join(const std::shared_ptr<ProcessGroup>& group) {
   return ranks;
 }
 
-Outcome Ranks::consult(absl::FunctionRef<Outcome()> tell,
-                       absl::FunctionRef<Outcome(Messages& messages)> decide) {
-  if (alone()) {
-    TFCKPT_ASSIGN_OR_RETURN(std::string mine, tell());
-    Messages messages = {std::move(mine)};
-    return decide(messages);
-  }
+Outcome Ranks::exchange(absl::FunctionRef<Outcome()> tell,
+                        absl::FunctionRef<Outcome(Messages&)> decide) {
   std::exception_ptr exception;
-  const auto exchange = [&]() -> Outcome {
-    TFCKPT_ASSIGN_OR_RETURN(Messages messages, group_->gather(seal(run_guarded(tell, exception))));
+  const auto gather_and_answer = [&]() -> Outcome {
+    TFCKPT_ASSIGN_OR_RETURN(Messages messages,
+                            group_->gather(pack_outcome(run_guarded(tell, exception))));
     const auto conclude = [&]() -> Outcome {
-      TFCKPT_RETURN_IF_ERROR(unseal_all(messages));
+      TFCKPT_RETURN_IF_ERROR(unpack_all(messages));
       return decide(messages);
     };
     TFCKPT_ASSIGN_OR_RETURN(
         std::string answer,
-        group_->broadcast(is_chief() ? seal(run_guarded(conclude, exception)) : ""));
-    return unseal(std::move(answer));
+        group_->broadcast(is_chief() ? pack_outcome(run_guarded(conclude, exception)) : ""));
+    return unpack_outcome(std::move(answer));
   };
-  Outcome outcome = exchange();
+  Outcome outcome = gather_and_answer();
   if (exception) std::rethrow_exception(exception);
   return outcome;
 }
 
 absl::Status Ranks::all(absl::FunctionRef<absl::Status()> work) {
-  return consult([&] { return as_outcome(work()); }, [](Messages&) { return Outcome(""); })
+  return consult<Nothing, Nothing>([&] { return nothing_if_ok(work()); },
+                                   [](auto& /*told*/) { return Nothing(); })
       .status();
 }
 
-Outcome Ranks::ask_chief(absl::FunctionRef<Outcome()> work) {
-  return consult([] { return Outcome(""); }, [&](Messages&) { return work(); });
-}
-
 absl::Status Ranks::on_chief(absl::FunctionRef<absl::Status()> work) {
-  return ask_chief([&] { return as_outcome(work()); }).status();
+  return ask_chief<Nothing>([&] { return nothing_if_ok(work()); }).status();
 }
 
 absl::StatusOr<bool> Ranks::any(bool mine) {

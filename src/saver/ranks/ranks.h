@@ -5,12 +5,15 @@
 
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "saver/ranks/rank_messages.h"
 #include "tfckpt/process_group.h"
+#include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
 
@@ -22,8 +25,6 @@ namespace tfckpt::internal {
 // get an error, and the exception goes on once they have it.
 class Ranks {
  public:
-  using Messages = std::vector<std::string>;
-
   static absl::StatusOr<Ranks> join(const std::shared_ptr<ProcessGroup>& group);
 
   bool alone() const { return group_ == nullptr; }
@@ -31,24 +32,61 @@ class Ranks {
   int size() const { return alone() ? 1 : group_->size(); }
   bool is_chief() const { return rank() == 0; }
 
-  // Every rank runs `tell`. If all succeed, the chief runs `decide` on their messages, in rank
-  // order, and everybody gets its answer.
-  absl::StatusOr<std::string> consult(
-      absl::FunctionRef<absl::StatusOr<std::string>()> tell,
-      absl::FunctionRef<absl::StatusOr<std::string>(Messages& messages)> decide);
+  // Every rank runs `tell`. If all succeed, the chief runs `decide` on what they told, in rank
+  // order, and everybody gets its answer. Both types are from rank_messages.h.
+  template <typename Told, typename Answer>
+  absl::StatusOr<Answer> consult(
+      absl::FunctionRef<absl::StatusOr<Told>()> tell,
+      absl::FunctionRef<absl::StatusOr<Answer>(std::vector<Told>&)> decide);
 
   // Every rank runs `work`. Of several errors, proof of damage comes first, then the lowest rank's.
   absl::Status all(absl::FunctionRef<absl::Status()> work);
 
   // The chief alone runs `work`.
-  absl::StatusOr<std::string> ask_chief(absl::FunctionRef<absl::StatusOr<std::string>()> work);
+  template <typename Answer>
+  absl::StatusOr<Answer> ask_chief(absl::FunctionRef<absl::StatusOr<Answer>()> work) {
+    return consult<Nothing, Answer>([] { return Nothing(); },
+                                    [&](auto& /*told*/) { return work(); });
+  }
   absl::Status on_chief(absl::FunctionRef<absl::Status()> work);
 
+  // Whether any rank passes true.
   absl::StatusOr<bool> any(bool mine);
 
  private:
+  using Bytes = absl::StatusOr<std::string>;
+
+  // consult() in a group, on encoded messages.
+  Bytes exchange(absl::FunctionRef<Bytes()> tell,
+                 absl::FunctionRef<Bytes(std::vector<std::string>&)> decide);
+
   std::shared_ptr<ProcessGroup> group_;
 };
+
+template <typename Told, typename Answer>
+absl::StatusOr<Answer> Ranks::consult(
+    absl::FunctionRef<absl::StatusOr<Told>()> tell,
+    absl::FunctionRef<absl::StatusOr<Answer>(std::vector<Told>&)> decide) {
+  std::vector<Told> told;
+  if (alone()) {
+    TFCKPT_ASSIGN_OR_RETURN(told.emplace_back(), tell());
+    return decide(told);
+  }
+  const auto tell_bytes = [&]() -> Bytes {
+    TFCKPT_ASSIGN_OR_RETURN(const Told mine, tell());
+    return encode_message(mine);
+  };
+  const auto decide_bytes = [&](std::vector<std::string>& messages) -> Bytes {
+    for (std::string& message : messages) {
+      TFCKPT_ASSIGN_OR_RETURN(told.emplace_back(),
+                              decode_message<Told>(std::exchange(message, {})));
+    }
+    TFCKPT_ASSIGN_OR_RETURN(const Answer answer, decide(told));
+    return encode_message(answer);
+  };
+  TFCKPT_ASSIGN_OR_RETURN(const std::string answer, exchange(tell_bytes, decide_bytes));
+  return decode_message<Answer>(answer);
+}
 
 }  // namespace tfckpt::internal
 

@@ -32,6 +32,11 @@ struct RestoreRequest {
   // Whose values the per-rank variables take, and of how many ranks.
   int rank = 0;
   int rank_count = 1;
+  // Whether the checkpoint may have tensors that no rank takes.
+  bool allow_unused = true;
+  // If this checkpoint proves damaged, an older one will be tried. That might leave some variables
+  // as they are, so their bytes are checked before they are read into place.
+  bool has_fallback = false;
 };
 
 // How one view gets its value.

@@ -4,11 +4,23 @@
 #include "checkpoint/checkpoint.h"
 #include "io/files.h"
 #include "locate/open_path.h"
-#include "saver/restore/restoration.h"
+#include "saver/restore/restore_job.h"
 #include "tfckpt/checkpoint_state.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt {
+namespace {
+
+absl::StatusOr<RestoreReport> restore_alone(const internal::VariableSet& variables,
+                                            const internal::Checkpoint& checkpoint,
+                                            const RestoreOptions& options,
+                                            internal::VariableSet::Listing begun = {}) {
+  internal::Ranks alone;
+  return internal::RestoreJob(variables, {checkpoint, options}, options.transfer, std::move(begun))
+      .run(alone);
+}
+
+}  // namespace
 
 Restorer::Restorer(const Variables& variables, RestoreOptions options)
     : variables_(internal::VariableSet::of(variables)), options_(std::move(options)) {}
@@ -24,20 +36,15 @@ absl::StatusOr<RestoreReport> Restorer::restore(PathView path) const {
     });
     TFCKPT_RETURN_IF_ERROR(checkpoint.status());
     TFCKPT_ASSIGN_OR_RETURN(RestoreReport report,
-                            internal::Restoration(*variables_, {**checkpoint, options_},
-                                                  options_.transfer, std::move(begun))
-                                .run());
+                            restore_alone(*variables_, **checkpoint, options_, std::move(begun)));
     report.stats.stall = report.stats.elapsed = std::chrono::steady_clock::now() - start;
     return report;
   });
 }
 
 absl::StatusOr<RestoreReport> Restorer::restore(const CheckpointReader& reader) const {
-  return internal::unless_out_of_memory([&] {
-    return internal::Restoration(*variables_, {internal::Checkpoint::of(reader), options_},
-                                 options_.transfer)
-        .run();
-  });
+  return internal::unless_out_of_memory(
+      [&] { return restore_alone(*variables_, internal::Checkpoint::of(reader), options_); });
 }
 
 }  // namespace tfckpt

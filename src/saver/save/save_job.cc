@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "absl/strings/numbers.h"
+#include "absl/cleanup/cleanup.h"
 #include "base/out_of_memory.h"
 #include "base/text.h"
 #include "checkpoint/v2/part.h"
@@ -27,39 +27,28 @@ absl::StatusOr<std::string> meta_graph_of(const Part& part) {
   return make_meta_graph(views);
 }
 
-void remove_shards(FileSystem& fs, const std::vector<std::string>& shards) {
-  for (const std::string& shard : shards) fs.remove(shard).IgnoreError();
-}
-
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<SaveJob>> SaveJob::begin(SaverContext& context, int64_t step,
                                                         const SaveOptions& options,
                                                         Clock::time_point start) {
   std::shared_ptr<SaveJob> job(new SaveJob(context, start));
-  job->checkpoint_.name = context.name_of(step);
-  job->checkpoint_.step = step;
-  job->checkpoint_.metrics = options.metrics;
-  job->checkpoint_.pin = options.pin;
-  if (context.ranks.alone()) {
-    TFCKPT_RETURN_IF_ERROR(job->capture_variables());
-    TFCKPT_RETURN_IF_ERROR(context.store->admit(step));
-  } else {
-    TFCKPT_RETURN_IF_ERROR(job->share_out());
-  }
+  job->name_ = context.name_of(step);
+  job->facts_ = {step, options.metrics, options.pin};
+  TFCKPT_RETURN_IF_ERROR(job->plan());
   return job;
 }
 
 absl::Status SaveJob::capture_variables() {
-  const int64_t step = checkpoint_.step;
+  const int64_t step = facts_.step;
   if (step < 0) {
     return absl::InvalidArgumentError(
         cat("cannot save the negative step ", step, " to ", context_.shown(context_.stem)));
   }
-  if (const absl::Status spoiled = context_.spoiled(); !spoiled.ok()) {
+  if (const absl::Status failure = context_.half_restored(); !failure.ok()) {
     return absl::FailedPreconditionError(
         cat("cannot save step ", step, " until a restore succeeds for all the variables that a ",
-            "failed one had changed: ", spoiled.message()));
+            "failed one had changed: ", failure.message()));
   }
   TFCKPT_ASSIGN_OR_RETURN(
       views_, capture(*context_.variables, {step, context_.step_dtype, context_.ranks.rank(),
@@ -67,41 +56,44 @@ absl::Status SaveJob::capture_variables() {
   return absl::OkStatus();
 }
 
-// Leaves each rank with the views that it writes. The chief prepares the directory here, since
-// that clears temporary files away and so must come before anybody writes one.
-absl::Status SaveJob::share_out() {
-  const auto tell = [&]() -> absl::StatusOr<std::string> {
+// Captures, and leaves each rank with the views that it writes.
+absl::Status SaveJob::plan() {
+  if (context_.ranks.alone()) {  // It writes them all, so it needs no manifest.
     TFCKPT_RETURN_IF_ERROR(capture_variables());
-    return encode_manifest(checkpoint_.name, views_, context_.options.check_replicas);
-  };
-  const auto decide = [&](Ranks::Messages& manifests) -> absl::StatusOr<std::string> {
-    TFCKPT_ASSIGN_OR_RETURN(std::vector<std::string> answer, plan_ranks(manifests));
-    TFCKPT_RETURN_IF_ERROR(context_.store->admit(checkpoint_.step));
-    TFCKPT_ASSIGN_OR_RETURN(answer.emplace_back(), context_.store->prepare(checkpoint_.name));
-    return encode_strings(answer);
-  };
-  TFCKPT_ASSIGN_OR_RETURN(const std::string bytes, context_.ranks.consult(tell, decide));
-  TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> answer, decode_strings(bytes));
-  if (answer.size() != static_cast<size_t>(context_.ranks.size()) + 1) {
-    return absl::InternalError("the ranks did not all make the same call");
+    // The frozen views come first, and the step is always among the views.
+    data_files_ = assignment_.data_files =
+        data_files_for(views_.front().frozen, !views_.back().frozen);
+    return context_.store->check_step(facts_.step);
   }
-  previous_ = answer.back();
+
+  const auto tell = [&]() -> absl::StatusOr<Manifest> {
+    TFCKPT_RETURN_IF_ERROR(capture_variables());
+    return make_manifest(name_, views_, context_.options.check_replicas);
+  };
+  const auto decide = [&](std::vector<Manifest>& manifests) -> absl::StatusOr<WritePlan> {
+    TFCKPT_ASSIGN_OR_RETURN(WritePlan plan, plan_writes(manifests));
+    TFCKPT_RETURN_IF_ERROR(context_.store->check_step(facts_.step));
+    return plan;
+  };
+  TFCKPT_ASSIGN_OR_RETURN(const WritePlan plan,
+                          (context_.ranks.consult<Manifest, WritePlan>(tell, decide)));
+  assignment_ = plan[static_cast<size_t>(context_.ranks.rank())];
+  data_files_ = plan.back().first_data_file + plan.back().data_files;
 
   std::vector<TensorView> mine;
   for (size_t i = 0; i < views_.size(); ++i) {
-    if (is_assigned(answer[static_cast<size_t>(context_.ranks.rank())], i)) {
-      mine.push_back(std::move(views_[i]));
-    }
+    if (assignment_.includes(i)) mine.push_back(std::move(views_[i]));
   }
   views_ = std::move(mine);
   return absl::OkStatus();
 }
 
+// Runs a stage, and keeps its failure or exception unless there is an earlier one.
 void SaveJob::attempt(absl::FunctionRef<absl::Status()> stage) {
-  if (failed()) return;
   try {
-    status_ = unless_out_of_memory(stage);
+    status_.Update(unless_out_of_memory(stage));
   } catch (...) {
+    if (failed()) return;
     exception_ = std::current_exception();
     status_ = absl::AbortedError("the program's own code threw an exception");
   }
@@ -118,65 +110,77 @@ std::shared_ptr<SnapshotGate> SaveJob::take_snapshot(Buffer& buffer, bool overla
   return snapshot_ ? snapshot_->gate() : nullptr;
 }
 
+void SaveJob::prepare() {
+  Ranks& ranks = context_.background_ranks;
+  // In a group even a rank that has failed takes part, or the others would wait for it.
+  if (std::exchange(prepared_, true) || (failed() && ranks.alone())) return;
+  const auto make_room = [&]() -> absl::StatusOr<WriteTargets> {
+    TFCKPT_ASSIGN_OR_RETURN(prepared_save_, context_.store->prepare(name_, data_files_));
+    return WriteTargets{prepared_save_.data_files, prepared_save_.previous};
+  };
+  attempt([&]() -> absl::Status {
+    TFCKPT_ASSIGN_OR_RETURN(targets_, ranks.ask_chief<WriteTargets>(make_room));
+    return absl::OkStatus();
+  });
+}
+
 absl::Status SaveJob::write() {
-  if (snapshot_) TFCKPT_RETURN_IF_ERROR(snapshot_->copy_deferred());
-  if (!previous_) {
-    TFCKPT_ASSIGN_OR_RETURN(previous_, context_.store->prepare(checkpoint_.name));
-  }
+  const RunDirectory& directory = context_.directory;
   PartOptions options;
-  options.prefix = context_.directory.path_of(checkpoint_.name);
-  if (!previous_->empty()) options.previous_prefix = context_.directory.path_of(*previous_);
+  options.prefix = directory.path_of(name_);
+  if (!targets_.previous.empty()) options.previous_prefix = directory.path_of(targets_.previous);
   options.alignment = context_.options.alignment;
   options.transfer = context_.options.transfer;
-  TFCKPT_ASSIGN_OR_RETURN(checkpoint_.part, write_part(*context_.directory.fs, views_, options));
+  const auto first = targets_.data_files.begin() + assignment_.first_data_file;
+  for (auto file = first; file != first + assignment_.data_files; ++file) {
+    options.data_files.push_back(directory.path_of(*file));
+  }
+  TFCKPT_ASSIGN_OR_RETURN(part_, write_part(*directory.fs, views_, options));
   return absl::OkStatus();
 }
 
 void SaveJob::transfer() {
   if (std::exchange(transferred_, true)) return;
-  attempt([this] { return write(); });
+  // The copy comes first, since the training thread may be waiting for it.
+  if (snapshot_ && !failed()) attempt([this] { return snapshot_->copy_deferred(); });
+  prepare();
+  if (!failed()) attempt([this] { return write(); });
   if (snapshot_) status_.Update(snapshot_->close());
   views_ = std::vector<TensorView>();
 }
 
-// The chief commits once every rank has reported its data durable.
-absl::Status SaveJob::commit_together(TransferStats& stats) {
-  Ranks& ranks = context_.commit_ranks;
-  const auto tell = [&]() -> absl::StatusOr<std::string> {
-    TFCKPT_RETURN_IF_ERROR(status_);
-    return ranks.alone() ? "" : encode_part(checkpoint_.part);
-  };
-  const auto decide = [&](Ranks::Messages& parts) -> absl::StatusOr<std::string> {
-    Part& part = checkpoint_.part;
-    if (!ranks.alone()) {
-      TFCKPT_ASSIGN_OR_RETURN(part, merge_parts(parts, context_.directory.path));
-    }
-    if (context_.options.write_meta_graph) {
-      TFCKPT_ASSIGN_OR_RETURN(checkpoint_.meta, meta_graph_of(part));
-    }
-    std::string totals = encode_strings({cat(part.bytes), cat(part.bytes_written)});
-    const absl::Status committed = context_.store->commit(std::move(checkpoint_));
-    TFCKPT_RETURN_IF_ERROR(ranks.alone() ? committed : annotate(committed, "rank 0"));
-    return totals;
-  };
-  TFCKPT_ASSIGN_OR_RETURN(const std::string bytes, ranks.consult(tell, decide));
-  TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> totals, decode_strings(bytes));
-  if (totals.size() == 2 && absl::SimpleAtoi(totals[0], &stats.bytes) &&
-      absl::SimpleAtoi(totals[1], &stats.bytes_written)) {
-    return absl::OkStatus();
+// On the chief, once every rank has reported its data durable.
+absl::StatusOr<Totals> SaveJob::commit_parts(std::vector<Part> parts) {
+  WrittenCheckpoint written;
+  written.part = merge_parts(std::move(parts), context_.directory.path);
+  written.shard_count = prepared_save_.shard_count;
+  if (context_.options.write_meta_graph) {
+    TFCKPT_ASSIGN_OR_RETURN(written.meta, meta_graph_of(written.part));
   }
-  return absl::InternalError("the ranks did not all make the same call");
+  const Totals totals{written.part.bytes, written.part.bytes_written};
+  const absl::Status committed = context_.store->commit(prepared_save_, facts_, std::move(written));
+  TFCKPT_RETURN_IF_ERROR(context_.ranks.alone() ? committed : annotate(committed, "rank 0"));
+  return totals;
 }
 
 absl::StatusOr<SaveReport> SaveJob::commit() {
   transfer();
-  SaveReport report{context_.shown(checkpoint_.name), checkpoint_.step, {}};
-  const std::vector<std::string> own_shards = checkpoint_.part.shards;
-  if (const absl::Status status = commit_together(report.stats); !status.ok()) {
-    // Only those that still have their temporary names are found.
-    remove_shards(*context_.directory.fs, own_shards);
-    return annotate(status, cat("cannot save ", report.prefix));
-  }
+  // This finds only the files that have not been given their final names.
+  absl::Cleanup remove_own_files = [this, files = part_.shards] {
+    for (const std::string& file : files) context_.directory.fs->remove(file).IgnoreError();
+  };
+  const auto tell = [&]() -> absl::StatusOr<Part> {
+    TFCKPT_RETURN_IF_ERROR(status_);
+    return std::move(part_);
+  };
+  const absl::StatusOr<Totals> totals = context_.background_ranks.consult<Part, Totals>(
+      tell, [&](std::vector<Part>& parts) { return commit_parts(std::move(parts)); });
+  SaveReport report{context_.shown(name_), facts_.step, {}};
+  if (!totals.ok()) return annotate(totals.status(), cat("cannot save ", report.prefix));
+  std::move(remove_own_files).Cancel();
+
+  report.stats.bytes = totals->bytes;
+  report.stats.bytes_written = totals->bytes_written;
   const Clock::time_point end = Clock::now();
   report.stats.elapsed = end - start_;
   report.stats.stall = returned_.value_or(end) - start_;

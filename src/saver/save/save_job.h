@@ -1,5 +1,5 @@
-// The one save path: capture, plan, transfer, commit. The kinds of save differ only in whether a
-// snapshot comes before the transfer, and in which thread and which rank runs each stage.
+// The one save path: capture, plan, prepare, transfer, commit. The kinds of save differ only in
+// whether a snapshot comes before the transfer, and in which thread and which rank runs each stage.
 
 #ifndef TFCKPT_SAVER_SAVE_SAVE_JOB_H_
 #define TFCKPT_SAVER_SAVE_SAVE_JOB_H_
@@ -16,6 +16,7 @@
 #include "absl/status/statusor.h"
 #include "base/buffer.h"
 #include "saver/context.h"
+#include "saver/ranks/rank_messages.h"
 #include "saver/save/snapshot.h"
 
 namespace tfckpt::internal {
@@ -26,7 +27,7 @@ class SaveJob {
  public:
   using Clock = std::chrono::steady_clock;
 
-  // Checks the step, captures, and settles who writes what. Collective. `start` is when the
+  // Checks the step, captures, and decides who writes what. Collective. `start` is when the
   // user asked for the save.
   static absl::StatusOr<std::shared_ptr<SaveJob>> begin(SaverContext& context, int64_t step,
                                                         const SaveOptions& options,
@@ -36,10 +37,15 @@ class SaveJob {
   // before changing the variables, or null if there is no snapshot.
   std::shared_ptr<SnapshotGate> take_snapshot(Buffer& buffer, bool overlapped);
 
-  // Writes this rank's data, unless that is done. Nothing reads the variables afterwards.
+  // The remaining stages. Each first runs those before it that have not yet run, so the caller
+  // chooses which thread does what.
+  //
+  // Has the chief make room in the directory and name the files. Collective, on
+  // SaverContext::background_ranks.
+  void prepare();
+  // Writes this rank's data. Nothing reads the variables afterwards.
   void transfer();
-
-  // Collective, on SaverContext::commit_ranks.
+  // Collective, on the same ranks.
   absl::StatusOr<SaveReport> commit();
 
   // Notes that the caller is no longer held, but for the gate.
@@ -53,9 +59,9 @@ class SaveJob {
   SaveJob(SaverContext& context, Clock::time_point start) : context_(context), start_(start) {}
 
   absl::Status capture_variables();
-  absl::Status share_out();
+  absl::Status plan();
   absl::Status write();
-  absl::Status commit_together(TransferStats& stats);
+  absl::StatusOr<Totals> commit_parts(std::vector<Part> parts);
   void attempt(absl::FunctionRef<absl::Status()> stage);
 
   SaverContext& context_;
@@ -63,10 +69,17 @@ class SaveJob {
   std::optional<Clock::time_point> returned_;
 
   std::vector<TensorView> views_;
-  NewCheckpoint checkpoint_;
-  // What Store::prepare gave.
-  std::optional<std::string> previous_;
+  std::string name_;
+  SaveFacts facts_;
+  // This rank's share, and the number of data files of all ranks.
+  Assignment assignment_;
+  int data_files_ = 0;
+  // The chief's alone.
+  PreparedSave prepared_save_;
+  WriteTargets targets_;
+  Part part_;
   std::unique_ptr<Snapshot> snapshot_;
+  bool prepared_ = false;
   bool transferred_ = false;
   absl::Status status_;
   std::exception_ptr exception_;

@@ -23,17 +23,17 @@ Scheduler::~Scheduler() {
                                       " is lost: an exception ended the Saver before its commit"));
   }
   try {
-    settle();
+    finish_pending();
   } catch (...) {
     log_message(LogLevel::kError, "a callback threw an exception during the last save");
   }
   if (!uncollected_.ok()) log_message(LogLevel::kError, to_std(uncollected_.message()));
 }
 
-void Scheduler::settle() {
+void Scheduler::finish_pending() {
   if (const std::exception_ptr exception = background_.join()) std::rethrow_exception(exception);
   if (const std::shared_ptr<SaveJob> job = std::exchange(uncommitted_, nullptr))
-    commit_behind(*job);
+    commit_in_background(*job);
 }
 
 absl::StatusOr<std::string> Scheduler::save(const SaveRequest& request) {
@@ -43,8 +43,8 @@ absl::StatusOr<std::string> Scheduler::save(const SaveRequest& request) {
   return prefix;
 }
 
-absl::StatusOr<std::shared_ptr<SnapshotGate>> Scheduler::save_behind(const SaveRequest& request,
-                                                                     bool overlapped) {
+absl::StatusOr<std::shared_ptr<SnapshotGate>> Scheduler::save_in_background(
+    const SaveRequest& request, bool overlapped) {
   const absl::Status earlier = collect();
   std::shared_ptr<SnapshotGate> gate;
   // An exception, which leaves no thread at work, must not swallow that failure.
@@ -60,6 +60,7 @@ absl::Status Scheduler::launch(const SaveRequest& request, bool overlapped,
                                std::shared_ptr<SnapshotGate>& gate) {
   TFCKPT_ASSIGN_OR_RETURN(const std::shared_ptr<SaveJob> job,
                           SaveJob::begin(context_, request.step, request.options, request.start));
+  if (!context_.can_exchange_in_background) job->prepare();
   gate = job->take_snapshot(buffer_, overlapped);
   if (!gate) {
     if (!job->failed()) {
@@ -70,10 +71,10 @@ absl::Status Scheduler::launch(const SaveRequest& request, bool overlapped,
     job->transfer();
   }
 
-  const bool commit_later = !context_.commits_behind;
+  const bool commit_later = !context_.can_exchange_in_background;
   if (commit_later) uncommitted_ = job;
   const auto rest = [this, job, commit_later] {
-    commit_later ? job->transfer() : commit_behind(*job);
+    commit_later ? job->transfer() : commit_in_background(*job);
   };
   job->note_return();
   if (!background_.start(rest)) {
@@ -102,7 +103,7 @@ absl::StatusOr<std::string> Scheduler::commit_here(SaveJob& job) {
 
 // In a group an exception stays an error, as it is on the other ranks: thrown from a later call,
 // it would take this rank out of that call's exchanges.
-void Scheduler::commit_behind(SaveJob& job) {
+void Scheduler::commit_in_background(SaveJob& job) {
   const absl::Status status = (context_.ranks.alone() ? commit_here(job) : commit(job)).status();
   uncollected_ = both_failures(uncollected_, annotate(status, "a background save failed"));
 }

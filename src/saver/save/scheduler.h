@@ -1,4 +1,4 @@
-// Runs a Saver's saves, one at a time, on the caller's thread or behind it.
+// Runs a Saver's saves, one at a time, on the caller's thread or in the background.
 
 #ifndef TFCKPT_SAVER_SAVE_SCHEDULER_H_
 #define TFCKPT_SAVER_SAVE_SCHEDULER_H_
@@ -29,19 +29,20 @@ struct SaveRequest {
 class Scheduler {
  public:
   explicit Scheduler(SaverContext context) : context_(std::move(context)) {}
-  // Settles, and logs what nobody collected.
+  // Finishes the save in flight, and logs a failure that nobody collected.
   ~Scheduler();
 
-  // Sees the save in flight through. Only then may the context be used, or a save begin.
-  void settle();
+  // Waits for the save in flight, and commits it if its thread could not. Only then may the context
+  // be used, or a save begin.
+  void finish_pending();
   SaverContext& context() { return context_; }
 
   absl::StatusOr<std::string> save(const SaveRequest& request);
 
   // Gives the gate behind which the variables may change. It is null if they may at once, and
   // has been waited at unless the save is overlapped and going well.
-  absl::StatusOr<std::shared_ptr<SnapshotGate>> save_behind(const SaveRequest& request,
-                                                            bool overlapped);
+  absl::StatusOr<std::shared_ptr<SnapshotGate>> save_in_background(const SaveRequest& request,
+                                                                   bool overlapped);
 
   // The failure of an earlier background save, once.
   absl::Status collect() { return std::exchange(uncollected_, absl::OkStatus()); }
@@ -56,7 +57,7 @@ class Scheduler {
                       std::shared_ptr<SnapshotGate>& gate);
   absl::StatusOr<std::string> commit(SaveJob& job);
   absl::StatusOr<std::string> commit_here(SaveJob& job);
-  void commit_behind(SaveJob& job);
+  void commit_in_background(SaveJob& job);
 
   // These three are the background thread's while it runs.
   SaverContext context_;

@@ -4,8 +4,8 @@
 // change it and leave the ledger alone. Wherever the two disagree, the reading that deletes
 // less wins.
 
-#ifndef TFCKPT_STORE_RUN_H_
-#define TFCKPT_STORE_RUN_H_
+#ifndef TFCKPT_LOCATE_RUN_H_
+#define TFCKPT_LOCATE_RUN_H_
 
 #include <string>
 #include <string_view>
@@ -15,13 +15,15 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "format/run/ledger.h"
-#include "store/run_directory.h"
+#include "locate/run_directory.h"
+#include "tfckpt/checkpoint_state.h"
 
 namespace tfckpt::internal {
 
 struct Run {
-  // NotFound or DataLoss if the state file is lost or garbled.
-  absl::Status state_status;
+  // As read_state() gave it. NotFound if the file is lost, DataLoss if it is garbled, and
+  // FailedPrecondition if a directory has its name.
+  absl::StatusOr<CheckpointState> state;
   // DataLoss if the ledger is damaged, FailedPrecondition if it is of a newer version.
   absl::Status ledger_status;
 
@@ -29,7 +31,7 @@ struct Run {
   std::string latest;
   double last_preserved = 0;
   // With a record for each entry of the state file, also those in other directories.
-  Book book;
+  Inventory inventory;
 
   // Every name in the directory, and the checkpoints that have any file among them.
   std::vector<std::string> files;
@@ -42,20 +44,22 @@ struct Run {
 // Reads, and changes nothing. Fails only if something cannot be read.
 absl::StatusOr<Run> load_run(const RunDirectory& directory);
 
-// A record for a checkpoint that has none, timed by its files.
+// Whether the state file now differs from `run.state`. A trainer deletes a checkpoint only after a
+// state file without it is in place, so until then, whatever is missing is really lost.
+bool has_moved_on(const RunDirectory& directory, const Run& run);
+
+// A record for a checkpoint that has none. The time of its files is for showing and for
+// retention by the hour, and never decides an order.
 CheckpointRecord new_record(const RunDirectory& directory, const std::string& name);
 
-// Gives a checkpoint that the run never named a record, placed by its number. It was nobody's
-// garbage before, so it is kept for good.
-void adopt(const RunDirectory& directory, const std::string& name, Book& book);
-
-// FailedPrecondition if a newer version wrote the ledger: rewriting it could drop what that
-// version relies on.
-absl::Status check_ledger_writable(const Run& run);
+// Gives a checkpoint that the run never named a record, placed by its step. Retention had no
+// claim on it before, so it is kept for good.
+void adopt(const RunDirectory& directory, const std::string& name, Inventory& inventory);
 
 // Makes `name`, which has a record, the newest: those of its stem after it are abandoned.
-void rewind_book(Book& book, const std::string& name);
+void rewind_inventory(Inventory& inventory, const std::string& name);
 
+// Takes a checkpoint out of the run. It stays on disk, and is never resumed from unasked.
 inline void abandon(CheckpointRecord& record) {
   record.abandoned = true;
   record.listed = false;
@@ -63,4 +67,4 @@ inline void abandon(CheckpointRecord& record) {
 
 }  // namespace tfckpt::internal
 
-#endif  // TFCKPT_STORE_RUN_H_
+#endif  // TFCKPT_LOCATE_RUN_H_

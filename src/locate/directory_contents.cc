@@ -1,6 +1,4 @@
-// What a directory and its state file hold. find_latest.cc chooses among that.
-
-#include "locate/find.h"
+#include "locate/directory_contents.h"
 
 #include <algorithm>
 #include <optional>
@@ -45,7 +43,7 @@ class StatePaths {
   StatePaths(FileSystem& fs, const std::string& directory, LostPaths lost)
       : fs_(fs), directory_(directory), lost_(lost) {}
 
-  absl::Status settle(std::string& path) {
+  absl::Status resolve(std::string& path) {
     const std::string trimmed(absl::StripAsciiWhitespace(path));
     // What a Saver writes needs no look at the disk.
     if (path == trimmed && path.find_first_of("/\\") == std::string::npos &&
@@ -109,7 +107,7 @@ class StatePaths {
 absl::StatusOr<std::vector<std::string>> scan_checkpoints(FileSystem& fs,
                                                           const std::string& directory,
                                                           const std::vector<std::string>& files) {
-  std::set<std::pair<std::optional<int64_t>, std::string>> found;
+  std::set<std::string> found;
   // Data sets are sharded under the same names as V1, and a look at one shard tells.
   absl::flat_hash_set<std::string> tried_globs;
   for (const std::string& name : files) {
@@ -122,12 +120,9 @@ absl::StatusOr<std::vector<std::string>> scan_checkpoints(FileSystem& fs,
       TFCKPT_ASSIGN_OR_RETURN(is_checkpoint, is_v1_file(fs, join_path(directory, name)));
     }
     const std::string& prefix = file ? file->prefix : name;
-    if (is_checkpoint) found.emplace(split_number(prefix).number, prefix);
+    if (is_checkpoint) found.insert(prefix);
   }
-  std::vector<std::string> names;
-  names.reserve(found.size());
-  for (const auto& entry : found) names.push_back(entry.second);
-  return names;
+  return std::vector<std::string>(found.begin(), found.end());
 }
 
 absl::StatusOr<CheckpointState> read_state(FileSystem& fs, const std::string& directory,
@@ -137,9 +132,9 @@ absl::StatusOr<CheckpointState> read_state(FileSystem& fs, const std::string& di
   absl::StatusOr<CheckpointState> state = parse_state_file(text);
   if (!state.ok()) return annotate(state.status(), cat("the state file ", path, " is damaged"));
   StatePaths paths(fs, directory, lost);
-  TFCKPT_RETURN_IF_ERROR(paths.settle(state->model_checkpoint_path));
+  TFCKPT_RETURN_IF_ERROR(paths.resolve(state->model_checkpoint_path));
   for (std::string& listed : state->all_model_checkpoint_paths) {
-    TFCKPT_RETURN_IF_ERROR(paths.settle(listed));
+    TFCKPT_RETURN_IF_ERROR(paths.resolve(listed));
   }
   return state;
 }

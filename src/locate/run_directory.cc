@@ -1,4 +1,4 @@
-#include "store/run_directory.h"
+#include "locate/run_directory.h"
 
 #include "base/text.h"
 #include "checkpoint/file_names.h"
@@ -8,19 +8,6 @@ namespace tfckpt::internal {
 namespace {
 
 constexpr std::string_view kHiddenStart = ".tfckpt-";
-
-absl::StatusOr<std::unique_ptr<FileLock>> take_lock(FileSystem& fs, const std::string& lock_path,
-                                                    std::string_view owned) {
-  absl::StatusOr<std::unique_ptr<FileLock>> lock = fs.lock(lock_path);
-  if (absl::IsUnimplemented(lock.status())) return std::unique_ptr<FileLock>();
-  if (absl::IsAborted(lock.status())) {
-    return absl::FailedPreconditionError(cat(
-        "another Saver, in this process or another, owns ", owned, " (it has locked ", lock_path,
-        "). Stop that one; or, to run two side by side, give each its own directory, or its "
-        "own prefix and SaverOptions::latest_filename. A Restorer can read beside it"));
-  }
-  return lock;
-}
 
 }  // namespace
 
@@ -40,14 +27,6 @@ absl::StatusOr<RunDirectory> RunDirectory::at(const std::shared_ptr<FileSystem>&
 
 std::string RunDirectory::hidden_path(std::string_view owner, std::string_view ending) const {
   return path_of(cat(kHiddenStart, owner, ending));
-}
-
-absl::StatusOr<std::unique_ptr<FileLock>> RunDirectory::lock_state() const {
-  return take_lock(*fs, state_lock_path(), cat("the state file ", state_path()));
-}
-
-absl::StatusOr<std::unique_ptr<FileLock>> RunDirectory::lock_prefix(std::string_view stem) const {
-  return take_lock(*fs, hidden_path(stem, ".prefix-lock"), cat("the prefix ", path_of(stem)));
 }
 
 std::string_view state_file_of_ledger(std::string_view name) {

@@ -1,7 +1,7 @@
 // One attempt to restore a set of variables from one checkpoint.
 
-#ifndef TFCKPT_SAVER_RESTORE_RESTORATION_H_
-#define TFCKPT_SAVER_RESTORE_RESTORATION_H_
+#ifndef TFCKPT_SAVER_RESTORE_RESTORE_JOB_H_
+#define TFCKPT_SAVER_RESTORE_RESTORE_JOB_H_
 
 #include <chrono>
 #include <cstdint>
@@ -13,52 +13,48 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "saver/ranks/ranks.h"
 #include "saver/restore/matching.h"
 #include "tensor/variable_set.h"
 
 namespace tfckpt::internal {
 
 // Runs `open`. With very many variables, listing them takes as long as decoding the index, so
-// another thread begins on that meanwhile. The result is for a Restoration.
+// another thread begins on that meanwhile. The result is for a RestoreJob.
 VariableSet::Listing list_while_opening(const VariableSet& variables,
                                         const TransferOptions& transfer,
                                         absl::FunctionRef<void()> open);
 
-// Its stages run in order, and each only after the one before gave OK. DataLoss from any of
-// them means that the checkpoint is provably damaged. Destroying it before finish() abandons
-// the restore.
-class Restoration {
+// The stages are match, prepare, load and finish, and only the last two change a variable. In a
+// group, each stage ends with the ranks agreeing on its outcome. So they all restore one
+// checkpoint, and all fall back when any of them finds damage.
+class RestoreJob {
  public:
   // The variables and all that the request refers to must outlive it.
-  Restoration(const VariableSet& variables, const RestoreRequest& request,
-              const TransferOptions& transfer, VariableSet::Listing begun = VariableSet::Listing());
-  Restoration(const Restoration&) = delete;
-  Restoration& operator=(const Restoration&) = delete;
-  ~Restoration();
+  RestoreJob(const VariableSet& variables, const RestoreRequest& request,
+             const TransferOptions& transfer, VariableSet::Listing begun = VariableSet::Listing());
+  RestoreJob(const RestoreJob&) = delete;
+  RestoreJob& operator=(const RestoreJob&) = delete;
+  ~RestoreJob();
 
-  // Pairs the variables with tensors, and gives the names of those left over.
-  absl::StatusOr<const std::vector<std::string>*> match();
+  // Call it once. Collective. DataLoss means that the checkpoint is provably damaged. If any
+  // variable may have changed, the variables are told how it went.
+  absl::StatusOr<RestoreReport> run(Ranks& ranks);
 
-  // All else that can be done without changing a variable: transforms and staged views.
-  // With `has_fallback`, it also checks the bytes of the variables that a restore from an older
-  // checkpoint might leave as they are.
-  absl::Status prepare(bool has_fallback);
-
-  // Reads straight into the variables.
-  absl::Status load();
-
-  // Moves what was staged into place.
-  absl::StatusOr<RestoreReport> finish();
-
-  // Runs all four, or has `stages` do so. Then it tells the variables how that went, if any of
-  // them may have changed.
-  absl::StatusOr<RestoreReport> run();
-  absl::StatusOr<RestoreReport> run(absl::FunctionRef<absl::StatusOr<RestoreReport>()> stages);
-
-  // After prepare(); see CheckpointReader::step().
+  // After run(); see CheckpointReader::step().
   std::optional<int64_t> step() const { return step_; }
 
  private:
+  absl::StatusOr<RestoreReport> run_stages(Ranks& ranks);
+  // Pairs the variables with tensors, and gives the names of those left over.
+  absl::StatusOr<Names> match();
+  // All else that can be done without changing a variable: transforms and staged views.
+  absl::Status prepare();
+  // Reads straight into the variables.
+  absl::Status load();
+  // Moves what was staged into place.
+  absl::StatusOr<RestoreReport> finish();
+
   void note_outcome(const absl::StatusOr<RestoreReport>& outcome) const;
   absl::Status explain_mismatch(const absl::Status& mismatch) const;
   absl::StatusOr<Tensor> compute(const Fill& fill, const TensorView& view) const;
@@ -85,7 +81,7 @@ class Restoration {
   std::vector<ReadTarget> direct_;
   // Values that wait for finish().
   std::vector<std::pair<const TensorView*, Tensor>> held_back_;
-  bool has_fallback_ = false;
+  // A variable may have changed.
   bool touched_ = false;
   bool finishing_ = false;
   // How many sources have had finish_restore().
@@ -94,4 +90,4 @@ class Restoration {
 
 }  // namespace tfckpt::internal
 
-#endif  // TFCKPT_SAVER_RESTORE_RESTORATION_H_
+#endif  // TFCKPT_SAVER_RESTORE_RESTORE_JOB_H_

@@ -1,4 +1,4 @@
-#include "saver/restore/restoration.h"
+#include "saver/restore/restore_job.h"
 
 #include <algorithm>
 #include <iterator>
@@ -23,6 +23,19 @@ absl::Status not_as_damage(const absl::Status& status) {
   return absl::IsDataLoss(status) ? absl::InvalidArgumentError(status.message()) : status;
 }
 
+// What no rank takes, from each one's sorted list of what it does not.
+absl::StatusOr<Names> unused_by_all(std::vector<Names>& lists) {
+  Names common = std::move(lists[0]);
+  for (size_t rank = 1; rank < lists.size(); ++rank) {
+    Names both;
+    std::set_intersection(common.begin(), common.end(), lists[rank].begin(), lists[rank].end(),
+                          std::back_inserter(both));
+    common = std::move(both);
+  }
+  return common;
+}
+
+// Takes a tensor's bytes so that they are verified, and keeps none.
 class Discarder final : public Copier {
  public:
   absl::Status read(uint64_t /*offset*/, absl::Span<uint8_t> /*out*/) override {
@@ -49,8 +62,8 @@ VariableSet::Listing list_while_opening(const VariableSet& variables,
   return begun;
 }
 
-Restoration::Restoration(const VariableSet& variables, const RestoreRequest& request,
-                         const TransferOptions& transfer, VariableSet::Listing begun)
+RestoreJob::RestoreJob(const VariableSet& variables, const RestoreRequest& request,
+                       const TransferOptions& transfer, VariableSet::Listing begun)
     : variables_(variables),
       sources_(variables.sources()),
       request_(request),
@@ -58,32 +71,43 @@ Restoration::Restoration(const VariableSet& variables, const RestoreRequest& req
       silent_{transfer.max_threads, transfer.direct_io, nullptr},
       listing_(std::move(begun)) {}
 
-Restoration::~Restoration() {
+RestoreJob::~RestoreJob() {
   for (size_t source = finished_; source < sources_.size(); ++source) {
     sources_[source]->abandon_restore();
   }
 }
 
-absl::StatusOr<RestoreReport> Restoration::run() {
-  return run([&]() -> absl::StatusOr<RestoreReport> {
-    TFCKPT_RETURN_IF_ERROR(match().status());
-    TFCKPT_RETURN_IF_ERROR(prepare(false));
-    TFCKPT_RETURN_IF_ERROR(load());
-    return finish();
-  });
-}
-
-absl::StatusOr<RestoreReport> Restoration::run(
-    absl::FunctionRef<absl::StatusOr<RestoreReport>()> stages) {
+absl::StatusOr<RestoreReport> RestoreJob::run(Ranks& ranks) {
   absl::StatusOr<RestoreReport> report = absl::UnknownError("an exception ended the restore");
   {
     const absl::Cleanup note = [&] { note_outcome(report); };
-    report = stages();
+    report = run_stages(ranks);
   }
   return report;
 }
 
-void Restoration::note_outcome(const absl::StatusOr<RestoreReport>& outcome) const {
+absl::StatusOr<RestoreReport> RestoreJob::run_stages(Ranks& ranks) {
+  TFCKPT_ASSIGN_OR_RETURN(Names unused,
+                          (ranks.consult<Names, Names>([this] { return match(); }, unused_by_all)));
+  if (!unused.empty() && !request_.allow_unused) {
+    constexpr size_t kMostNames = 200;
+    return absl::FailedPreconditionError(
+        cat("cannot resume from ", request_.checkpoint.prefix(), ": no variable takes ",
+            quote_list(unused, kMostNames),
+            ", so the next saves would drop that; bind it, or set SaverOptions::allow_unused"));
+  }
+  TFCKPT_RETURN_IF_ERROR(ranks.all([this] { return prepare(); }));
+  TFCKPT_RETURN_IF_ERROR(ranks.all([this] { return load(); }));
+  RestoreReport report;
+  TFCKPT_RETURN_IF_ERROR(ranks.all([&]() -> absl::Status {
+    TFCKPT_ASSIGN_OR_RETURN(report, finish());
+    return absl::OkStatus();
+  }));
+  report.unused = std::move(unused);
+  return report;
+}
+
+void RestoreJob::note_outcome(const absl::StatusOr<RestoreReport>& outcome) const {
   if (!touched_) return;
   std::vector<std::string> names;
   if (outcome.ok()) {
@@ -96,7 +120,7 @@ void Restoration::note_outcome(const absl::StatusOr<RestoreReport>& outcome) con
     for (const TensorView& view : listing_.views) names.push_back(view.name);
   } else {
     // What a fallback may lack was verified, and was read in full before the damage showed.
-    const bool falls_back = has_fallback_ && absl::IsDataLoss(outcome.status());
+    const bool falls_back = request_.has_fallback && absl::IsDataLoss(outcome.status());
     for (const ReadTarget& target : direct_) {
       if (!falls_back || !fallback_may_lack(*target.view)) names.push_back(target.view->name);
     }
@@ -104,7 +128,7 @@ void Restoration::note_outcome(const absl::StatusOr<RestoreReport>& outcome) con
   variables_.note_failed_restore(outcome.status(), names);
 }
 
-absl::StatusOr<const std::vector<std::string>*> Restoration::match() {
+absl::StatusOr<Names> RestoreJob::match() {
   const RenamedCatalog catalog(request_);
   TFCKPT_ASSIGN_OR_RETURN(listing_, variables_.list(&catalog, std::exchange(listing_, {})));
   absl::StatusOr<Matching> matching = internal::match(request_, listing_.views);
@@ -114,10 +138,10 @@ absl::StatusOr<const std::vector<std::string>*> Restoration::match() {
     TFCKPT_RETURN_IF_ERROR(request_.checkpoint.lookup_failure());
   }
   matching_ = *std::move(matching);
-  return &matching_.report.unused;
+  return std::move(matching_.report.unused);
 }
 
-absl::Status Restoration::prepare(bool has_fallback) {
+absl::Status RestoreJob::prepare() {
   const Checkpoint& checkpoint = request_.checkpoint;
   if (request_.purpose != RestorePurpose::kWarmStart) {
     TFCKPT_ASSIGN_OR_RETURN(step_, checkpoint.step());
@@ -130,8 +154,7 @@ absl::Status Restoration::prepare(bool has_fallback) {
     TFCKPT_RETURN_IF_ERROR(route(fill, listing_.views[fill.view], early));
   }
   TFCKPT_RETURN_IF_ERROR(read(early, direct_.empty()));
-  has_fallback_ = has_fallback;
-  if (has_fallback) {
+  if (request_.has_fallback) {
     std::vector<ReadTarget> at_risk;
     std::copy_if(direct_.begin(), direct_.end(), std::back_inserter(at_risk),
                  [&](const ReadTarget& target) { return fallback_may_lack(*target.view); });
@@ -145,7 +168,7 @@ absl::Status Restoration::prepare(bool has_fallback) {
 }
 
 // Names that are found through the object graph go missing when that is damaged.
-absl::Status Restoration::explain_mismatch(const absl::Status& mismatch) const {
+absl::Status RestoreJob::explain_mismatch(const absl::Status& mismatch) const {
   if (const auto graph = request_.checkpoint.find_exact(kObjectGraphKey)) {
     TFCKPT_RETURN_IF_ERROR(verify({{*graph, nullptr}}));
   }
@@ -153,7 +176,7 @@ absl::Status Restoration::explain_mismatch(const absl::Status& mismatch) const {
 }
 
 // Drops the views that get no value, so that each source's filled ones lie side by side.
-void Restoration::group_by_source() {
+void RestoreJob::group_by_source() {
   std::vector<TensorView>& views = listing_.views;
   std::vector<Fill>& fills = matching_.fills;
   size_t kept = 0;
@@ -167,13 +190,13 @@ void Restoration::group_by_source() {
   views.resize(kept);
 }
 
-absl::Span<const TensorView> Restoration::filled_by(size_t source) const {
+absl::Span<const TensorView> RestoreJob::filled_by(size_t source) const {
   const size_t begin = source == 0 ? 0 : listing_.ends[source - 1];
   return absl::MakeConstSpan(listing_.views).subspan(begin, listing_.ends[source] - begin);
 }
 
 // The value of a view that is not simply the stored one.
-absl::StatusOr<Tensor> Restoration::compute(const Fill& fill, const TensorView& view) const {
+absl::StatusOr<Tensor> RestoreJob::compute(const Fill& fill, const TensorView& view) const {
   const Checkpoint& checkpoint = request_.checkpoint;
   TFCKPT_ASSIGN_OR_RETURN(Tensor stored,
                           fill.kind == Fill::kStep
@@ -199,8 +222,8 @@ absl::StatusOr<Tensor> Restoration::compute(const Fill& fill, const TensorView& 
 }
 
 // Decides when and where the view's value is read.
-absl::Status Restoration::route(const Fill& fill, const TensorView& view,
-                                std::vector<ReadTarget>& early) {
+absl::Status RestoreJob::route(const Fill& fill, const TensorView& view,
+                               std::vector<ReadTarget>& early) {
   matching_.report.stats.bytes += byte_size(view);
   if (fill.kind == Fill::kTransformed || fill.kind == Fill::kStep) {
     TFCKPT_ASSIGN_OR_RETURN(Tensor value, compute(fill, view));
@@ -236,13 +259,13 @@ absl::Status Restoration::route(const Fill& fill, const TensorView& view,
 }
 
 // An older checkpoint may be from fewer ranks.
-bool Restoration::fallback_may_lack(const TensorView& view) const {
+bool RestoreJob::fallback_may_lack(const TensorView& view) const {
   return request_.options.allow_missing || request_.options.allow_shape_mismatch ||
          (view.per_rank && request_.rank > 0);
 }
 
 // Checks what the targets would read, and no other slice of their tensors.
-absl::Status Restoration::verify(std::vector<ReadTarget> targets) const {
+absl::Status RestoreJob::verify(std::vector<ReadTarget> targets) const {
   if (targets.empty()) return absl::OkStatus();
   std::deque<TensorView> boxes;
   for (ReadTarget& target : targets) {
@@ -256,7 +279,7 @@ absl::Status Restoration::verify(std::vector<ReadTarget> targets) const {
   return request_.checkpoint.read(targets, silent_);
 }
 
-absl::Status Restoration::read(const std::vector<ReadTarget>& targets, bool report_progress) const {
+absl::Status RestoreJob::read(const std::vector<ReadTarget>& targets, bool report_progress) const {
   if (targets.empty()) return absl::OkStatus();
   absl::Status status = request_.checkpoint.read(targets, report_progress ? transfer_ : silent_);
   if (!absl::IsDataLoss(status)) return status;
@@ -269,12 +292,12 @@ absl::Status Restoration::read(const std::vector<ReadTarget>& targets, bool repo
           "or have changed during the restore, or the storage is unreliable"));
 }
 
-absl::Status Restoration::load() {
+absl::Status RestoreJob::load() {
   touched_ = !direct_.empty();
   return read(direct_, true);
 }
 
-absl::StatusOr<RestoreReport> Restoration::finish() {
+absl::StatusOr<RestoreReport> RestoreJob::finish() {
   touched_ = finishing_ = true;
   for (const auto& [view, value] : held_back_) {
     TFCKPT_RETURN_IF_ERROR(not_as_damage(copy_to_view(value, *view)));

@@ -1,4 +1,4 @@
-#include "store/run.h"
+#include "locate/run.h"
 
 #include <algorithm>
 #include <cmath>
@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "checkpoint/file_names.h"
 #include "io/files.h"
-#include "locate/find.h"
+#include "locate/directory_contents.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
@@ -26,15 +26,16 @@ absl::Status read_ledger_into(const RunDirectory& directory, Run& run) {
     run.ledger_status = annotate(ledger.status(), cat("cannot use ", directory.ledger_path()));
     return absl::OkStatus();
   }
-  bool committed = !ledger->witness.empty() &&
-                   std::count(run.files.begin(), run.files.end(), ledger->witness) == 0;
+  bool committed = !ledger->pending_state.empty() &&
+                   std::count(run.files.begin(), run.files.end(), ledger->pending_state) == 0;
   if (committed) {  // Unless a trainer began that commit after the files were listed.
-    const absl::Status witness = directory.fs->stat(directory.path_of(ledger->witness)).status();
+    const absl::Status witness =
+        directory.fs->stat(directory.path_of(ledger->pending_state)).status();
     committed = !witness.ok();
     if (!absl::IsNotFound(witness) && !absl::IsInvalidArgument(witness))
       TFCKPT_RETURN_IF_ERROR(witness);
   }
-  run.book = std::move(committed ? ledger->if_committed : ledger->book);
+  run.inventory = std::move(committed ? ledger->if_committed : ledger->inventory);
   return absl::OkStatus();
 }
 
@@ -42,7 +43,7 @@ absl::Status read_ledger_into(const RunDirectory& directory, Run& run) {
 std::vector<CheckpointRecord> listed_records(const RunDirectory& directory,
                                              const CheckpointState& state, const Run& run) {
   absl::flat_hash_map<std::string, const CheckpointRecord*> known;
-  for (const CheckpointRecord& record : run.book.records) known.emplace(record.name, &record);
+  for (const CheckpointRecord& record : run.inventory.records) known.emplace(record.name, &record);
 
   std::vector<CheckpointRecord> listed;
   absl::flat_hash_set<std::string> seen;
@@ -86,24 +87,25 @@ void apply_state(const RunDirectory& directory, const CheckpointState& state, Ru
   if (std::isfinite(state.last_preserved_timestamp)) {
     run.last_preserved = state.last_preserved_timestamp;
   }
-  merge_listed(listed_records(directory, state, run), run.book.records);
+  merge_listed(listed_records(directory, state, run), run.inventory.records);
 
-  if (is_elsewhere(run.latest) || run.present.contains(run.latest)) {
-    if (run.find(run.latest) == nullptr) adopt(directory, run.latest, run.book);
-    rewind_book(run.book, run.latest);
-  } else if (run.find(run.latest) == nullptr) {
-    // A name that leads nowhere is damage to fall back from, and no rewind.
-    run.book.records.push_back(new_record(directory, run.latest));
-    run.book.records.back().listed = true;
+  const CheckpointRecord* const named = run.find(run.latest);
+  if (is_elsewhere(run.latest) || run.present.contains(run.latest) || named != nullptr) {
+    if (named == nullptr) adopt(directory, run.latest, run.inventory);
+    rewind_inventory(run.inventory, run.latest);
+  } else {
+    // A name that the run has never had is a slip to fall back from, and no rewind.
+    run.inventory.records.push_back(new_record(directory, run.latest));
+    run.inventory.records.back().listed = true;
   }
 }
 
 }  // namespace
 
 const CheckpointRecord* Run::find(std::string_view name) const {
-  const auto found = std::find_if(book.records.rbegin(), book.records.rend(),
+  const auto found = std::find_if(inventory.records.rbegin(), inventory.records.rend(),
                                   [&](const auto& record) { return record.name == name; });
-  return found == book.records.rend() ? nullptr : &*found;
+  return found == inventory.records.rend() ? nullptr : &*found;
 }
 
 CheckpointRecord* Run::find(std::string_view name) {
@@ -119,28 +121,22 @@ CheckpointRecord new_record(const RunDirectory& directory, const std::string& na
   return record;
 }
 
-void adopt(const RunDirectory& directory, const std::string& name, Book& book) {
+void adopt(const RunDirectory& directory, const std::string& name, Inventory& inventory) {
   const NumberedName own = split_number(base_name(name));
-  const auto later = std::find_if(book.records.begin(), book.records.end(), [&](const auto& other) {
-    const NumberedName theirs = split_number(other.name);
-    return !other.abandoned && own.number && theirs.stem == own.stem && theirs.number > own.number;
-  });
-  book.records.insert(later, new_record(directory, name))->permanent = true;
-  erase_equal(book.doomed, name);
+  const auto later =
+      std::find_if(inventory.records.begin(), inventory.records.end(), [&](const auto& other) {
+        const NumberedName theirs = split_number(other.name);
+        return !other.abandoned && own.number && theirs.stem == own.stem &&
+               theirs.number > own.number;
+      });
+  inventory.records.insert(later, new_record(directory, name))->permanent = true;
+  erase_equal(inventory.to_delete, name);
 }
 
-absl::Status check_ledger_writable(const Run& run) {
-  if (!absl::IsFailedPrecondition(run.ledger_status)) return absl::OkStatus();
-  return absl::FailedPreconditionError(
-      cat(run.ledger_status.message(),
-          ". Upgrade tfckpt, or delete that file and lose the run's pins and metrics. A Restorer "
-          "can read the checkpoints as they are"));
-}
-
-void rewind_book(Book& book, const std::string& name) {
+void rewind_inventory(Inventory& inventory, const std::string& name) {
   const std::string stem = split_number(base_name(name)).stem;
   bool later = false;
-  for (CheckpointRecord& record : book.records) {
+  for (CheckpointRecord& record : inventory.records) {
     if (record.name == name) {
       record.listed = later = true;
       record.abandoned = false;
@@ -152,13 +148,12 @@ void rewind_book(Book& book, const std::string& name) {
 
 absl::StatusOr<Run> load_run(const RunDirectory& directory) {
   Run run;
-  const absl::StatusOr<CheckpointState> state =
-      read_state(*directory.fs, directory.path, directory.latest_filename);
-  run.state_status = state.status();
-  if (!absl::IsNotFound(state.status()) && !absl::IsDataLoss(state.status())) {
-    TFCKPT_RETURN_IF_ERROR(state.status());
+  run.state = read_state(*directory.fs, directory.path, directory.latest_filename);
+  const absl::Status& status = run.state.status();
+  if (!absl::IsNotFound(status) && !absl::IsDataLoss(status) &&
+      !absl::IsFailedPrecondition(status)) {
+    TFCKPT_RETURN_IF_ERROR(status);
   }
-
   TFCKPT_ASSIGN_OR_RETURN(run.files, directory.fs->list(directory.path));
   for (const std::string& name : run.files) {
     const std::optional<CheckpointFile> file = parse_checkpoint_file(name);
@@ -169,17 +164,30 @@ absl::StatusOr<Run> load_run(const RunDirectory& directory) {
 
   TFCKPT_RETURN_IF_ERROR(read_ledger_into(directory, run));
   absl::flat_hash_set<std::string> names;
-  erase_where(run.book.records,
+  erase_where(run.inventory.records,
               [&](const CheckpointRecord& record) { return !names.insert(record.name).second; });
-  if (state.ok()) apply_state(directory, *state, run);
-  erase_where(run.book.records, [&](const CheckpointRecord& record) {
-    return !(state.ok() && record.listed) && !run.present.contains(record.name);
+  if (run.state.ok()) apply_state(directory, *run.state, run);
+  erase_where(run.inventory.records, [&](const CheckpointRecord& record) {
+    return !(run.state.ok() && record.listed) && !run.present.contains(record.name);
   });
 
   // Deletions were decided for the state file as it was then.
-  if (run.book.head != run.latest || absl::IsDataLoss(run.state_status)) run.book.doomed.clear();
-  erase_where(run.book.doomed, [&](const std::string& name) { return run.find(name) != nullptr; });
+  if (run.inventory.latest != run.latest || absl::IsDataLoss(status))
+    run.inventory.to_delete.clear();
+  names.clear();
+  for (const CheckpointRecord& record : run.inventory.records) names.insert(record.name);
+  erase_where(run.inventory.to_delete,
+              [&](const std::string& name) { return names.contains(name); });
   return run;
+}
+
+bool has_moved_on(const RunDirectory& directory, const Run& run) {
+  const absl::StatusOr<CheckpointState> now =
+      read_state(*directory.fs, directory.path, directory.latest_filename);
+  if (!now.ok() || !run.state.ok()) return now.status() != run.state.status();
+  return now->model_checkpoint_path != run.state->model_checkpoint_path ||
+         now->all_model_checkpoint_paths != run.state->all_model_checkpoint_paths ||
+         now->all_model_checkpoint_timestamps != run.state->all_model_checkpoint_timestamps;
 }
 
 }  // namespace tfckpt::internal

@@ -25,13 +25,11 @@ struct RunDirectory {
   std::string state_path() const { return path_of(latest_filename); }
   std::string ledger_path() const { return hidden_path(latest_filename, ".ledger"); }
   std::string state_lock_path() const { return hidden_path(latest_filename, ".state-lock"); }
+  std::string prefix_lock_path(std::string_view stem) const {
+    return hidden_path(stem, ".prefix-lock");
+  }
   // What temporary_path() extends for a state file in the making.
   std::string new_state_path() const { return hidden_path(latest_filename, ".state"); }
-
-  // Each gives null where the file system has no locks, and FailedPrecondition, with the
-  // remedy, if the lock is held.
-  absl::StatusOr<std::unique_ptr<FileLock>> lock_state() const;
-  absl::StatusOr<std::unique_ptr<FileLock>> lock_prefix(std::string_view stem) const;
 
   std::shared_ptr<FileSystem> fs;
   // Never empty.
@@ -45,7 +43,8 @@ struct RunDirectory {
 // The state file whose ledger has this name, or "" if it is no ledger's.
 std::string_view state_file_of_ledger(std::string_view name);
 
-// Whether a checkpoint's base name is `stem`, with or without a step.
+// Whether a checkpoint's base name is `stem`, with or without a step. A stem is the base name of
+// a Saver's prefix: "model.ckpt" for "model.ckpt-300".
 bool has_stem(std::string_view name, std::string_view stem);
 
 // Whether a state file's entry, as read_state() gives it, is in another directory.

@@ -1,7 +1,7 @@
 // A Saver's restores: the latest checkpoint with its fallbacks, and a rewind.
 
-#ifndef TFCKPT_SAVER_RESTORE_RESUMING_H_
-#define TFCKPT_SAVER_RESTORE_RESUMING_H_
+#ifndef TFCKPT_SAVER_RESUME_H_
+#define TFCKPT_SAVER_RESUME_H_
 
 #include <string_view>
 
@@ -18,4 +18,4 @@ absl::StatusOr<RestoreReport> resume_earlier(SaverContext& context, std::string_
 
 }  // namespace tfckpt::internal
 
-#endif  // TFCKPT_SAVER_RESTORE_RESUMING_H_
+#endif  // TFCKPT_SAVER_RESUME_H_

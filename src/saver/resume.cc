@@ -1,7 +1,4 @@
-// In a group, each stage ends with the ranks agreeing on its outcome. So they all restore one
-// checkpoint, and all fall back when any of them finds damage.
-
-#include "saver/restore/resuming.h"
+#include "saver/resume.h"
 
 #include <algorithm>
 #include <iterator>
@@ -12,7 +9,7 @@
 #include "checkpoint/open.h"
 #include "locate/open_path.h"
 #include "saver/ranks/rank_messages.h"
-#include "saver/restore/restoration.h"
+#include "saver/restore/restore_job.h"
 #include "tfckpt/checkpoint_state.h"
 #include "tfckpt/status_macros.h"
 
@@ -27,65 +24,17 @@ struct Resumed {
 };
 
 template <typename... Pieces>
-void warn_once(const SaverContext& context, const Pieces&... pieces) {
+void warn_on_chief(const SaverContext& context, const Pieces&... pieces) {
   if (context.ranks.is_chief()) warn(pieces...);
 }
 
-// What no rank takes, from each one's sorted list of what it does not.
-absl::StatusOr<std::string> unused_by_all(Ranks::Messages& lists) {
-  TFCKPT_ASSIGN_OR_RETURN(std::vector<std::string> common, decode_strings(lists[0]));
-  for (size_t rank = 1; rank < lists.size() && !common.empty(); ++rank) {
-    TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> theirs, decode_strings(lists[rank]));
-    std::vector<std::string> both;
-    std::set_intersection(common.begin(), common.end(), theirs.begin(), theirs.end(),
-                          std::back_inserter(both));
-    common = std::move(both);
-  }
-  return encode_strings(common);
-}
-
-absl::StatusOr<std::vector<std::string>> match_together(Ranks& ranks, Restoration& restoration) {
-  const auto tell = [&]() -> absl::StatusOr<std::string> {
-    TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string>* unused, restoration.match());
-    return encode_strings(*unused);
-  };
-  TFCKPT_ASSIGN_OR_RETURN(const std::string unused, ranks.consult(tell, unused_by_all));
-  return decode_strings(unused);
-}
-
-absl::StatusOr<RestoreReport> run_together(SaverContext& context, const RestoreRequest& request,
-                                           Restoration& restoration, bool has_fallback) {
-  Ranks& ranks = context.ranks;
-  TFCKPT_ASSIGN_OR_RETURN(std::vector<std::string> unused, match_together(ranks, restoration));
-  if (!unused.empty() && request.purpose == RestorePurpose::kResume &&
-      !context.options.allow_unused) {
-    constexpr size_t kMostNames = 200;
-    return absl::FailedPreconditionError(
-        cat("cannot resume from ", request.checkpoint.prefix(), ": no variable takes ",
-            quote_list(unused, kMostNames),
-            ", so the next saves would drop that; bind it, or set SaverOptions::allow_unused"));
-  }
-  TFCKPT_RETURN_IF_ERROR(ranks.all([&] { return restoration.prepare(has_fallback); }));
-  TFCKPT_RETURN_IF_ERROR(ranks.all([&] { return restoration.load(); }));
-  RestoreReport report;
-  TFCKPT_RETURN_IF_ERROR(ranks.all([&]() -> absl::Status {
-    TFCKPT_ASSIGN_OR_RETURN(report, restoration.finish());
-    return absl::OkStatus();
-  }));
-  report.unused = std::move(unused);
-  return report;
-}
-
-// Restores, and keeps track of whether the variables are fit to be saved.
-absl::StatusOr<Resumed> restore_guarded(SaverContext& context, const Checkpoint& checkpoint,
-                                        const RestoreOptions& options, RestorePurpose purpose,
-                                        bool has_fallback, VariableSet::Listing begun) {
-  const RestoreRequest request{checkpoint, options, purpose, context.ranks.rank(),
-                               context.ranks.size()};
-  Restoration restoration(*context.variables, request, context.options.transfer, std::move(begun));
-  const auto stages = [&] { return run_together(context, request, restoration, has_fallback); };
-  TFCKPT_ASSIGN_OR_RETURN(RestoreReport report, restoration.run(stages));
-  return Resumed{std::move(report), restoration.step()};
+absl::StatusOr<Resumed> restore_together(SaverContext& context, RestoreRequest request,
+                                         VariableSet::Listing begun) {
+  request.rank = context.ranks.rank();
+  request.rank_count = context.ranks.size();
+  RestoreJob job(*context.variables, request, context.options.transfer, std::move(begun));
+  TFCKPT_ASSIGN_OR_RETURN(RestoreReport report, job.run(context.ranks));
+  return Resumed{std::move(report), job.step()};
 }
 
 // Files that are missing or short count as damage only if the chief finds them so. Another rank
@@ -113,18 +62,19 @@ absl::StatusOr<Resumed> resume_from(SaverContext& context, const std::string& na
       list_while_opening(*context.variables, context.options.transfer,
                          [&] { opened = open_together(context, context.directory.path_of(name)); });
   TFCKPT_ASSIGN_OR_RETURN(const OpenCheckpoint checkpoint, std::move(opened));
-  TFCKPT_ASSIGN_OR_RETURN(Resumed resumed,
-                          restore_guarded(context, *checkpoint, options, RestorePurpose::kResume,
-                                          has_fallback, std::move(begun)));
+  RestoreRequest request{*checkpoint, options, RestorePurpose::kResume};
+  request.allow_unused = context.options.allow_unused;
+  request.has_fallback = has_fallback;
+  TFCKPT_ASSIGN_OR_RETURN(Resumed resumed, restore_together(context, request, std::move(begun)));
   resumed.report.prefix = context.shown(name);
 
   const std::optional<size_t> step = checkpoint->find_step();
   const bool narrow = step && checkpoint->dtype(*step) == DType::kInt32;
   context.step_dtype = narrow ? DType::kInt32 : DType::kInt64;
   if (!resumed.step) {
-    warn_once(context, resumed.report.prefix, " has no global_step",
-              checkpoint->is_object_based() ? ", and its number only counts saves" : "",
-              "; going on from step 0");
+    warn_on_chief(context, resumed.report.prefix, " has no global_step",
+                  checkpoint->is_object_based() ? ", and its number only counts saves" : "",
+                  "; going on from step 0");
   }
   return resumed;
 }
@@ -138,15 +88,18 @@ absl::StatusOr<RestoreReport> warm_start(SaverContext& context) {
     if (opened.ok()) checkpoint = *opened;
     return annotate(opened.status(), "SaverOptions::init_from");
   };
-  TFCKPT_ASSIGN_OR_RETURN(const std::string prefix,
-                          context.ranks.ask_chief([&]() -> absl::StatusOr<std::string> {
-                            TFCKPT_RETURN_IF_ERROR(open(options.init_from));
-                            return checkpoint->prefix();
-                          }));
+  TFCKPT_ASSIGN_OR_RETURN(
+      const std::string prefix,
+      context.ranks.ask_chief<std::string>([&]() -> absl::StatusOr<std::string> {
+        TFCKPT_RETURN_IF_ERROR(open(options.init_from));
+        return checkpoint->prefix();
+      }));
   TFCKPT_RETURN_IF_ERROR(
       context.ranks.all([&] { return checkpoint ? absl::OkStatus() : open(prefix); }));
-  TFCKPT_ASSIGN_OR_RETURN(Resumed warm, restore_guarded(context, *checkpoint, options.init_options,
-                                                        RestorePurpose::kWarmStart, false, {}));
+  TFCKPT_ASSIGN_OR_RETURN(
+      Resumed warm,
+      restore_together(context, {*checkpoint, options.init_options, RestorePurpose::kWarmStart},
+                       {}));
   warm.report.init_prefix = std::exchange(warm.report.prefix, "");
   return std::move(warm.report);
 }
@@ -157,27 +110,29 @@ absl::StatusOr<RestoreReport> start_afresh(SaverContext& context) {
     TFCKPT_ASSIGN_OR_RETURN(report, warm_start(context));
   }
   TFCKPT_RETURN_IF_ERROR(context.ranks.all([&] {
-    const absl::Status spoiled = context.spoiled();
-    if (spoiled.ok()) return absl::OkStatus();
+    const absl::Status failure = context.half_restored();
+    if (failure.ok()) return absl::OkStatus();
     return absl::FailedPreconditionError(
         cat("cannot start afresh, because a restore failed after it had changed variables: ",
-            spoiled.message()));
+            failure.message()));
   }));
   if (context.store) context.store->resumed("", std::nullopt, {});
   return report;
 }
 
-absl::StatusOr<std::vector<std::string>> find_candidates(SaverContext& context) {
-  const auto tell = [&]() -> absl::StatusOr<std::string> {
+// Every rank gets the names, and the chief alone the advice.
+absl::StatusOr<ResumeOrder> find_candidates(SaverContext& context) {
+  ResumeOrder order;
+  const auto tell = [&]() -> absl::StatusOr<Nothing> {
     TFCKPT_RETURN_IF_ERROR(context.variables->status());
-    return "";
+    return Nothing();
   };
-  const auto decide = [&](Ranks::Messages&) -> absl::StatusOr<std::string> {
-    TFCKPT_ASSIGN_OR_RETURN(const auto candidates, context.store->resume_candidates());
-    return encode_strings(candidates);
+  const auto decide = [&](std::vector<Nothing>& /*told*/) -> absl::StatusOr<Names> {
+    TFCKPT_ASSIGN_OR_RETURN(order, context.store->resume_order());
+    return order.names;
   };
-  TFCKPT_ASSIGN_OR_RETURN(const std::string candidates, context.ranks.consult(tell, decide));
-  return decode_strings(candidates);
+  TFCKPT_ASSIGN_OR_RETURN(order.names, (context.ranks.consult<Nothing, Names>(tell, decide)));
+  return order;
 }
 
 std::string list_skipped(const std::vector<SkippedCheckpoint>& skipped) {
@@ -193,7 +148,8 @@ std::string list_skipped(const std::vector<SkippedCheckpoint>& skipped) {
 
 absl::StatusOr<RestoreReport> resume_latest(SaverContext& context, const RestoreOptions& options) {
   const auto start = std::chrono::steady_clock::now();
-  TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> candidates, find_candidates(context));
+  TFCKPT_ASSIGN_OR_RETURN(const ResumeOrder order, find_candidates(context));
+  const Names& candidates = order.names;
   if (candidates.empty()) return start_afresh(context);
 
   std::vector<SkippedCheckpoint> skipped;
@@ -202,7 +158,8 @@ absl::StatusOr<RestoreReport> resume_latest(SaverContext& context, const Restore
     absl::StatusOr<Resumed> resumed =
         resume_from(context, name, options, name != candidates.back());
     if (absl::IsDataLoss(resumed.status())) {
-      warn_once(context, "passing over ", context.shown(name), ": ", resumed.status().message());
+      warn_on_chief(context, "passing over ", context.shown(name), ": ",
+                    resumed.status().message());
       skipped.push_back({context.shown(name), resumed.status()});
       damaged.push_back(name);
       continue;
@@ -222,13 +179,14 @@ absl::StatusOr<RestoreReport> resume_latest(SaverContext& context, const Restore
   return absl::DataLossError(
       cat("every checkpoint of ", context.shown(context.stem),
           " is damaged:", list_skipped(skipped), "\nPut a whole one back, or move them and ",
-          context.shown(context.options.latest_filename), " away to start afresh"));
+          context.shown(context.options.latest_filename), " away to start afresh", order.advice));
 }
 
 absl::StatusOr<RestoreReport> resume_earlier(SaverContext& context, std::string_view path,
                                              const RestoreOptions& options) {
-  TFCKPT_ASSIGN_OR_RETURN(const std::string name,
-                          context.ranks.ask_chief([&] { return context.store->own_name(path); }));
+  TFCKPT_ASSIGN_OR_RETURN(const std::string name, context.ranks.ask_chief<std::string>([&] {
+    return context.store->own_name(path);
+  }));
   TFCKPT_ASSIGN_OR_RETURN(Resumed resumed, resume_from(context, name, options, false));
   const absl::Status rewound =
       context.ranks.on_chief([&] { return context.store->rewind(name, resumed.step); });

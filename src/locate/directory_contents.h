@@ -1,7 +1,7 @@
-// From what a person typed, or a state file says, to a checkpoint's prefix.
+// What a directory and its state file hold. latest.h chooses among that.
 
-#ifndef TFCKPT_LOCATE_FIND_H_
-#define TFCKPT_LOCATE_FIND_H_
+#ifndef TFCKPT_LOCATE_DIRECTORY_CONTENTS_H_
+#define TFCKPT_LOCATE_DIRECTORY_CONTENTS_H_
 
 #include <string>
 #include <string_view>
@@ -14,7 +14,7 @@
 namespace tfckpt::internal {
 
 // The base names of the checkpoints among a directory's `files` (those with an
-// index, and V1), in ascending order of their numbers, with unnumbered ones first.
+// index, and V1), in alphabetical order.
 absl::StatusOr<std::vector<std::string>> scan_checkpoints(FileSystem& fs,
                                                           const std::string& directory,
                                                           const std::vector<std::string>& files);
@@ -31,19 +31,6 @@ absl::StatusOr<CheckpointState> read_state(FileSystem& fs, const std::string& di
                                            std::string_view latest_filename,
                                            LostPaths lost = LostPaths::kAsBaseNames);
 
-// See latest_checkpoint().
-absl::StatusOr<std::string> find_latest(FileSystem& fs, const std::string& directory,
-                                        std::string_view latest_filename);
-
-// The same search, but for the newest that has an index, whatever state it is in.
-absl::StatusOr<std::string> find_latest_indexed(FileSystem& fs, const std::string& directory,
-                                                std::string_view latest_filename);
-
-// The prefix for any path that CheckpointReader::open takes. For a directory it is
-// the newest checkpoint that has an index, so that damage is reported, not hidden.
-absl::StatusOr<std::string> resolve_prefix(FileSystem& fs, std::string_view path,
-                                           std::string_view latest_filename);
-
 }  // namespace tfckpt::internal
 
-#endif  // TFCKPT_LOCATE_FIND_H_
+#endif  // TFCKPT_LOCATE_DIRECTORY_CONTENTS_H_

@@ -1,0 +1,34 @@
+#include "store/committer.h"
+
+#include <utility>
+
+#include "base/text.h"
+#include "store/rename_committer.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::internal {
+
+std::unique_ptr<Committer> committer_for(const RunDirectory& directory) {
+  return make_rename_committer(directory);
+}
+
+absl::StatusOr<Run> load_run_to_change(const RunDirectory& directory) {
+  TFCKPT_ASSIGN_OR_RETURN(Run run, load_run(directory));
+  if (absl::IsFailedPrecondition(run.state.status())) return run.state.status();
+  if (!absl::IsFailedPrecondition(run.ledger_status)) return run;
+  return absl::FailedPreconditionError(
+      cat(run.ledger_status.message(),
+          ". Upgrade tfckpt, or delete that file and lose the run's pins and metrics. A Restorer "
+          "can read the checkpoints as they are"));
+}
+
+absl::Status commit_pin(Committer& committer, const RunDirectory& directory, Run run,
+                        const std::string& name, bool pinned) {
+  if (run.find(name) == nullptr) {
+    if (!pinned) return absl::OkStatus();
+    adopt(directory, name, run.inventory);
+  }
+  return committer.commit_ledger(plan_pin(std::move(run), name, pinned));
+}
+
+}  // namespace tfckpt::internal
