@@ -11,7 +11,7 @@
 #include "cli/verdict.h"
 #include "io/files.h"
 #include "io/path.h"
-#include "locate/find.h"
+#include "locate/resolve_prefix.h"
 #include "tfckpt/checkpoint_state.h"
 #include "tfckpt/history.h"
 #include "tfckpt/status_macros.h"
