@@ -53,7 +53,7 @@ UNPORTABLE = re.compile(
     r"|\b(gnu|clang|msvc)::\w+|#\s*pragma\b|\b(asm|typeof|alloca)\b|\b_mm\d*_\w+"
     # What POSIX adds to the standard headers.
     r"|\b((ssize|pid|off|mode)_t|(local|gm)time_r|strerror_r|posix_(?!file_system)\w+|sigaction"
-    r"|SIG(HUP|KILL|PIPE|USR[12]|XFSZ)|M_PI|getpid|isatty|fileno|mk[ds]temp|realpath|setenv"
+    r"|SIG(HUP|KILL|PIPE|USR[12]|XFSZ)|M_PI|getpid|isatty|fileno|mk[ds]temp|realpath|[gs]etenv"
     r"|memmem|strn?casecmp)\b"
 )
 # Reserved names that every compiler knows, and the names of CUDA's own types.

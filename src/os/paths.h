@@ -1,9 +1,10 @@
-// How the system spells a path. io/path.h builds on this.
+// How the system spells paths, which io/path.h builds on, and where it keeps scratch files.
 
 #ifndef TFCKPT_OS_PATHS_H_
 #define TFCKPT_OS_PATHS_H_
 
 #include <cstddef>
+#include <string>
 #include <string_view>
 
 namespace tfckpt::os {
@@ -13,6 +14,9 @@ std::string_view path_separators();
 
 // How many characters at the start of `path` name a root, such as "/"; 0 for a relative path.
 size_t root_length(std::string_view path);
+
+// Where the user wants files that last only while a program runs.
+std::string scratch_directory();
 
 }  // namespace tfckpt::os
 

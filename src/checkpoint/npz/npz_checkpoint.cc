@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstdlib>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -23,6 +22,7 @@
 #include "format/wire.h"
 #include "io/files.h"
 #include "io/path.h"
+#include "os/paths.h"
 #include "tensor/boxes.h"
 #include "tfckpt/status_macros.h"
 
@@ -36,9 +36,7 @@ absl::Status ignore_bytes(Bytes /*bytes*/) { return absl::OkStatus(); }
 
 // Copies a stream to a temporary file that has no name, and so goes when the result does.
 absl::StatusOr<ReadAt> copy_to_scratch_file(TensorStream& stream, uint64_t size) {
-  const char* directory = std::getenv("TMPDIR");
-  const std::string path =
-      temporary_path(join_path(directory != nullptr && *directory ? directory : "/tmp", "array"));
+  const std::string path = temporary_path(join_path(os::scratch_directory(), "array"));
   const std::shared_ptr<FileSystem> fs = file_system_for(path);
   TFCKPT_ASSIGN_OR_RETURN(const auto writable, fs->create(path));
   absl::StatusOr<std::shared_ptr<ReadableFile>> readable = fs->open(path);
