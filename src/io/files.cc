@@ -188,6 +188,19 @@ absl::Status remove_if_present(FileSystem& fs, const std::string& path) {
   return absl::IsNotFound(status) ? absl::OkStatus() : status;
 }
 
+absl::Status remove_tree(FileSystem& fs, const std::string& path) {
+  // Trying to remove `path` before listing it is what keeps links from being followed.
+  const absl::Status status = fs.remove(path);
+  if (status.ok() || absl::IsNotFound(status)) return absl::OkStatus();
+  if (!absl::IsAlreadyExists(status) && !absl::IsFailedPrecondition(status)) return status;
+  const auto names = fs.list(path);
+  if (!names.ok()) return status;
+  for (const std::string& name : *names) {
+    TFCKPT_RETURN_IF_ERROR(remove_tree(fs, join_path(path, name)));
+  }
+  return fs.remove(path);
+}
+
 std::string temporary_path(std::string_view path) {
   static std::atomic<uint64_t> counter{random_start()};
   // A forked child inherits the counter, and differs by its process id.

@@ -70,6 +70,9 @@ absl::Status sync_ancestors(FileSystem& fs, const std::string& directory);
 // FileSystem::remove, for which a missing file is no error.
 absl::Status remove_if_present(FileSystem& fs, const std::string& path);
 
+// Removes a file, or a directory with all that is in it, if present. Follows no symbolic link.
+absl::Status remove_tree(FileSystem& fs, const std::string& path);
+
 // "<path>.tfckpt-tmp-<16 hex digits>", with other digits at each call and in each process.
 std::string temporary_path(std::string_view path);
 

@@ -20,17 +20,6 @@ namespace tfckpt {
 namespace internal {
 namespace {
 
-// Removes what an export puts in its directory, as far as it can, and then the directory.
-void remove_staged_model(FileSystem& fs, const std::string& directory) {
-  const std::string variables = join_path(directory, "variables");
-  for (const std::string& name : fs.list(variables).value_or(std::vector<std::string>())) {
-    if (starts_with(name, "variables.")) fs.remove(join_path(variables, name)).IgnoreError();
-  }
-  for (const std::string& path : {variables, join_path(directory, "saved_model.pb"), directory}) {
-    fs.remove(path).IgnoreError();
-  }
-}
-
 // Clears what killed exports to `directory` have left. Each is renamed first, so that one
 // which is still at work fails rather than commit a part.
 void remove_abandoned_exports(FileSystem& fs, const std::string& directory) {
@@ -38,7 +27,7 @@ void remove_abandoned_exports(FileSystem& fs, const std::string& directory) {
   for (const std::string& name : fs.list(or_current(parent)).value_or(std::vector<std::string>())) {
     if (temporary_stem(name) != base_name(directory)) continue;
     const std::string claimed = temporary_path(directory);
-    if (fs.rename(join_path(parent, name), claimed).ok()) remove_staged_model(fs, claimed);
+    if (fs.rename(join_path(parent, name), claimed).ok()) remove_tree(fs, claimed).IgnoreError();
   }
 }
 
@@ -90,7 +79,7 @@ absl::Status export_variables(FileSystem& fs, const Variables& variables,
   remove_abandoned_exports(fs, directory);
   const std::string staging = temporary_path(directory);
   TFCKPT_RETURN_IF_ERROR(fs.make_directory(staging));
-  absl::Cleanup discard = [&] { remove_staged_model(fs, staging); };
+  absl::Cleanup discard = [&] { remove_tree(fs, staging).IgnoreError(); };
   TFCKPT_RETURN_IF_ERROR(stage_saved_model(fs, staging, views, graph, options.transfer));
   // A FileSystem need not be able to rename over a directory.
   if (replaces_empty) TFCKPT_RETURN_IF_ERROR(fs.remove(directory));

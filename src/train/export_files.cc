@@ -41,19 +41,6 @@ std::string_view export_of_temporary(std::string_view name) {
   return exported_step(stem) ? stem : std::string_view();
 }
 
-// Tries to remove `path` itself before it lists it, so that it never follows a symbolic link.
-absl::Status remove_export_tree(FileSystem& fs, const std::string& path) {
-  const absl::Status status = fs.remove(path);
-  if (status.ok() || absl::IsNotFound(status)) return absl::OkStatus();
-  if (!absl::IsAlreadyExists(status) && !absl::IsFailedPrecondition(status)) return status;
-  const auto names = fs.list(path);
-  if (!names.ok()) return status;
-  for (const std::string& name : *names) {
-    TFCKPT_RETURN_IF_ERROR(remove_export_tree(fs, join_path(path, name)));
-  }
-  return fs.remove(path);
-}
-
 // Removes a temporary folder of the export `target`. If that holds an earlier export which
 // nothing has replaced, the export goes back first.
 absl::Status clear_temporary_export(FileSystem& fs, const std::string& temporary,
@@ -64,7 +51,7 @@ absl::Status clear_temporary_export(FileSystem& fs, const std::string& temporary
     const absl::Status back = fs.rename(join_path(temporary, "old"), target);
     if (!back.ok() && !absl::IsNotFound(back)) return back;
   }
-  return remove_export_tree(fs, temporary);
+  return remove_tree(fs, temporary);
 }
 
 std::vector<StoredTensor> exported_tensors(const CheckpointReader& reader,
@@ -188,7 +175,7 @@ absl::Status prune_exports(FileSystem& fs, const std::string& directory, int64_t
     const std::string temporary = temporary_path(path);
     TFCKPT_RETURN_IF_ERROR(fs.rename(path, temporary));
     TFCKPT_RETURN_IF_ERROR(sync_directory(fs, directory));
-    TFCKPT_RETURN_IF_ERROR(remove_export_tree(fs, temporary));
+    TFCKPT_RETURN_IF_ERROR(remove_tree(fs, temporary));
   }
   return absl::OkStatus();
 }

@@ -75,10 +75,4 @@ absl::StatusOr<bool> view_holds_nan(const TensorView& view) {
   return false;
 }
 
-absl::StatusOr<bool> tensor_holds_nan(const Tensor& tensor) {
-  if (!is_floating(tensor.dtype())) return false;
-  return elements_hold_nan(tensor.dtype(), tensor.bytes().data(),
-                           static_cast<size_t>(tensor.shape().num_elements()));
-}
-
 }  // namespace tfckpt::internal

@@ -5,13 +5,11 @@
 
 #include "absl/status/statusor.h"
 #include "tfckpt/source.h"
-#include "tfckpt/tensor.h"
 
 namespace tfckpt::internal {
 
 // Reads a floating-point view through, in bounded memory. False for other dtypes.
 absl::StatusOr<bool> view_holds_nan(const TensorView& view);
-absl::StatusOr<bool> tensor_holds_nan(const Tensor& tensor);
 
 }  // namespace tfckpt::internal
 

@@ -9,6 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "base/text.h"
 #include "checkpoint/reserved_names.h"
+#include "tensor/views.h"
 #include "tfckpt/status_macros.h"
 #include "train/nan_scan.h"
 
@@ -68,7 +69,7 @@ absl::Status NanTensorHook::step_end(Step& step) {
   if (const std::optional<double> loss = step.find_scalar(loss_)) {
     nan = std::isnan(*loss);
   } else if (const absl::StatusOr<Tensor> tensor = step.value(loss_); tensor.ok()) {
-    TFCKPT_ASSIGN_OR_RETURN(nan, internal::tensor_holds_nan(*tensor));
+    TFCKPT_ASSIGN_OR_RETURN(nan, internal::view_holds_nan(internal::view_of(loss_, *tensor)));
   } else if (!absl::IsNotFound(tensor.status())) {
     return tensor.status();
   } else if (!std::exchange(warned_, true)) {

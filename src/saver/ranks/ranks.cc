@@ -10,25 +10,7 @@
 namespace tfckpt::internal {
 namespace {
 
-// An encoded message, or the reason why a rank has none.
-using Outcome = absl::StatusOr<std::string>;
 using Messages = std::vector<std::string>;
-
-// An outcome travels as its value or its error's text, followed by the status code.
-std::string pack_outcome(Outcome outcome) {
-  const auto code = static_cast<char>(outcome.status().code());
-  std::string bytes = outcome.ok() ? *std::move(outcome) : std::string(outcome.status().message());
-  bytes.push_back(code);
-  return bytes;
-}
-
-Outcome unpack_outcome(std::string bytes) {
-  if (bytes.empty()) return absl::InternalError("the ranks did not all make the same call");
-  const auto code = static_cast<absl::StatusCode>(bytes.back());
-  bytes.pop_back();
-  if (code == absl::StatusCode::kOk) return bytes;
-  return absl::Status(code, bytes);
-}
 
 Outcome run_guarded(absl::FunctionRef<Outcome()> work, std::exception_ptr& exception) {
   try {

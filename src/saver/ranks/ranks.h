@@ -11,6 +11,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "saver/ranks/outcome.h"
 #include "saver/ranks/rank_messages.h"
 #include "tfckpt/process_group.h"
 #include "tfckpt/status_macros.h"
@@ -54,11 +55,9 @@ class Ranks {
   absl::StatusOr<bool> any(bool mine);
 
  private:
-  using Bytes = absl::StatusOr<std::string>;
-
   // consult() in a group, on encoded messages.
-  Bytes exchange(absl::FunctionRef<Bytes()> tell,
-                 absl::FunctionRef<Bytes(std::vector<std::string>&)> decide);
+  Outcome exchange(absl::FunctionRef<Outcome()> tell,
+                   absl::FunctionRef<Outcome(std::vector<std::string>&)> decide);
 
   std::shared_ptr<ProcessGroup> group_;
 };
@@ -72,11 +71,11 @@ absl::StatusOr<Answer> Ranks::consult(
     TFCKPT_ASSIGN_OR_RETURN(told.emplace_back(), tell());
     return decide(told);
   }
-  const auto tell_bytes = [&]() -> Bytes {
+  const auto tell_bytes = [&]() -> Outcome {
     TFCKPT_ASSIGN_OR_RETURN(const Told mine, tell());
     return encode_message(mine);
   };
-  const auto decide_bytes = [&](std::vector<std::string>& messages) -> Bytes {
+  const auto decide_bytes = [&](std::vector<std::string>& messages) -> Outcome {
     for (std::string& message : messages) {
       TFCKPT_ASSIGN_OR_RETURN(told.emplace_back(),
                               decode_message<Told>(std::exchange(message, {})));
