@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "checkpoint/file_names.h"
+#include "checkpoint/single_file.h"
 #include "checkpoint/v1/v1_checkpoint.h"
 #include "checkpoint/v1/v1_file.h"
 #include "checkpoint/v2/v2_checkpoint.h"
@@ -24,6 +25,8 @@ absl::StatusOr<bool> has_checkpoint(FileSystem& fs, const std::string& prefix) {
   if (!index.ok() && !absl::IsNotFound(index.status())) return index.status();
   if (prefix.empty()) return false;
   TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> v1_files, find_v1_files(fs, prefix));
+  // A damaged V1 file counts too, but not a file that is of another format.
+  if (!v1_files.empty() && format_of(prefix) != Format::kCheckpoint) return is_v1_file(fs, prefix);
   return !v1_files.empty();
 }
 

@@ -5,12 +5,10 @@
 #include <vector>
 
 #include "base/text.h"
-#include "checkpoint/file_names.h"
 #include "checkpoint/npz/npz_checkpoint.h"
 #include "checkpoint/open.h"
 #include "checkpoint/safetensors/safetensors_checkpoint.h"
 #include "checkpoint/single_file.h"
-#include "checkpoint/v1/v1_file.h"
 #include "io/files.h"
 #include "locate/resolve_prefix.h"
 #include "tfckpt/checkpoint_reader.h"
@@ -24,12 +22,13 @@ namespace {
 // can have any name.
 absl::StatusOr<Format> format_at(FileSystem& fs, const std::string& path) {
   const Format format = format_of(path);
-  if (format == Format::kCheckpoint || fs.stat(index_path(path)).ok()) return Format::kCheckpoint;
+  if (format == Format::kCheckpoint) return format;
   const absl::StatusOr<FileInfo> info = fs.stat(path);
-  if (!info.ok()) return format;
-  if (info->is_directory) return Format::kCheckpoint;
-  TFCKPT_ASSIGN_OR_RETURN(const bool is_v1, is_v1_file(fs, path));
-  return is_v1 ? Format::kCheckpoint : format;
+  if (info.ok() && info->is_directory) return Format::kCheckpoint;
+  const absl::StatusOr<bool> found = has_checkpoint(fs, path);
+  // A name may be too long only once ".index" is added.
+  if (!found.ok() && !absl::IsInvalidArgument(found.status())) return found.status();
+  return found.value_or(false) ? Format::kCheckpoint : format;
 }
 
 }  // namespace

@@ -165,6 +165,17 @@ TEST_F(CommandTest, AveragesTheLastOfARun) {
   EXPECT_TRUE(exits(2, {"average", "b", "run", "--last", "2"}, {"m-3.data"}));
 }
 
+TEST_F(CommandTest, AverageAndVerifyLeaveOutWhatARewindAbandonedEvenWithoutAStateFile) {
+  {
+    Saver saver = train(4);
+    ASSERT_OK(saver.rewind_to("run/m-2"));
+  }
+  std::filesystem::remove("run/checkpoint");
+  ASSERT_TRUE(exits(0, {"average", "mean", "run", "--last", "2"}));
+  EXPECT_EQ(load_variable("mean", "w")->to_vector<float>().value(), std::vector<float>(100, 1.5));
+  EXPECT_TRUE(exits(0, {"verify", "run"}, {"run/m-2: OK"}));
+}
+
 TEST_F(CommandTest, AverageRefusesCheckpointsThatDoNotMatch) {
   const Tensor one = tensor<float>({1});
   write("a", {{"w", one}});

@@ -195,6 +195,8 @@ TEST_F(CommandTest, ARunNeverTakesAnotherFormatForOneOfItsCheckpoints) {
   ASSERT_EQ(checkpoints.size(), 1);
   ASSERT_OK_AND_ASSIGN(const auto reader, CheckpointReader::open("run"));
   EXPECT_EQ(reader.prefix(), "run/m-1");
+  EXPECT_FALSE(checkpoint_exists("run/m-2.npz"));
+  EXPECT_FALSE(checkpoint_exists("run/m-3.safetensors"));
   EXPECT_ERROR(write_meta_graph("run/m-2.npz"), kFailedPrecondition, "m-2.npz");
 }
 

@@ -1,11 +1,12 @@
-#include <algorithm>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "checkpoint/open.h"
 #include "cli/commands.h"
 #include "cli/figures.h"
 #include "cli/rewrite/rewrite.h"
@@ -13,27 +14,41 @@
 #include "cli/text.h"
 #include "cli/values/mean.h"
 #include "cli/values/numbers.h"
+#include "io/path.h"
+#include "locate/find_latest.h"
 #include "tfckpt/history.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::cli {
 namespace {
 
-// Oldest first. Checkpoints after the latest were left behind by a rewind, and do not count.
+// The run's last `count` checkpoints, oldest first. While there is a state file, only those that it
+// lists count.
 absl::StatusOr<std::vector<std::string>> last_checkpoints(const std::string& directory,
                                                           size_t count,
                                                           const DirectoryOptions& options) {
-  TFCKPT_ASSIGN_OR_RETURN(const auto checkpoints, list_checkpoints(directory, options));
-  const bool has_state = std::any_of(checkpoints.begin(), checkpoints.end(),
-                                     [](const CheckpointInfo& info) { return info.listed; });
+  TFCKPT_ASSIGN_OR_RETURN(
+      const auto place,
+      internal::RunDirectory::at(options.file_system, directory, options.latest_filename));
+  TFCKPT_ASSIGN_OR_RETURN(const internal::Run run, internal::load_run(place));
+  if (absl::IsDataLoss(run.state.status())) internal::warn(run.state.status().message());
+  if (!run.ledger_status.ok()) internal::warn(run.ledger_status.message());
+  TFCKPT_ASSIGN_OR_RETURN(const internal::Scan scan, internal::scan_run(place, run));
+  const internal::Candidates candidates = internal::order_candidates(run, scan);
+
+  std::set<std::string> listed;
+  for (const internal::CheckpointRecord& record : run.inventory.records) {
+    if (record.listed) listed.insert(record.name);
+  }
   std::vector<std::string> prefixes;
-  for (auto info = checkpoints.rbegin(); info != checkpoints.rend(); ++info) {
-    if (has_state && !info->listed) continue;
-    TFCKPT_RETURN_IF_ERROR(info->status);
-    prefixes.insert(prefixes.begin(), info->prefix);
+  for (const std::string& name : candidates.names) {
+    if (run.state.ok() && listed.count(name) == 0) continue;
+    TFCKPT_RETURN_IF_ERROR(internal::check_files(*place.fs, place.path_of(name)));
+    prefixes.insert(prefixes.begin(), internal::join_path(directory, name));
     if (prefixes.size() == count) return prefixes;
   }
-  return absl::NotFoundError(absl::StrCat(directory, has_state ? " lists only " : " has only ",
+  if (!run.state.ok()) TFCKPT_RETURN_IF_ERROR(internal::refuse_tie(place, run, candidates));
+  return absl::NotFoundError(absl::StrCat(directory, run.state.ok() ? " lists only " : " has only ",
                                           count_of(prefixes.size(), "checkpoint"), ", not ",
                                           count));
 }
