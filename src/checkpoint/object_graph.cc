@@ -15,7 +15,7 @@
 
 namespace tfckpt {
 
-// Searches give nodes. The maps' keys are views of `nodes_`.
+// Finds the nodes of an object graph by name. The keys of its maps are views of `nodes_`.
 class TFCKPT_HIDDEN ObjectGraph::Impl {
  public:
   explicit Impl(std::vector<ObjectNode> nodes) : nodes_(std::move(nodes)) {

@@ -46,7 +46,7 @@ absl::Status ObjectLookup::failure() const {
 
 std::shared_ptr<const ObjectGraph> ObjectLookup::graph(const Checkpoint& checkpoint) const {
   const os::MutexLock lock(mutex_);
-  // Damage stays, but an I/O error may pass.
+  // A damaged graph is not read again, but after an I/O error the next call tries once more.
   if (graph_ || absl::IsDataLoss(failure_) || absl::IsResourceExhausted(failure_)) return graph_;
   absl::StatusOr<ObjectGraph> read = read_object_graph(checkpoint);
   if (!read.ok() && read.status() != failure_) {
