@@ -1,11 +1,9 @@
 #include "base/buffer.h"
 
 #include <cstring>
-#include <utility>
 
 #include "base/text.h"
 #include "os/cache.h"
-#include "os/memory.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
@@ -13,28 +11,15 @@ namespace tfckpt::internal {
 absl::StatusOr<Buffer> Buffer::allocate(size_t size) {
   Buffer buffer;
   if (size == 0) return buffer;
-  buffer.data_ = os::allocate_pages(size);
-  if (buffer.data_ == nullptr) {
+  buffer.pages_ = {os::allocate_pages(size), FreePages{size}};
+  if (!buffer.pages_) {
     return absl::ResourceExhaustedError(cat("cannot allocate ", size, " bytes of memory"));
   }
-  buffer.size_ = size;
   return buffer;
 }
 
-Buffer::Buffer(Buffer&& other) noexcept
-    : data_(std::exchange(other.data_, nullptr)), size_(std::exchange(other.size_, 0)) {}
-
-Buffer& Buffer::operator=(Buffer&& other) noexcept {
-  Buffer taken(std::move(other));
-  std::swap(data_, taken.data_);
-  std::swap(size_, taken.size_);
-  return *this;
-}
-
-Buffer::~Buffer() { os::free_pages(data_, size_); }
-
 absl::Status Buffer::grow_to(size_t size) {
-  if (size <= size_) return absl::OkStatus();
+  if (size <= this->size()) return absl::OkStatus();
   *this = Buffer();
   TFCKPT_ASSIGN_OR_RETURN(*this, allocate(size));
   return absl::OkStatus();

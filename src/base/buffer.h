@@ -5,9 +5,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "os/memory.h"
 #include "tfckpt/internal/huge_pages.h"
 
 namespace tfckpt::internal {
@@ -18,20 +20,19 @@ class Buffer {
   // ResourceExhausted if the system refuses.
   static absl::StatusOr<Buffer> allocate(size_t size);
 
-  Buffer() = default;
-  Buffer(Buffer&& other) noexcept;
-  Buffer& operator=(Buffer&& other) noexcept;
-  ~Buffer();
-
   // Makes it at least this large. If it has to grow, the content is lost.
   absl::Status grow_to(size_t size);
 
-  uint8_t* data() const { return data_; }
-  size_t size() const { return size_; }
+  uint8_t* data() const { return pages_.get(); }
+  size_t size() const { return pages_ ? pages_.get_deleter().size : 0; }
 
  private:
-  uint8_t* data_ = nullptr;
-  size_t size_ = 0;
+  struct FreePages {
+    size_t size;
+    void operator()(uint8_t* pages) const { os::free_pages(pages, size); }
+  };
+
+  std::unique_ptr<uint8_t, FreePages> pages_;
 };
 
 // Reserves room in a vector that is about to be filled, with fewer page faults.

@@ -70,7 +70,7 @@ std::optional<size_t> Checkpoint::find(std::string_view name) const {
     name.remove_suffix(2);
   }
   if (const std::optional<size_t> tensor = find_exact(cat(name, kVariableSuffix))) return tensor;
-  return is_object_based() ? objects_.find(*this, name) : std::nullopt;
+  return objects_.find(*this, name);
 }
 
 absl::StatusOr<Tensor> Checkpoint::read_tensor(size_t tensor, const std::optional<Box>& box,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "absl/strings/ascii.h"
 #include "base/text.h"
 #include "checkpoint/checkpoint.h"
 #include "format/graph/object_keys.h"
@@ -17,7 +18,7 @@ constexpr size_t kUnrelated = 100;
 // Frameworks differ in case and separators more than in anything else.
 char fold_character(char c) {
   if (c == '.' || c == '_' || c == '-') return '/';
-  return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return absl::ascii_tolower(static_cast<unsigned char>(c));
 }
 
 void assign_folded(std::string& folded, std::string_view name) {

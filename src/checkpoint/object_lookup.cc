@@ -31,7 +31,7 @@ absl::StatusOr<ObjectGraph> read_object_graph(const Checkpoint& checkpoint) {
 
 std::optional<size_t> ObjectLookup::find(const Checkpoint& checkpoint,
                                          std::string_view name) const {
-  if (!checkpoint.find_exact(kObjectGraphKey)) return std::nullopt;
+  if (!checkpoint.is_object_based()) return std::nullopt;
   const std::shared_ptr<const ObjectGraph> objects = graph(checkpoint);
   if (!objects) return std::nullopt;
   absl::StatusOr<std::string> key = objects->find_by_path(name);

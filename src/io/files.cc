@@ -67,6 +67,18 @@ absl::Status read_exactly(const ReadableFile& file, std::string_view path, uint6
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::string> read_bytes(const ReadableFile& file, std::string_view path,
+                                       uint64_t offset, uint64_t size) {
+  std::string bytes;
+  try {
+    bytes.resize(size);
+  } catch (const std::exception&) {
+    return absl::ResourceExhaustedError(cat("no memory for the ", size, " bytes of ", path));
+  }
+  TFCKPT_RETURN_IF_ERROR(read_exactly(file, path, offset, mutable_bytes_of(bytes)));
+  return bytes;
+}
+
 absl::StatusOr<size_t> read_directly(const ReadableFile& file, uint64_t offset,
                                      absl::Span<uint8_t> out, size_t wanted) {
   size_t done = 0;
@@ -106,14 +118,7 @@ absl::StatusOr<std::string> read_file(const ReadableFile& file, std::string_view
                                             : limit % kMiB == 0       ? cat(limit >> 20, " MiB")
                                                                       : cat(limit, " bytes")));
   }
-  std::string contents;
-  try {
-    contents.resize(size);
-  } catch (const std::exception&) {
-    return absl::ResourceExhaustedError(cat("no memory for the ", size, " bytes of ", path));
-  }
-  TFCKPT_RETURN_IF_ERROR(read_exactly(file, path, 0, mutable_bytes_of(contents)));
-  return contents;
+  return read_bytes(file, path, 0, size);
 }
 
 absl::Status write_new_file(FileSystem& fs, const std::string& path, std::string_view contents) {

@@ -24,6 +24,10 @@ std::shared_ptr<FileSystem> file_system_for(std::string_view path,
 absl::Status read_exactly(const ReadableFile& file, std::string_view path, uint64_t offset,
                           absl::Span<uint8_t> out);
 
+// The same, into a new string. The caller has checked that `size` is reasonable.
+absl::StatusOr<std::string> read_bytes(const ReadableFile& file, std::string_view path,
+                                       uint64_t offset, uint64_t size);
+
 // Fills as much of `out` as direct I/O will, and gives how much. Unimplemented if there is none.
 // The offset, address and size are multiples of kDirectIoAlignment, and it stops after `wanted`.
 absl::StatusOr<size_t> read_directly(const ReadableFile& file, uint64_t offset,

@@ -104,10 +104,8 @@ class TFCKPT_HIDDEN EventReader::Impl {
     constexpr size_t kReadAhead = size_t{256} << 10;
     if (buffer_.empty() || offset_ + size > buffer_offset_ + buffer_.size()) {
       buffer_.clear();
-      std::string bytes(std::min<uint64_t>(std::max(size, kReadAhead), size_ - offset_), '\0');
-      TFCKPT_RETURN_IF_ERROR(
-          internal::read_exactly(*file_, path_, offset_, internal::mutable_bytes_of(bytes)));
-      buffer_ = std::move(bytes);
+      const uint64_t count = std::min<uint64_t>(std::max(size, kReadAhead), size_ - offset_);
+      TFCKPT_ASSIGN_OR_RETURN(buffer_, internal::read_bytes(*file_, path_, offset_, count));
       buffer_offset_ = offset_;
     }
     return std::string_view(buffer_).substr(offset_ - buffer_offset_, size);

@@ -63,7 +63,7 @@ std::string fill_stars(std::string_view pattern, const std::vector<std::string_v
 }  // namespace
 
 bool is_step_name(std::string_view name) {
-  if (name.substr(0, kGlobalStep.size()) != kGlobalStep) return false;
+  if (!starts_with(name, kGlobalStep)) return false;
   name.remove_prefix(kGlobalStep.size());
   return name.empty() || name == ":0" || name == "/.ATTRIBUTES/VARIABLE_VALUE";
 }

@@ -1,7 +1,5 @@
 #include "tfckpt/tensor.h"
 
-#include <algorithm>
-#include <cstring>
 #include <limits>
 #include <new>
 #include <utility>
@@ -83,11 +81,7 @@ absl::StatusOr<Tensor> Tensor::copy_of(DType dtype, const Shape& shape, const vo
         cat(count, " elements do not make a tensor of ", describe_type(dtype, shape)));
   }
   return create(dtype, shape, [&](void* out) {
-    if (holds_strings(dtype)) {
-      std::copy_n(static_cast<const std::string*>(elements), count, static_cast<std::string*>(out));
-    } else if (count > 0) {
-      std::memcpy(out, elements, count * dtype_size(dtype));
-    }
+    internal::copy_elements(dtype, elements, out, count);
     return absl::OkStatus();
   });
 }

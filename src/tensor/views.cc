@@ -43,15 +43,6 @@ std::string view_fault(const TensorView& view) {
   return "";
 }
 
-void copy_elements(const TensorView& view, const void* from, void* to) {
-  if (holds_strings(view.dtype)) {
-    std::copy_n(static_cast<const std::string*>(from), element_count(view),
-                static_cast<std::string*>(to));
-  } else if (byte_size(view) > 0) {
-    std::memcpy(to, from, byte_size(view));
-  }
-}
-
 // The elements of a tensor of any dtype.
 const void* elements_of(const Tensor& tensor) {
   if (holds_strings(tensor.dtype())) return tensor.values<std::string>()->data();
@@ -75,6 +66,14 @@ absl::Status check_view(const TensorView& view) {
   return absl::InvalidArgumentError(cat("variable ", quote(view.name), " ", fault));
 }
 
+void copy_elements(DType dtype, const void* from, void* to, size_t count) {
+  if (holds_strings(dtype)) {
+    std::copy_n(static_cast<const std::string*>(from), count, static_cast<std::string*>(to));
+  } else if (count > 0) {
+    std::memcpy(to, from, count * dtype_size(dtype));
+  }
+}
+
 TensorView view_of(std::string name, const Tensor& tensor) {
   TensorView view;
   view.name = std::move(name);
@@ -93,7 +92,7 @@ absl::Status copy_to_view(const Tensor& tensor, const TensorView& view) {
             " but was given ", describe_type(tensor.dtype(), tensor.shape())));
   }
   if (view.copier && byte_size(view) > 0) return view.copier->write(0, tensor.bytes());
-  copy_elements(view, elements_of(tensor), view.data);
+  copy_elements(view.dtype, elements_of(tensor), view.data, element_count(view));
   return absl::OkStatus();
 }
 
@@ -120,7 +119,7 @@ absl::StatusOr<Tensor> copy_from_view(const TensorView& view) {
     if (view.copier && size > 0) {
       return view.copier->read(0, {static_cast<uint8_t*>(out), size});
     }
-    internal::copy_elements(view, view.data, out);
+    internal::copy_elements(view.dtype, view.data, out, internal::element_count(view));
     return absl::OkStatus();
   });
 }

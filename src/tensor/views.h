@@ -34,6 +34,9 @@ inline uint64_t byte_size(const TensorView& view) {
   return element_count(view) * dtype_size(view.dtype);
 }
 
+// Copies `count` elements of any dtype. Strings are assigned to those at `to`.
+void copy_elements(DType dtype, const void* from, void* to, size_t count);
+
 // A read-only view that keeps the tensor's elements alive.
 TensorView view_of(std::string name, const Tensor& tensor);
 

@@ -1,31 +1,14 @@
 #include "train/bound_step.h"
 
-#include <cstring>
-#include <limits>
 #include <vector>
 
 #include "absl/strings/str_format.h"
 #include "tensor/views.h"
+#include "tfckpt/cast.h"
 #include "tfckpt/names.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
-namespace {
-
-template <typename Integer>
-int64_t load_step(const TensorView& view) {
-  Integer step = 0;
-  std::memcpy(&step, view.data, sizeof step);
-  return step;
-}
-
-template <typename Integer>
-absl::Status store_step(const TensorView& view, Integer step) {
-  std::memcpy(view.data, &step, sizeof step);
-  return absl::OkStatus();
-}
-
-}  // namespace
 
 absl::StatusOr<std::optional<BoundStep>> BoundStep::find(const Variables& variables) {
   TFCKPT_ASSIGN_OR_RETURN(std::vector<TensorView> views, variables.views());
@@ -45,14 +28,14 @@ absl::StatusOr<std::optional<BoundStep>> BoundStep::find(const Variables& variab
 }
 
 int64_t BoundStep::get() const {
-  return view_.dtype == DType::kInt32 ? load_step<int32_t>(view_) : load_step<int64_t>(view_);
+  int64_t step = 0;
+  // Widening cannot fail.
+  cast_elements(view_.dtype, view_.data, DType::kInt64, &step, 1).IgnoreError();
+  return step;
 }
 
 absl::Status BoundStep::set(int64_t step) const {
-  if (view_.dtype == DType::kInt64) return store_step(view_, step);
-  if (step <= std::numeric_limits<int32_t>::max()) {
-    return store_step(view_, static_cast<int32_t>(step));
-  }
+  if (cast_elements(DType::kInt64, &step, view_.dtype, view_.data, 1).ok()) return absl::OkStatus();
   return absl::FailedPreconditionError(
       absl::StrFormat("step %d does not fit in the int32 \"global_step\"; bind an int64", step));
 }

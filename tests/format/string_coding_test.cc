@@ -29,8 +29,10 @@ struct EncodedStrings {
 
   absl::StatusOr<std::vector<std::string>> decode() const {
     std::vector<std::string> elements(stored.count, "stale");
-    const absl::Status status = internal::decode_strings(stored, *this, elements.data());
-    EXPECT_EQ(internal::decode_strings(stored, *this, nullptr).code(), status.code());
+    const auto keep_all = [&](uint64_t index) { return &elements[index]; };
+    const auto keep_none = [](uint64_t /*index*/) -> std::string* { return nullptr; };
+    const absl::Status status = internal::decode_strings(stored, *this, keep_all);
+    EXPECT_EQ(internal::decode_strings(stored, *this, keep_none).code(), status.code());
     if (!status.ok()) return status;
     return elements;
   }
@@ -61,7 +63,7 @@ TEST(StringCodingTest, ElementsOfAnySizeComeBackAllOrInPart) {
     EXPECT_TRUE(encoded.decode().value() == elements);
     std::string some[4];
     const auto every_third = [&](uint64_t i) { return i % 3 == 1 ? &some[i / 3] : nullptr; };
-    EXPECT_OK(internal::decode_some_strings(encoded.stored, encoded, every_third));
+    EXPECT_OK(internal::decode_strings(encoded.stored, encoded, every_third));
     EXPECT_TRUE(some[0] == elements[1] && some[1] == elements[4] && some[2] == elements[7]);
   }
 }

@@ -22,6 +22,9 @@ absl::StatusOr<V1File> V1File::open(FileSystem& fs, const std::string& path) {
 }
 
 absl::Status V1File::read_block_list() {
+  const auto read_range = [this](uint64_t offset, uint64_t count) {
+    return read_bytes(*file_, path_, offset, count);
+  };
   const uint64_t footer_size = std::min<uint64_t>(size(), kTableFooterBytes);
   TFCKPT_ASSIGN_OR_RETURN(const std::string tail, read_range(size() - footer_size, footer_size));
   if (!ends_like_table(tail)) {
@@ -41,13 +44,6 @@ absl::Status V1File::read_block_list() {
   TFCKPT_ASSIGN_OR_RETURN(const auto contents, unpack_block(stored, index.offset, scratch));
   TFCKPT_ASSIGN_OR_RETURN(blocks_, parse_index_block(contents, size()));
   return absl::OkStatus();
-}
-
-absl::StatusOr<std::string> V1File::read_range(uint64_t offset, uint64_t size) const {
-  std::string bytes(size, '\0');
-  TFCKPT_RETURN_IF_ERROR(
-      read_exactly(*file_, path_, offset, {reinterpret_cast<uint8_t*>(bytes.data()), size}));
-  return bytes;
 }
 
 std::optional<size_t> V1File::block_of(std::string_view key) const {

@@ -43,7 +43,6 @@ class V1File {
  private:
   V1File() = default;
   absl::Status read_block_list();
-  absl::StatusOr<std::string> read_range(uint64_t offset, uint64_t size) const;
 
   std::string path_;
   std::unique_ptr<ReadableFile> file_;

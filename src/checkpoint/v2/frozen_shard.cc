@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
-#include <utility>
+#include <string>
+#include <vector>
 
 #include "base/crc32c.h"
 #include "base/text.h"
@@ -186,9 +187,10 @@ absl::Status link_same_file(FileSystem& fs, const Shard& shard, const std::strin
 
 }  // namespace
 
-absl::StatusOr<std::optional<LinkedShard>> link_frozen_shard(
-    FileSystem& fs, absl::Span<const TensorView* const> views, const PartOptions& options,
-    Progress& progress) {
+absl::StatusOr<std::optional<Part>> link_frozen_shard(FileSystem& fs,
+                                                      absl::Span<const TensorView* const> views,
+                                                      const PartOptions& options,
+                                                      Progress& progress) {
   if (options.previous_prefix.empty()) return std::nullopt;
   const auto previous = V2Checkpoint::open(fs, options.previous_prefix);
   if (!previous.ok()) return std::nullopt;
@@ -198,9 +200,9 @@ absl::StatusOr<std::optional<LinkedShard>> link_frozen_shard(
   absl::Status status = comparison.compare(options.transfer, progress);
   TFCKPT_RETURN_IF_ERROR(comparison.copier_failure());
   if (status.ok()) {
-    LinkedShard linked{options.data_file(0), comparison.pieces()};
-    status = link_same_file(fs, comparison.shard(), linked.path);
-    if (status.ok()) return linked;
+    const std::string path = options.data_file(0);
+    status = link_same_file(fs, comparison.shard(), path);
+    if (status.ok()) return Part{{path}, comparison.pieces()};
   }
   if (!absl::IsUnimplemented(status))
     warn(status.message(), "; writing the frozen variables afresh");

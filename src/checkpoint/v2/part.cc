@@ -35,7 +35,7 @@ absl::StatusOr<Part> write_part(FileSystem& fs, absl::Span<const TensorView> vie
   if (!frozen.empty()) {
     TFCKPT_ASSIGN_OR_RETURN(auto linked, link_frozen_shard(fs, frozen, options, progress));
     if (linked) {
-      writer.adopt_shard(std::move(linked->path), std::move(linked->pieces));
+      writer.start_with(*std::move(linked));
     } else {
       TFCKPT_RETURN_IF_ERROR(writer.add(frozen, progress));
       TFCKPT_RETURN_IF_ERROR(writer.end_shard());

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <deque>
-#include <iterator>
 
 #include "base/buffer.h"
 #include "base/crc32c.h"
@@ -194,13 +193,9 @@ absl::Status PartWriter::end_shard() {
   return status;
 }
 
-void PartWriter::adopt_shard(std::string path, std::vector<Piece> pieces) {
-  part_.shards.push_back(std::move(path));
-  for (Piece& piece : pieces) {
-    piece.shard = static_cast<int>(part_.shards.size()) - 1;
-    part_.bytes += piece.size;
-  }
-  std::move(pieces.begin(), pieces.end(), std::back_inserter(part_.pieces));
+void PartWriter::start_with(Part linked) {
+  part_ = std::move(linked);
+  for (const Piece& piece : part_.pieces) part_.bytes += piece.size;
 }
 
 absl::StatusOr<Part> PartWriter::finish() {

@@ -50,8 +50,8 @@ class PartWriter {
   // Syncs and closes the open data file, if there is one.
   absl::Status end_shard();
 
-  // Takes over a finished data file, while none is open. Sets the pieces' `shard`.
-  void adopt_shard(std::string path, std::vector<Piece> pieces);
+  // Takes over finished data files, which count as not written. Call it before anything else.
+  void start_with(Part linked);
 
   // The part has at least one data file.
   absl::StatusOr<Part> finish();

@@ -50,10 +50,9 @@ std::vector<std::string> shard_lookalikes(FileSystem& fs, const std::string& pre
 }
 
 std::optional<std::string> what_shard_really_is(const Shard& shard) {
-  std::string start(std::min<uint64_t>(shard.size, kSniffBytes), '\0');
-  const absl::Span<uint8_t> out = mutable_bytes_of(start);
-  if (!read_exactly(*shard.file, shard.path, 0, out).ok()) return std::nullopt;
-  return describe_foreign_shard(start);
+  const auto start =
+      read_bytes(*shard.file, shard.path, 0, std::min<uint64_t>(shard.size, kSniffBytes));
+  return start.ok() ? describe_foreign_shard(*start) : std::nullopt;
 }
 
 }  // namespace

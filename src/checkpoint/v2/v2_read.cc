@@ -165,22 +165,19 @@ class BundleRead final : RangeSink {
       return read_exactly(*shards_.of(placement).file, "the file", placement.offset + offset, out);
     };
     const TensorView* const view = job.target->view;
-    auto* const elements = view ? static_cast<std::string*>(view->data) : nullptr;
-    absl::Status status;
-    if (view == nullptr || is_whole_to_whole(job)) {
-      status = decode_strings(stored, read, elements);
-    } else {
-      const Box to = held_box(*view);
-      status = decode_some_strings(stored, read, [&](uint64_t position) {
-        std::string* element = nullptr;
-        const auto find = [&](uint64_t, uint64_t to_position, uint64_t) {
-          element = elements + to_position;
-          return absl::OkStatus();
-        };
-        for_each_run(from, to, find, position, position + 1).IgnoreError();
-        return element;
-      });
-    }
+    const Box to = view ? held_box(*view) : from;
+    const absl::Status status = decode_strings(stored, read, [&](uint64_t position) {
+      std::string* element = nullptr;
+      if (view == nullptr) return element;
+      auto* const elements = static_cast<std::string*>(view->data);
+      if (is_whole_to_whole(job)) return elements + position;
+      const auto find = [&](uint64_t, uint64_t to_position, uint64_t) {
+        element = elements + to_position;
+        return absl::OkStatus();
+      };
+      for_each_run(from, to, find, position, position + 1).IgnoreError();
+      return element;
+    });
     if (!status.ok()) return shards_.explain(name_of(job), placement, status);
     progress.advance(placement.size);
     return status;

@@ -189,15 +189,7 @@ absl::StatusOr<uint32_t> encode_strings(DType dtype, absl::Span<const std::strin
 
 absl::Status decode_strings(const StoredStrings& stored,
                             absl::FunctionRef<absl::Status(uint64_t, absl::Span<uint8_t>)> read,
-                            std::string* out) {
-  return decode_some_strings(stored, read,
-                             [out](uint64_t i) { return out != nullptr ? out + i : nullptr; });
-}
-
-absl::Status decode_some_strings(
-    const StoredStrings& stored,
-    absl::FunctionRef<absl::Status(uint64_t, absl::Span<uint8_t>)> read,
-    absl::FunctionRef<std::string*(uint64_t)> element) {
+                            absl::FunctionRef<std::string*(uint64_t)> element) {
   ByteStream in(stored.size, read);
   ElementsCrc crc(stored.big_endian);
   TFCKPT_RETURN_IF_ERROR(stored.dtype == DType::kVariant ? take_variants(in, stored, crc, element)

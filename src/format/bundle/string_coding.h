@@ -38,18 +38,12 @@ struct StoredStrings {
   bool big_endian = false;
 };
 
-// Decodes into `out`, an array of `count` strings, or only verifies if that is null.
-// `read` fills its span from an offset within the stored bytes; offsets ascend. Beside
-// the elements, whose total never passes `size`, it needs a small buffer only. DataLoss,
-// naming neither file nor tensor, if they are damaged; `out` is then undefined.
+// Decodes the elements. `element` is called once for each index, in ascending order, and gives
+// the string to fill, or null to only verify that one. `read` fills its span from an offset within
+// the stored bytes; offsets ascend. Beside the elements, whose total never passes `size`, it needs
+// a small buffer only. DataLoss, naming neither file nor tensor, if they are damaged; the strings
+// are then undefined.
 absl::Status decode_strings(
-    const StoredStrings& stored,
-    absl::FunctionRef<absl::Status(uint64_t offset, absl::Span<uint8_t> out)> read,
-    std::string* out);
-
-// The same for a selection. `element` is called once for each index, in ascending order, and
-// gives the string to fill, or null to only verify that one.
-absl::Status decode_some_strings(
     const StoredStrings& stored,
     absl::FunctionRef<absl::Status(uint64_t offset, absl::Span<uint8_t> out)> read,
     absl::FunctionRef<std::string*(uint64_t index)> element);

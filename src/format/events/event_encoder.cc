@@ -1,9 +1,9 @@
 #include "format/events/event_encoder.h"
 
 #include <algorithm>
-#include <cstring>
 #include <variant>
 
+#include "absl/base/casts.h"
 #include "base/text.h"
 #include "format/events/event_record.h"
 #include "format/wire.h"
@@ -158,9 +158,7 @@ ScalarRecord scalar_record(EventStamp stamp, std::string_view tag_prefix, std::s
     out = Coder::WriteVarint64ToArray(number, out);
   };
 
-  uint64_t time_bits = 0;
-  std::memcpy(&time_bits, &stamp.wall_time, sizeof(time_bits));
-  if (time_bits != 0) {
+  if (const auto time_bits = absl::bit_cast<uint64_t>(stamp.wall_time); time_bits != 0) {
     key(events::Event::kWallTimeFieldNumber, wire::kFixed64);
     out = Coder::WriteLittleEndian64ToArray(time_bits, out);
   }
@@ -172,11 +170,8 @@ ScalarRecord scalar_record(EventStamp stamp, std::string_view tag_prefix, std::s
   varint(events::Value::kTagFieldNumber, wire::kBytes, tag_size);
   out = std::copy(tag_prefix.begin(), tag_prefix.end(), out);
   out = std::copy(tag.begin(), tag.end(), out);
-  const auto rounded = static_cast<float>(value);
-  uint32_t value_bits = 0;
-  std::memcpy(&value_bits, &rounded, sizeof(value_bits));
   key(events::Value::kSimpleValueFieldNumber, wire::kFixed32);
-  out = Coder::WriteLittleEndian32ToArray(value_bits, out);
+  out = Coder::WriteLittleEndian32ToArray(absl::bit_cast<uint32_t>(static_cast<float>(value)), out);
 
   const auto size = static_cast<size_t>(out - payload);
   frame_record(record.data(), size);

@@ -2,18 +2,17 @@
 
 #include "base/crc32c.h"
 #include "format/wire.h"
+#include "google/protobuf/io/coded_stream.h"
 
 namespace tfckpt::internal {
 namespace {
 
-template <typename Unsigned>
-void put_record_integer(Unsigned value, char* out) {
-  for (size_t i = 0; i < sizeof(value); ++i) out[i] = static_cast<char>(value >> (8 * i));
-}
+using google::protobuf::io::CodedOutputStream;
 
 // In these two functions, the four bytes of the checksum follow the `size` bytes of `data`.
 void put_record_checksum(char* data, size_t size) {
-  put_record_integer(mask_crc(crc32c({data, size})), data + size);
+  CodedOutputStream::WriteLittleEndian32ToArray(mask_crc(crc32c({data, size})),
+                                                reinterpret_cast<uint8_t*>(data + size));
 }
 
 bool record_checksum_holds(const char* data, size_t size) {
@@ -23,7 +22,7 @@ bool record_checksum_holds(const char* data, size_t size) {
 }  // namespace
 
 void frame_record(char* record, size_t payload_size) {
-  put_record_integer(uint64_t{payload_size}, record);
+  CodedOutputStream::WriteLittleEndian64ToArray(payload_size, reinterpret_cast<uint8_t*>(record));
   put_record_checksum(record, sizeof(uint64_t));
   put_record_checksum(record + kRecordHeaderSize, payload_size);
 }

@@ -5,8 +5,8 @@
 #include <cfloat>
 #include <cmath>
 #include <cstdint>
-#include <cstring>
 
+#include "absl/base/casts.h"
 #include "base/text.h"
 #include "tfckpt/cast.h"
 #include "tfckpt/status_macros.h"
@@ -39,8 +39,7 @@ class HistogramBuckets {
   double limit(size_t bucket) const { return limits_[bucket]; }
 
   size_t find(double value) const {
-    uint64_t bits = 0;
-    std::memcpy(&bits, &value, sizeof(bits));
+    const auto bits = absl::bit_cast<uint64_t>(value);
     const uint64_t magnitude = (bits >> kCellShift) & 0x7FFF;
     const uint64_t cell = std::clamp(magnitude, kFirstCell, kFirstCell + kCells - 1) - kFirstCell;
     const size_t first = first_[(bits >> 63) * kCells + cell];
@@ -54,10 +53,7 @@ class HistogramBuckets {
   static constexpr uint64_t kCells = (40 + 67) * 16;
 
   static double edge(size_t cell) {
-    const uint64_t bits = (kFirstCell + cell) << kCellShift;
-    double value = 0;
-    std::memcpy(&value, &bits, sizeof(value));
-    return value;
+    return absl::bit_cast<double>(uint64_t{(kFirstCell + cell) << kCellShift});
   }
 
   uint16_t search(double value) const {

@@ -96,7 +96,8 @@ class MetaGraphBuilder {
       restore_all.add_inputs(cat("^", variable.initializer_name()));
       collect("variables", variable);
       if (variable.trainable()) collect("trainable_variables", variable);
-      if (names_[i] == kGlobalStep && is_step(variables_[i])) collect("global_step", variable);
+      if (names_[i] == kGlobalStep && is_step_type(variables_[i].dtype, variables_[i].shape))
+        collect("global_step", variable);
     }
   }
 
@@ -131,10 +132,6 @@ class MetaGraphBuilder {
   }
 
  private:
-  static bool is_step(const GraphVariable& variable) {
-    return is_step_type(variable.dtype, variable.shape);
-  }
-
   // Whether the children are "0" to "n-1", in any order.
   static bool has_only_indexes(const ObjectNode& node) {
     for (const ObjectNode::Child& child : node.children) {

@@ -110,12 +110,10 @@ absl::StatusOr<CheckpointState> parse_state_file(std::string_view text) {
 std::string print_state_file(const CheckpointState& state) {
   proto::CheckpointState message;
   message.set_model_checkpoint_path(state.model_checkpoint_path);
-  for (const std::string& path : state.all_model_checkpoint_paths) {
-    message.add_all_model_checkpoint_paths(path);
-  }
-  for (const double time : state.all_model_checkpoint_timestamps) {
-    message.add_all_model_checkpoint_timestamps(time);
-  }
+  const auto& paths = state.all_model_checkpoint_paths;
+  const auto& times = state.all_model_checkpoint_timestamps;
+  *message.mutable_all_model_checkpoint_paths() = {paths.begin(), paths.end()};
+  *message.mutable_all_model_checkpoint_timestamps() = {times.begin(), times.end()};
   message.set_last_preserved_timestamp(state.last_preserved_timestamp);
   std::string text;
   // Printing to a string cannot fail.

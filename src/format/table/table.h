@@ -78,9 +78,6 @@ struct DataBlock {
 absl::StatusOr<std::vector<DataBlock>> parse_index_block(std::string_view contents,
                                                          uint64_t file_size);
 
-// Visits the entries of one block's contents.
-absl::Status visit_block(std::string_view contents, EntryVisitor visit);
-
 // Builds a table, with the same bytes as TensorFlow's writer gives.
 class TableWriter {
  public:

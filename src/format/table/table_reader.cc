@@ -1,6 +1,7 @@
 #include <snappy.h>
 
 #include <algorithm>
+#include <optional>
 
 #include "absl/strings/str_format.h"
 #include "base/crc32c.h"
@@ -42,9 +43,38 @@ absl::Status check_handle(const BlockHandle& handle, uint64_t file_size) {
                                  " does not fit in the file's ", file_size, " bytes"));
 }
 
-absl::Status keys_out_of_order(std::string_view key, std::string_view before) {
-  return absl::DataLossError(
-      cat("the key ", quote(key), " follows ", quote(before), ", but keys must ascend"));
+// Visits the entries of one block's contents, checking that their keys ascend from `last_key`,
+// which is none before the first block. It leaves the block's last key there.
+absl::Status visit_block(std::string_view contents, std::optional<std::string>& last_key,
+                         EntryVisitor visit) {
+  const uint32_t restart_count =
+      contents.size() < 4 ? 0 : wire::load<uint32_t>(contents.data() + contents.size() - 4);
+  TFCKPT_ASSIGN_OR_RETURN(const uint64_t end, entry_bytes_of_block(contents.size(), restart_count));
+  std::string_view rest = contents.substr(0, end);
+  // A block's first key shares nothing with the block before.
+  for (size_t most_shared = 0; !rest.empty();) {
+    const bool first = !last_key;
+    std::string& key = first ? last_key.emplace() : *last_key;
+    uint64_t shared = 0;
+    uint64_t fresh = 0;
+    uint64_t value_size = 0;
+    if (!wire::take_varint(rest, shared) || !wire::take_varint(rest, fresh) ||
+        !wire::take_varint(rest, value_size) || shared > most_shared || fresh > rest.size() ||
+        value_size > rest.size() - fresh) {
+      return absl::DataLossError(cat("the table entry after ", quote(key), " is malformed"));
+    }
+    const std::string_view ending = rest.substr(0, fresh);
+    if (!first && ending <= std::string_view(key).substr(shared)) {
+      return absl::DataLossError(cat("the key ", quote(cat(key.substr(0, shared), ending)),
+                                     " follows ", quote(key), ", but keys must ascend"));
+    }
+    key.resize(shared);
+    key.append(ending);
+    most_shared = key.size();
+    TFCKPT_RETURN_IF_ERROR(visit(key, rest.substr(fresh, value_size)));
+    rest.remove_prefix(fresh + value_size);
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -115,39 +145,12 @@ absl::StatusOr<uint64_t> entry_bytes_of_block(uint64_t size, uint32_t restart_co
       cat("a block of ", size, " bytes cannot hold its ", restart_count, " restart points"));
 }
 
-absl::Status visit_block(std::string_view contents, EntryVisitor visit) {
-  const uint32_t restart_count =
-      contents.size() < 4 ? 0 : wire::load<uint32_t>(contents.data() + contents.size() - 4);
-  TFCKPT_ASSIGN_OR_RETURN(const uint64_t end, entry_bytes_of_block(contents.size(), restart_count));
-  std::string_view rest = contents.substr(0, end);
-  std::string key;
-  for (bool first = true; !rest.empty(); first = false) {
-    uint64_t shared = 0;
-    uint64_t fresh = 0;
-    uint64_t value_size = 0;
-    if (!wire::take_varint(rest, shared) || !wire::take_varint(rest, fresh) ||
-        !wire::take_varint(rest, value_size) || shared > key.size() || fresh > rest.size() ||
-        value_size > rest.size() - fresh) {
-      return absl::DataLossError(cat("the table entry after ", quote(key), " is malformed"));
-    }
-    const std::string_view ending = rest.substr(0, fresh);
-    if (!first && ending <= std::string_view(key).substr(shared)) {
-      return keys_out_of_order(cat(key.substr(0, shared), ending), key);
-    }
-    key.resize(shared);
-    key.append(ending);
-    TFCKPT_RETURN_IF_ERROR(visit(key, rest.substr(fresh, value_size)));
-    rest.remove_prefix(fresh + value_size);
-  }
-  return absl::OkStatus();
-}
-
 absl::StatusOr<std::vector<DataBlock>> parse_index_block(std::string_view contents,
                                                          uint64_t file_size) {
   std::vector<DataBlock> blocks;
   uint64_t key_bytes = 0;
   uint64_t free_from = 0;
-  TFCKPT_RETURN_IF_ERROR(visit_block(contents, [&](std::string_view key, std::string_view value) {
+  const auto add_block = [&](std::string_view key, std::string_view value) {
     key_bytes += key.size();
     if (key_bytes > key_budget(contents.size())) return keys_past_budget(contents.size());
     BlockHandle handle;
@@ -161,7 +164,9 @@ absl::StatusOr<std::vector<DataBlock>> parse_index_block(std::string_view conten
     free_from = handle.offset + handle.size + kBlockTrailerBytes;
     blocks.push_back({std::string(key), handle});
     return absl::OkStatus();
-  }));
+  };
+  std::optional<std::string> last_key;
+  TFCKPT_RETURN_IF_ERROR(visit_block(contents, last_key, add_block));
   return blocks;
 }
 
@@ -182,21 +187,14 @@ absl::Status visit_table(std::string_view file, EntryVisitor visit) {
   TFCKPT_ASSIGN_OR_RETURN(const auto blocks, parse_index_block(index, file.size()));
 
   uint64_t key_bytes = 0;
-  std::string last_key;
-  bool any_key = false;
+  const auto visit_within_budget = [&](std::string_view key, std::string_view value) {
+    key_bytes += key.size();
+    return key_bytes > key_budget(block_bytes) ? keys_past_budget(block_bytes) : visit(key, value);
+  };
+  std::optional<std::string> last_key;
   for (const DataBlock& block : blocks) {
     TFCKPT_ASSIGN_OR_RETURN(const std::string_view contents, contents_of(block.handle));
-    const uint64_t budget = key_budget(block_bytes);
-    bool first = true;
-    TFCKPT_RETURN_IF_ERROR(visit_block(contents, [&](std::string_view key, std::string_view value) {
-      key_bytes += key.size();
-      if (key_bytes > budget) return keys_past_budget(block_bytes);
-      if (first && any_key && key <= last_key) return keys_out_of_order(key, last_key);
-      first = false;
-      any_key = true;
-      last_key.assign(key);
-      return visit(key, value);
-    }));
+    TFCKPT_RETURN_IF_ERROR(visit_block(contents, last_key, visit_within_budget));
   }
   return absl::OkStatus();
 }
