@@ -2,6 +2,7 @@
 
 #include <utf8proc.h>
 
+#include <algorithm>
 #include <array>
 #include <optional>
 
@@ -53,6 +54,8 @@ std::string escape_characters(std::string_view bytes, bool (*needs_escape)(int32
 }  // namespace
 
 bool is_utf8(std::string_view bytes) {
+  // Every scalar summary checks its tag, and a call into utf8proc for each letter would show.
+  if (std::all_of(bytes.begin(), bytes.end(), [](char c) { return (c & 0x80) == 0; })) return true;
   while (!bytes.empty()) {
     if (!take_character(bytes).code) return false;
   }
