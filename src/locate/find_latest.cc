@@ -65,9 +65,12 @@ class LatestSearch {
     const bool listed = run_.state.ok() && (name == run_.latest || (record && record->listed));
     // A model that was downloaded alone is opened by its directory without comment.
     const bool alone = usable_ == Usable::kIfIndexed && candidates_.names.size() == 1 &&
-                       candidates_.tied.empty() && !run_.state.ok() && !state_is_garbled();
+                       candidates_.tied.empty() && candidates_.abandoned.empty() &&
+                       !run_.state.ok() && !state_is_garbled();
     if (!listed && !alone) {
-      add(explain_state_file(directory_, run_));
+      add(explain_state_file(directory_, run_) + hint_at_abandoned(directory_, candidates_));
+      // Without the ledger, nothing tells an abandoned checkpoint from the others.
+      if (!run_.ledger_status.ok()) add(std::string(run_.ledger_status.message()));
       absl::flat_hash_set<std::string> stems;
       std::vector<std::string> other_models;
       for (const auto* names : {&candidates_.names, &candidates_.tied}) {

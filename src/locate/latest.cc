@@ -43,7 +43,9 @@ std::vector<TimelineEntry> merge_by_keys(const Run& run, const Scan& scan, const
   std::vector<TimelineEntry> timeline;
   auto next = records.begin();
   for (std::string& name : unknown) {
-    for (; next != records.end() && keys.at(next->name) <= keys.at(name); ++next) {
+    // The run went on from lower numbers after an abandoned branch, so that places nothing.
+    for (; next != records.end() && (next->abandoned || keys.at(next->name) <= keys.at(name));
+         ++next) {
       timeline.push_back({next->name, &*next});
     }
     timeline.push_back({std::move(name), nullptr});
@@ -128,6 +130,8 @@ Candidates order_candidates(const Run& run, const Scan& scan,
                                  : readers_own(run, scan);
 
   Candidates result;
+  // The unlisted checkpoints: those up to the first listed one, those beyond it, and those beyond
+  // it that were saved without the ledger's knowledge before the state file was lost.
   std::vector<const TimelineEntry*> behind;
   std::vector<const TimelineEntry*> ahead;
   std::vector<const TimelineEntry*> unheard_of;

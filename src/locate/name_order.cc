@@ -19,19 +19,23 @@ struct ParsedName {
   OrderKey numbers;
 };
 
-enum NumberKind { kLabelled, kFree, kJoined, kNumberKinds };
+// The weightiest first. An epoch outweighs a step, because steps may start again in each epoch.
+enum NumberKind { kEpoch, kStep, kFree, kJoined, kNumberKinds };
 
 NumberKind kind_of_number_after(std::string_view text) {
   const std::string word =
       absl::AsciiStrToLower(to_absl(text.substr(0, text.find_last_not_of("-_=. s") + 1)));
-  for (const char* label : {"epoch", "step", "iter", "iteration"}) {
-    if (ends_with(word, label)) return kLabelled;
+  const std::string last_word = word.substr(word.find_last_of("-_=. ") + 1);
+  if (ends_with(word, "epoch") || last_word == "ep") return kEpoch;
+  for (const char* label : {"step", "iter", "iteration"}) {
+    if (ends_with(word, label)) return kStep;
   }
   return !text.empty() && absl::ascii_isalpha(static_cast<unsigned char>(text.back())) ? kJoined
                                                                                        : kFree;
 }
 
-// The length of the digits, with any points between them, that `text` starts with.
+// The length of the number that `text` starts with: digits, with any points between them, and an
+// exponent as Python prints it for a small loss or rate, such as "1e-05".
 size_t number_length(std::string_view text) {
   const auto is_digit = [&](size_t i) {
     return i < text.size() && text[i] >= '0' && text[i] <= '9';
@@ -41,7 +45,10 @@ size_t number_length(std::string_view text) {
          (length > 0 && length < text.size() && text[length] == '.' && is_digit(length + 1))) {
     ++length;
   }
-  return length;
+  const bool has_exponent = text.substr(length, 2) == "e-" && is_digit(length + 2) &&
+                            is_digit(length + 3) && !is_digit(length + 4) &&
+                            (length == 1 || text[1] == '.');
+  return has_exponent ? length + 4 : length;
 }
 
 ParsedName parse_name(std::string_view name) {
@@ -58,7 +65,7 @@ ParsedName parse_name(std::string_view name) {
     if (int64_t value = 0; absl::SimpleAtoi(to_absl(number), &value)) {
       by_kind[kind_of_number_after(text)].push_back(value);
       parsed.series += cat(text, "/whole/");
-    } else if (number.find('.') != std::string_view::npos) {
+    } else if (number.find_first_of(".e") != std::string_view::npos) {
       // A minus sign belongs to the decimal.
       parsed.series += cat(text.substr(0, text.find_last_not_of('-') + 1), "/decimal/");
     } else {

@@ -20,8 +20,8 @@ namespace tfckpt::internal {
 // The greater key is the later checkpoint. Nothing tells equal keys apart.
 using OrderKey = absl::InlinedVector<int64_t, 2>;
 
-// A key for each of `names`. Of several numbers, those labelled as an epoch, step or iteration
-// weigh most, then those that stand free, then those joined to a word as in "resnet50"; and within
+// A key for each of `names`. Of several numbers, one labelled as an epoch weighs most, then a step
+// or iteration, then one that stands free, then one joined to a word as in "resnet50"; and within
 // each kind, the leftmost. A name that is alone in its series has only the step of "name-300".
 absl::flat_hash_map<std::string, OrderKey> order_keys(const std::vector<std::string>& names);
 

@@ -29,11 +29,11 @@ absl::Status read_ledger_into(const RunDirectory& directory, Run& run) {
   bool committed = !ledger->pending_state.empty() &&
                    std::count(run.files.begin(), run.files.end(), ledger->pending_state) == 0;
   if (committed) {  // Unless a trainer began that commit after the files were listed.
-    const absl::Status witness =
+    const absl::Status pending =
         directory.fs->stat(directory.path_of(ledger->pending_state)).status();
-    committed = !witness.ok();
-    if (!absl::IsNotFound(witness) && !absl::IsInvalidArgument(witness))
-      TFCKPT_RETURN_IF_ERROR(witness);
+    committed = !pending.ok();
+    if (!absl::IsNotFound(pending) && !absl::IsInvalidArgument(pending))
+      TFCKPT_RETURN_IF_ERROR(pending);
   }
   run.inventory = std::move(committed ? ledger->if_committed : ledger->inventory);
   return absl::OkStatus();

@@ -1,7 +1,7 @@
 // Where a run lives, and what its own files there are called.
 
-#ifndef TFCKPT_STORE_RUN_DIRECTORY_H_
-#define TFCKPT_STORE_RUN_DIRECTORY_H_
+#ifndef TFCKPT_LOCATE_RUN_DIRECTORY_H_
+#define TFCKPT_LOCATE_RUN_DIRECTORY_H_
 
 #include <memory>
 #include <string>
@@ -52,4 +52,4 @@ inline bool is_elsewhere(std::string_view name) { return name.find('/') != std::
 
 }  // namespace tfckpt::internal
 
-#endif  // TFCKPT_STORE_RUN_DIRECTORY_H_
+#endif  // TFCKPT_LOCATE_RUN_DIRECTORY_H_

@@ -1,7 +1,6 @@
 #include "saver/resume.h"
 
 #include <algorithm>
-#include <iterator>
 #include <utility>
 
 #include "base/text.h"

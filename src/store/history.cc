@@ -30,8 +30,8 @@ void warn_of_damaged_files(const Run& run) {
   if (!run.ledger_status.ok()) internal::warn(run.ledger_status.message());
 }
 
-// Gives what `look` makes of the run. It looks again if a trainer commits while the state file and
-// the ledger are read, or before `look` has set its `doubt` on finding something missing.
+// Loads the run, and returns `look(run, found_missing)`. Starts again if a trainer commits during
+// the loading, or if `look` sets `found_missing` and a trainer may have pruned what it missed.
 template <typename Result, typename Look>
 absl::StatusOr<Result> look_beside_trainer(const RunDirectory& place, const Look& look) {
   for (int attempt = 1;; ++attempt) {
@@ -40,9 +40,9 @@ absl::StatusOr<Result> look_beside_trainer(const RunDirectory& place, const Look
       return attempt < kReadAttempts && internal::has_moved_on(place, run);
     };
     if (is_stale()) continue;
-    bool doubt = false;
-    absl::StatusOr<Result> result = look(run, doubt);
-    if (doubt && is_stale()) continue;
+    bool found_missing = false;
+    absl::StatusOr<Result> result = look(run, found_missing);
+    if (found_missing && is_stale()) continue;
     warn_of_damaged_files(run);
     return result;
   }
@@ -70,7 +70,7 @@ absl::StatusOr<std::vector<CheckpointInfo>> list_checkpoints(PathView directory,
                                                                      options.latest_filename));
   using Infos = std::vector<CheckpointInfo>;
   return look_beside_trainer<Infos>(
-      place, [&](const Run& run, bool& doubt) -> absl::StatusOr<Infos> {
+      place, [&](const Run& run, bool& found_missing) -> absl::StatusOr<Infos> {
         TFCKPT_ASSIGN_OR_RETURN(const internal::Scan scan, internal::scan_run(place, run));
         Infos infos;
         for (const internal::TimelineEntry& entry : internal::timeline_of(run, scan)) {
@@ -80,7 +80,7 @@ absl::StatusOr<std::vector<CheckpointInfo>> list_checkpoints(PathView directory,
           info.prefix = internal::join_path(directory, record.name);
           info.listed = record.listed && run.state.ok();
           info.latest = record.name == run.latest;
-          doubt |= !info.status.ok();
+          found_missing |= !info.status.ok();
         }
         return infos;
       });
@@ -92,7 +92,7 @@ absl::StatusOr<std::string> best_checkpoint(PathView directory, std::string_view
                                                                      options.latest_filename));
   std::vector<absl::Status> passed_over;
   auto prefix = look_beside_trainer<std::string>(
-      place, [&](const Run& run, bool& doubt) -> absl::StatusOr<std::string> {
+      place, [&](const Run& run, bool& found_missing) -> absl::StatusOr<std::string> {
         passed_over.clear();
         std::vector<const CheckpointRecord*> records;
         std::set<std::string> metrics;
@@ -105,11 +105,11 @@ absl::StatusOr<std::string> best_checkpoint(PathView directory, std::string_view
           const std::string& name = records[position]->name;
           const absl::Status status = internal::check_files(*place.fs, place.path_of(name));
           if (status.ok()) return internal::join_path(directory, name);
-          doubt = true;
+          found_missing = true;
           if (!internal::is_damage(status)) return status;
           passed_over.push_back(status);
         }
-        doubt = true;
+        found_missing = true;
         return absl::NotFoundError(internal::cat(
             "no complete checkpoint in ", place.path, " has a number for the metric ",
             internal::quote(metric), "; ",

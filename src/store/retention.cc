@@ -23,7 +23,8 @@ void keep_every_nth_step(int64_t every_n_steps, const Records& records) {
   }
 }
 
-// Each rule reassigns its own mark only, so the marks of a rule that this run lacks stay.
+// Notes in `best_for` which records each rule keeps. Marks made by other rules stay, so a job that
+// is restarted without a rule does not delete what the rule had kept.
 void mark_best(const std::vector<KeepBest>& rules, const Records& records) {
   const auto mark_of = [](const KeepBest& rule) {
     return cat(rule.best == Best::kLowest ? "lowest " : "highest ", rule.metric);

@@ -24,6 +24,7 @@ struct RetentionPolicy {
 struct Retained {
   std::vector<CheckpointRecord> records;
   std::vector<std::string> to_delete;
+  // The time of the last checkpoint that was kept by the hour.
   double last_preserved = 0;
 };
 

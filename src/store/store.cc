@@ -43,7 +43,7 @@ absl::Status Store::take_ownership() {
 
 // A job that was started in the directory's place may have ended again, and left its run there.
 absl::Status Store::check_still_ours(const Run& run) const {
-  if (!displaced_ || run.latest.empty() || !position_ || position_->name == run.latest) {
+  if (!directory_replaced_ || run.latest.empty() || !position_ || position_->name == run.latest) {
     return absl::OkStatus();
   }
   return absl::FailedPreconditionError(
@@ -54,7 +54,7 @@ absl::Status Store::check_still_ours(const Run& run) const {
 absl::StatusOr<Run> Store::load() {
   TFCKPT_ASSIGN_OR_RETURN(const bool owns, committer_->still_owns());
   if (!owns) {
-    if (!std::exchange(displaced_, true)) {
+    if (!std::exchange(directory_replaced_, true)) {
       warn(directory_.path, " was moved, deleted or replaced during the run; claiming it again");
     }
     TFCKPT_RETURN_IF_ERROR(take_ownership());
@@ -90,7 +90,8 @@ absl::StatusOr<ResumeOrder> Store::resume_order() {
   }
   if (!run.state.ok()) {
     warn(explain_state_file(directory_, run),
-         "; going on from the latest complete checkpoint on disk");
+         "; going on from the latest complete checkpoint on disk",
+         hint_at_abandoned(directory_, candidates));
     for (const std::string& name : data_without_index(run, stem_)) {
       warn("passing over ", directory_.path_of(name), ", which has data but no index");
     }
@@ -108,7 +109,7 @@ absl::StatusOr<ResumeOrder> Store::resume_order() {
 void Store::resumed(std::string name, std::optional<int64_t> step,
                     const std::vector<std::string>& damaged) {
   position_ = Position{std::move(name), step, true};
-  displaced_ = false;
+  directory_replaced_ = false;
   damaged_.insert(damaged.begin(), damaged.end());
 }
 
@@ -121,7 +122,7 @@ std::optional<int64_t> Store::step_of(const std::string& name,
   return split_number(base_name(name)).number;
 }
 
-// For a Saver that saves without having restored.
+// Sets `position_` from the directory, for a Saver that saves without having restored.
 absl::Status Store::find_newest_step() {
   TFCKPT_ASSIGN_OR_RETURN(const Run run, load());
   if (!check_state_is_for(directory_, run, stem_).ok()) {
@@ -147,7 +148,7 @@ absl::Status Store::check_step(int64_t step) {
   if (!position_->step || step > *position_->step) return absl::OkStatus();
   const std::string newest = directory_.path_of(position_->name);
   if (step == *position_->step) {
-    if (!position_->reached)
+    if (!position_->restored_or_saved)
       warn("saving step ", step, " again, though ", newest, " was never restored");
   } else if (options_.allow_earlier_step) {
     warn("step ", step, " is below that of ", newest, "; later checkpoints will be unlisted");
@@ -232,7 +233,7 @@ std::vector<CheckpointRecord> Store::records_with(const PreparedSave& save,
       // Saving the newest again, as a loop does when it ends, keeps what was said of it.
       if (!record.abandoned) newest = record;
       // Values that this process neither restored nor saved there never had those metrics.
-      if (!position_ || !position_->reached || position_->name != record.name) {
+      if (!position_ || !position_->restored_or_saved || position_->name != record.name) {
         newest.metrics.clear();
         newest.best_for.clear();
       }
@@ -256,8 +257,9 @@ std::vector<CheckpointRecord> Store::records_with(const PreparedSave& save,
   return records;
 }
 
-// Retention, in which no checkpoint is deleted in favour of an incomplete one.
-Retained Store::retain_whole(std::vector<CheckpointRecord> records, double last_preserved) {
+// Applies the retention policy, but never deletes a checkpoint in favour of an incomplete one:
+// those are abandoned, and the policy is applied again.
+Retained Store::retain_complete(std::vector<CheckpointRecord> records, double last_preserved) {
   absl::flat_hash_set<std::string> checked = {records.back().name};
   while (true) {
     Retained retained = retain(options_.retention, stem_, records, last_preserved);
@@ -288,7 +290,7 @@ absl::Status Store::apply(const Run& run, Change change, WrittenCheckpoint* writ
   health_.trim(change.inventory);
   TFCKPT_RETURN_IF_ERROR(
       committer_->commit(run, plan_commit(directory_, run, std::move(change)), written));
-  displaced_ = false;
+  directory_replaced_ = false;
   damaged_.clear();
   return absl::OkStatus();
 }
@@ -296,7 +298,7 @@ absl::Status Store::apply(const Run& run, Change change, WrittenCheckpoint* writ
 absl::Status Store::commit(const PreparedSave& save, const SaveFacts& facts,
                            WrittenCheckpoint written) {
   const Run& run = save.run;
-  Retained retained = retain_whole(records_with(save, facts), last_preserved(run));
+  Retained retained = retain_complete(records_with(save, facts), last_preserved(run));
   Change change;
   change.inventory = {std::move(retained.records), save.name, run.inventory.to_delete,
                       run.inventory.replaced};

@@ -65,7 +65,8 @@ struct ResumeOrder {
 // people may change it at any time. One thread at a time.
 class Store {
  public:
-  // Creates the directory, and takes ownership of the run.
+  // Creates the directory, and takes ownership of the run. `stem` is the base name of the Saver's
+  // prefix: "model.ckpt" for "model.ckpt-300".
   static absl::StatusOr<std::unique_ptr<Store>> open(RunDirectory directory, std::string stem,
                                                      StoreOptions options);
 
@@ -88,6 +89,7 @@ class Store {
   // The name of the checkpoint at `path`; InvalidArgument unless it is this run's.
   absl::StatusOr<std::string> own_name(std::string_view path) const;
 
+  // Makes `name` the latest. The checkpoints after it stay on disk, as abandoned.
   absl::Status rewind(const std::string& name, std::optional<int64_t> step);
   absl::Status set_pinned(std::string_view path, bool pinned);
 
@@ -105,7 +107,7 @@ class Store {
                                                   std::optional<int64_t> step) const;
   std::vector<CheckpointRecord> records_with(const PreparedSave& save,
                                              const SaveFacts& facts) const;
-  Retained retain_whole(std::vector<CheckpointRecord> records, double last_preserved);
+  Retained retain_complete(std::vector<CheckpointRecord> records, double last_preserved);
   double last_preserved(const Run& run) const;
   absl::Status apply(const Run& run, Change change, WrittenCheckpoint* written);
 
@@ -113,16 +115,16 @@ class Store {
   std::string stem_;
   StoreOptions options_;
   std::unique_ptr<Committer> committer_;
-  // The directory changed hands or places, and nothing has been restored or committed since.
-  bool displaced_ = false;
+  // The directory was moved, deleted or replaced, and nothing has been restored or committed since.
+  bool directory_replaced_ = false;
   double opened_at_ = 0;
 
   // Where the run stands, once a restore, a save or a look at the directory has told.
   struct Position {
     std::string name;
     std::optional<int64_t> step;
-    // This process restored or wrote it.
-    bool reached = false;
+    // By this process, as opposed to only found in the directory.
+    bool restored_or_saved = false;
   };
   std::optional<Position> position_;
 

@@ -100,6 +100,32 @@ TEST_F(OneLatestTest, NorWhatTheLedgerHadNeverHeardOf) {
   EXPECT_EQ(agreed_latest(), "/run/m-400");
 }
 
+TEST_F(OneLatestTest, WithoutAStateFileWhatIsPassedOverIsNamed) {
+  train({300, 600, -300});
+  fs_->erase(kState);
+  const auto warnings_of = [](const auto& call) {
+    const LogCapture log;
+    call();
+    return log.text();
+  };
+  const auto read = [&] { EXPECT_OK(stored_version(fs_, "/run").status()); };
+  EXPECT_TRUE(absl::StrContains(warnings_of(read), "m-600"));
+  EXPECT_TRUE(absl::StrContains(warnings_of([&] { train({}); }), "m-600"));
+  fs_->put(kLedger, "garbled");
+  EXPECT_TRUE(absl::StrContains(warnings_of(read), kLedger));
+}
+
+TEST_F(OneLatestTest, RepairKeepsTheBranchThatAnUnrecordedStepContinues) {
+  train({300, 600, 900, -300, 400});
+  const std::string old_ledger = fs_->get(kLedger).value_or("");
+  train({500});
+  fs_->put(kLedger, old_ledger);
+  fs_->erase(kState);
+  EXPECT_EQ(repair_checkpoint_state("/run", {"checkpoint", fs_}).value_or(""), "/run/m-500");
+  cut_short(500);
+  EXPECT_EQ(agreed_latest(), "/run/m-400");
+}
+
 TEST_F(OneLatestTest, ALedgerThatIsOutOfDateYieldsToLaterSteps) {
   train({300});
   const std::string old_ledger = fs_->get(kLedger).value_or("");

@@ -52,16 +52,16 @@ struct Fill {
 struct Matching {
   // In the order of the views.
   std::vector<Fill> fills;
-  // Their positions, in the order of their tensors. That is the order of their names too,
+  // The positions in `fills`, in the order of their tensors. That is the order of their names too,
   // if every view has exactly its tensor's name.
   std::vector<size_t> by_tensor;
   bool names_are_exact = true;
-  // With its notes, and its lists of names but for `restored`.
+  // Complete but for `restored`, which finish_report() adds.
   RestoreReport report;
 };
 
-// Completes the report with the names of `filled`, the views of the fills, which give them
-// up: with very many variables, copying and sorting names is a large part of a restore.
+// Completes the report. It moves the names out of `filled`, the views of the fills, because with
+// very many variables, copying and sorting names is a large part of a restore.
 RestoreReport finish_report(Matching matching, absl::Span<TensorView> filled);
 
 // The checkpoint under the variables' names.
@@ -76,8 +76,8 @@ class RenamedCatalog final : public Catalog {
   const RestoreRequest& request_;
 };
 
-// Lists every problem in one error: NotFound if names are missing and nothing else is wrong,
-// else InvalidArgument.
+// Finds a tensor for each view. One error lists every problem: it is NotFound if names are missing
+// and nothing else is wrong, and otherwise InvalidArgument.
 absl::StatusOr<Matching> match(const RestoreRequest& request, absl::Span<const TensorView> views);
 
 }  // namespace tfckpt::internal

@@ -23,7 +23,7 @@ absl::Status not_as_damage(const absl::Status& status) {
   return absl::IsDataLoss(status) ? absl::InvalidArgumentError(status.message()) : status;
 }
 
-// What no rank takes, from each one's sorted list of what it does not.
+// The tensors that no rank takes: the intersection of the ranks' sorted lists of unused ones.
 absl::StatusOr<Names> unused_by_all(std::vector<Names>& lists) {
   Names common = std::move(lists[0]);
   for (size_t rank = 1; rank < lists.size(); ++rank) {

@@ -69,7 +69,7 @@ class RestoreJob {
   const std::vector<Source*> sources_;
   const RestoreRequest request_;
   const TransferOptions& transfer_;
-  // The same without reports of progress, for the lesser reads.
+  // `transfer_` without its progress callback, for all reads but the main one.
   const TransferOptions silent_;
   const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 
@@ -78,6 +78,7 @@ class RestoreJob {
   Matching matching_;
   // Views that stand in for a variable's; a deque, because targets point to them.
   std::deque<TensorView> stand_ins_;
+  // What load() reads straight into the variables.
   std::vector<ReadTarget> direct_;
   // Values that wait for finish().
   std::vector<std::pair<const TensorView*, Tensor>> held_back_;

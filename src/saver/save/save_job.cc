@@ -15,7 +15,8 @@
 namespace tfckpt::internal {
 namespace {
 
-// From the pieces rather than the views, because no one rank need hold every variable.
+// Builds the `.meta` from the pieces that all ranks wrote, since no one rank need hold every
+// variable.
 absl::StatusOr<std::string> meta_graph_of(const Part& part) {
   std::vector<TensorView> views(part.pieces.size());
   for (size_t i = 0; i < views.size(); ++i) {
@@ -149,7 +150,7 @@ void SaveJob::transfer() {
   views_ = std::vector<TensorView>();
 }
 
-// On the chief, once every rank has reported its data durable.
+// Merges the parts and commits them. The chief runs it once every rank's data is durable.
 absl::StatusOr<Totals> SaveJob::commit_parts(std::vector<Part> parts) {
   WrittenCheckpoint written;
   written.part = merge_parts(std::move(parts), context_.directory.path);
@@ -165,7 +166,7 @@ absl::StatusOr<Totals> SaveJob::commit_parts(std::vector<Part> parts) {
 
 absl::StatusOr<SaveReport> SaveJob::commit() {
   transfer();
-  // This finds only the files that have not been given their final names.
+  // After a failure each rank removes its data files, unless they have got their final names.
   absl::Cleanup remove_own_files = [this, files = part_.shards] {
     for (const std::string& file : files) context_.directory.fs->remove(file).IgnoreError();
   };

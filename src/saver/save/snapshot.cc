@@ -13,7 +13,8 @@ namespace {
 
 // Streaming stores want whole cache lines; every element size divides this too.
 constexpr uint64_t kSlotAlignment = 64;
-// Covers counters and normalisation statistics, which a forward pass changes.
+// An overlapped save copies tensors up to this size at once. That covers counters and normalisation
+// statistics, which even a forward pass changes.
 constexpr uint64_t kSmallTensorBytes = uint64_t{64} << 10;
 
 uint64_t slot_size(const TensorView& view) {
@@ -24,8 +25,9 @@ bool changes_at_any_time(const TensorView& view) {
   return view.capture_at_once || byte_size(view) <= kSmallTensorBytes;
 }
 
-// Strings are copied whole, and a copier may keep the values itself. True if either happened.
-absl::StatusOr<bool> keeps_itself(TensorView& view, bool overlapped, uint64_t& budget) {
+// Sets aside the values that need no room in the buffer, and says whether the view is such a one:
+// strings, an empty tensor, or a tensor whose copier takes its own snapshot out of `budget`.
+absl::StatusOr<bool> copy_outside_buffer(TensorView& view, bool overlapped, uint64_t& budget) {
   if (holds_strings(view.dtype)) {
     TFCKPT_ASSIGN_OR_RETURN(const Tensor copy, copy_from_view(view));
     TensorView owner = view_of("", copy);
@@ -58,16 +60,18 @@ bool make_room(Buffer& buffer, uint64_t size) {
 
 }  // namespace
 
-// A tensor whose first `live_` bytes are still in the variable, and whose rest is in the buffer.
-class Snapshot::Head final : public Copier {
+// Reads a tensor whose first `in_variable_` bytes are still in the variable, and whose rest is in
+// the buffer.
+class Snapshot::SplitCopier final : public Copier {
  public:
-  Head(Snapshot& owner, TensorView variable, uint64_t live, const uint8_t* rest)
-      : owner_(owner), variable_(std::move(variable)), live_(live), rest_(rest) {}
+  SplitCopier(Snapshot& owner, TensorView variable, uint64_t in_variable, const uint8_t* rest)
+      : owner_(owner), variable_(std::move(variable)), in_variable_(in_variable), rest_(rest) {}
 
   absl::Status read(uint64_t offset, absl::Span<uint8_t> out) override {
-    const size_t count = offset < live_ ? std::min<uint64_t>(out.size(), live_ - offset) : 0;
+    const size_t count =
+        offset < in_variable_ ? std::min<uint64_t>(out.size(), in_variable_ - offset) : 0;
     if (count < out.size()) {
-      std::memcpy(out.data() + count, rest_ + (offset + count - live_), out.size() - count);
+      std::memcpy(out.data() + count, rest_ + (offset + count - in_variable_), out.size() - count);
     }
     if (count == 0) return absl::OkStatus();
     if (owner_.unread_ <= 0) return absl::InternalError("a variable was read after its release");
@@ -91,7 +95,7 @@ class Snapshot::Head final : public Copier {
  private:
   Snapshot& owner_;
   const TensorView variable_;
-  const uint64_t live_;
+  const uint64_t in_variable_;
   const uint8_t* const rest_;
 };
 
@@ -104,7 +108,7 @@ absl::StatusOr<std::unique_ptr<Snapshot>> Snapshot::take(std::vector<TensorView>
   std::vector<TensorView*> to_copy;
   to_copy.reserve(views.size());
   for (auto view = views.rbegin(); view != views.rend(); ++view) {
-    const absl::StatusOr<bool> kept = keeps_itself(*view, options.overlapped, budget);
+    const absl::StatusOr<bool> kept = copy_outside_buffer(*view, options.overlapped, budget);
     if (holds_strings(view->dtype) && absl::IsResourceExhausted(kept.status())) return nullptr;
     TFCKPT_RETURN_IF_ERROR(kept.status());
     if (*kept) continue;
@@ -124,7 +128,8 @@ absl::StatusOr<std::unique_ptr<Snapshot>> Snapshot::take(std::vector<TensorView>
   return snapshot;
 }
 
-// `views` come last first, so that the budget goes to what is written last.
+// Gives each view its place in `memory`, and copies what cannot wait. `views` are in reverse file
+// order, so that the `in_buffer` bytes of the budget go to what is written last.
 absl::Status Snapshot::set_aside(std::vector<TensorView*>& views, uint64_t in_buffer,
                                  uint8_t* memory, bool overlapped) {
   SnapshotCopy at_once;
@@ -133,19 +138,19 @@ absl::Status Snapshot::set_aside(std::vector<TensorView*>& views, uint64_t in_bu
     const bool urgent = overlapped && changes_at_any_time(*view);
     const uint64_t slot = urgent ? slot_size(*view) : std::min(slot_size(*view), in_buffer);
     if (!urgent) in_buffer -= slot;
-    const uint64_t live = byte_size(*view) - std::min(slot, byte_size(*view));
+    const uint64_t in_variable = byte_size(*view) - std::min(slot, byte_size(*view));
 
     const bool later = overlapped && !urgent;
     if (later) samples_.add(*view);
-    (later ? deferred_ : at_once).add(*view, live, memory);
-    if (live == 0) {
+    (later ? deferred_ : at_once).add(*view, in_variable, memory);
+    if (in_variable == 0) {
       view->copier = nullptr;
       view->data = memory;
     } else {
       // A frozen variable may be read twice, to compare it and then to write it. Its bytes
       // cannot be counted, so it keeps the gate shut until close().
-      unread += view->frozen ? 1 : live;
-      view->copier = std::make_shared<Head>(*this, *view, live, memory);
+      unread += view->frozen ? 1 : in_variable;
+      view->copier = std::make_shared<SplitCopier>(*this, *view, in_variable, memory);
       view->data = nullptr;
     }
     view->keep_alive = nullptr;
@@ -167,14 +172,14 @@ absl::Status Snapshot::copy_deferred() {
 void Snapshot::count_read(uint64_t amount) {
   const auto count = static_cast<int64_t>(amount);
   if (unread_.fetch_sub(count) != count) return;
-  verdict_ = samples_.check();
+  samples_status_ = samples_.check();
   gate_->open();
 }
 
 absl::Status Snapshot::close() {
-  if (unread_.exchange(0) > 0) verdict_ = samples_.check();
+  if (unread_.exchange(0) > 0) samples_status_ = samples_.check();
   gate_->open();
-  return verdict_;
+  return samples_status_;
 }
 
 }  // namespace tfckpt::internal

@@ -1,8 +1,8 @@
 // The variables' values, set aside for a background save.
 //
 // The buffer holds the end of what is to be written. If the budget is smaller than the model,
-// the beginning is written straight from the variables, and the gate opens once the writer has
-// passed it. So every size of budget takes the same path.
+// the beginning is written straight from the variables, and the training thread waits at a gate
+// until the writer has passed it. So every size of budget takes the same path.
 
 #ifndef TFCKPT_SAVER_SAVE_SNAPSHOT_H_
 #define TFCKPT_SAVER_SAVE_SNAPSHOT_H_
@@ -23,6 +23,7 @@
 namespace tfckpt::internal {
 
 struct SnapshotOptions {
+  // The most bytes that the copies may take.
   uint64_t budget = 0;
   int max_threads = 0;
   // Leave the large tensors to copy_deferred().
@@ -41,20 +42,22 @@ class Snapshot {
   // Opens once the variables may change.
   const std::shared_ptr<SnapshotGate>& gate() const { return gate_; }
 
-  // On the background thread, before the views are read.
+  // Copies the tensors that an overlapped save left for later. Call it on the background thread,
+  // before the views are read.
   absl::Status copy_deferred();
 
-  // When nothing reads the views any more, whatever the outcome. Opens the gate, and gives an
-  // error if the variables changed before it was open.
+  // Opens the gate, and gives an error if the variables changed before it was open. Call it once
+  // nothing reads the views any more, whether or not the save has succeeded.
   absl::Status close();
 
  private:
-  class Head;
+  class SplitCopier;
 
   explicit Snapshot(int max_threads) : max_threads_(max_threads) {}
 
   absl::Status set_aside(std::vector<TensorView*>& views, uint64_t in_buffer, uint8_t* memory,
                          bool overlapped);
+  // Takes `amount` off `unread_`, and opens the gate when that reaches 0.
   void count_read(uint64_t amount);
 
   const int max_threads_;
@@ -64,7 +67,7 @@ class Snapshot {
   SnapshotSamples samples_;
   // Bytes still to be read from the variables, and one for each other reason to wait.
   std::atomic<int64_t> unread_{0};
-  absl::Status verdict_;
+  absl::Status samples_status_;
 };
 
 }  // namespace tfckpt::internal

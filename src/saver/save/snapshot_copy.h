@@ -19,7 +19,7 @@ class SnapshotCopy {
   // Notes that the view's bytes from `offset` on go to `to`. It keeps the view's memory alive.
   void add(const TensorView& view, uint64_t offset, uint8_t* to);
 
-  // Copies, and lets go of the views.
+  // Copies all that was added, and lets go of the views.
   absl::Status run(int max_threads);
 
  private:
@@ -39,7 +39,7 @@ class SnapshotCopy {
   static absl::Status copy(const Range& range);
 
   std::vector<Range> ranges_;
-  // Task i takes the ranges up to task_ends_[i]; the last task takes the rest.
+  // A task is what one thread copies at a time. Task i ends before ranges_[task_ends_[i]].
   std::vector<size_t> task_ends_;
   size_t open_task_bytes_ = 0;
   std::vector<std::shared_ptr<const void>> owners_;

@@ -22,7 +22,7 @@ class SnapshotGate {
     while (!open_) opened_.wait(mutex_);
   }
 
-  // Only the first call counts.
+  // Lets the waiting thread go on. Further calls do nothing.
   void open() {
     const os::MutexLock lock(mutex_);
     if (!open_ && waiting_since_) held_ = Clock::now() - *waiting_since_;
@@ -30,7 +30,7 @@ class SnapshotGate {
     opened_.notify_all();
   }
 
-  // Once it is open: how long it kept a thread waiting.
+  // How long the gate kept a thread waiting; 0 until it is open.
   Clock::duration held() const {
     const os::MutexLock lock(mutex_);
     return held_;

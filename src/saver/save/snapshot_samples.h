@@ -11,8 +11,8 @@
 
 namespace tfckpt::internal {
 
-// A few bytes from all over each tensor. An optimizer step changes nearly every element, so it
-// cannot miss them; a change to single rows can.
+// Remembers a few bytes from all over each tensor. An optimizer step changes nearly every element,
+// so it is sure to be noticed. A change to single rows may not be.
 class SnapshotSamples {
  public:
   // Only host memory is sampled: reading any other copier may mean waiting for a device.
