@@ -93,8 +93,9 @@ absl::Status MonitoredSession::Impl::start() {
   const bool saves = !options_.checkpoint_dir.empty() && (options_.is_chief || options_.group);
   TFCKPT_RETURN_IF_ERROR(hooks_.begin(&options_.saver));
   if (saves) {
+    // The basename is appended as text, so that even one with a leading slash stays inside.
     const std::string prefix =
-        internal::join_path(options_.checkpoint_dir, options_.checkpoint_basename);
+        internal::join_path(options_.checkpoint_dir, "") + options_.checkpoint_basename;
     TFCKPT_ASSIGN_OR_RETURN(saver_, Saver::open(variables_, prefix, options_.saver));
   }
   TFCKPT_RETURN_IF_ERROR(restore());

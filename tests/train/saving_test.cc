@@ -45,6 +45,16 @@ TEST_F(SavingTest, TrainingGoesOnDuringASaveAndTheNextOneWaits) {
   EXPECT_EQ(stored_w(4), 4);
 }
 
+TEST_F(SavingTest, ABasenameThatStartsWithASlashStaysInTheDirectory) {
+  start_at(1);
+  options.checkpoint_basename = "/" + options.checkpoint_basename;
+  ASSERT_OK_AND_ASSIGN(auto session, open());
+  EXPECT_EQ(session.global_step(), 1);
+  ASSERT_OK(step(session));
+  ASSERT_OK(session.close());
+  EXPECT_EQ(stored_w(2), 2);
+}
+
 TEST_F(SavingTest, ASaveDueByStepsIsSkippedOnlyOnRequest) {
   start_at(1);
   SlowSave slow(*fs, 2);

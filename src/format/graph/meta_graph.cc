@@ -96,8 +96,9 @@ class MetaGraphBuilder {
       restore_all.add_inputs(cat("^", variable.initializer_name()));
       collect("variables", variable);
       if (variable.trainable()) collect("trainable_variables", variable);
-      if (names_[i] == kGlobalStep && is_step_type(variables_[i].dtype, variables_[i].shape))
+      if (names_[i] == kGlobalStep && is_step_type(variables_[i].dtype, variables_[i].shape)) {
         collect("global_step", variable);
+      }
     }
   }
 
