@@ -32,9 +32,7 @@ OrderKeys keys_of(const Run& run, const Scan& scan) {
 
 std::vector<TimelineEntry> merge_by_keys(const Run& run, const Scan& scan, const OrderKeys& keys) {
   const std::vector<CheckpointRecord>& records = run.inventory.records;
-  absl::flat_hash_set<std::string> known(run.inventory.to_delete.begin(),
-                                         run.inventory.to_delete.end());
-  for (const CheckpointRecord& record : records) known.insert(record.name);
+  const absl::flat_hash_set<std::string> known = run.known_names();
   std::vector<std::string> unknown = scan.checkpoints;
   erase_where(unknown, [&](const std::string& name) { return known.contains(name); });
   std::stable_sort(unknown.begin(), unknown.end(),

@@ -112,6 +112,12 @@ CheckpointRecord* Run::find(std::string_view name) {
   return const_cast<CheckpointRecord*>(std::as_const(*this).find(name));
 }
 
+absl::flat_hash_set<std::string> Run::known_names() const {
+  absl::flat_hash_set<std::string> names(inventory.to_delete.begin(), inventory.to_delete.end());
+  for (const CheckpointRecord& record : inventory.records) names.insert(record.name);
+  return names;
+}
+
 CheckpointRecord new_record(const RunDirectory& directory, const std::string& name) {
   CheckpointRecord record;
   record.name = name;

@@ -39,6 +39,8 @@ struct Run {
 
   const CheckpointRecord* find(std::string_view name) const;
   CheckpointRecord* find(std::string_view name);
+  // The checkpoints that have a record, or are to be deleted.
+  absl::flat_hash_set<std::string> known_names() const;
 };
 
 // Reads, and changes nothing. Fails only if something cannot be read.

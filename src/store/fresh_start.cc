@@ -4,6 +4,7 @@
 #include <optional>
 #include <set>
 
+#include "absl/container/flat_hash_set.h"
 #include "base/text.h"
 #include "checkpoint/file_names.h"
 #include "locate/find_latest.h"
@@ -59,13 +60,12 @@ absl::Status check_fresh_start(const RunDirectory& directory, const Run& run,
 
 std::vector<std::string> data_without_index(const Run& run, const std::string& stem) {
   std::set<std::string> names;
-  std::vector<std::string> accounted_for = run.inventory.to_delete;
-  for (const CheckpointRecord& record : run.inventory.records) accounted_for.push_back(record.name);
+  absl::flat_hash_set<std::string> accounted_for = run.known_names();
   for (const std::string& name : run.files) {
     const std::optional<CheckpointFile> file = parse_checkpoint_file(name);
     if (!file || !has_stem(file->prefix, stem)) continue;
     if (file->kind == CheckpointFile::kShard) names.insert(file->prefix);
-    if (file->kind == CheckpointFile::kIndex) accounted_for.push_back(file->prefix);
+    if (file->kind == CheckpointFile::kIndex) accounted_for.insert(file->prefix);
   }
   for (const std::string& name : accounted_for) names.erase(name);
   return {names.begin(), names.end()};

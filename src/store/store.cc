@@ -202,9 +202,7 @@ absl::StatusOr<PreparedSave> Store::prepare(const std::string& name, int data_fi
 // Without them, a lost state file would make the highest of those the latest.
 std::vector<CheckpointRecord> Store::unrecorded_beyond(const Run& run,
                                                        std::optional<int64_t> step) const {
-  absl::flat_hash_set<std::string> known(run.inventory.to_delete.begin(),
-                                         run.inventory.to_delete.end());
-  for (const CheckpointRecord& record : run.inventory.records) known.insert(record.name);
+  const absl::flat_hash_set<std::string> known = run.known_names();
   std::set<std::pair<std::optional<int64_t>, std::string>> beyond;
   for (const std::string& name : run.present) {
     if (known.contains(name) || !has_stem(name, stem_) || split_number(name).number <= step)

@@ -324,6 +324,32 @@ TEST(RanksTest, ABackgroundSaveCommitsByItselfOnlyIfTheGroupAllows) {
   }
 }
 
+TEST(RanksTest, WhatTheChiefRefusesToPrepareFailsOnAllRanksAndHoldsNone) {
+  for (const bool allowed : {true, false}) {
+    const TempDir dir;
+    const LogCapture log;
+    ThreadGroupOptions threads;
+    threads.allows_background_calls = allowed;
+    const auto rank_main = [&](const Group& group) {
+      ShardedModel model(group, 0);
+      model.options.allow_earlier_step = true;
+      if (model.rank == 1) model.options.snapshot_budget_bytes = 0;
+      Saver saver = model.open(dir);
+      EXPECT_OK(saver.save(1));
+      EXPECT_OK(saver.pin("m-1"));
+      EXPECT_OK(saver.save(2));
+
+      EXPECT_ERROR(saver.save(1), kFailedPrecondition, "pinned");
+      EXPECT_OK(saver.save_async(1));
+      EXPECT_ERROR(saver.wait(), kFailedPrecondition, "pinned");
+      EXPECT_OK(saver.save_overlapped(1));
+      EXPECT_ERROR(saver.wait(), kFailedPrecondition, "pinned");
+      EXPECT_OK(saver.save(3));
+    };
+    run_ranks(3, rank_main, threads);
+  }
+}
+
 TEST(RanksTest, WritesTheGraphsThatTensorFlowsLoadersWant) {
   const TempDir dir;
   run_ranks(2, [&](const Group& group) {
