@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "checkpoint/checkpoint.h"
 #include "io/chunks.h"
 #include "tensor/views.h"
 #include "tfckpt/status_macros.h"
@@ -12,19 +11,6 @@ namespace tfckpt::internal {
 
 std::string LazyTensor::type() const {
   return dtype == DType::kInvalid ? "unreadable" : describe_type(dtype, shape);
-}
-
-LazyTensor lazy_tensor(const CheckpointReader& reader, size_t tensor) {
-  const Checkpoint& checkpoint = Checkpoint::of(reader);
-  const StoredTensor stored = checkpoint.describe(tensor);
-  return {stored.name,
-          stored.dtype,
-          stored.shape,
-          stored.bytes,
-          stored.slices.size(),
-          checkpoint.readable(tensor),
-          [reader, tensor] { return reader.open_stream(Checkpoint::of(reader).name(tensor)); },
-          [reader, tensor] { return reader.get_tensor(Checkpoint::of(reader).name(tensor)); }};
 }
 
 absl::Status drain(TensorStream& stream, uint64_t size,

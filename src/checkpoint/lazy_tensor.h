@@ -46,9 +46,6 @@ struct LazyTensor {
   std::string type() const;
 };
 
-// The tensor that the reader's checkpoint has under this number.
-LazyTensor lazy_tensor(const CheckpointReader& reader, size_t tensor);
-
 // A stream of `size` bytes that calls `read`, which may own what it reads from, for
 // at most `most` bytes at a time.
 template <typename Read>

@@ -8,7 +8,6 @@ add_library(tfckpt_cli_core STATIC
   console.cc
   events_report.cc
   figures.cc
-  interrupts.cc
   json.cc
   name_tree.cc
   plot.cc
@@ -41,7 +40,6 @@ add_library(tfckpt_cli_core STATIC
   values/compare.cc
   values/json_values.cc
   values/mean.cc
-  values/numbers.cc
   values/slice.cc
   values/statistics.cc
   values/statistics_report.cc

@@ -1,9 +1,10 @@
-#include "cli/command_line.h"
+// Matches the words of a command line to a Usage, with CLI11.
 
 #include <algorithm>
 
 #include "CLI/CLI.hpp"
 #include "cli/text.h"
+#include "cli/usage.h"
 
 namespace tfckpt::cli {
 namespace {
@@ -47,12 +48,12 @@ std::vector<std::string> in_parser_form(const std::vector<std::string>& words) {
 
 }  // namespace
 
-absl::Status parse_command_line(const Usage& usage, const std::vector<std::string>& words) {
+absl::Status Usage::parse(const std::vector<std::string>& words) const {
   CLI::App app;
   app.set_help_flag();
   std::vector<const CLI::Option*> options;
   try {
-    for (const Parameter& parameter : usage.parameters) options.push_back(declare(app, parameter));
+    for (const Parameter& parameter : parameters) options.push_back(declare(app, parameter));
     std::vector<std::string> remaining = in_parser_form(words);
     app.parse(remaining);
   } catch (const CLI::Error& error) {
@@ -60,7 +61,7 @@ absl::Status parse_command_line(const Usage& usage, const std::vector<std::strin
   }
   for (size_t i = 0; i < options.size(); ++i) {
     for (const std::string& word : options[i]->results()) {
-      const absl::Status status = usage.parameters[i].store(word);
+      const absl::Status status = parameters[i].store(word);
       if (!status.ok()) return annotate(status, options[i]->get_name());
     }
   }

@@ -1,4 +1,5 @@
-// The subcommands.
+// The subcommands. To add one, write a file in commands/ that defines a Command, and name its
+// factory here and in all_commands().
 
 #ifndef TFCKPT_CLI_COMMANDS_H_
 #define TFCKPT_CLI_COMMANDS_H_
@@ -6,11 +7,32 @@
 #include <memory>
 #include <vector>
 
-#include "cli/command.h"
+#include "absl/status/statusor.h"
+#include "cli/console.h"
 #include "cli/usage.h"
 #include "tfckpt/history.h"
 
 namespace tfckpt::cli {
+
+// The process's exit status.
+enum class Exit {
+  kSuccess = 0,
+  // `verify` found damage, or `diff` a difference.
+  kFinding = 1,
+  kError = 2,
+};
+
+class Command {
+ public:
+  virtual ~Command() = default;
+
+  // Names the command, and binds its arguments to members of this object.
+  virtual Usage usage() = 0;
+
+  // Called once the arguments are stored. An error goes to standard error, and
+  // the process exits with kError.
+  virtual absl::StatusOr<Exit> run(Console& console) = 0;
+};
 
 std::unique_ptr<Command> make_ls_command();
 std::unique_ptr<Command> make_show_command();

@@ -60,22 +60,22 @@ std::string csv_number(double value) {
   return {digits, std::to_chars(std::begin(digits), std::end(digits), value).ptr};
 }
 
-Json series_json(const std::string& tag, const Series& series) {
-  Json steps = Json::array();
-  Json times = Json::array();
-  Json values = Json::array();
+Json series_json(const std::pair<const std::string, Series>& entry) {
+  const auto& [tag, series] = entry;
   const bool scalar = series.kind == Series::Kind::kScalar;
-  for (const Series::Point& point : series.points) {
-    steps.push(point.step);
-    times.push(point.wall_time);
-    if (scalar) values.push(point.value);
-  }
   return Json::object()
       .set("tag", tag)
       .set("kind", series_kind_name(series.kind))
-      .set("steps", std::move(steps))
-      .set("wall_times", std::move(times))
-      .set("values", scalar ? std::move(values) : Json());
+      .set("steps", Json::array_of(series.points, &Series::Point::step))
+      .set("wall_times", Json::array_of(series.points, &Series::Point::wall_time))
+      .set("values", scalar ? Json::array_of(series.points, &Series::Point::value) : Json());
+}
+
+Json event_problem_json(const EventProblem& problem) {
+  return Json::object()
+      .set("kind", event_problem_name(problem.kind))
+      .set("path", problem.path)
+      .set("offset", problem.offset);
 }
 
 }  // namespace
@@ -118,20 +118,11 @@ void print_runs_csv(const Runs& runs, std::ostream& out) {
 void print_runs_json(const Runs& runs, std::ostream& out) {
   Json list = Json::array();
   for (const auto& [name, run] : runs) {
-    Json tags = Json::array();
-    for (const auto& [tag, series] : run.tags) tags.push(series_json(tag, series));
-    Json problems = Json::array();
-    for (const EventProblem& problem : run.problems) {
-      problems.push(Json::object()
-                        .set("kind", event_problem_name(problem.kind))
-                        .set("path", problem.path)
-                        .set("offset", problem.offset));
-    }
     list.push(Json::object()
                   .set("run", name)
                   .set("has_graph", run.has_graph)
-                  .set("tags", std::move(tags))
-                  .set("problems", std::move(problems)));
+                  .set("tags", Json::array_of(run.tags, series_json))
+                  .set("problems", Json::array_of(run.problems, event_problem_json)));
   }
   Json::object().set("runs", std::move(list)).print(out);
 }

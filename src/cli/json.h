@@ -24,11 +24,15 @@ class Json {
  public:
   static Json object();
   static Json array();
-  // An array of the elements of any container.
+  // An array of the elements of any container, or of what a function or member makes of each.
   template <typename Container>
   static Json array_of(const Container& elements) {
+    return array_of(elements, [](const auto& element) { return Json(element); });
+  }
+  template <typename Container, typename Convert>
+  static Json array_of(const Container& elements, Convert convert) {
     Json json = array();
-    for (const auto& element : elements) json.push(element);
+    for (const auto& element : elements) json.push(std::invoke(convert, element));
     return json;
   }
 

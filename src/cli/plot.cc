@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <string>
 
+#include "base/utf8.h"
 #include "cli/figures.h"
 
 namespace tfckpt::cli {
@@ -39,14 +40,14 @@ class PlotCanvas {
   }
 
   std::string row(size_t index) const {
+    constexpr uint32_t kBlankBraille = 0x2800;
     std::string text;
     for (size_t column = 0; column < columns_; ++column) {
       const uint8_t dots = cells_[index * columns_ + column];
       if (dots == 0 || ascii_) {
         text += dots == 0 ? ' ' : '*';
-      } else {  // U+2800 plus the dots.
-        text +=
-            {'\xE2', static_cast<char>(0xA0 | dots >> 6), static_cast<char>(0x80 | (dots & 63))};
+      } else {
+        internal::append_utf8(kBlankBraille + dots, text);
       }
     }
     return text.erase(text.find_last_not_of(' ') + 1);

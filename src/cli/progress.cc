@@ -4,12 +4,12 @@
 
 #include "absl/strings/str_format.h"
 #include "cli/figures.h"
-#include "cli/interrupts.h"
+#include "tfckpt/status_macros.h"
 
 namespace tfckpt::cli {
 
 absl::Status Progress::advance(uint64_t bytes) {
-  if (DeferredInterrupts::caught()) return absl::CancelledError("interrupted");
+  if (interrupts_ && interrupts_->received() != 0) return absl::CancelledError("interrupted");
   done_ += std::min(bytes, total_ - done_);
   if (!console_.terminals().err || total_ == 0) return absl::OkStatus();
   if (const Clock::time_point now = Clock::now(); now >= next_draw_) {
@@ -17,6 +17,22 @@ absl::Status Progress::advance(uint64_t bytes) {
     console_.set_status_line(line(std::chrono::duration<double>(now - start_).count()));
   }
   return absl::OkStatus();
+}
+
+LazyTensor Progress::track(LazyTensor tensor) {
+  tensor.open = [this, open = std::move(tensor.open)]() -> absl::StatusOr<Stream> {
+    TFCKPT_ASSIGN_OR_RETURN(Stream stream, open());
+    return make_stream(UINT64_MAX, [this, source = std::move(stream)](MutableBytes out) {
+      TFCKPT_RETURN_IF_ERROR(source->read(out));
+      return advance(out.size());
+    });
+  };
+  tensor.load = [this, load = std::move(tensor.load),
+                 bytes = tensor.bytes]() -> absl::StatusOr<Tensor> {
+    TFCKPT_RETURN_IF_ERROR(advance(bytes));
+    return load();
+  };
+  return tensor;
 }
 
 std::string Progress::line(double seconds) const {

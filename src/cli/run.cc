@@ -8,7 +8,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "cli/command_line.h"
 #include "cli/commands.h"
 #include "cli/text.h"
 #include "tfckpt/log.h"
@@ -25,7 +24,7 @@ absl::StatusOr<Exit> run_command(Command& command, const Usage& usage,
     console.out() << usage.help();
     return Exit::kSuccess;
   }
-  if (const absl::Status status = parse_command_line(usage, words); !status.ok()) {
+  if (const absl::Status status = usage.parse(words); !status.ok()) {
     return absl::InvalidArgumentError(
         absl::StrCat(status.message(), "\nSee `tfckpt ", usage.name, " --help`."));
   }

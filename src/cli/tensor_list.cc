@@ -10,9 +10,13 @@ namespace tfckpt::cli {
 
 absl::StatusOr<TensorList> TensorList::open(const std::string& path, const ReaderOptions& options) {
   TFCKPT_ASSIGN_OR_RETURN(const CheckpointReader reader, CheckpointReader::open(path, options));
-  TensorList list{reader, std::vector<LazyTensor>(internal::Checkpoint::of(reader).tensor_count())};
-  for (size_t i = 0; i < list.tensors.size(); ++i)
-    list.tensors[i] = internal::lazy_tensor(reader, i);
+  TensorList list{reader, {}};
+  for (const StoredTensor& stored : reader.tensors()) {
+    list.tensors.push_back({stored.name, stored.dtype, stored.shape, stored.bytes,
+                            stored.slices.size(), list.checkpoint().readable(list.tensors.size()),
+                            [reader, name = stored.name] { return reader.open_stream(name); },
+                            [reader, name = stored.name] { return reader.get_tensor(name); }});
+  }
   return list;
 }
 

@@ -82,6 +82,9 @@ struct Usage {
   Usage& add(Parameter parameter);
   Usage& example(std::string comment, std::string arguments);
 
+  // Stores `words`, which follow the subcommand's name, in the parameters' targets.
+  absl::Status parse(const std::vector<std::string>& words) const;
+
   // The text of --help.
   std::string help() const;
 

@@ -7,8 +7,8 @@
 #include "cli/figures.h"
 #include "cli/progress.h"
 #include "cli/text.h"
-#include "cli/values/numbers.h"
 #include "cli/values/statistics.h"
+#include "tensor/numbers.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::cli {
@@ -23,6 +23,13 @@ Problem problem_of(std::optional<std::string> tensor, const absl::Status& status
           std::string(status.message())};
 }
 
+Json problem_json(const Problem& problem) {
+  return Json::object()
+      .set("tensor", problem.tensor)
+      .set("kind", kProblemNames[problem.kind])
+      .set("message", problem.message);
+}
+
 absl::Status check_bytes(const TensorList& file, const LazyTensor& tensor, Progress& progress) {
   if (dtype_size(tensor.dtype) > 0 && tensor.count() > 0) {
     return drain(tensor, [&progress](Bytes chunk) { return progress.advance(chunk.size()); });
@@ -32,11 +39,11 @@ absl::Status check_bytes(const TensorList& file, const LazyTensor& tensor, Progr
   return tensor.dtype == DType::kInvalid ? tensor.readable : file.reader.verify(tensor.name);
 }
 
-std::optional<Problem> check_numbers(const LazyTensor& tensor, Progress& progress) {
+std::optional<Problem> check_numbers(const LazyTensor& tensor) {
   LazyTensor parts = tensor;
-  if (is_complex(tensor.dtype)) parts.shape.push_back(2);
-  parts.dtype = part_of(tensor.dtype);
-  const absl::StatusOr<Statistics> statistics = compute_statistics(parts, progress);
+  if (internal::is_complex(tensor.dtype)) parts.shape.push_back(2);
+  parts.dtype = internal::part_of(tensor.dtype);
+  const absl::StatusOr<Statistics> statistics = compute_statistics(parts);
   if (!statistics.ok()) return problem_of(tensor.name, statistics.status());
   if (statistics->finite == parts.count()) return std::nullopt;
   return Problem{Problem::kNonFinite, tensor.name,
@@ -55,8 +62,9 @@ Verdict Verdict::of(const TensorList& file, bool finite, Console& console) {
                   {}};
   Progress progress(console, "Verifying", verdict.bytes);
   for (const LazyTensor& tensor : file.tensors) {
-    if (finite && is_inexact(tensor.dtype) && tensor.count() > 0) {
-      if (auto problem = check_numbers(tensor, progress)) verdict.problems.push_back(*problem);
+    if (finite && internal::is_inexact(tensor.dtype) && tensor.count() > 0) {
+      if (auto problem = check_numbers(progress.track(tensor)))
+        verdict.problems.push_back(*problem);
     } else if (const absl::Status status = check_bytes(file, tensor, progress); !status.ok()) {
       verdict.problems.push_back(problem_of(tensor.name, status));
     }
@@ -89,19 +97,12 @@ void Verdict::print(std::ostream& out) const {
 }
 
 Json Verdict::to_json() const {
-  Json list = Json::array();
-  for (const Problem& problem : problems) {
-    list.push(Json::object()
-                  .set("tensor", problem.tensor)
-                  .set("kind", kProblemNames[problem.kind])
-                  .set("message", problem.message));
-  }
   return Json::object()
       .set("path", path)
       .set("ok", problems.empty())
       .set("tensors", tensors)
       .set("bytes", bytes)
-      .set("problems", std::move(list));
+      .set("problems", Json::array_of(problems, problem_json));
 }
 
 }  // namespace tfckpt::cli

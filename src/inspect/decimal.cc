@@ -9,6 +9,7 @@
 #include "absl/strings/charconv.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "tensor/numbers.h"
 #include "tfckpt/cast.h"
 
 namespace tfckpt::internal {
@@ -85,8 +86,7 @@ std::string exponent_text(int exponent, int digits) {
 double round_to(DType dtype, double value) {
   uint64_t narrow = 0;
   cast_elements(DType::kFloat64, &value, dtype, &narrow, 1).IgnoreError();
-  cast_elements(dtype, &narrow, DType::kFloat64, &value, 1).IgnoreError();
-  return value;
+  return real_at(dtype, &narrow);
 }
 
 }  // namespace tfckpt::internal

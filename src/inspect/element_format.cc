@@ -7,22 +7,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "inspect/float_format.h"
-#include "tfckpt/cast.h"
+#include "tensor/numbers.h"
 
 namespace tfckpt::internal {
 namespace {
 
-// For a dtype that casts to T without fail.
-template <typename T>
-T element_as(DType dtype, const void* element) {
-  T value = 0;
-  cast_elements(dtype, element, kDTypeOf<T>, &value, 1).IgnoreError();
-  return value;
-}
-
 std::string integer_text(DType dtype, const void* element) {
-  return dtype == DType::kUInt64 ? absl::StrCat(element_as<uint64_t>(dtype, element))
-                                 : absl::StrCat(element_as<int64_t>(dtype, element));
+  return absl::StrFormat("%d", integer_at(dtype, element));
 }
 
 class BoolElements final : public ElementFormat {
@@ -79,7 +70,7 @@ class FloatElements final : public ElementFormat {
   std::string padded(const void* element) const override { return column_.padded(value(element)); }
 
  private:
-  double value(const void* element) const { return element_as<double>(dtype_, element); }
+  double value(const void* element) const { return real_at(dtype_, element); }
 
   const DType dtype_;
   FloatColumn column_;
@@ -112,7 +103,7 @@ class ComplexElements final : public ElementFormat {
   }
 
  private:
-  double real(const void* element) const { return element_as<double>(part_, element); }
+  double real(const void* element) const { return real_at(part_, element); }
   double imaginary(const void* element) const {
     return real(static_cast<const uint8_t*>(element) + dtype_size(part_));
   }
@@ -129,7 +120,7 @@ class ExtensionElements final : public ElementFormat {
 
   std::string scalar(const void* element) const override {
     if (!is_floating(dtype_)) return integer_text(dtype_, element);
-    const auto value = element_as<double>(dtype_, element);
+    const double value = real_at(dtype_, element);
     return std::isnan(value) ? "nan" : absl::StrFormat("%g", value);
   }
 
@@ -186,9 +177,8 @@ std::unique_ptr<ElementFormat> ElementFormat::of(DType dtype, const PrintOptions
     case DType::kFloat64:
       return std::make_unique<FloatElements>(dtype, options);
     case DType::kComplex64:
-      return std::make_unique<ComplexElements>(DType::kFloat32, options);
     case DType::kComplex128:
-      return std::make_unique<ComplexElements>(DType::kFloat64, options);
+      return std::make_unique<ComplexElements>(part_of(dtype), options);
     case DType::kInt4:
     case DType::kUInt4:
     case DType::kInt2:

@@ -54,43 +54,15 @@ absl::StatusOr<std::string> parameter_totals(const std::vector<StoredTensor>& te
                          excluded_tensors, excluded, pattern, total);
 }
 
-class Inspector {
- public:
-  Inspector(const CheckpointReader& reader, std::ostream& out, const InspectOptions& options)
-      : reader_(reader), out_(out), options_(options) {}
-
-  void print_entry(const StoredTensor& tensor) {
-    out_ << absl::StrCat(name_of(tensor), " (", dtype_enum_name(tensor.dtype), ") [",
-                         absl::StrJoin(tensor.shape, ","), "]");
-    if (reader_.format_version() == 1 && tensor.slices.size() > 1) {
-      out_ << absl::StrCat(", ", tensor.slices.size(), " slices");
-    }
-    out_ << '\n';
+absl::Status print_stored(std::ostream& out, const CheckpointReader& reader,
+                          const StoredTensor& tensor, const PrintOptions& options) {
+  if (tensor.dtype != DType::kString) {
+    const auto open = [&] { return reader.open_stream(tensor.name); };
+    return print_tensor(out, tensor.dtype, tensor.shape, open, options);
   }
-
-  void print_heading(const StoredTensor& tensor) {
-    out_ << absl::StrCat("tensor: ", name_of(tensor), " (", dtype_name(tensor.dtype), ") ",
-                         tensor.shape.to_string(), "\n");
-  }
-
-  absl::Status print_values(const StoredTensor& tensor) {
-    if (tensor.dtype != DType::kString) {
-      const auto open = [&] { return reader_.open_stream(tensor.name); };
-      return print_tensor(out_, tensor.dtype, tensor.shape, open, options_.print);
-    }
-    TFCKPT_ASSIGN_OR_RETURN(const Tensor strings, reader_.get_tensor(tensor.name));
-    return print_tensor(out_, strings, options_.print);
-  }
-
- private:
-  std::string name_of(const StoredTensor& tensor) const {
-    return options_.format_name ? options_.format_name(tensor.name) : tensor.name;
-  }
-
-  const CheckpointReader& reader_;
-  std::ostream& out_;
-  const InspectOptions& options_;
-};
+  TFCKPT_ASSIGN_OR_RETURN(const Tensor strings, reader.get_tensor(tensor.name));
+  return print_tensor(out, strings, options);
+}
 
 }  // namespace
 
@@ -99,25 +71,33 @@ absl::Status print_tensors_in_checkpoint_file(PathView file_name, std::string_vi
                                               const InspectOptions& options) {
   TFCKPT_RETURN_IF_ERROR(internal::check_print_options(options.print));
   TFCKPT_ASSIGN_OR_RETURN(const auto reader, CheckpointReader::open(file_name, options.reader));
-  const std::vector<StoredTensor> tensors = reader.tensors();
+  std::vector<StoredTensor> tensors = reader.tensors();
   TFCKPT_ASSIGN_OR_RETURN(const std::string totals,
                           parameter_totals(tensors, options.count_exclude_pattern));
 
   std::ostream& out = options.out != nullptr ? *options.out : std::cout;
-  Inspector inspector(reader, out, options);
-  if (all_tensors || all_tensor_names) {
-    for (const StoredTensor& tensor : tensors) {
-      inspector.print_heading(tensor);
-      if (all_tensors) TFCKPT_RETURN_IF_ERROR(inspector.print_values(tensor));
-    }
-  } else if (!tensor_name.empty()) {
+  const bool only_one = !all_tensors && !all_tensor_names && !tensor_name.empty();
+  const bool listing = !all_tensors && !all_tensor_names && tensor_name.empty();
+  if (only_one) {
     TFCKPT_ASSIGN_OR_RETURN(const StoredTensor tensor, reader.describe(tensor_name));
-    inspector.print_heading(tensor);
-    TFCKPT_RETURN_IF_ERROR(inspector.print_values(tensor));
-  } else {
-    for (const StoredTensor& tensor : tensors) inspector.print_entry(tensor);
-    out << '\n';
+    tensors = {tensor};
   }
+  for (const StoredTensor& tensor : tensors) {
+    const std::string name = options.format_name ? options.format_name(tensor.name) : tensor.name;
+    if (listing) {
+      const bool sliced = reader.format_version() == 1 && tensor.slices.size() > 1;
+      out << absl::StrCat(name, " (", dtype_enum_name(tensor.dtype), ") [",
+                          absl::StrJoin(tensor.shape, ","), "]",
+                          sliced ? absl::StrCat(", ", tensor.slices.size(), " slices\n") : "\n");
+    } else {
+      out << absl::StrCat("tensor: ", name, " (", dtype_name(tensor.dtype), ") ",
+                          tensor.shape.to_string(), "\n");
+    }
+    if (all_tensors || only_one) {
+      TFCKPT_RETURN_IF_ERROR(print_stored(out, reader, tensor, options.print));
+    }
+  }
+  if (listing) out << '\n';
   out << totals << std::flush;
   return out ? absl::OkStatus() : absl::UnavailableError("cannot write to the output stream");
 }

@@ -1,15 +1,17 @@
 // An array is walked up to three times: NumPy fits the notation and the widths to
 // all the elements that it shows before it writes the first.
 
-#include <algorithm>
 #include <cstddef>
 #include <optional>
 #include <ostream>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "checkpoint/lazy_tensor.h"
 #include "inspect/element_format.h"
 #include "inspect/layout.h"
+#include "tensor/views.h"
 #include "tfckpt/inspect.h"
 #include "tfckpt/status_macros.h"
 
@@ -21,13 +23,12 @@ using ElementVisitor = std::function<void(const void* element)>;
 // Visits each of the given elements.
 using ElementWalk = std::function<absl::Status(ShownElements, const ElementVisitor&)>;
 
-// A multiple of every element size.
-constexpr size_t kPrintChunkBytes = 1 << 20;
 // Shown elements that fit in this are kept, so that the stream is read only once.
 constexpr size_t kMostKeptBytes = 16 << 20;
 
 absl::Status print_elements(std::ostream& out, DType dtype, const Shape& shape,
                             const ElementWalk& walk, const PrintOptions& options) {
+  TFCKPT_RETURN_IF_ERROR(internal::check_print_options(options));
   const auto format = internal::ElementFormat::of(dtype, options);
   const ShownElements all(shape, std::nullopt);
   if (format == nullptr) {
@@ -35,7 +36,8 @@ absl::Status print_elements(std::ostream& out, DType dtype, const Shape& shape,
   } else if (shape.num_elements() == 0) {
     out << "[]\n";
   } else if (shape.empty()) {
-    return walk(all, [&](const void* element) { out << format->scalar(element) << '\n'; });
+    TFCKPT_RETURN_IF_ERROR(
+        walk(all, [&](const void* element) { out << format->scalar(element) << '\n'; }));
   } else {
     const ShownElements shown =
         shape.num_elements() > options.threshold ? ShownElements(shape, options.edgeitems) : all;
@@ -46,32 +48,24 @@ absl::Status print_elements(std::ostream& out, DType dtype, const Shape& shape,
       format->end_pass(pass);
     }
     internal::ArrayLayout layout(out, shown, options.linewidth);
-    return walk(shown, [&](const void* element) { layout.add(format->padded(element)); });
+    TFCKPT_RETURN_IF_ERROR(
+        walk(shown, [&](const void* element) { layout.add(format->padded(element)); }));
   }
-  return absl::OkStatus();
-}
-
-absl::Status print_checked(std::ostream& out, DType dtype, const Shape& shape,
-                           const ElementWalk& walk, const PrintOptions& options) {
-  TFCKPT_RETURN_IF_ERROR(internal::check_print_options(options));
-  TFCKPT_RETURN_IF_ERROR(print_elements(out, dtype, shape, walk, options));
   return out ? absl::OkStatus() : absl::UnavailableError("cannot write to the output stream");
 }
 
 // Reads the whole stream even if few elements are shown, since its checksum is verified at the end.
 absl::Status walk_stream(TensorStream& stream, uint64_t count, size_t size, ShownElements shown,
                          const ElementVisitor& visit) {
-  const uint64_t per_chunk = std::min<uint64_t>(count, kPrintChunkBytes / size);
-  std::vector<uint8_t> chunk(per_chunk * size);
+  uint64_t end = 0;
   bool more = true;
-  for (uint64_t begin = 0; begin < count; begin += per_chunk) {
-    const uint64_t end = std::min(count, begin + per_chunk);
-    TFCKPT_RETURN_IF_ERROR(stream.read({chunk.data(), (end - begin) * size}));
+  return internal::drain(stream, count * size, [&](internal::Bytes chunk) {
+    const uint64_t begin = std::exchange(end, end + chunk.size() / size);
     for (; more && shown.offset() < end; more = shown.advance().has_value()) {
       visit(&chunk[(shown.offset() - begin) * size]);
     }
-  }
-  return absl::OkStatus();
+    return absl::OkStatus();
+  });
 }
 
 }  // namespace
@@ -86,14 +80,14 @@ absl::Status print_tensor(std::ostream& out, const Tensor& tensor, const PrintOp
     } while (shown.advance());
     return absl::OkStatus();
   };
-  return print_checked(out, tensor.dtype(), tensor.shape(), walk, options);
+  return print_elements(out, tensor.dtype(), tensor.shape(), walk, options);
 }
 
 absl::Status print_tensor(
     std::ostream& out, DType dtype, const Shape& shape,
     const std::function<absl::StatusOr<std::unique_ptr<TensorStream>>()>& open,
     const PrintOptions& options) {
-  if (dtype == DType::kString || !shape.valid() || !open) {
+  if (dtype == DType::kString || !internal::checked_byte_size(dtype, shape) || !open) {
     return absl::InvalidArgumentError(absl::StrCat("cannot stream a tensor of dtype ",
                                                    dtype_name(dtype), " and shape ",
                                                    shape.to_string(), open ? "" : " from nowhere"));
@@ -116,7 +110,7 @@ absl::Status print_tensor(
     for (size_t at = 0; at < kept.size(); at += size) visit(&kept[at]);
     return absl::OkStatus();
   };
-  return print_checked(out, dtype, shape, walk, options);
+  return print_elements(out, dtype, shape, walk, options);
 }
 
 }  // namespace tfckpt

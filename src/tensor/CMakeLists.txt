@@ -4,6 +4,7 @@ tfckpt_room(
   dtype.cc
   host_sources.cc
   names.cc
+  numbers.cc
   shape.cc
   slice_source.cc
   small_float.cc

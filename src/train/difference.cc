@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "tfckpt/cast.h"
+#include "tensor/numbers.h"
 
 namespace tfckpt::internal {
 namespace {
@@ -16,40 +16,24 @@ constexpr size_t kComparedAtOnce = 4096;
 // Wide enough for every int64 and uint64 where long double has 64 bits or more.
 using WideNumber = std::complex<long double>;
 
-template <typename T>
-bool widen_as(const Tensor& tensor, size_t first, std::vector<WideNumber>& out) {
-  const auto values = tensor.values<T>();
-  if (!values.ok()) return false;
+// False if the elements are not numbers.
+bool widen_elements(const Tensor& tensor, size_t first, std::vector<WideNumber>& out) {
+  const DType dtype = tensor.dtype();
+  const size_t size = dtype_size(dtype);
+  if (size == 0) return false;
+  const absl::Span<const uint8_t> bytes = tensor.bytes().subspan(first * size, out.size() * size);
+  std::vector<double> numbers;
+  if (!decode_numbers(dtype, bytes, numbers).ok()) return false;
+  const bool beyond_doubles = is_integral(dtype) && size == 8;
   for (size_t i = 0; i < out.size(); ++i) {
-    if constexpr (std::is_integral_v<T>) {
-      out[i] = static_cast<long double>((*values)[first + i]);
+    if (beyond_doubles) {
+      out[i] = static_cast<long double>(integer_at(dtype, &bytes[i * size]));
     } else {
-      out[i] = WideNumber((*values)[first + i]);
+      out[i] = is_complex(dtype) ? WideNumber(numbers[2 * i], numbers[2 * i + 1])
+                                 : WideNumber(numbers[i]);
     }
   }
   return true;
-}
-
-// False if the elements are not numbers.
-bool widen_elements(const Tensor& tensor, size_t first, std::vector<WideNumber>& out) {
-  switch (tensor.dtype()) {
-    case DType::kInt64:
-      return widen_as<int64_t>(tensor, first, out);
-    case DType::kUInt64:
-      return widen_as<uint64_t>(tensor, first, out);
-    case DType::kComplex64:
-      return widen_as<std::complex<float>>(tensor, first, out);
-    case DType::kComplex128:
-      return widen_as<std::complex<double>>(tensor, first, out);
-    default:
-      std::vector<double> reals(out.size());
-      const uint8_t* in = tensor.bytes().data() + first * dtype_size(tensor.dtype());
-      if (!cast_elements(tensor.dtype(), in, DType::kFloat64, reals.data(), reals.size()).ok()) {
-        return false;
-      }
-      std::copy(reals.begin(), reals.end(), out.begin());
-      return true;
-  }
 }
 
 }  // namespace

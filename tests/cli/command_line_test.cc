@@ -1,5 +1,3 @@
-#include "cli/command_line.h"
-
 #include "absl/strings/str_split.h"
 #include "cli/command_fixture.h"
 #include "cli/commands.h"
@@ -23,8 +21,8 @@ TEST_F(CommandTest, EveryCommandHasHelpWithExamplesThatParse) {
     for (const Usage::Example& example : usage.examples) {
       const std::string before_shell =
           example.arguments.substr(0, example.arguments.find_first_of("|>"));
-      EXPECT_OK(parse_command_line(
-          usage, absl::StrSplit(before_shell, absl::ByAnyChar(" \\\n'"), absl::SkipEmpty())))
+      EXPECT_OK(
+          usage.parse(absl::StrSplit(before_shell, absl::ByAnyChar(" \\\n'"), absl::SkipEmpty())))
           << example.arguments;
     }
   }

@@ -44,7 +44,7 @@ class Transposer {
     items_per_window_ = std::max<uint64_t>(window_bytes / (tail_count_ * element_size), 1);
   }
 
-  absl::Status read(MutableBytes out) {
+  absl::Status operator()(MutableBytes out) {
     while (!out.empty()) {
       if (given_ == window_.size()) TFCKPT_RETURN_IF_ERROR(fill_window());
       const size_t count = std::min(out.size(), window_.size() - given_);
@@ -113,11 +113,8 @@ class Transposer {
 
 Stream row_major_stream(ReadAt column_major, const Shape& shape, uint64_t element_size,
                         uint64_t window_bytes) {
-  Transposer transposer(std::move(column_major), shape, element_size, window_bytes);
   return make_stream(static_cast<uint64_t>(shape.num_elements()) * element_size,
-                     [transposer = std::move(transposer)](MutableBytes out) mutable {
-                       return transposer.read(out);
-                     });
+                     Transposer(std::move(column_major), shape, element_size, window_bytes));
 }
 
 }  // namespace tfckpt::internal

@@ -13,9 +13,9 @@
 #include "cli/tensor_list.h"
 #include "cli/text.h"
 #include "cli/values/mean.h"
-#include "cli/values/numbers.h"
 #include "io/path.h"
 #include "locate/find_latest.h"
+#include "tensor/numbers.h"
 #include "tfckpt/history.h"
 #include "tfckpt/status_macros.h"
 
@@ -120,7 +120,7 @@ class AverageCommand final : public Command {
   static TensorList mean_file(const std::vector<TensorList>& files) {
     TensorList mean = files.back();
     for (LazyTensor& tensor : mean.tensors) {
-      if (!is_inexact(tensor.dtype)) continue;
+      if (!internal::is_inexact(tensor.dtype)) continue;
       std::vector<LazyTensor> terms;
       for (const TensorList& file : files) {
         if (const LazyTensor* term = file.find_exact(tensor.name)) terms.push_back(*term);

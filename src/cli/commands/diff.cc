@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <memory>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -14,13 +13,12 @@
 #include "cli/table.h"
 #include "cli/tensor_list.h"
 #include "cli/values/compare.h"
-#include "cli/values/numbers.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::cli {
 namespace {
 
-// A tensor of the same name and shape on both sides.
+// A tensor of the same name on both sides.
 struct Change {
   LazyTensor before;
   LazyTensor after;
@@ -33,11 +31,33 @@ Json type_json(const LazyTensor& tensor) {
       .set("shape", Json::array_of(tensor.shape));
 }
 
-Json pair_json(const LazyTensor& before, const LazyTensor& after) {
+Json pair_json(const Change& change) {
   return Json::object()
-      .set("name", before.name)
-      .set("a", type_json(before))
-      .set("b", type_json(after));
+      .set("name", change.before.name)
+      .set("a", type_json(change.before))
+      .set("b", type_json(change.after));
+}
+
+// The index, as "[2, 0]", of the element at a row-major `offset`.
+Shape index_of(uint64_t offset, const Shape& shape) {
+  Shape index = shape;
+  auto rest = static_cast<int64_t>(offset);
+  for (size_t axis = shape.rank(); axis-- > 0;) {
+    index[axis] = rest % shape[axis];
+    rest /= shape[axis];
+  }
+  return index;
+}
+
+Json change_json(const Change& change) {
+  const Difference& difference = change.difference;
+  return pair_json(change)
+      .set("differing", difference.count)
+      .set("max_abs_diff", difference.largest)
+      .set("max_rel_diff", difference.largest_relative)
+      .set("index", difference.count > 0
+                        ? Json::array_of(index_of(difference.place, change.before.shape))
+                        : Json());
 }
 
 std::string describe_values(const Difference& difference, const LazyTensor& tensor) {
@@ -109,12 +129,12 @@ class DiffCommand final : public Command {
       if (after == nullptr) {
         removed_.push_back(before);
       } else if (after->shape != before.shape) {
-        reshaped_.emplace_back(before, *after);
+        reshaped_.push_back({before, *after, {}});
       } else if (!comparable(before.dtype, after->dtype)) {
         changed_.push_back({before, *after, {}});
       } else {
         TFCKPT_ASSIGN_OR_RETURN(const Difference difference,
-                                compare_values(before, *after, tolerance_, progress));
+                                compare_values(progress.track(before), *after, tolerance_));
         const bool differs =
             difference.count > 0 || (before.dtype != after->dtype && !ignore_dtype_);
         if (differs) changed_.push_back({before, *after, difference});
@@ -137,7 +157,7 @@ class DiffCommand final : public Command {
     for (const LazyTensor& tensor : removed_)
       table.add_row({"removed", tensor.name, tensor.type()});
     for (const LazyTensor& tensor : added_) table.add_row({"added", tensor.name, tensor.type()});
-    for (const auto& [before, after] : reshaped_) {
+    for (const auto& [before, after, difference] : reshaped_) {
       table.add_row({"reshaped", before.name, before.type() + " -> " + after.type()});
     }
     for (const Change& change : changed_) {
@@ -151,32 +171,17 @@ class DiffCommand final : public Command {
   }
 
   Json to_json(const TensorList& a, const TensorList& b) const {
-    const auto list = [](const std::vector<LazyTensor>& tensors) {
-      Json json = Json::array();
-      for (const LazyTensor& tensor : tensors)
-        json.push(type_json(tensor).set("name", tensor.name));
-      return json;
+    const auto named = [](const LazyTensor& tensor) {
+      return type_json(tensor).set("name", tensor.name);
     };
-    Json reshaped = Json::array();
-    for (const auto& [before, after] : reshaped_) reshaped.push(pair_json(before, after));
-    Json changed = Json::array();
-    for (const auto& [before, after, difference] : changed_) {
-      changed.push(pair_json(before, after)
-                       .set("differing", difference.count)
-                       .set("max_abs_diff", difference.largest)
-                       .set("max_rel_diff", difference.largest_relative)
-                       .set("index", difference.count > 0
-                                         ? Json::array_of(index_of(difference.place, before.shape))
-                                         : Json()));
-    }
     return Json::object()
         .set("a", a.path())
         .set("b", b.path())
         .set("same", same())
-        .set("removed", list(removed_))
-        .set("added", list(added_))
-        .set("reshaped", std::move(reshaped))
-        .set("changed", std::move(changed))
+        .set("removed", Json::array_of(removed_, named))
+        .set("added", Json::array_of(added_, named))
+        .set("reshaped", Json::array_of(reshaped_, pair_json))
+        .set("changed", Json::array_of(changed_, change_json))
         .set("unchanged", unchanged_);
   }
 
@@ -189,7 +194,7 @@ class DiffCommand final : public Command {
 
   std::vector<LazyTensor> added_;
   std::vector<LazyTensor> removed_;
-  std::vector<std::pair<LazyTensor, LazyTensor>> reshaped_;
+  std::vector<Change> reshaped_;
   std::vector<Change> changed_;
   uint64_t unchanged_ = 0;
 };

@@ -62,11 +62,9 @@ class HistoryCommand final : public Command {
       console.warn(absl::StrCat(state.message(), "; `tfckpt repair` rebuilds the state file"));
     }
     if (json_) {
-      Json list = Json::array();
-      for (const CheckpointInfo& info : checkpoints) list.push(checkpoint_json(info));
       Json::object()
           .set("directory", directory_)
-          .set("checkpoints", std::move(list))
+          .set("checkpoints", Json::array_of(checkpoints, checkpoint_json))
           .print(console.out());
     } else {
       print_text(checkpoints, state.ok(), console.out());

@@ -59,10 +59,11 @@ class ShowCommand final : public Command {
       return absl::OkStatus();
     }
     Progress progress(console, "Reading", saturating_add(shown_.bytes, shown_.bytes));
-    TFCKPT_ASSIGN_OR_RETURN(statistics_, compute_statistics(shown_, progress));
+    TFCKPT_ASSIGN_OR_RETURN(statistics_, compute_statistics(progress.track(shown_)));
     if (statistics_->finite > 1 && bins_ > 0) {
       const auto bins = static_cast<size_t>(bins_);
-      TFCKPT_ASSIGN_OR_RETURN(histogram_, compute_histogram(shown_, *statistics_, bins, progress));
+      TFCKPT_ASSIGN_OR_RETURN(histogram_,
+                              compute_histogram(progress.track(shown_), *statistics_, bins));
     }
     return absl::OkStatus();
   }

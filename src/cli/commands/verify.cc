@@ -43,17 +43,15 @@ class VerifyCommand final : public Command {
 
     bool found = false;
     bool unchecked = false;
-    Json list = Json::array();
     for (const Verdict& verdict : verdicts_) {
       for (const Verdict::Problem& problem : verdict.problems) {
         (problem.kind == Verdict::Problem::kUnchecked ? unchecked : found) = true;
       }
-      list.push(verdict.to_json());
     }
     if (json_) {
       Json::object()
           .set("ok", !found && !unchecked)
-          .set("checkpoints", std::move(list))
+          .set("checkpoints", Json::array_of(verdicts_, &Verdict::to_json))
           .print(console.out());
     }
     if (!found && unchecked) return absl::UnavailableError("not everything could be checked");

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "cli/figures.h"
 #include "cli/text.h"
-#include "cli/values/numbers.h"
+#include "tensor/numbers.h"
 #include "tensor/views.h"
 #include "tfckpt/cast.h"
 #include "tfckpt/log.h"
@@ -18,7 +18,7 @@ namespace tfckpt::cli {
 namespace {
 
 absl::Status check_castable(DType from, DType to) {
-  if (is_complex(from) && is_complex(to)) return absl::OkStatus();
+  if (internal::is_complex(from) && internal::is_complex(to)) return absl::OkStatus();
   return cast_elements(from, nullptr, to, nullptr, 0);
 }
 
@@ -27,8 +27,8 @@ class CastReader {
   CastReader(Stream source, const LazyTensor& tensor, DType to)
       : source_(std::move(source)),
         name_(tensor.name),
-        from_(part_of(tensor.dtype)),
-        to_(part_of(to)),
+        from_(internal::part_of(tensor.dtype)),
+        to_(internal::part_of(to)),
         left_(tensor.count() * dtype_size(to)) {}
 
   absl::Status operator()(MutableBytes out) {
@@ -50,9 +50,9 @@ class CastReader {
  private:
   absl::Status count_overflows(Bytes out) {
     const auto is_finite = [](double number) { return std::isfinite(number); };
-    TFCKPT_RETURN_IF_ERROR(decode_numbers(to_, out, after_));
+    TFCKPT_RETURN_IF_ERROR(internal::decode_numbers(to_, out, after_));
     if (std::all_of(after_.begin(), after_.end(), is_finite)) return absl::OkStatus();
-    TFCKPT_RETURN_IF_ERROR(decode_numbers(from_, in_, before_));
+    TFCKPT_RETURN_IF_ERROR(internal::decode_numbers(from_, in_, before_));
     for (size_t i = 0; i < after_.size(); ++i) {
       overflows_ += is_finite(before_[i]) && !is_finite(after_[i]);
     }

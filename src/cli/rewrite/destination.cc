@@ -2,20 +2,22 @@
 
 #include <algorithm>
 #include <cmath>
+#include <csignal>
 #include <memory>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "checkpoint/file_names.h"
-#include "cli/interrupts.h"
 #include "cli/progress.h"
 #include "cli/text.h"
 #include "io/files.h"
 #include "io/output_file.h"
 #include "io/path.h"
+#include "os/signals.h"
 #include "publish/npz_writer.h"
 #include "publish/safetensors_writer.h"
 #include "tensor/views.h"
@@ -50,21 +52,6 @@ bool is_pinned(const std::string& prefix) {
          std::any_of(checkpoints->begin(), checkpoints->end(), [&](const CheckpointInfo& info) {
            return info.pinned && base_name(info.prefix) == base_name(prefix);
          });
-}
-
-void report_reads_to(Progress& progress, LazyTensor& tensor) {
-  tensor.open = [&progress, open = std::move(tensor.open)]() -> absl::StatusOr<Stream> {
-    TFCKPT_ASSIGN_OR_RETURN(Stream stream, open());
-    return make_stream(UINT64_MAX, [&progress, source = std::move(stream)](MutableBytes out) {
-      TFCKPT_RETURN_IF_ERROR(source->read(out));
-      return progress.advance(out.size());
-    });
-  };
-  tensor.load = [&progress, load = std::move(tensor.load),
-                 bytes = tensor.bytes]() -> absl::StatusOr<Tensor> {
-    TFCKPT_RETURN_IF_ERROR(progress.advance(bytes));
-    return load();
-  };
 }
 
 absl::Status add_to_checkpoint(const LazyTensor& tensor, CheckpointWriter& writer) {
@@ -163,9 +150,14 @@ absl::StatusOr<std::string> Destination::why_unsupported(const LazyTensor& tenso
 }
 
 absl::Status Destination::write(std::vector<LazyTensor> tensors, Console& console) const {
-  const DeferredInterrupts interrupts;
-  Progress progress(console, "Writing", total_bytes(tensors));
-  for (LazyTensor& tensor : tensors) report_reads_to(progress, tensor);
+  // Ctrl-C and its like first make the write fail, so that its temporary files get removed.
+  os::SignalWatch interrupts;
+  TFCKPT_RETURN_IF_ERROR(interrupts.start(os::unhandled_interrupt_signals()));
+  const absl::Cleanup raise_again = [&interrupts] {
+    if (const int signal = interrupts.stop(); signal != 0) std::raise(signal);
+  };
+  Progress progress(console, "Writing", total_bytes(tensors), &interrupts);
+  for (LazyTensor& tensor : tensors) tensor = progress.track(std::move(tensor));
 
   if (format() == Format::kCheckpoint) return write_checkpoint(tensors, *this);
   const std::shared_ptr<FileSystem> fs = internal::file_system_for(path);

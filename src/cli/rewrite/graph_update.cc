@@ -6,6 +6,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "base/erase.h"
 #include "tfckpt/object_graph.h"
 #include "tfckpt/status_macros.h"
 
@@ -65,10 +66,8 @@ std::vector<bool> nodes_with_values(const std::vector<ObjectNode>& nodes) {
 void cut_off_emptied(const std::vector<bool>& had_values, std::vector<ObjectNode>& nodes) {
   const std::vector<bool> has_values = nodes_with_values(nodes);
   const auto cut = [&](auto& edges) {
-    const auto emptied = [&](const auto& edge) {
-      return had_values[edge.node] && !has_values[edge.node];
-    };
-    edges.erase(std::remove_if(edges.begin(), edges.end(), emptied), edges.end());
+    internal::erase_where(
+        edges, [&](const auto& edge) { return had_values[edge.node] && !has_values[edge.node]; });
   };
   for (size_t id = 0; id < nodes.size(); ++id) {
     cut(nodes[id].children);

@@ -12,7 +12,7 @@
 namespace tfckpt::cli {
 
 // The names of the slots, counters and hyperparameters of optimizers. Moving averages of
-// the weights and the global planned are not among them.
+// the weights and the global step are not among them.
 std::set<std::string> optimizer_state(const std::vector<LazyTensor>& tensors);
 
 }  // namespace tfckpt::cli

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/erase.h"
 #include "cli/figures.h"
 #include "cli/rewrite/graph_update.h"
 #include "cli/rewrite/optimizer_state.h"
@@ -91,8 +92,8 @@ std::vector<LazyTensor> Rewrite::chosen_of(const TensorList& source) const {
     log_message(LogLevel::kWarning,
                 "--strip-optimizer knows no tensor here as an optimizer's; --exclude takes any");
   }
-  const auto is_state = [&](const LazyTensor& tensor) { return state.count(tensor.name) > 0; };
-  chosen.erase(std::remove_if(chosen.begin(), chosen.end(), is_state), chosen.end());
+  internal::erase_where(chosen,
+                        [&](const LazyTensor& tensor) { return state.count(tensor.name) > 0; });
   return chosen;
 }
 

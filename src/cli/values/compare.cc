@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/values/numbers.h"
+#include "tensor/numbers.h"
 #include "tfckpt/inspect.h"
 #include "tfckpt/status_macros.h"
 
@@ -43,10 +43,11 @@ class NumberComparison {
     seen_ += count;
     if (a_ == b_ && std::memcmp(a.data(), b.data(), a.size()) == 0) return absl::OkStatus();
 
-    TFCKPT_RETURN_IF_ERROR(decode_numbers(a_, a, x_));
-    TFCKPT_RETURN_IF_ERROR(decode_numbers(b_, b, y_));
-    const bool beyond_doubles = is_integral(a_) && is_integral(b_) && a_size == 8 && b_size == 8;
-    const bool complex = is_complex(a_);
+    TFCKPT_RETURN_IF_ERROR(internal::decode_numbers(a_, a, x_));
+    TFCKPT_RETURN_IF_ERROR(internal::decode_numbers(b_, b, y_));
+    const bool beyond_doubles =
+        internal::is_integral(a_) && internal::is_integral(b_) && a_size == 8 && b_size == 8;
+    const bool complex = internal::is_complex(a_);
     for (size_t i = 0; i < count; ++i) {
       if (complex) {
         record(first + i,
@@ -54,7 +55,8 @@ class NumberComparison {
                           distance_between(x_[2 * i + 1], y_[2 * i + 1])),
                std::hypot(y_[2 * i], y_[2 * i + 1]));
       } else if (beyond_doubles) {
-        const absl::int128 gap = integer_at(a_, &a[i * 8]) - integer_at(b_, &b[i * 8]);
+        const absl::int128 gap =
+            internal::integer_at(a_, &a[i * 8]) - internal::integer_at(b_, &b[i * 8]);
         record(first + i, std::abs(static_cast<double>(gap)), std::abs(y_[i]));
       } else {
         record(first + i, distance_between(x_[i], y_[i]), std::abs(y_[i]));
@@ -105,23 +107,20 @@ absl::StatusOr<Difference> compare_strings(const LazyTensor& a, const LazyTensor
 }  // namespace
 
 bool comparable(DType a, DType b) {
-  return a == b || (!holds_strings(a) && !holds_strings(b) && is_complex(a) == is_complex(b));
+  return a == b || (!holds_strings(a) && !holds_strings(b) &&
+                    internal::is_complex(a) == internal::is_complex(b));
 }
 
 absl::StatusOr<Difference> compare_values(const LazyTensor& a, const LazyTensor& b,
-                                          const Tolerance& tolerance, Progress& progress) {
-  if (holds_strings(a.dtype)) {
-    TFCKPT_RETURN_IF_ERROR(progress.advance(a.bytes));
-    return compare_strings(a, b);
-  }
+                                          const Tolerance& tolerance) {
+  if (holds_strings(a.dtype)) return compare_strings(a, b);
   TFCKPT_ASSIGN_OR_RETURN(const Stream other, b.open());
   NumberComparison comparison(a.dtype, b.dtype, tolerance);
   std::vector<uint8_t> counterpart;
   TFCKPT_RETURN_IF_ERROR(drain(a, [&](Bytes chunk) {
     counterpart.resize(chunk.size() / dtype_size(a.dtype) * dtype_size(b.dtype));
     TFCKPT_RETURN_IF_ERROR(other->read(absl::MakeSpan(counterpart)));
-    TFCKPT_RETURN_IF_ERROR(comparison.add(chunk, counterpart));
-    return progress.advance(chunk.size());
+    return comparison.add(chunk, counterpart);
   }));
   return comparison.difference();
 }

@@ -8,7 +8,6 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "cli/progress.h"
 #include "cli/tensor_list.h"
 
 namespace tfckpt::cli {
@@ -36,9 +35,8 @@ struct Difference {
 // Whether compare_values() takes tensors of these dtypes.
 bool comparable(DType a, DType b);
 
-// Advances `progress` by the bytes of `a`.
 absl::StatusOr<Difference> compare_values(const LazyTensor& a, const LazyTensor& b,
-                                          const Tolerance& tolerance, Progress& progress);
+                                          const Tolerance& tolerance);
 
 }  // namespace tfckpt::cli
 

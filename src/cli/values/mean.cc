@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "cli/values/numbers.h"
+#include "tensor/numbers.h"
 #include "tfckpt/cast.h"
 #include "tfckpt/status_macros.h"
 
@@ -13,14 +13,14 @@ template <typename Sum>
 class MeanReader {
  public:
   MeanReader(DType dtype, std::vector<Stream> streams)
-      : part_(part_of(dtype)), streams_(std::move(streams)) {}
+      : part_(internal::part_of(dtype)), streams_(std::move(streams)) {}
 
   absl::Status operator()(MutableBytes out) {
     // Minus zero is the one number that leaves every other as it is when added.
     sums_.assign(out.size() / dtype_size(part_), -Sum{0});
     for (const Stream& stream : streams_) {
       TFCKPT_RETURN_IF_ERROR(stream->read(out));
-      TFCKPT_RETURN_IF_ERROR(decode_numbers(part_, out, numbers_));
+      TFCKPT_RETURN_IF_ERROR(internal::decode_numbers(part_, out, numbers_));
       for (size_t i = 0; i < sums_.size(); ++i) sums_[i] += numbers_[i];
     }
     const auto count = static_cast<Sum>(streams_.size());
@@ -46,7 +46,7 @@ LazyTensor mean_of(std::vector<LazyTensor> tensors) {
       TFCKPT_ASSIGN_OR_RETURN(streams.emplace_back(), tensor.open());
     }
     const DType dtype = tensors.back().dtype;
-    if (part_of(dtype) == DType::kFloat64) {
+    if (internal::part_of(dtype) == DType::kFloat64) {
       return make_stream(size, MeanReader<long double>(dtype, std::move(streams)), kStepBytes);
     }
     return make_stream(size, MeanReader<double>(dtype, std::move(streams)), kStepBytes);

@@ -91,7 +91,7 @@ class SliceReader {
         whole_bytes_(tensor.count() * size_),
         count_(count) {}
 
-  absl::Status read(MutableBytes out) {
+  absl::Status operator()(MutableBytes out) {
     for (size_t at = 0; at < out.size(); at += size_) {
       const uint64_t offset = place_in_whole(ranges_, given_++) * size_;
       TFCKPT_RETURN_IF_ERROR(read_past(offset));
@@ -137,8 +137,7 @@ absl::StatusOr<LazyTensor> slice_tensor(const LazyTensor& tensor, const std::str
   part.open = [tensor, ranges = *parsed, count]() -> absl::StatusOr<Stream> {
     TFCKPT_ASSIGN_OR_RETURN(Stream whole, tensor.open());
     return make_stream(count * dtype_size(tensor.dtype),
-                       [reader = SliceReader(std::move(whole), tensor, ranges, count)](
-                           MutableBytes out) mutable { return reader.read(out); });
+                       SliceReader(std::move(whole), tensor, ranges, count));
   };
   part.load = [tensor, ranges = *parsed, count, shape = part.shape]() -> absl::StatusOr<Tensor> {
     TFCKPT_ASSIGN_OR_RETURN(const Tensor whole, tensor.load());

@@ -4,26 +4,26 @@
 #include <cmath>
 #include <functional>
 
-#include "cli/values/numbers.h"
+#include "tensor/numbers.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::cli {
 namespace {
 
 // `visit` may change the numbers that it is given.
-absl::Status visit_reals(const LazyTensor& tensor, Progress& progress,
+absl::Status visit_reals(const LazyTensor& tensor,
                          const std::function<void(std::vector<double>&)>& visit) {
   std::vector<double> numbers;
   return drain(tensor, [&](Bytes chunk) {
-    TFCKPT_RETURN_IF_ERROR(decode_numbers(tensor.dtype, chunk, numbers));
-    if (is_complex(tensor.dtype)) {
+    TFCKPT_RETURN_IF_ERROR(internal::decode_numbers(tensor.dtype, chunk, numbers));
+    if (internal::is_complex(tensor.dtype)) {
       for (size_t i = 0; i < numbers.size() / 2; ++i) {
         numbers[i] = std::hypot(numbers[2 * i], numbers[2 * i + 1]);
       }
       numbers.resize(numbers.size() / 2);
     }
     visit(numbers);
-    return progress.advance(chunk.size());
+    return absl::OkStatus();
   });
 }
 
@@ -78,7 +78,7 @@ void add_finite(const std::vector<double>& numbers, Statistics& statistics) {
 Histogram empty_histogram(DType dtype, double low, double high, size_t bins) {
   constexpr double kExactIntegers = 0x1p52;
   Histogram histogram;
-  histogram.integral = is_integral(dtype) && std::max(-low, high) < kExactIntegers;
+  histogram.integral = internal::is_integral(dtype) && std::max(-low, high) < kExactIntegers;
   if (histogram.integral) {
     const auto span = static_cast<uint64_t>(high - low) + 1;
     const uint64_t width = (span + bins - 1) / bins;
@@ -101,9 +101,9 @@ Histogram empty_histogram(DType dtype, double low, double high, size_t bins) {
 
 }  // namespace
 
-absl::StatusOr<Statistics> compute_statistics(const LazyTensor& tensor, Progress& progress) {
+absl::StatusOr<Statistics> compute_statistics(const LazyTensor& tensor) {
   Statistics statistics;
-  TFCKPT_RETURN_IF_ERROR(visit_reals(tensor, progress, [&](std::vector<double>& numbers) {
+  TFCKPT_RETURN_IF_ERROR(visit_reals(tensor, [&](std::vector<double>& numbers) {
     take_non_finite(numbers, statistics);
     add_finite(numbers, statistics);
   }));
@@ -113,12 +113,12 @@ absl::StatusOr<Statistics> compute_statistics(const LazyTensor& tensor, Progress
 }
 
 absl::StatusOr<Histogram> compute_histogram(const LazyTensor& tensor, const Statistics& statistics,
-                                            size_t bins, Progress& progress) {
+                                            size_t bins) {
   Histogram histogram = empty_histogram(tensor.dtype, statistics.min, statistics.max, bins);
   const std::vector<double>& edges = histogram.edges;
   const size_t last = histogram.counts.size() - 1;
   const double width = edges[1] - edges[0];
-  TFCKPT_RETURN_IF_ERROR(visit_reals(tensor, progress, [&](const std::vector<double>& numbers) {
+  TFCKPT_RETURN_IF_ERROR(visit_reals(tensor, [&](const std::vector<double>& numbers) {
     for (const double number : numbers) {
       if (!std::isfinite(number)) continue;
       // Rounding can put the guess beside the right bin.

@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "cli/progress.h"
 #include "cli/tensor_list.h"
 
 namespace tfckpt::cli {
@@ -42,10 +41,10 @@ struct Histogram {
 };
 
 // Each reads the tensor once.
-absl::StatusOr<Statistics> compute_statistics(const LazyTensor& tensor, Progress& progress);
+absl::StatusOr<Statistics> compute_statistics(const LazyTensor& tensor);
 // At most `bins` of equal width over the finite numbers, of which there must be one.
 absl::StatusOr<Histogram> compute_histogram(const LazyTensor& tensor, const Statistics& statistics,
-                                            size_t bins, Progress& progress);
+                                            size_t bins);
 
 }  // namespace tfckpt::cli
 

@@ -8,7 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "cli/figures.h"
 #include "cli/table.h"
-#include "cli/values/numbers.h"
+#include "tensor/numbers.h"
 
 namespace tfckpt::cli {
 namespace {
@@ -31,10 +31,10 @@ std::string histogram_bar(uint64_t count, uint64_t largest, size_t width) {
 }  // namespace
 
 void print_statistics(const Statistics& statistics, DType dtype, std::ostream& out) {
-  if (is_complex(dtype)) out << "Of the magnitudes:\n";
-  const auto extreme = is_integral(dtype) ? whole_number : format_number;
+  if (internal::is_complex(dtype)) out << "Of the magnitudes:\n";
+  const auto extreme = internal::is_integral(dtype) ? whole_number : format_number;
   const bool any = statistics.finite > 0;
-  const bool inexact = is_inexact(dtype);
+  const bool inexact = internal::is_inexact(dtype);
   Table table({{"MIN"}, {"MAX"}, {"MEAN"}, {"STD"}, {"L2 NORM"}, {"ZEROS"}, {"NAN"}, {"INF"}});
   table.add_row({any ? extreme(statistics.min) : "", any ? extreme(statistics.max) : "",
                  any ? format_number(statistics.mean) : "",

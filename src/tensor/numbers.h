@@ -1,7 +1,7 @@
-// The elements of any numeric dtype as doubles.
+// The elements of any numeric dtype as doubles or integers.
 
-#ifndef TFCKPT_CLI_VALUES_NUMBERS_H_
-#define TFCKPT_CLI_VALUES_NUMBERS_H_
+#ifndef TFCKPT_TENSOR_NUMBERS_H_
+#define TFCKPT_TENSOR_NUMBERS_H_
 
 #include <cstdint>
 #include <vector>
@@ -10,9 +10,8 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "tfckpt/dtype.h"
-#include "tfckpt/shape.h"
 
-namespace tfckpt::cli {
+namespace tfckpt::internal {
 
 inline bool is_complex(DType dtype) {
   return dtype == DType::kComplex64 || dtype == DType::kComplex128;
@@ -29,12 +28,10 @@ DType part_of(DType dtype);
 absl::Status decode_numbers(DType dtype, absl::Span<const uint8_t> bytes,
                             std::vector<double>& numbers);
 
-// One element of an integral dtype, exactly.
-absl::int128 integer_at(DType dtype, const uint8_t* element);
+// One element, at any alignment, of a real dtype; and exactly, one of an integral dtype.
+double real_at(DType dtype, const void* element);
+absl::int128 integer_at(DType dtype, const void* element);
 
-// The index, as "[2, 0]", of the element at a row-major `offset`.
-Shape index_of(uint64_t offset, const Shape& shape);
+}  // namespace tfckpt::internal
 
-}  // namespace tfckpt::cli
-
-#endif  // TFCKPT_CLI_VALUES_NUMBERS_H_
+#endif  // TFCKPT_TENSOR_NUMBERS_H_

@@ -1,8 +1,8 @@
-#include "cli/values/numbers.h"
+#include "tensor/numbers.h"
 
 #include "tfckpt/cast.h"
 
-namespace tfckpt::cli {
+namespace tfckpt::internal {
 
 DType part_of(DType dtype) {
   if (!is_complex(dtype)) return dtype;
@@ -16,7 +16,13 @@ absl::Status decode_numbers(DType dtype, absl::Span<const uint8_t> bytes,
   return cast_elements(part, bytes.data(), DType::kFloat64, numbers.data(), numbers.size());
 }
 
-absl::int128 integer_at(DType dtype, const uint8_t* element) {
+double real_at(DType dtype, const void* element) {
+  double value = 0;
+  cast_elements(dtype, element, DType::kFloat64, &value, 1).IgnoreError();
+  return value;
+}
+
+absl::int128 integer_at(DType dtype, const void* element) {
   const bool is_unsigned = dtype == DType::kUInt64;
   uint64_t bits = 0;
   // Every other integral dtype fits int64.
@@ -24,14 +30,4 @@ absl::int128 integer_at(DType dtype, const uint8_t* element) {
   return is_unsigned ? absl::int128(bits) : absl::int128(static_cast<int64_t>(bits));
 }
 
-Shape index_of(uint64_t offset, const Shape& shape) {
-  Shape index = shape;
-  auto rest = static_cast<int64_t>(offset);
-  for (size_t axis = shape.rank(); axis-- > 0;) {
-    index[axis] = rest % shape[axis];
-    rest /= shape[axis];
-  }
-  return index;
-}
-
-}  // namespace tfckpt::cli
+}  // namespace tfckpt::internal
