@@ -35,8 +35,9 @@ absl::Status check_bytes(const TensorList& file, const LazyTensor& tensor, Progr
     return drain(tensor, [&progress](Bytes chunk) { return progress.advance(chunk.size()); });
   }
   TFCKPT_RETURN_IF_ERROR(progress.advance(tensor.bytes));
-  // A checkpoint has checksums even for a dtype that is unknown.
-  return tensor.dtype == DType::kInvalid ? tensor.readable : file.reader.verify(tensor.name);
+  // TensorFlow's formats have checksums even for a dtype that is unknown.
+  if (file.reader.format_version() == 0) TFCKPT_RETURN_IF_ERROR(tensor.readable);
+  return file.reader.verify(tensor.name);
 }
 
 std::optional<Problem> check_numbers(const LazyTensor& tensor) {
