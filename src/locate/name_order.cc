@@ -34,6 +34,13 @@ NumberKind kind_of_number_after(std::string_view text) {
                                                                                        : kFree;
 }
 
+// Whether the whole number after `text` is a measurement, as in "acc85" or "loss=12".
+bool names_a_metric(std::string_view text) {
+  const std::string word =
+      absl::AsciiStrToLower(to_absl(text.substr(0, text.find_last_not_of('=') + 1)));
+  return ends_with(word, "acc") || ends_with(word, "accuracy") || ends_with(word, "loss");
+}
+
 // The length of the number that `text` starts with: digits, with any points between them, and an
 // exponent as Python prints it for a small loss or rate, such as "1e-05".
 size_t number_length(std::string_view text) {
@@ -62,12 +69,12 @@ ParsedName parse_name(std::string_view name) {
         name.substr(text.size(), number_length(name.substr(text.size())));
     name.remove_prefix(text.size() + number.size());
     // No file name has a slash, so the blanks cannot be confused with text.
-    if (int64_t value = 0; absl::SimpleAtoi(to_absl(number), &value)) {
+    if (int64_t value = 0; !names_a_metric(text) && absl::SimpleAtoi(to_absl(number), &value)) {
       by_kind[kind_of_number_after(text)].push_back(value);
       parsed.series += cat(text, "/whole/");
-    } else if (number.find_first_of(".e") != std::string_view::npos) {
-      // A minus sign belongs to the decimal.
-      parsed.series += cat(text.substr(0, text.find_last_not_of('-') + 1), "/decimal/");
+    } else if (names_a_metric(text) || number.find_first_of(".e") != std::string_view::npos) {
+      // A minus sign belongs to the measurement.
+      parsed.series += cat(text.substr(0, text.find_last_not_of('-') + 1), "/metric/");
     } else {
       parsed.series += cat(text, number);
     }

@@ -2,7 +2,7 @@
 //
 // Names that differ only in their numbers form a series: "ckpt_9" and "ckpt_12", or Keras's
 // "weights.02-0.35.ckpt" and "weights.11-0.28.ckpt". What counts are the whole numbers that vary
-// within a series. A decimal is a measurement, such as a loss, and never counts.
+// within a series. A measurement never counts: any decimal, or the number in "acc85" or "loss=12".
 
 #ifndef TFCKPT_LOCATE_NAME_ORDER_H_
 #define TFCKPT_LOCATE_NAME_ORDER_H_

@@ -55,7 +55,8 @@ TEST_F(NameOrderTest, NumbersAreReadAsPeopleAndKerasWriteThem) {
 TEST_F(NameOrderTest, ATrueTieIsRefusedByAll) {
   const Names ties[] = {{"generator", "critic"}, {"generator-5", "critic-5"},
                         {"m-7", "m-007"},        {"w-0.35", "w-0.28"},
-                        {"vgg16", "resnet50"},   {"w.2.0.35", "w.3.0.28"}};
+                        {"vgg16", "resnet50"},   {"w.2.0.35", "w.3.0.28"},
+                        {"m-acc85", "m-acc80"},  {"val_loss=12", "val_loss=9"}};
   for (const Names& names : ties) {
     SCOPED_TRACE(names[0]);
     fs = std::make_shared<SimulatedFileSystem>();
