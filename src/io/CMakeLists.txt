@@ -4,6 +4,7 @@ tfckpt_room(
   chunked_writer_rows.cc
   chunks.cc
   files.cc
-  output_file.cc
   local_file_system.cc
+  output_file.cc
+  url.cc
 )
