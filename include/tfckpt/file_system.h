@@ -44,6 +44,14 @@ struct FileInfo {
 // multiples of this, though a read may reach past the end of the file.
 inline constexpr size_t kDirectIoAlignment = 4096;
 
+// For storage that is far away, where each request is slow and several at once are not.
+struct PreferredRequests {
+  // The best length of a read. 0 stands for a disk.
+  size_t bytes = 0;
+  // How many reads to keep in flight.
+  int in_flight = 0;
+};
+
 // An open file. It keeps its content when its name is removed or replaced.
 class TFCKPT_API ReadableFile {
  public:
@@ -70,6 +78,8 @@ class TFCKPT_API ReadableFile {
   virtual absl::StatusOr<std::shared_ptr<const uint8_t>> map() const {
     return absl::UnimplementedError("no memory mapping");
   }
+
+  virtual PreferredRequests preferred_requests() const { return {}; }
 };
 
 // A new file. Destroying it closes it without syncing.
@@ -98,6 +108,10 @@ class TFCKPT_API WritableFile {
   virtual absl::Status sync() = 0;
 
   virtual absl::Status close() = 0;
+
+  // If true, the library writes the file from front to back, one write at a time, each starting
+  // where the last one ended.
+  virtual bool needs_writes_in_order() const { return false; }
 };
 
 // Held until it is destroyed or the process ends. A forked child does not hold it.

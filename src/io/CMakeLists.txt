@@ -7,4 +7,9 @@ tfckpt_room(
   local_file_system.cc
   output_file.cc
   url.cc
+  bucket/bucket_file_system.cc
+  bucket/object_reader.cc
+  bucket/object_writer.cc
+  bucket/part_uploader.cc
+  bucket/requests.cc
 )

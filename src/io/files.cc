@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_format.h"
 #include "base/text.h"
+#include "io/bucket/bucket_file_system.h"
 #include "io/path.h"
 #include "os/mutex.h"
 #include "os/process.h"
@@ -46,9 +47,10 @@ std::string without_final_slashes(const std::string& path) {
 
 }  // namespace
 
-std::shared_ptr<FileSystem> file_system_for(std::string_view /*path*/,
+std::shared_ptr<FileSystem> file_system_for(std::string_view path,
                                             const std::shared_ptr<FileSystem>& given) {
-  return given ? given : posix_file_system();
+  if (given) return given;
+  return url_root_length(path) != 0 ? bucket_file_system() : posix_file_system();
 }
 
 absl::Status read_exactly(const ReadableFile& file, std::string_view path, uint64_t offset,
@@ -178,7 +180,7 @@ absl::Status make_directories(FileSystem& fs, const std::string& directory) {
 absl::Status sync_ancestors(FileSystem& fs, const std::string& directory) {
   TFCKPT_ASSIGN_OR_RETURN(std::string path, fs.absolute(or_current(directory)));
   path = without_final_slashes(path);
-  while (path != "/" && path != "." && !path.empty()) {
+  while (path.size() > root_length(path) && path != ".") {
     path = directory_name(path);
     absl::Status status = fs.sync_directory(or_current(path));
     if (!absl::IsPermissionDenied(status) && !absl::IsUnimplemented(status)) {

@@ -17,17 +17,21 @@ namespace tfckpt::internal {
 struct Url {
   std::string scheme;
   std::string bucket;
-  // Without the slash that follows the bucket.
+  // With no slash at either end. Empty parts, "." and ".." are resolved, as in a local path.
   std::string key;
+
+  std::string to_string() const { return scheme + "://" + bucket + (key.empty() ? "" : "/") + key; }
+  // What the keys inside this folder start with.
+  std::string folder() const { return key.empty() ? key : key + '/'; }
 };
+
+// How many characters of `path` are its "<scheme>://<bucket>"; 0 if it is no URL.
+size_t url_root_length(std::string_view path);
 
 // None unless `path` starts with "<scheme>://".
 std::optional<Url> parse_url(std::string_view path);
 
-// Whether register_url_scheme() has been called for it.
-bool is_registered_scheme(const std::string& scheme);
-
-// The store of the URL's bucket. InvalidArgument, with the remedy, if nothing opens its scheme.
+// The store of the URL's bucket. FailedPrecondition, with the remedy, if nothing opens its scheme.
 absl::StatusOr<std::shared_ptr<ObjectStore>> store_of(const Url& url);
 
 }  // namespace tfckpt::internal
