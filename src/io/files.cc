@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <exception>
+#include <functional>
 #include <random>
 #include <set>
 
@@ -51,6 +52,26 @@ std::shared_ptr<FileSystem> file_system_for(std::string_view path,
                                             const std::shared_ptr<FileSystem>& given) {
   if (given) return given;
   return url_root_length(path) != 0 ? bucket_file_system() : posix_file_system();
+}
+
+absl::Status check_place_to_write(const FileSystem& fs, std::string_view path) {
+  if (&fs != posix_file_system().get()) return absl::OkStatus();
+  const std::string_view first = path.substr(0, path.find('/'));
+  const bool is_folder = first.size() < path.size();
+  const char* cause = nullptr;
+  if (first == "~" || (is_folder && starts_with(first, "~"))) {
+    cause = "only a shell expands \"~\", so spell out the home directory";
+  } else if (is_folder && first.size() > 1 && first.front() == '$') {
+    cause = "only a shell expands variables, so spell out its value";
+  } else if (is_folder && url_root_length(cat(first, "//")) != 0) {
+    cause = url_root_length(path) != 0
+                ? "it is a URL, but the file system that was given is the local one"
+                : "it looks like a URL that has lost a slash";
+  }
+  if (cause == nullptr) return absl::OkStatus();
+  return absl::InvalidArgumentError(cat("cannot write to ", quote(path), ": ", cause,
+                                        ". For a local folder that is really called ", quote(first),
+                                        ", start the path with \"./\""));
 }
 
 absl::Status read_exactly(const ReadableFile& file, std::string_view path, uint64_t offset,
@@ -188,6 +209,18 @@ absl::Status sync_ancestors(FileSystem& fs, const std::string& directory) {
     }
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<std::string>> list_for_hint(FileSystem& fs,
+                                                       const std::string& directory) {
+  constexpr size_t kLargeDirectory = 128;
+  // A hash, because a thread's variable that needs destroying would not be safe at exit.
+  thread_local size_t last_large = 0;
+  const size_t identity = std::hash<std::string>()(directory) ^ std::hash<FileSystem*>()(&fs);
+  if (identity == last_large) return absl::AbortedError("");
+  absl::StatusOr<std::vector<std::string>> names = fs.list(directory);
+  if (names.ok() && names->size() > kLargeDirectory) last_large = identity;
+  return names;
 }
 
 absl::Status remove_if_present(FileSystem& fs, const std::string& path) {

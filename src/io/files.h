@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -19,6 +20,11 @@ namespace tfckpt::internal {
 // `file_system` of the caller's options, and wins unless it is null.
 std::shared_ptr<FileSystem> file_system_for(std::string_view path,
                                             const std::shared_ptr<FileSystem>& given = nullptr);
+
+// InvalidArgument for a local path whose first part only a shell or another program understands, as
+// in "~/run", "$HOME/run" or "s3:/bucket". Writing there would make a folder that nobody looks in.
+// Every writer calls it on the path as the user gave it.
+absl::Status check_place_to_write(const FileSystem& fs, std::string_view path);
 
 // Fills `out`. DataLoss, naming `path`, if the file ends first.
 absl::Status read_exactly(const ReadableFile& file, std::string_view path, uint64_t offset,
@@ -70,6 +76,12 @@ absl::Status make_directories(FileSystem& fs, const std::string& directory);
 // Makes the name of `directory`, and those of its ancestors, durable. Ancestors
 // that the process may not open are not its own work, and are passed over.
 absl::Status sync_ancestors(FileSystem& fs, const std::string& directory);
+
+// The names in a directory, for a hint in a message. A caller may meet the same trouble once for
+// each checkpoint in it, so a large directory is listed the first time only, and Aborted after
+// that.
+absl::StatusOr<std::vector<std::string>> list_for_hint(FileSystem& fs,
+                                                       const std::string& directory);
 
 // FileSystem::remove, for which a missing file is no error.
 absl::Status remove_if_present(FileSystem& fs, const std::string& path);

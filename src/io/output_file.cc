@@ -21,6 +21,7 @@ absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::create(FileSystem& fs,
                                                                bool replace) {
   const std::string directory = directory_name(path);
   if (!replace) TFCKPT_RETURN_IF_ERROR(check_name_is_free(fs, path));
+  TFCKPT_RETURN_IF_ERROR(check_place_to_write(fs, path));
   TFCKPT_RETURN_IF_ERROR(make_directories(fs, directory));
   std::unique_ptr<OutputFile> output(new OutputFile(fs, path, replace));
   // It is not named after `path`, which may be as long as a name can be.

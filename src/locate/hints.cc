@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "checkpoint/file_names.h"
+#include "io/bucket/bucket_file_system.h"
 #include "io/files.h"
 #include "io/path.h"
 #include "locate/directory_contents.h"
@@ -72,9 +73,11 @@ void find_nested_runs(FileSystem& fs, const std::string& directory, std::vector<
   }
 }
 
-std::string hint_at_spelling(std::string_view path) {
+std::string hint_at_spelling(const FileSystem& fs, std::string_view path) {
   if (starts_with(path, "~")) return "; only a shell expands \"~\", so spell the path out";
-  if (mentions(path, "://")) return "; URLs are not opened, so copy or mount the files first";
+  if (url_root_length(path) != 0 && &fs != bucket_file_system().get()) {
+    return "; the file system that was given has taken this URL for a path";
+  }
   if (mentions(path, "*") || mentions(path, "?")) return "; paths are literal, not patterns";
   if (mentions(path, "\\")) return "; here only \"/\" separates directories";
   return "";
@@ -84,12 +87,12 @@ std::string hint_at_spelling(std::string_view path) {
 
 std::string hint_at_prefix(FileSystem& fs, const std::string& prefix) {
   const std::string directory = or_current(directory_name(prefix));
-  const absl::StatusOr<std::vector<std::string>> files = fs.list(directory);
+  const absl::StatusOr<std::vector<std::string>> files = list_for_hint(fs, directory);
   if (absl::IsNotFound(files.status())) {
-    return cat("; the directory ", directory, " does not exist", hint_at_spelling(prefix));
+    return cat("; the directory ", directory, " does not exist", hint_at_spelling(fs, prefix));
   }
   if (!files.ok()) return "";
-  std::string hint = hint_at_spelling(prefix);
+  std::string hint = hint_at_spelling(fs, prefix);
   std::vector<std::string> names =
       scan_checkpoints(fs, directory, *files).value_or(std::vector<std::string>());
   if (names.empty()) return hint + hint_at_directory(fs, directory, *files);

@@ -156,6 +156,7 @@ absl::StatusOr<CheckpointWriter> CheckpointWriter::open(PathView prefix,
   }
   TFCKPT_RETURN_IF_ERROR(internal::check_alignment(options.alignment));
   std::shared_ptr<FileSystem> fs = internal::file_system_for(prefix, options.file_system);
+  TFCKPT_RETURN_IF_ERROR(internal::check_place_to_write(*fs, prefix));
   TFCKPT_ASSIGN_OR_RETURN(std::string absolute, fs->absolute(std::string(prefix)));
   TFCKPT_RETURN_IF_ERROR(internal::make_directories(*fs, internal::directory_name(absolute)));
   if (!options.overwrite) {

@@ -73,6 +73,7 @@ absl::Status export_variables(FileSystem& fs, const Variables& variables,
   // There is no earlier shard to link to.
   for (TensorView& view : views) view.frozen = false;
 
+  TFCKPT_RETURN_IF_ERROR(check_place_to_write(fs, join_path(directory, "")));
   const std::string parent = directory_name(directory);
   TFCKPT_ASSIGN_OR_RETURN(const bool replaces_empty, check_export_target(fs, directory));
   TFCKPT_RETURN_IF_ERROR(make_directories(fs, parent));

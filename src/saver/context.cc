@@ -62,6 +62,7 @@ absl::Status locate(std::string_view prefix, SaverContext& context) {
   TFCKPT_RETURN_IF_ERROR(check_alignment(options.alignment));
 
   const std::shared_ptr<FileSystem> fs = file_system_for(prefix, options.file_system);
+  TFCKPT_RETURN_IF_ERROR(check_place_to_write(*fs, prefix));
   TFCKPT_ASSIGN_OR_RETURN(const std::string absolute,
                           fs->absolute(or_current(context.given_directory)));
   TFCKPT_ASSIGN_OR_RETURN(context.directory,

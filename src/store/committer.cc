@@ -8,6 +8,28 @@
 
 namespace tfckpt::internal {
 
+namespace {
+
+// Marks a status as run_has_changed().
+constexpr char kChangedMark[] = "tfckpt/run-has-changed";
+
+}  // namespace
+
+absl::Status run_has_changed(const RunDirectory& directory) {
+  absl::Status status = absl::AbortedError(
+      cat("somebody else keeps changing ", directory.state_path(), " or its ledger"));
+  status.SetPayload(kChangedMark, absl::Cord());
+  return status;
+}
+
+absl::Status retry_if_changed(absl::FunctionRef<absl::Status()> load_plan_and_commit) {
+  constexpr int kMostAttempts = 20;
+  for (int attempt = 1;; ++attempt) {
+    absl::Status status = load_plan_and_commit();
+    if (!status.ErasePayload(kChangedMark) || attempt == kMostAttempts) return status;
+  }
+}
+
 std::unique_ptr<Committer> committer_for(const RunDirectory& directory) {
   return make_rename_committer(directory);
 }

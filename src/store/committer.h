@@ -12,6 +12,7 @@
 #include <string>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "checkpoint/v2/part.h"
@@ -61,6 +62,13 @@ class Committer {
   virtual absl::Status commit_ledger(Inventory inventory) = 0;
   virtual absl::Status commit_state_file(std::string_view text) = 0;
 };
+
+// The error of a call above that has done nothing, because somebody changed the run after it was
+// loaded. Whoever planned the change must load the run and plan again.
+absl::Status run_has_changed(const RunDirectory& directory);
+
+// Repeats `load_plan_and_commit`, a few times, for as long as it gives run_has_changed().
+absl::Status retry_if_changed(absl::FunctionRef<absl::Status()> load_plan_and_commit);
 
 // The committer that suits the directory's storage.
 std::unique_ptr<Committer> committer_for(const RunDirectory& directory);

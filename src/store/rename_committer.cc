@@ -57,6 +57,9 @@ class RenameCommitter final : public Committer {
 
   absl::Status commit(const Run& run, CommitPlan plan, WrittenCheckpoint* written) override {
     if (written == nullptr) return commit_staged(run, std::move(plan), nullptr);
+    // A long transfer gives time to a second writer that the locks did not keep out.
+    if (has_moved_on(directory_, run) && still_owns().value_or(false))
+      return run_has_changed(directory_);
     absl::StatusOr<StagedBundle> bundle =
         StagedBundle::stage(fs_, directory_.path_of(plan.after.latest), std::move(written->part),
                             written->shard_count, written->meta);

@@ -1,9 +1,13 @@
 #include "store/store.h"
 
 #include <algorithm>
+#include <cerrno>
+#include <iterator>
 #include <set>
+#include <system_error>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "base/erase.h"
 #include "base/text.h"
 #include "checkpoint/file_names.h"
@@ -41,14 +45,37 @@ absl::Status Store::take_ownership() {
   return committer_->take_ownership(stem_);
 }
 
-// A job that was started in the directory's place may have ended again, and left its run there.
-absl::Status Store::check_still_ours(const Run& run) const {
-  if (!directory_replaced_ || run.latest.empty() || !position_ || position_->name == run.latest) {
-    return absl::OkStatus();
+absl::Status Store::check_still_ours(const Run& run) {
+  if (run.latest.empty()) return absl::OkStatus();
+  // A job that was started in the directory's place may have ended again, and left its run there.
+  if (directory_replaced_ && position_ && position_->name != run.latest) {
+    return absl::FailedPreconditionError(
+        cat(directory_.path, " was replaced during the run, and now holds another whose newest is ",
+            quote(run.latest), ". Move that away, or call restore_latest() to go on from it"));
   }
-  return absl::FailedPreconditionError(
-      cat(directory_.path, " was replaced during the run, and now holds another whose newest is ",
-          quote(run.latest), ". Move that away, or call restore_latest() to go on from it"));
+  if (expected_latest_.contains(run.latest)) return absl::OkStatus();
+  // Only tfckpt writes the ledger, so where that agrees with the state file, it was no edit.
+  if (run.latest == run.inventory.latest) {
+    return absl::FailedPreconditionError(
+        cat("another job has saved ", directory_.path_of(run.latest),
+            " since this one last looked; the locks did not keep it out, as on many mounts they "
+            "hold for one machine only. Stop one of the jobs or give it a directory of its own, or "
+            "call restore_latest() to go on from that checkpoint"));
+  }
+  warn("a person or another program has made ", directory_.state_path(), " name ",
+       quote(run.latest), " during the run; this save will replace that");
+  expected_latest_.insert(run.latest);
+  return absl::OkStatus();
+}
+
+absl::Status Store::check_may_save(const Run& run, const std::string& name) {
+  TFCKPT_RETURN_IF_ERROR(check_still_ours(run));
+  const CheckpointRecord* existing = run.find(name);
+  if (existing != nullptr && existing->pinned && name != run.latest && !damaged_.contains(name)) {
+    return absl::FailedPreconditionError(cat("cannot save over ", directory_.path_of(name),
+                                             ", which is pinned; unpin it or move it away"));
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Run> Store::load() {
@@ -60,6 +87,7 @@ absl::StatusOr<Run> Store::load() {
     TFCKPT_RETURN_IF_ERROR(take_ownership());
   }
   TFCKPT_ASSIGN_OR_RETURN(Run run, load_run_to_change(directory_));
+  if (expected_latest_.empty()) expected_latest_ = {run.latest, run.inventory.latest};
   if (!run.ledger_status.ok() && !std::exchange(warned_of_ledger_, true)) {
     warn(run.ledger_status.message(),
          "; its pins and metrics are lost, so the checkpoints there now will all be kept");
@@ -82,6 +110,7 @@ absl::StatusOr<Candidates> Store::own_candidates(const Run& run) const {
 absl::StatusOr<ResumeOrder> Store::resume_order() {
   damaged_.clear();
   TFCKPT_ASSIGN_OR_RETURN(const Run run, load());
+  latest_at_resume_ = {run.latest, run.inventory.latest};
   TFCKPT_RETURN_IF_ERROR(check_state_is_for(directory_, run, stem_));
   TFCKPT_ASSIGN_OR_RETURN(Candidates candidates, own_candidates(run));
   if (candidates.names.empty()) {
@@ -110,6 +139,7 @@ void Store::resumed(std::string name, std::optional<int64_t> step,
                     const std::vector<std::string>& damaged) {
   position_ = Position{std::move(name), step, true};
   directory_replaced_ = false;
+  expected_latest_ = latest_at_resume_;
   damaged_.insert(damaged.begin(), damaged.end());
 }
 
@@ -175,13 +205,7 @@ absl::StatusOr<PreparedSave> Store::prepare(const std::string& name, int data_fi
   PreparedSave save;
   save.name = name;
   TFCKPT_ASSIGN_OR_RETURN(save.run, load());
-  TFCKPT_RETURN_IF_ERROR(check_still_ours(save.run));
-  const CheckpointRecord* existing = save.run.find(name);
-  if (existing != nullptr && existing->pinned && name != save.run.latest &&
-      !damaged_.contains(name)) {
-    return absl::FailedPreconditionError(cat("cannot save over ", directory_.path_of(name),
-                                             ", which is pinned; unpin it or move it away"));
-  }
+  TFCKPT_RETURN_IF_ERROR(check_may_save(save.run, name));
   warn_if_another_step(save.run, name);
   TFCKPT_RETURN_IF_ERROR(committer_->clear_leftovers(save.run, stem_));
 
@@ -221,13 +245,12 @@ std::vector<CheckpointRecord> Store::unrecorded_beyond(const Run& run,
 }
 
 // The run's records with the new checkpoint last, and without those ahead of it.
-std::vector<CheckpointRecord> Store::records_with(const PreparedSave& save,
+std::vector<CheckpointRecord> Store::records_with(const Run& run, const std::string& name,
                                                   const SaveFacts& facts) const {
-  const Run& run = save.run;
   CheckpointRecord newest;
   std::vector<CheckpointRecord> records;
   for (const CheckpointRecord& record : run.inventory.records) {
-    if (record.name == save.name) {
+    if (record.name == name) {
       // Saving the newest again, as a loop does when it ends, keeps what was said of it.
       if (!record.abandoned) newest = record;
       // Values that this process neither restored nor saved there never had those metrics.
@@ -243,9 +266,9 @@ std::vector<CheckpointRecord> Store::records_with(const PreparedSave& save,
     }
   }
   for (CheckpointRecord& record : unrecorded_beyond(run, facts.step)) {
-    if (record.name != save.name) records.push_back(std::move(record));
+    if (record.name != name) records.push_back(std::move(record));
   }
-  newest.name = save.name;
+  newest.name = name;
   newest.step = facts.step;
   newest.timestamp = options_.now();
   for (const auto& [metric, value] : facts.metrics) newest.metrics[metric] = value;
@@ -259,17 +282,26 @@ std::vector<CheckpointRecord> Store::records_with(const PreparedSave& save,
 // those are abandoned, and the policy is applied again.
 Retained Store::retain_complete(std::vector<CheckpointRecord> records, double last_preserved) {
   absl::flat_hash_set<std::string> checked = {records.back().name};
-  while (true) {
+  for (size_t round = 0;; ++round) {
     Retained retained = retain(options_.retention, stem_, records, last_preserved);
     if (retained.to_delete.empty()) return retained;
-    absl::flat_hash_set<std::string> incomplete;
+
+    std::vector<std::string> to_check;
     for (const CheckpointRecord& record : retained.records) {
       const bool takes_slot = !record.abandoned && (record.listed || !record.best_for.empty());
-      if (!takes_slot || !has_stem(record.name, stem_) || !checked.insert(record.name).second)
-        continue;
-      if (const absl::Status status = health_.check(directory_, record.name); is_damage(status)) {
+      if (takes_slot && has_stem(record.name, stem_)) to_check.push_back(record.name);
+    }
+    // Each round passes over all the records, so after a few it looks at all that could move up.
+    constexpr size_t kCarefulRounds = 4;
+    if (round == kCarefulRounds)
+      to_check.insert(to_check.end(), retained.to_delete.begin(), retained.to_delete.end());
+
+    absl::flat_hash_set<std::string> incomplete;
+    for (const std::string& name : to_check) {
+      if (!checked.insert(name).second) continue;
+      if (const absl::Status status = health_.check(directory_, name); is_damage(status)) {
         warn("unlisting a damaged checkpoint: ", status.message());
-        incomplete.insert(record.name);
+        incomplete.insert(name);
       }
     }
     if (incomplete.empty()) return retained;
@@ -286,30 +318,66 @@ double Store::last_preserved(const Run& run) const {
 absl::Status Store::apply(const Run& run, Change change, WrittenCheckpoint* written) {
   change.absolute_paths = options_.absolute_paths;
   health_.trim(change.inventory);
+  const std::string latest = change.inventory.latest;
+  expected_latest_.insert({latest, run.latest});
   TFCKPT_RETURN_IF_ERROR(
       committer_->commit(run, plan_commit(directory_, run, std::move(change)), written));
+  expected_latest_ = {latest};
   directory_replaced_ = false;
   damaged_.clear();
   return absl::OkStatus();
 }
 
-absl::Status Store::commit(const PreparedSave& save, const SaveFacts& facts,
-                           WrittenCheckpoint written) {
-  const Run& run = save.run;
-  Retained retained = retain_complete(records_with(save, facts), last_preserved(run));
+absl::Status Store::commit_to(const Run& run, const std::string& name, const SaveFacts& facts,
+                              WrittenCheckpoint& written) {
+  Retained retained = retain_complete(records_with(run, name, facts), last_preserved(run));
   Change change;
-  change.inventory = {std::move(retained.records), save.name, run.inventory.to_delete,
+  change.inventory = {std::move(retained.records), name, run.inventory.to_delete,
                       run.inventory.replaced};
-  for (std::string& name : retained.to_delete)
-    change.inventory.to_delete.push_back(std::move(name));
+  std::move(retained.to_delete.begin(), retained.to_delete.end(),
+            std::back_inserter(change.inventory.to_delete));
   change.last_preserved = retained.last_preserved;
   TFCKPT_ASSIGN_OR_RETURN(const bool replaces,
-                          has_checkpoint(*directory_.fs, directory_.path_of(save.name)));
+                          has_checkpoint(*directory_.fs, directory_.path_of(name)));
   change.files = replaces ? NewFiles::kReplacing : NewFiles::kFresh;
   TFCKPT_RETURN_IF_ERROR(apply(run, std::move(change), &written));
-  health_.remember(directory_, save.name, save.shard_count);
-  position_ = Position{save.name, facts.step, true};
+  health_.remember(directory_, name, written.shard_count);
+  position_ = Position{name, facts.step, true};
   return absl::OkStatus();
+}
+
+absl::Status Store::commit(const PreparedSave& save, const SaveFacts& facts,
+                           WrittenCheckpoint written) {
+  bool first_attempt = true;
+  return retry_if_changed([&]() -> absl::Status {
+    if (std::exchange(first_attempt, false)) return commit_to(save.run, save.name, facts, written);
+    TFCKPT_ASSIGN_OR_RETURN(const Run run, load());
+    TFCKPT_RETURN_IF_ERROR(check_may_save(run, save.name));
+    return commit_to(run, save.name, facts, written);
+  });
+}
+
+absl::Status Store::explain_full_disk(const PreparedSave& save, const absl::Status& failure) const {
+  // By the text, since that is all that comes of another rank's error.
+  const auto says = [&](int error) {
+    return absl::StrContains(failure.message(), std::generic_category().message(error));
+  };
+  if (!absl::IsResourceExhausted(failure) || !(says(ENOSPC) || says(EDQUOT))) return failure;
+  std::vector<std::string> older;
+  for (const CheckpointRecord& record : save.run.inventory.records) {
+    if (!record.pinned && record.name != save.run.latest && has_stem(record.name, stem_) &&
+        save.run.present.contains(record.name)) {
+      older.push_back(record.name + ".*");
+    }
+  }
+  return absl::ResourceExhaustedError(
+      cat(failure.message(),
+          ". Retention deletes old checkpoints only once the new one is safe, so there must be "
+          "room for one more than are kept. ",
+          older.empty() ? "Free some space"
+                        : cat("Free some space, for which you may delete ", quote_list(older, 3),
+                              " in ", directory_.path, " at any time"),
+          ", and lower max_to_keep if need be"));
 }
 
 absl::StatusOr<std::string> Store::own_name(std::string_view path) const {

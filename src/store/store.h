@@ -86,6 +86,9 @@ class Store {
   // After a failure the caller removes the data files that are still where it wrote them.
   absl::Status commit(const PreparedSave& save, const SaveFacts& facts, WrittenCheckpoint written);
 
+  // `failure`, with the remedy if a save has failed for lack of space.
+  absl::Status explain_full_disk(const PreparedSave& save, const absl::Status& failure) const;
+
   // The name of the checkpoint at `path`; InvalidArgument unless it is this run's.
   absl::StatusOr<std::string> own_name(std::string_view path) const;
 
@@ -97,7 +100,8 @@ class Store {
   Store(RunDirectory directory, std::string stem, StoreOptions options);
 
   absl::Status take_ownership();
-  absl::Status check_still_ours(const Run& run) const;
+  absl::Status check_still_ours(const Run& run);
+  absl::Status check_may_save(const Run& run, const std::string& name);
   absl::StatusOr<Run> load();
   absl::StatusOr<Candidates> own_candidates(const Run& run) const;
   std::optional<int64_t> step_of(const std::string& name, const CheckpointRecord* record) const;
@@ -105,10 +109,12 @@ class Store {
   void warn_if_another_step(const Run& run, const std::string& name) const;
   std::vector<CheckpointRecord> unrecorded_beyond(const Run& run,
                                                   std::optional<int64_t> step) const;
-  std::vector<CheckpointRecord> records_with(const PreparedSave& save,
+  std::vector<CheckpointRecord> records_with(const Run& run, const std::string& name,
                                              const SaveFacts& facts) const;
   Retained retain_complete(std::vector<CheckpointRecord> records, double last_preserved);
   double last_preserved(const Run& run) const;
+  absl::Status commit_to(const Run& run, const std::string& name, const SaveFacts& facts,
+                         WrittenCheckpoint& written);
   absl::Status apply(const Run& run, Change change, WrittenCheckpoint* written);
 
   RunDirectory directory_;
@@ -117,6 +123,11 @@ class Store {
   std::unique_ptr<Committer> committer_;
   // The directory was moved, deleted or replaced, and nothing has been restored or committed since.
   bool directory_replaced_ = false;
+  // What the run's files may name as the latest unless somebody else has written them: what this
+  // Saver found there or last committed, and what it has tried to commit since.
+  absl::flat_hash_set<std::string> expected_latest_;
+  // What that becomes once the resume that is under way has succeeded.
+  absl::flat_hash_set<std::string> latest_at_resume_;
   double opened_at_ = 0;
 
   // Where the run stands, once a restore, a save or a look at the directory has told.

@@ -110,6 +110,7 @@ absl::StatusOr<SummaryWriter> SummaryWriter::open(PathView directory,
                                           " cannot be part of a file name"));
   }
   const std::shared_ptr<FileSystem> fs = internal::file_system_for(directory, options.file_system);
+  TFCKPT_RETURN_IF_ERROR(internal::check_place_to_write(*fs, internal::join_path(directory, "")));
   TFCKPT_ASSIGN_OR_RETURN(const double now, internal::summary_time(options));
   TFCKPT_ASSIGN_OR_RETURN(std::string path, fs->absolute(internal::or_current(directory)));
   TFCKPT_ASSIGN_OR_RETURN(internal::EventFile file,

@@ -138,6 +138,7 @@ absl::Status write_export(const std::string& prefix, const std::string& target,
   const std::shared_ptr<FileSystem> file_system = file_system_for(target, options.file_system);
   FileSystem& fs = *file_system;
   const std::string directory = directory_name(target);
+  TFCKPT_RETURN_IF_ERROR(check_place_to_write(fs, target));
   TFCKPT_RETURN_IF_ERROR(make_directories(fs, directory));
   TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> names, fs.list(directory));
   for (const std::string& name : names) {

@@ -31,6 +31,10 @@ absl::Status ExportMonitor::begin(RunContext& run) {
     options_.file_system = run.saver_options()->file_system;
   }
   prefix_.clear();
+  // Better now than at the first export, which may be hours away.
+  const auto fs = internal::file_system_for(export_dir_, options_.file_system);
+  TFCKPT_RETURN_IF_ERROR(internal::check_place_to_write(*fs, internal::join_path(export_dir_, "")));
+  TFCKPT_RETURN_IF_ERROR(fs->absolute(internal::or_current(export_dir_)).status());
   return timer_.status();
 }
 

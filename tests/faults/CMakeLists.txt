@@ -24,6 +24,7 @@ tfckpt_test(faults_people LIBRARIES tfckpt_fault_support LABELS core SOURCES
   moved_folder_test.cc
   one_latest_test.cc
   resuming_test.cc
+  wrong_place_test.cc
 )
 
 set(have_long_forms faults faults_people)

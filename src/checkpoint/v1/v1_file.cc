@@ -107,6 +107,17 @@ absl::StatusOr<std::vector<std::string>> find_v1_files(FileSystem& fs, const std
     return paths;
   }
   const std::string directory = directory_name(prefix);
+  // Listing the directory for each checkpoint in it would take quadratic time.
+  constexpr int kMostToAskFor = 1024;
+  if (glob->shard_count && *glob->shard_count <= kMostToAskFor) {
+    for (int shard = 0; shard < *glob->shard_count; ++shard) {
+      std::string path = join_path(directory, v1_shard_path(glob->stem, shard, *glob->shard_count));
+      const absl::Status found = fs.stat(path).status();
+      if (found.ok()) paths.push_back(std::move(path));
+      if (!found.ok() && !absl::IsNotFound(found)) return found;
+    }
+    return paths;
+  }
   const absl::StatusOr<std::vector<std::string>> names = fs.list(or_current(directory));
   if (absl::IsNotFound(names.status())) return paths;
   TFCKPT_RETURN_IF_ERROR(names.status());

@@ -29,7 +29,8 @@ auto& shard_with_id(Shards& shards, int id) {
 // browser's "(1)", another shard count, or the data of an index that was renamed alone.
 std::vector<std::string> shard_lookalikes(FileSystem& fs, const std::string& prefix,
                                           int shard_count) {
-  absl::StatusOr<std::vector<std::string>> names = fs.list(or_current(directory_name(prefix)));
+  absl::StatusOr<std::vector<std::string>> names =
+      list_for_hint(fs, or_current(directory_name(prefix)));
   if (!names.ok()) return {};
   std::sort(names->begin(), names->end());
   const std::string base = base_name(prefix);

@@ -177,7 +177,10 @@ absl::StatusOr<SaveReport> SaveJob::commit() {
   const absl::StatusOr<Totals> totals = context_.background_ranks.consult<Part, Totals>(
       tell, [&](std::vector<Part>& parts) { return commit_parts(std::move(parts)); });
   SaveReport report{context_.shown(name_), facts_.step, {}};
-  if (!totals.ok()) return annotate(totals.status(), cat("cannot save ", report.prefix));
+  if (!totals.ok()) {
+    const absl::Status failure = annotate(totals.status(), cat("cannot save ", report.prefix));
+    return context_.store ? context_.store->explain_full_disk(prepared_save_, failure) : failure;
+  }
   std::move(remove_own_files).Cancel();
 
   report.stats.bytes = totals->bytes;
