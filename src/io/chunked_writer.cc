@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <cstring>
+#include <limits>
 
+#include "absl/cleanup/cleanup.h"
 #include "base/crc32c.h"
 #include "base/parallel.h"
 #include "io/files.h"
+#include "os/mutex.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
@@ -58,6 +61,30 @@ absl::Status fill_span(absl::Span<WriteRange> ranges, RangeFiller fill, uint64_t
   return absl::OkStatus();
 }
 
+// Lets the workers write their chunks one after another, from chunk 0 up.
+class WriteTurns {
+ public:
+  // Waits for the chunks before `chunk`. False if one of them will never be written.
+  bool wait_for(size_t chunk) {
+    const os::MutexLock lock(mutex_);
+    while (next_ != chunk && first_failed_ > chunk) changed_.wait(mutex_);
+    return next_ == chunk;
+  }
+
+  void end(size_t chunk, bool written) {
+    const os::MutexLock lock(mutex_);
+    if (written) next_ = chunk + 1;
+    if (!written) first_failed_ = std::min(first_failed_, chunk);
+    changed_.notify_all();
+  }
+
+ private:
+  os::Mutex mutex_;
+  os::ConditionVariable changed_;
+  size_t next_ ABSL_GUARDED_BY(mutex_) = 0;
+  size_t first_failed_ ABSL_GUARDED_BY(mutex_) = std::numeric_limits<size_t>::max();
+};
+
 }  // namespace
 
 absl::Status ChunkedWriter::append(absl::Span<WriteRange> ranges, uint64_t end, RangeFiller fill,
@@ -82,7 +109,8 @@ absl::StatusOr<uint32_t> ChunkedWriter::append(absl::Span<const uint8_t> bytes,
 
 // Writes that extend a file take turns; those into reserved space need not.
 absl::Status ChunkedWriter::reserve(uint64_t end) {
-  if (!can_reserve_) return absl::OkStatus();
+  if (!can_reserve_ || end <= reserved_) return absl::OkStatus();
+  reserved_ = end;
   const absl::Status reserved = file_->reserve(end);
   can_reserve_ = !absl::IsUnimplemented(reserved);
   return can_reserve_ ? reserved : absl::OkStatus();
@@ -102,7 +130,12 @@ absl::Status ChunkedWriter::append_chunks(absl::Span<WriteRange> ranges, uint64_
   buffers_.resize(static_cast<size_t>(threads));
   const uint64_t last_page = round_down(end, kDirectIoAlignment);
   std::vector<uint8_t> new_tail;
+  WriteTurns turns;
   const auto write_chunk = [&](size_t i, int worker) {
+    bool written = false;
+    absl::Cleanup end_turn = [&] {
+      if (in_order_) turns.end(i, written);
+    };
     const uint64_t start = written_ + i * chunk;
     const uint64_t stop = std::min(end, start + chunk);
     Buffer& buffer = buffers_[static_cast<size_t>(worker)];
@@ -113,7 +146,11 @@ absl::Status ChunkedWriter::append_chunks(absl::Span<WriteRange> ranges, uint64_
         fill_span(ranges, fill, start + tail_size, stop, buffer.data() + tail_size, chunks[i]));
     const size_t pages = std::min(stop, last_page) - start;
     if (stop == end) new_tail.assign(buffer.data() + pages, buffer.data() + (stop - start));
+    // The chunk that failed reports the error.
+    if (in_order_ && !turns.wait_for(i)) return absl::OkStatus();
     TFCKPT_RETURN_IF_ERROR(write_pages(start, {buffer.data(), pages}));
+    written = true;
+    std::move(end_turn).Invoke();
     progress.advance(chunks[i].bytes);
     return absl::OkStatus();
   };

@@ -5,6 +5,9 @@
 // checksum is of what the file holds even if the source is changing. Chunks go past
 // the page cache, or else their writeback is started at once; either way the final
 // sync has little left to do. Bytes that do not fill a chunk, the tail, wait for the next call.
+//
+// If the file needs its writes in order, the workers still fill their chunks side by side, but
+// take turns to write them.
 
 #ifndef TFCKPT_IO_CHUNKED_WRITER_H_
 #define TFCKPT_IO_CHUNKED_WRITER_H_
@@ -51,7 +54,16 @@ using BlockFiller = absl::FunctionRef<void(const Block& block, uint8_t* out, siz
 class ChunkedWriter {
  public:
   ChunkedWriter(std::unique_ptr<WritableFile> file, const TransferOptions& options)
-      : file_(std::move(file)), max_threads_(options.max_threads), direct_(options.direct_io) {}
+      : file_(std::move(file)),
+        max_threads_(options.max_threads),
+        in_order_(file_->needs_writes_in_order()),
+        direct_(options.direct_io && !in_order_) {}
+
+  bool writes_in_order() const { return in_order_; }
+
+  // Tells the file that it will reach at least `end`, so that it can claim the space or plan for
+  // it. Long appends do that for themselves.
+  absl::Status reserve(uint64_t end);
 
   // The file's size so far, counting the tail that is not written yet.
   uint64_t size() const { return written_ + unwritten_tail_.size(); }
@@ -65,7 +77,7 @@ class ChunkedWriter {
   absl::StatusOr<uint32_t> append(absl::Span<const uint8_t> bytes, Progress& progress);
 
   // Appends the grid's bytes a block at a time, and gives their CRC32C. The blocks' width is a
-  // multiple of kDirectIoAlignment, and no more than a row's.
+  // multiple of kDirectIoAlignment, and no more than a row's. Not if writes_in_order().
   absl::StatusOr<uint32_t> append_rows(const BlockGrid& grid, BlockFiller fill, Progress& progress);
 
   // Writes the tail, syncs and closes.
@@ -77,15 +89,16 @@ class ChunkedWriter {
     return absl::OkStatus();
   }
 
-  absl::Status reserve(uint64_t end);
   absl::Status append_chunks(absl::Span<WriteRange> ranges, uint64_t end, RangeFiller fill,
                              Progress& progress);
   absl::Status write_pages(uint64_t offset, absl::Span<const uint8_t> bytes);
 
   std::unique_ptr<WritableFile> file_;
   const int max_threads_;
+  const bool in_order_;
   std::atomic<bool> direct_;
   bool can_reserve_ = true;
+  uint64_t reserved_ = 0;
   // The bytes written so far: a multiple of kDirectIoAlignment.
   uint64_t written_ = 0;
   std::vector<uint8_t> unwritten_tail_;

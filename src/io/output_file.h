@@ -30,7 +30,8 @@ class OutputFile {
 
   uint64_t size() const { return written_ + buffer_.size(); }
   absl::Status append(absl::Span<const uint8_t> bytes);
-  // Changes bytes that were appended before.
+  // Changes bytes that were appended before, if can_overwrite().
+  bool can_overwrite() const { return !file_->needs_writes_in_order(); }
   absl::Status overwrite(uint64_t offset, absl::Span<const uint8_t> bytes);
 
   // On return the file survives a power cut.

@@ -4,15 +4,71 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <utility>
 
 #include "base/out_of_memory.h"
 #include "base/text.h"
 #include "base/utf8.h"
+#include "format/wire.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
 namespace {
+
+// Turns libzip's output into an archive that is written from front to back. A member's checksum and
+// sizes then follow its content, in a "data descriptor", and a flag in both of its headers says so
+// (APPNOTE.TXT, sections 4.3.7, 4.3.9 and 4.3.12).
+class ForwardZip {
+ public:
+  explicit ForwardZip(OutputFile& file) : file_(file) {}
+
+  // libzip writes the fixed part of a header in one call.
+  absl::Status append(absl::Span<const uint8_t> bytes) {
+    if (file_.size() != next_header_) return file_.append(bytes);
+    std::string header(bytes.begin(), bytes.end());
+    if (starts_with(header, "PK\3\4") && header.size() >= kLocalHeaderBytes) {
+      header[6] |= kHasDescriptor;
+    } else if (starts_with(header, "PK\1\2") && header.size() >= kDirectoryHeaderBytes) {
+      header[8] |= kHasDescriptor;
+      next_header_ += kDirectoryHeaderBytes;
+      for (const size_t length_at : {28U, 30U, 32U}) {
+        next_header_ += wire::load<uint16_t>(&header[length_at]);
+      }
+    }
+    return file_.append(bytes_of(header));
+  }
+
+  // Takes a piece of the local header that libzip has gone back to fill in.
+  void add_to_final_header(absl::Span<const uint8_t> bytes) {
+    final_header_.append(bytes.begin(), bytes.end());
+  }
+
+  // Appends the descriptor that says what the final header does, if there is one.
+  absl::Status end_member() {
+    const std::string header = std::exchange(final_header_, {});
+    if (header.empty()) return absl::OkStatus();
+    // The name is followed by the zip64 field: a tag, a length, the size and the stored size.
+    const size_t field = kLocalHeaderBytes + wire::load<uint16_t>(&header[26]);
+    if (header.size() < field + 20 || wire::load<uint16_t>(&header[field]) != 1) {
+      return absl::InternalError("libzip wrote a header without 64-bit sizes");
+    }
+    TFCKPT_RETURN_IF_ERROR(
+        file_.append(bytes_of("PK\7\10" + header.substr(14, 4) + header.substr(field + 12, 8) +
+                              header.substr(field + 4, 8))));
+    next_header_ = file_.size();
+    return absl::OkStatus();
+  }
+
+ private:
+  static constexpr size_t kLocalHeaderBytes = 30;
+  static constexpr size_t kDirectoryHeaderBytes = 46;
+  static constexpr char kHasDescriptor = 8;
+
+  OutputFile& file_;
+  uint64_t next_header_ = 0;
+  std::string final_header_;
+};
 
 // What libzip writes the archive to. It goes back to each member's header to fill in the sizes.
 struct ZipOutput {
@@ -30,8 +86,9 @@ struct ZipOutput {
       case ZIP_SOURCE_SEEK_WRITE: {
         const zip_int64_t to = zip_source_seek_compute_offset(output.position, output.file.size(),
                                                               data, size, &output.error);
-        output.position = static_cast<uint64_t>(to);
-        return to < 0 ? -1 : 0;
+        return to >= 0 && output.attempt([&] { return output.seek(static_cast<uint64_t>(to)); })
+                   ? 0
+                   : -1;
       }
       case ZIP_SOURCE_TELL_WRITE:
         return static_cast<zip_int64_t>(output.position);
@@ -44,7 +101,18 @@ struct ZipOutput {
 
   absl::Status write(absl::Span<const uint8_t> bytes) {
     const uint64_t offset = std::exchange(position, position + bytes.size());
-    return offset < file.size() ? file.overwrite(offset, bytes) : file.append(bytes);
+    if (offset == file.size()) return forward ? forward->append(bytes) : file.append(bytes);
+    if (!forward) return file.overwrite(offset, bytes);
+    forward->add_to_final_header(bytes);
+    return absl::OkStatus();
+  }
+
+  absl::Status seek(uint64_t to) {
+    position = to;
+    if (!forward || to != file.size()) return absl::OkStatus();
+    TFCKPT_RETURN_IF_ERROR(forward->end_member());
+    position = file.size();
+    return absl::OkStatus();
   }
 
   // Runs work on libzip's behalf, and keeps the first error, which libzip could not carry.
@@ -56,6 +124,7 @@ struct ZipOutput {
   }
 
   OutputFile& file;
+  std::optional<ForwardZip> forward{};
   uint64_t position = 0;
   absl::Status failure{};
   zip_error_t error{};
@@ -140,6 +209,7 @@ absl::Status write_zip(const std::vector<NewZipMember>& members, bool deflate, O
   if (members.empty()) return out.append(bytes_of("PK\5\6" + std::string(18, '\0')));
 
   ZipOutput output{out};
+  if (!out.can_overwrite()) output.forward.emplace(out);
   std::vector<ZipContent> contents;
   contents.reserve(members.size());
   zip_source_t* const source = zip_source_function_create(ZipOutput::callback, &output, nullptr);

@@ -25,8 +25,8 @@ struct NewZipMember {
 // Why an archive cannot have a member of this name; empty if it can.
 std::string why_not_zip_name(const std::string& name);
 
-// The names are distinct. The bytes depend on nothing but the members and `deflate`, and zip64
-// records are used where needed. The caller commits `out`.
+// The names are distinct. The bytes depend on nothing but the members, `deflate` and whether `out`
+// can overwrite, and zip64 records are used where needed. The caller commits `out`.
 absl::Status write_zip(const std::vector<NewZipMember>& members, bool deflate, OutputFile& out);
 
 }  // namespace tfckpt::internal

@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <cstring>
 #include <random>
+#include <thread>
 
 #include "base/buffer.h"
 #include "base/crc32c.h"
@@ -18,10 +20,11 @@ namespace {
 
 // Every way in which a file system may fall short, and the real one last.
 std::vector<std::shared_ptr<FileSystem>> assorted_file_systems(const std::string& directory) {
-  std::vector<test::FileSystemFeatures> features(4);
+  std::vector<test::FileSystemFeatures> features(5);
   features[1].direct_io = features[1].reservation = false;
   features[2].max_transfer = 100'003;
   features[3].max_transfer = 64 * kDirectIoAlignment;
+  features[4].writes_in_any_order = false;
   std::vector<std::shared_ptr<FileSystem>> all;
   for (const auto& feature : features) {
     all.push_back(std::make_shared<test::SimulatedFileSystem>(feature));
@@ -83,6 +86,7 @@ TEST(ChunkedTest, WritesRowsInBlocksWhereverTheyStart) {
       };
       Progress progress(options, 0);
       ChunkedWriter writer(fs->create(dir / "f").value(), options);
+      if (writer.writes_in_order()) break;
       ASSERT_OK(writer.append(test::as_span(bytes).first(start), progress));
       EXPECT_EQ(writer.append_rows(grid, fill, progress).value(),
                 crc32c(bytes.substr(start, grid.bytes())));
@@ -126,6 +130,28 @@ TEST(ChunkedTest, WritesRangesAndZerosWithTheirChecksums) {
     for (const WriteRange& range : ranges) {
       EXPECT_EQ(range.crc, crc32c_extend(0, bytes.data() + range.offset, range.size));
     }
+  }
+}
+
+// The first chunk is filled last, so the others wait for their turn when it ends, well or badly.
+TEST(ChunkedTest, FillsInParallelAndWritesInOrder) {
+  test::FileSystemFeatures features;
+  features.writes_in_any_order = false;
+  for (const absl::Status& outcome : {absl::OkStatus(), absl::CancelledError("no bytes")}) {
+    test::SimulatedFileSystem fs(features);
+    const TransferOptions options;
+    Progress progress(options, 0);
+    ChunkedWriter writer(fs.create("/f").value(), options);
+    WriteRange range{0, 3 * kChunkBytes};
+    std::atomic<uint64_t> filled{0};
+    const auto fill = [&](size_t, uint64_t offset, absl::Span<uint8_t> out) {
+      while (offset == 0 && filled < 2 * kChunkBytes) std::this_thread::yield();
+      std::memset(out.data(), 'x', out.size());
+      filled += out.size();
+      return offset == 0 ? outcome : absl::OkStatus();
+    };
+    EXPECT_EQ(writer.append({&range, 1}, range.size, fill, progress), outcome);
+    EXPECT_EQ(fs.bytes_written(), outcome.ok() ? range.size : 0);
   }
 }
 

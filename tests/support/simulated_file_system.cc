@@ -3,6 +3,7 @@
 #include "support/simulated_file_system.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <cstdlib>
 #include <mutex>
@@ -84,14 +85,17 @@ class SimulatedFileSystem::Handle : public ReadableFile, public WritableFile, pu
 
   absl::StatusOr<size_t> write(uint64_t offset, absl::Span<const uint8_t> data) override {
     const size_t count = clamp(data.size());
+    if (needs_writes_in_order() && offset != end_of_writes_) return illegal_seek();
     TFCKPT_RETURN_IF_ERROR(run(FileOperation::kWrite, [&] {
       machine_->disk.write(*node_, offset, {reinterpret_cast<const char*>(data.data()), count});
       machine_->bytes_written += count;
     }));
+    end_of_writes_ = offset + count;
     return count;
   }
 
   absl::StatusOr<size_t> write_direct(uint64_t offset, absl::Span<const uint8_t> data) override {
+    if (needs_writes_in_order()) return illegal_seek();
     TFCKPT_RETURN_IF_ERROR(check_direct(offset, data));
     return write(offset, data);
   }
@@ -113,7 +117,13 @@ class SimulatedFileSystem::Handle : public ReadableFile, public WritableFile, pu
     return status;
   }
 
+  bool needs_writes_in_order() const override { return !machine_->features.writes_in_any_order; }
+
  private:
+  absl::Status illegal_seek() const {
+    return machine_->run(FileOperation::kWrite, path_, [] { return ESPIPE; });
+  }
+
   size_t clamp(size_t size) const { return std::min(size, machine_->features.max_transfer); }
 
   absl::Status check_direct(uint64_t offset, absl::Span<const uint8_t> buffer) const {
@@ -139,6 +149,7 @@ class SimulatedFileSystem::Handle : public ReadableFile, public WritableFile, pu
   int64_t life_;
   bool is_lock_;
   bool closed_ = false;
+  std::atomic<uint64_t> end_of_writes_{0};
 };
 
 absl::StatusOr<std::unique_ptr<ReadableFile>> SimulatedFileSystem::open(const std::string& path) {

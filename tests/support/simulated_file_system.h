@@ -47,6 +47,9 @@ struct FileSystemFeatures {
   size_t max_transfer = std::numeric_limits<size_t>::max();
   // Otherwise nothing seems to be in the page cache, so that direct reads get their turn.
   bool all_cached = false;
+  // Without it files need their writes in order. One that starts anywhere but where the last one
+  // ended, or before that one is over, or that is direct, fails with ESPIPE.
+  bool writes_in_any_order = true;
 };
 
 struct FileOperation {

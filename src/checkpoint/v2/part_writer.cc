@@ -23,9 +23,9 @@ absl::Span<const std::string> strings_in(const TensorView& view) {
   return {static_cast<const std::string*>(view.data), element_count(view)};
 }
 
-std::optional<BlockGrid> disk_blocks(const TensorView& view) {
-  const StridedCopier* const copier = StridedCopier::of(view);
-  return copier ? copier->disk_blocks() : std::nullopt;
+absl::Status check_file_can_end_at(uint64_t end, const TensorView& last) {
+  if (end >> 62 == 0) return absl::OkStatus();
+  return absl::ResourceExhaustedError(cat("no file is large enough for ", quote(last.name)));
 }
 
 }  // namespace
@@ -72,9 +72,7 @@ class PartWriter::Batch {
       range.source = static_cast<const uint8_t*>(view.data);
     }
     end = round_up(end + range.size, alignment);
-    if (end >> 62 != 0) {
-      return absl::ResourceExhaustedError(cat("no file is large enough for ", quote(view.name)));
-    }
+    TFCKPT_RETURN_IF_ERROR(check_file_can_end_at(end, view));
     ranges.push_back(range);
     return absl::OkStatus();
   }
@@ -94,8 +92,26 @@ absl::Status PartWriter::ensure_shard() {
   return absl::OkStatus();
 }
 
+// A file that is written in order may be an upload, which sizes its parts before the first write.
+absl::Status PartWriter::announce_size(absl::Span<const TensorView* const> views) {
+  if (!shard_->writes_in_order()) return absl::OkStatus();
+  uint64_t end = shard_->size();
+  for (const TensorView* view : views) {
+    end = round_up(end + stored_size(*view), options_.alignment);
+    TFCKPT_RETURN_IF_ERROR(check_file_can_end_at(end, *view));
+  }
+  return shard_->reserve(end);
+}
+
+// The blocks in which to write a tensor. None if it goes from front to back, like most.
+std::optional<BlockGrid> PartWriter::disk_blocks(const TensorView& view) const {
+  const StridedCopier* const copier = StridedCopier::of(view);
+  return copier && !shard_->writes_in_order() ? copier->disk_blocks() : std::nullopt;
+}
+
 absl::Status PartWriter::add(absl::Span<const TensorView* const> views, Progress& progress) {
   TFCKPT_RETURN_IF_ERROR(ensure_shard());
+  TFCKPT_RETURN_IF_ERROR(announce_size(views));
   if (views.size() > part_.pieces.size()) {
     reserve_on_huge_pages(part_.pieces, part_.pieces.size() + views.size());
   }
@@ -153,6 +169,7 @@ absl::Status PartWriter::add_streamed(
     const TensorView& header, const std::function<absl::Status(absl::Span<uint8_t>)>& produce,
     Progress& progress) {
   TFCKPT_RETURN_IF_ERROR(ensure_shard());
+  TFCKPT_RETURN_IF_ERROR(announce_size({&header}));
   const uint64_t offset = shard_->size();
   uint64_t left = byte_size(header);
   TFCKPT_ASSIGN_OR_RETURN(const Buffer buffer,

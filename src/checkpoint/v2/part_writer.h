@@ -60,6 +60,8 @@ class PartWriter {
   class Batch;
 
   absl::Status ensure_shard();
+  absl::Status announce_size(absl::Span<const TensorView* const> views);
+  std::optional<BlockGrid> disk_blocks(const TensorView& view) const;
   absl::Status write_batch(Batch& batch, Progress& progress);
   absl::Status add_alone(const TensorView& view, Progress& progress);
   absl::Status end_sequential(const TensorView& view, uint64_t offset, uint32_t masked_crc,
