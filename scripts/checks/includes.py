@@ -33,7 +33,7 @@ ROOMS = [
 # These are libraries of their own, and a shared tfckpt exports only its public API to them.
 PUBLIC_API_ONLY = {"cuda", "mpi"}
 # They may also use these private headers, in which everything is inline.
-INLINE_ONLY = {"os/mutex.h"}
+INLINE_ONLY = {"base/format_text.h", "base/hash_table.h", "base/out_of_memory.h", "os/mutex.h"}
 # The exception: headers that also declare the plain values that src/format turns into bytes.
 ENCODED = {"checkpoint_state.h", "event_reader.h", "graph.h", "object_graph.h", "summary.h"}
 
@@ -41,6 +41,13 @@ ENCODED = {"checkpoint_state.h", "event_reader.h", "graph.h", "object_graph.h", 
 OWNERS = {"file_system.h": "os", "log.h": "base", "source.h": "tensor"}
 
 ADAPTERS = {"cuda.h", "dlpack.h", "eigen.h", "mpi.h", "torch.h"}
+
+# Headers that the library must not use, and what stands in for each.
+CRASH_WITHOUT_MEMORY = {
+    "absl/container/flat_hash_map.h": "base/hash_table.h",
+    "absl/container/flat_hash_set.h": "base/hash_table.h",
+    "absl/strings/str_format.h": "base/format_text.h",
+}
 
 # Besides the standard C++ headers, these may be included anywhere: they are portable libraries.
 LIBRARY_HEADERS = re.compile(
@@ -147,6 +154,16 @@ def portability_problems(root: Path, file: Path) -> Iterator[str]:
                 yield f"{name}:{line}: {match[0]} is not portable; it belongs in src/os"
 
 
+def memory_problems(root: Path, file: Path) -> Iterator[str]:
+    """Uses of what crashes when memory runs out. src/base/out_of_memory.h explains them."""
+    name = file.relative_to(root)
+    if name.parts[1] == "cli":
+        return
+    for line, header in includes_of(file):
+        if (safe := CRASH_WITHOUT_MEMORY.get(header)) and name != Path("src", safe):
+            yield f"{name}:{line}: includes {header}, which crashes if memory runs out; use {safe}"
+
+
 def problems(root: Path) -> Iterator[str]:
     for file in sorted(root.glob("src/**/*")):
         if file.suffix not in {".h", ".cc", ".cu"}:
@@ -156,6 +173,7 @@ def problems(root: Path) -> Iterator[str]:
             yield f"{name}: its folder is not in the table of {Path(__file__).name}"
             continue
         yield from portability_problems(root, file)
+        yield from memory_problems(root, file)
         for line, header in includes_of(file):
             if problem := source_problem(root, name.parts[1], header):
                 yield f"{name}:{line}: includes {header}; {problem}"

@@ -1,4 +1,5 @@
 tfckpt_room(
+  background_thread.cc
   buffer.cc
   crc32c.cc
   log.cc

@@ -1,6 +1,7 @@
 #include "base/crc32c.h"
 
 #include <array>
+#include <atomic>
 #include <vector>
 
 #include "os/crc32c_kernels.h"
@@ -31,7 +32,10 @@ os::CrcKernel fastest_correct_kernel() {
 }  // namespace
 
 uint32_t crc32c_extend(uint32_t crc, const void* data, size_t size) {
-  static const auto advance = fastest_correct_kernel().advance;
+  // No lock guards the choice, since a fork might leave it locked. Threads that race choose alike.
+  static std::atomic<decltype(fastest_correct_kernel().advance)> chosen{nullptr};
+  if (chosen.load(std::memory_order_relaxed) == nullptr) chosen = fastest_correct_kernel().advance;
+  const auto advance = chosen.load(std::memory_order_relaxed);
   return ~advance(~crc, static_cast<const uint8_t*>(data), size);
 }
 

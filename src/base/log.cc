@@ -1,10 +1,15 @@
 #include "tfckpt/log.h"
 
+#include <atomic>
 #include <cstdio>
+#include <memory>
+#include <new>
 #include <string>
 #include <utility>
 
 #include "os/mutex.h"
+#include "os/per_process.h"
+#include "os/thread_role.h"
 
 namespace tfckpt {
 namespace {
@@ -12,26 +17,26 @@ namespace {
 struct Logger {
   // Recursive, because a sink may call code that logs.
   os::RecursiveMutex mutex;
-  LogSink sink ABSL_GUARDED_BY(mutex);
 };
 
+// Guarded by that mutex, but unlike it passed on to a forked child, so it changes in one store.
 // Never destroyed: a Saver in static storage logs from its destructor.
-Logger& logger() {
-  static auto* const instance = new Logger;
-  return *instance;
-}
+std::atomic<LogSink*> current_sink{nullptr};
 
 }  // namespace
 
 LogSink set_log_sink(LogSink sink) {
-  const os::MutexLock lock(logger().mutex);
-  return std::exchange(logger().sink, std::move(sink));
+  auto next = sink ? std::make_unique<LogSink>(std::move(sink)) : nullptr;
+  const os::MutexLock lock(os::per_process<Logger>().mutex);
+  const std::unique_ptr<LogSink> previous(current_sink.exchange(next.release()));
+  return previous ? std::move(*previous) : nullptr;
 }
 
-void log_message(LogLevel level, std::string_view message) {
-  const os::MutexLock lock(logger().mutex);
-  if (logger().sink) {
-    logger().sink(level, message);
+void log_message(LogLevel level, std::string_view message) try {
+  const os::MutexLock lock(os::per_process<Logger>().mutex);
+  const os::ScopedRole role(&os::ThreadRole::holds_up_background);
+  if (const LogSink* const sink = current_sink) {
+    (*sink)(level, message);
     return;
   }
   std::string line = "tfckpt: ";
@@ -39,6 +44,8 @@ void log_message(LogLevel level, std::string_view message) {
   if (level == LogLevel::kError) line += "error: ";
   line.append(message).push_back('\n');
   std::fwrite(line.data(), 1, line.size(), stderr);
+} catch (const std::bad_alloc&) {
+  std::fputs("tfckpt: there was no memory to log a message\n", stderr);
 }
 
 }  // namespace tfckpt

@@ -1,4 +1,9 @@
 // Keeps std::bad_alloc inside the library.
+//
+// Code below the public API lets it pass, and stays whole as it does. Each public function that
+// gives a status catches it, and so does whatever runs in a destructor. Three things from other
+// libraries crash when it passes through them; use base/hash_table.h, base/format_text.h and
+// format/arena_message.h in their place.
 
 #ifndef TFCKPT_BASE_OUT_OF_MEMORY_H_
 #define TFCKPT_BASE_OUT_OF_MEMORY_H_
@@ -9,13 +14,32 @@
 
 namespace tfckpt::internal {
 
+// ResourceExhausted. It has no message if there is no memory even for that.
+inline absl::Status out_of_memory() noexcept {
+  try {
+    return absl::ResourceExhaustedError("out of memory");
+  } catch (const std::bad_alloc&) {
+    return {absl::StatusCode::kResourceExhausted, ""};
+  }
+}
+
 // Gives what `body` does, a Status or a StatusOr, or ResourceExhausted if memory runs out.
 template <typename Body>
 auto unless_out_of_memory(const Body& body) -> decltype(body()) {
   try {
     return body();
   } catch (const std::bad_alloc&) {
-    return absl::ResourceExhaustedError("out of memory");
+    return out_of_memory();
+  }
+}
+
+// Runs as much of `body` as memory allows. It is for tidying up and logging in a destructor.
+template <typename Body>
+void ignoring_out_of_memory(const Body& body) {
+  try {
+    body();
+  } catch (const std::bad_alloc&) {
+    return;
   }
 }
 

@@ -10,6 +10,7 @@
 
 #include "os/mutex.h"
 #include "os/process.h"
+#include "os/thread_role.h"
 
 namespace tfckpt::internal {
 
@@ -53,7 +54,10 @@ absl::Status parallel_for(size_t count, int threads,
   std::vector<std::thread> helpers;
   for (int worker = 1; worker < threads && static_cast<size_t>(worker) < count; ++worker) {
     try {
-      helpers.emplace_back(work, worker);
+      helpers.emplace_back([&work, worker, role = os::thread_role()] {
+        os::thread_role() = role;
+        work(worker);
+      });
     } catch (const std::exception&) {
       break;  // Out of threads or memory: those that started share the work.
     }

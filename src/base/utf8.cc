@@ -6,7 +6,7 @@
 #include <array>
 #include <optional>
 
-#include "absl/strings/str_format.h"
+#include "base/format_text.h"
 
 namespace tfckpt::internal {
 namespace {
@@ -43,9 +43,9 @@ std::string escape_characters(std::string_view bytes, bool (*needs_escape)(int32
     } else if (piece == "\n" || piece == "\r" || piece == "\t") {
       text += piece == "\n" ? "\\n" : piece == "\r" ? "\\r" : "\\t";
     } else if (piece.size() == 1) {
-      absl::StrAppendFormat(&text, "\\x%02x", static_cast<uint8_t>(piece[0]));
+      text += format_text("\\x%02x", static_cast<uint8_t>(piece[0]));
     } else {
-      absl::StrAppendFormat(&text, "\\u%04x", code.value_or(0));
+      text += format_text("\\u%04x", code.value_or(0));
     }
   }
   return text;

@@ -40,6 +40,11 @@ struct StoredFile {
 class Checkpoint {
  public:
   static const Checkpoint& of(const CheckpointReader& reader) { return *reader.checkpoint_; }
+  // FailedPrecondition if `reader` was moved from, and so has no checkpoint.
+  static absl::Status check_open(const CheckpointReader& reader) {
+    if (reader.checkpoint_) return absl::OkStatus();
+    return absl::FailedPreconditionError("this reader was moved from");
+  }
 
   virtual ~Checkpoint() = default;
 

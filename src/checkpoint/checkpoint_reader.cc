@@ -1,6 +1,7 @@
 #include "tfckpt/checkpoint_reader.h"
 
 #include "absl/strings/str_join.h"
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "checkpoint/checkpoint.h"
 #include "os/mutex.h"
@@ -14,7 +15,9 @@ using internal::cat;
 using internal::Checkpoint;
 using internal::quote;
 
-absl::StatusOr<size_t> require_tensor(const Checkpoint& checkpoint, std::string_view name) {
+absl::StatusOr<size_t> require_tensor(const CheckpointReader& reader, std::string_view name) {
+  TFCKPT_RETURN_IF_ERROR(Checkpoint::check_open(reader));
+  const Checkpoint& checkpoint = Checkpoint::of(reader);
   if (const std::optional<size_t> tensor = checkpoint.find(name)) return *tensor;
   TFCKPT_RETURN_IF_ERROR(internal::annotate(
       checkpoint.lookup_failure(), cat("cannot look for ", quote(name), " in the object graph")));
@@ -30,6 +33,8 @@ absl::StatusOr<size_t> require_tensor(const Checkpoint& checkpoint, std::string_
   if (count > kExamples) message += cat(" and ", count - kExamples, " more");
   return absl::NotFoundError(message);
 }
+
+size_t count_tensors(const Checkpoint* opened) { return opened ? opened->tensor_count() : 0; }
 
 // `tensor "w" of run/m-1 is float32 [2, 3]`.
 std::string state_type(const Checkpoint& checkpoint, size_t tensor) {
@@ -48,7 +53,7 @@ class GuardedStream final : public TensorStream {
         left_(static_cast<uint64_t>(checkpoint_->shape(tensor).num_elements())),
         stream_(std::move(stream)) {}
 
-  absl::Status read(absl::Span<uint8_t> out) override {
+  absl::Status read(absl::Span<uint8_t> out) override try {
     if (!failure_.ok()) return failure_;
     if (out.size() % element_ != 0) {
       return absl::InvalidArgumentError(cat(state_type(*checkpoint_, tensor_), ", and ", out.size(),
@@ -61,6 +66,8 @@ class GuardedStream final : public TensorStream {
     left_ -= out.size() / element_;
     failure_ = stream_->read(out);
     return failure_;
+  } catch (const std::bad_alloc&) {
+    return failure_ = internal::out_of_memory();
   }
 
  private:
@@ -87,32 +94,42 @@ CheckpointReader::CheckpointReader(std::shared_ptr<const Checkpoint> checkpoint,
   };
 }
 
-const std::string& CheckpointReader::prefix() const { return checkpoint_->prefix(); }
+const std::string& CheckpointReader::prefix() const {
+  static const std::string& none = *new std::string;
+  return checkpoint_ ? checkpoint_->prefix() : none;
+}
 
-int CheckpointReader::format_version() const { return checkpoint_->format_version(); }
+int CheckpointReader::format_version() const {
+  return checkpoint_ ? checkpoint_->format_version() : 0;
+}
 
-absl::StatusOr<std::optional<int64_t>> CheckpointReader::step() const {
+absl::StatusOr<std::optional<int64_t>> CheckpointReader::step() const try {
+  TFCKPT_RETURN_IF_ERROR(Checkpoint::check_open(*this));
   return checkpoint_->step();
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 bool CheckpointReader::has_tensor(std::string_view name) const {
-  return checkpoint_->find(name).has_value();
+  return checkpoint_ && checkpoint_->find(name).has_value();
 }
 
-absl::StatusOr<StoredTensor> CheckpointReader::describe(std::string_view name) const {
-  TFCKPT_ASSIGN_OR_RETURN(const size_t tensor, require_tensor(*checkpoint_, name));
+absl::StatusOr<StoredTensor> CheckpointReader::describe(std::string_view name) const try {
+  TFCKPT_ASSIGN_OR_RETURN(const size_t tensor, require_tensor(*this, name));
   return checkpoint_->describe(tensor);
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 std::vector<StoredTensor> CheckpointReader::tensors() const {
-  std::vector<StoredTensor> tensors(checkpoint_->tensor_count());
+  std::vector<StoredTensor> tensors(count_tensors(checkpoint_.get()));
   for (size_t i = 0; i < tensors.size(); ++i) tensors[i] = checkpoint_->describe(i);
   return tensors;
 }
 
 std::map<std::string, Shape> CheckpointReader::get_variable_to_shape_map() const {
   std::map<std::string, Shape> shapes;
-  for (size_t i = 0; i < checkpoint_->tensor_count(); ++i) {
+  for (size_t i = 0; i < count_tensors(checkpoint_.get()); ++i) {
     shapes.emplace_hint(shapes.end(), checkpoint_->name(i), checkpoint_->shape(i));
   }
   return shapes;
@@ -120,7 +137,7 @@ std::map<std::string, Shape> CheckpointReader::get_variable_to_shape_map() const
 
 std::map<std::string, DType> CheckpointReader::get_variable_to_dtype_map() const {
   std::map<std::string, DType> dtypes;
-  for (size_t i = 0; i < checkpoint_->tensor_count(); ++i) {
+  for (size_t i = 0; i < count_tensors(checkpoint_.get()); ++i) {
     dtypes.emplace_hint(dtypes.end(), checkpoint_->name(i), checkpoint_->dtype(i));
   }
   return dtypes;
@@ -128,26 +145,31 @@ std::map<std::string, DType> CheckpointReader::get_variable_to_dtype_map() const
 
 std::string CheckpointReader::debug_string() const {
   std::string text;
-  for (size_t i = 0; i < checkpoint_->tensor_count(); ++i) {
+  for (size_t i = 0; i < count_tensors(checkpoint_.get()); ++i) {
     text += cat(checkpoint_->name(i), " (", dtype_enum_name(checkpoint_->dtype(i)), ") [",
                 absl::StrJoin(checkpoint_->shape(i), ","), "]\n");
   }
   return text;
 }
 
-absl::StatusOr<Tensor> CheckpointReader::get_tensor(std::string_view name) const {
-  TFCKPT_ASSIGN_OR_RETURN(const size_t tensor, require_tensor(*checkpoint_, name));
+absl::StatusOr<Tensor> CheckpointReader::get_tensor(std::string_view name) const try {
+  TFCKPT_ASSIGN_OR_RETURN(const size_t tensor, require_tensor(*this, name));
   return checkpoint_->read_tensor(tensor, std::nullopt, transfer_);
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::StatusOr<Tensor> CheckpointReader::get_tensor(std::string_view name, const Box& box) const {
-  TFCKPT_ASSIGN_OR_RETURN(const size_t tensor, require_tensor(*checkpoint_, name));
+absl::StatusOr<Tensor> CheckpointReader::get_tensor(std::string_view name, const Box& box) const
+    try {
+  TFCKPT_ASSIGN_OR_RETURN(const size_t tensor, require_tensor(*this, name));
   return checkpoint_->read_tensor(tensor, box, transfer_);
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 absl::Status CheckpointReader::read_elements(std::string_view name, DType dtype, void* out,
-                                             size_t count) const {
-  TFCKPT_ASSIGN_OR_RETURN(const size_t tensor, require_tensor(*checkpoint_, name));
+                                             size_t count) const try {
+  TFCKPT_ASSIGN_OR_RETURN(const size_t tensor, require_tensor(*this, name));
   TensorView view;
   view.name = checkpoint_->name(tensor);
   view.dtype = checkpoint_->dtype(tensor);
@@ -161,11 +183,13 @@ absl::Status CheckpointReader::read_elements(std::string_view name, DType dtype,
   }
   TFCKPT_RETURN_IF_ERROR(internal::check_view(view));
   return checkpoint_->read({{tensor, &view}}, transfer_);
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::Status CheckpointReader::read_into(const TensorView& view) const {
+absl::Status CheckpointReader::read_into(const TensorView& view) const try {
   TFCKPT_RETURN_IF_ERROR(internal::check_view(view));
-  TFCKPT_ASSIGN_OR_RETURN(const size_t tensor, require_tensor(*checkpoint_, view.name));
+  TFCKPT_ASSIGN_OR_RETURN(const size_t tensor, require_tensor(*this, view.name));
   if (view.dtype != checkpoint_->dtype(tensor) || view.shape != checkpoint_->shape(tensor)) {
     return absl::InvalidArgumentError(cat(state_type(*checkpoint_, tensor), ", but the view is ",
                                           internal::describe_type(view.dtype, view.shape)));
@@ -174,27 +198,35 @@ absl::Status CheckpointReader::read_into(const TensorView& view) const {
     return absl::InvalidArgumentError(cat("the view of ", quote(view.name), " is read-only"));
   }
   return checkpoint_->read({{tensor, &view}}, transfer_);
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 absl::StatusOr<std::unique_ptr<TensorStream>> CheckpointReader::open_stream(
-    std::string_view name) const {
-  TFCKPT_ASSIGN_OR_RETURN(const size_t tensor, require_tensor(*checkpoint_, name));
+    std::string_view name) const try {
+  TFCKPT_ASSIGN_OR_RETURN(const size_t tensor, require_tensor(*this, name));
   if (dtype_size(checkpoint_->dtype(tensor)) == 0) {
     return absl::InvalidArgumentError(
         cat(state_type(*checkpoint_, tensor), ", and only a fixed-size dtype can be streamed"));
   }
   TFCKPT_ASSIGN_OR_RETURN(auto stream, checkpoint_->stream(tensor, transfer_));
   return std::make_unique<GuardedStream>(checkpoint_, tensor, std::move(stream));
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::Status CheckpointReader::verify(std::string_view name) const {
-  TFCKPT_ASSIGN_OR_RETURN(const size_t tensor, require_tensor(*checkpoint_, name));
+absl::Status CheckpointReader::verify(std::string_view name) const try {
+  TFCKPT_ASSIGN_OR_RETURN(const size_t tensor, require_tensor(*this, name));
   return checkpoint_->read({{tensor, nullptr}}, transfer_);
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::StatusOr<Tensor> CheckpointReader::map_tensor(std::string_view name) const {
-  TFCKPT_ASSIGN_OR_RETURN(const size_t tensor, require_tensor(*checkpoint_, name));
+absl::StatusOr<Tensor> CheckpointReader::map_tensor(std::string_view name) const try {
+  TFCKPT_ASSIGN_OR_RETURN(const size_t tensor, require_tensor(*this, name));
   return checkpoint_->map(tensor, transfer_);
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 }  // namespace tfckpt

@@ -3,7 +3,7 @@
 #include <cstddef>
 
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_format.h"
+#include "base/format_text.h"
 #include "base/text.h"
 
 namespace tfckpt::internal {
@@ -40,11 +40,11 @@ bool drop_shard_number(std::string_view& name, int& number) {
 std::string index_path(std::string_view prefix) { return cat(prefix, ".index"); }
 
 std::string shard_path(std::string_view prefix, int shard, int shard_count) {
-  return absl::StrFormat("%s.data-%05d-of-%05d", prefix, shard, shard_count);
+  return format_text("%s.data-%05d-of-%05d", prefix, shard, shard_count);
 }
 
 std::string v1_shard_path(std::string_view stem, int shard, int shard_count) {
-  return absl::StrFormat("%s-%05d-of-%05d", stem, shard, shard_count);
+  return format_text("%s-%05d-of-%05d", stem, shard, shard_count);
 }
 
 std::string meta_path(std::string_view prefix) {
@@ -65,7 +65,7 @@ std::optional<CheckpointFile> parse_checkpoint_file(std::string_view name) {
     file.prefix = name;
   } else {
     file.kind = CheckpointFile::kV1Shard;
-    file.prefix = absl::StrFormat("%s%s-of-%05d", name, kAnyShard, file.shard_count);
+    file.prefix = format_text("%s%s-of-%05d", name, kAnyShard, file.shard_count);
   }
   return file;
 }

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
+#include "base/hash_table.h"
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "checkpoint/checkpoint.h"
 #include "checkpoint/object_lookup.h"
@@ -139,47 +140,60 @@ class TFCKPT_HIDDEN ObjectGraph::Impl {
   }
 
   const std::vector<ObjectNode> nodes_;
-  absl::flat_hash_map<Edge, size_t> children_;
-  absl::flat_hash_map<std::string_view, Nodes> named_;
+  internal::HashMap<Edge, size_t> children_;
+  internal::HashMap<std::string_view, Nodes> named_;
   // From a variable and a slot's name to each optimizer that has one, and that slot.
-  absl::flat_hash_map<Edge, absl::InlinedVector<std::pair<size_t, size_t>, 1>> slots_;
+  internal::HashMap<Edge, absl::InlinedVector<std::pair<size_t, size_t>, 1>> slots_;
 };
 
 ObjectGraph::ObjectGraph(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
 
-absl::StatusOr<ObjectGraph> ObjectGraph::read(const CheckpointReader& reader) {
+absl::StatusOr<ObjectGraph> ObjectGraph::read(const CheckpointReader& reader) try {
+  TFCKPT_RETURN_IF_ERROR(internal::Checkpoint::check_open(reader));
   return internal::read_object_graph(internal::Checkpoint::of(reader));
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::StatusOr<ObjectGraph> ObjectGraph::parse(std::string_view bytes) {
+absl::StatusOr<ObjectGraph> ObjectGraph::parse(std::string_view bytes) try {
   TFCKPT_ASSIGN_OR_RETURN(std::vector<ObjectNode> nodes, internal::parse_object_nodes(bytes));
   absl::StatusOr<ObjectGraph> graph = from_nodes(std::move(nodes));
   if (absl::IsInvalidArgument(graph.status())) return absl::DataLossError(graph.status().message());
   return graph;
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::StatusOr<ObjectGraph> ObjectGraph::from_nodes(std::vector<ObjectNode> nodes) {
+absl::StatusOr<ObjectGraph> ObjectGraph::from_nodes(std::vector<ObjectNode> nodes) try {
   TFCKPT_RETURN_IF_ERROR(internal::check_object_nodes(nodes));
   return ObjectGraph(std::make_shared<const Impl>(std::move(nodes)));
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 const std::vector<ObjectNode>& ObjectGraph::nodes() const { return impl_->nodes(); }
 
 std::string ObjectGraph::serialize() const { return internal::serialize_object_nodes(nodes()); }
 
-absl::StatusOr<std::string> ObjectGraph::find_by_path(std::string_view path) const {
+absl::StatusOr<std::string> ObjectGraph::find_by_path(std::string_view path) const try {
   return impl_->key_of(impl_->at_path(internal::without_variable_suffix(path)), path);
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::StatusOr<std::string> ObjectGraph::find_by_name(std::string_view name) const {
+absl::StatusOr<std::string> ObjectGraph::find_by_name(std::string_view name) const try {
   return impl_->key_of(impl_->with_name(name), name);
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 absl::StatusOr<std::string> ObjectGraph::find_slot(std::string_view variable,
-                                                   std::string_view slot) const {
+                                                   std::string_view slot) const try {
   TFCKPT_ASSIGN_OR_RETURN(const size_t node,
                           impl_->variable_at(internal::without_variable_suffix(variable)));
   return impl_->key_of(impl_->slot_of(node, variable, slot, std::nullopt), slot);
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 std::string slot_path(std::string_view variable, std::string_view optimizer,

@@ -3,22 +3,32 @@
 #include <limits>
 #include <utility>
 
+#include "base/out_of_memory.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt {
 
-absl::StatusOr<CudaStream> CudaStream::open(CUstream_st* stream, const CudaOptions& options) {
+absl::StatusOr<CudaStream> CudaStream::open(CUstream_st* stream, const CudaOptions& options) try {
   return internal::CudaContext::open(internal::CudaRuntime::real(), stream, options);
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 namespace internal {
+namespace {
+
+absl::Status cuda_in_child() {
+  return absl::FailedPreconditionError("a forked child cannot use its parent's CudaStream");
+}
+
+}  // namespace
 
 absl::StatusOr<CudaStream> CudaContext::open(std::shared_ptr<CudaRuntime> runtime,
                                              CUstream_st* stream, const CudaOptions& options) {
   TFCKPT_ASSIGN_OR_RETURN(const int device, runtime->current_device());
   TFCKPT_ASSIGN_OR_RETURN(CudaRuntime::Event ready, runtime->create_event());
-  return CudaStream(
-      std::make_shared<CudaContext>(std::move(runtime), device, stream, std::move(ready), options));
+  return CudaStream(share_until_fork(std::make_unique<CudaContext>(
+      std::move(runtime), device, stream, std::move(ready), options)));
 }
 
 CudaContext::CudaContext(std::shared_ptr<CudaRuntime> runtime, int device, CUstream_st* stream,
@@ -76,6 +86,7 @@ absl::Status CudaContext::write(uint8_t* data, absl::Span<const uint8_t> in, boo
 }
 
 absl::Status CudaContext::drain() {
+  if (inherited()) return cuda_in_child();
   return on_device([&] {
     absl::Status result;
     const os::MutexLock all(lanes_mutex_);
@@ -92,6 +103,7 @@ absl::Status CudaContext::drain() {
 // Only the trainer's thread gets its device back. The library's own threads start out on
 // device 0, and a return there would create a context on a GPU that may be another rank's.
 absl::Status CudaContext::on_device(absl::FunctionRef<absl::Status()> body) {
+  if (inherited()) return cuda_in_child();
   if (std::this_thread::get_id() != trainer_thread_.load()) {
     TFCKPT_RETURN_IF_ERROR(runtime_->set_device(device_));
     return body();
@@ -114,6 +126,7 @@ CudaContext::SharedLane& CudaContext::lock_idle_lane() {
 }
 
 absl::Status CudaContext::on_lane(absl::FunctionRef<absl::Status(CudaLane&)> body) {
+  if (inherited()) return cuda_in_child();
   return on_device([&] {
     SharedLane& shared = lock_idle_lane();
     const os::MutexLock held(shared.mutex, std::adopt_lock);

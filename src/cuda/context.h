@@ -24,6 +24,7 @@
 #include "cuda/snapshot_pool.h"
 #include "os/mutex.h"
 #include "tfckpt/cuda.h"
+#include "tfckpt/internal/owning_process.h"
 
 namespace tfckpt::internal {
 
@@ -41,6 +42,9 @@ class CudaContext {
 
   CudaContext(std::shared_ptr<CudaRuntime> runtime, int device, CUstream_st* stream,
               CudaRuntime::Event ready, const CudaOptions& options);
+
+  // A forked child cannot call CUDA. There every method fails, and the context is not destroyed.
+  bool inherited() const { return owner_.inherited(); }
 
   // Checks a tensor's memory, and records the `ready` event at the end of the trainer's stream.
   absl::Status prepare(const uint8_t* data, size_t size);
@@ -71,6 +75,7 @@ class CudaContext {
   absl::Status on_lane(absl::FunctionRef<absl::Status(CudaLane&)> body);
 
   const std::shared_ptr<CudaRuntime> runtime_;
+  OwningProcess owner_;
   const int device_;
   CUstream_st* const stream_;
   const CudaRuntime::Event ready_;

@@ -8,7 +8,7 @@
 
 #include "absl/strings/charconv.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
+#include "base/format_text.h"
 #include "tensor/numbers.h"
 #include "tfckpt/cast.h"
 
@@ -36,7 +36,7 @@ Decimal shortest_of(Float value) {
 // of two the gap above is the wider one, and the farther candidate may be the one that fits.
 Decimal shortest_of_half(double value) {
   for (int places = 0;; ++places) {
-    const Decimal nearest = split_decimal(absl::StrFormat("%.*e", places, value));
+    const Decimal nearest = split_decimal(format_text("%.*e", places, value));
     const int digits = std::atoi((nearest.whole + nearest.fraction).c_str());
     for (const int candidate : {digits, digits + 1}) {
       const std::string text = absl::StrCat(candidate, "e", nearest.exponent - places);
@@ -72,15 +72,15 @@ Decimal to_decimal(double magnitude, DType dtype, Notation notation, const Digit
   if (range.most) wanted = std::min(wanted, *range.most);
   if (wanted == places) return positional ? to_positional(shortest) : shortest;
 
-  Decimal rounded = split_decimal(positional ? absl::StrFormat("%.*f", wanted, magnitude)
-                                             : absl::StrFormat("%.*e", wanted, magnitude));
+  Decimal rounded = split_decimal(positional ? format_text("%.*f", wanted, magnitude)
+                                             : format_text("%.*e", wanted, magnitude));
   rounded.fraction.resize(std::max(rounded.fraction.find_last_not_of('0') + 1,
                                    static_cast<size_t>(range.least.value_or(0))));
   return rounded;
 }
 
 std::string exponent_text(int exponent, int digits) {
-  return absl::StrFormat("e%c%0*d", exponent < 0 ? '-' : '+', digits, std::abs(exponent));
+  return format_text("e%c%0*d", exponent < 0 ? '-' : '+', digits, std::abs(exponent));
 }
 
 double round_to(DType dtype, double value) {

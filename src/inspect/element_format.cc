@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
+#include "base/format_text.h"
 #include "inspect/float_format.h"
 #include "tensor/numbers.h"
 
@@ -13,7 +13,7 @@ namespace tfckpt::internal {
 namespace {
 
 std::string integer_text(DType dtype, const void* element) {
-  return absl::StrFormat("%d", integer_at(dtype, element));
+  return format_text("%d", integer_at(dtype, element));
 }
 
 class BoolElements final : public ElementFormat {
@@ -22,7 +22,7 @@ class BoolElements final : public ElementFormat {
     return *static_cast<const uint8_t*>(element) != 0 ? "True" : "False";
   }
   std::string padded(const void* element) const override {
-    return absl::StrFormat("%5s", scalar(element));
+    return format_text("%5s", scalar(element));
   }
 };
 
@@ -41,7 +41,7 @@ class IntegerElements final : public ElementFormat {
     if (sign_ == ' ' && !any_negative_) ++width_;
   }
   std::string padded(const void* element) const override {
-    return absl::StrFormat("%*s", width_, signed_text(element));
+    return format_text("%*s", width_, signed_text(element));
   }
 
  private:
@@ -121,7 +121,7 @@ class ExtensionElements final : public ElementFormat {
   std::string scalar(const void* element) const override {
     if (!is_floating(dtype_)) return integer_text(dtype_, element);
     const double value = real_at(dtype_, element);
-    return std::isnan(value) ? "nan" : absl::StrFormat("%g", value);
+    return std::isnan(value) ? "nan" : format_text("%g", value);
   }
 
  private:
@@ -145,7 +145,7 @@ class StringElements final : public ElementFormat {
       } else if (c >= ' ' && c <= '~') {
         text += c;
       } else {
-        absl::StrAppendFormat(&text, "\\x%02x", static_cast<uint8_t>(c));
+        text += format_text("\\x%02x", static_cast<uint8_t>(c));
       }
     }
     return text + delimiter;

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "absl/strings/str_format.h"
+#include "base/format_text.h"
 
 namespace tfckpt::internal {
 namespace {
@@ -80,15 +80,15 @@ std::string FloatColumn::sign_of(bool negative) const {
 
 std::string FloatColumn::padded(double value) const {
   if (!std::isfinite(value)) {
-    return absl::StrFormat(
+    return format_text(
         "%*s", left_ + 1 + right_,
         sign_of(value < 0) + (std::isnan(value) ? options_.nanstr : options_.infstr));
   }
   const Decimal decimal = to_decimal(std::abs(value), dtype_, notation_, digits_);
   const std::string exponent =
       notation_ == Notation::kScientific ? exponent_text(decimal.exponent, exponent_digits_) : "";
-  return absl::StrFormat("%*s.%-*s", left_, sign_of(std::signbit(value)) + decimal.whole, right_,
-                         decimal.fraction + exponent);
+  return format_text("%*s.%-*s", left_, sign_of(std::signbit(value)) + decimal.whole, right_,
+                     decimal.fraction + exponent);
 }
 
 }  // namespace tfckpt::internal

@@ -6,8 +6,9 @@
 
 #include "absl/numeric/int128.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "base/format_text.h"
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "inspect/element_format.h"
 #include "os/regex.h"
@@ -48,10 +49,11 @@ absl::StatusOr<std::string> parameter_totals(const std::vector<StoredTensor>& te
     return absl::InvalidArgumentError(absl::StrCat("cannot use count_exclude_pattern ",
                                                    internal::quote(pattern), ": ", error.what()));
   }
-  const std::string total = absl::StrFormat("# Total number of params: %d\n", counted);
+  const std::string total = internal::format_text("# Total number of params: %d\n", counted);
   if (pattern.empty()) return total;
-  return absl::StrFormat("# Excluding %d tensors (%d params) that match %s when counting.\n%s",
-                         excluded_tensors, excluded, pattern, total);
+  return internal::format_text(
+      "# Excluding %d tensors (%d params) that match %s when counting.\n%s", excluded_tensors,
+      excluded, pattern, total);
 }
 
 absl::Status print_stored(std::ostream& out, const CheckpointReader& reader,
@@ -68,7 +70,7 @@ absl::Status print_stored(std::ostream& out, const CheckpointReader& reader,
 
 absl::Status print_tensors_in_checkpoint_file(PathView file_name, std::string_view tensor_name,
                                               bool all_tensors, bool all_tensor_names,
-                                              const InspectOptions& options) {
+                                              const InspectOptions& options) try {
   TFCKPT_RETURN_IF_ERROR(internal::check_print_options(options.print));
   TFCKPT_ASSIGN_OR_RETURN(const auto reader, CheckpointReader::open(file_name, options.reader));
   std::vector<StoredTensor> tensors = reader.tensors();
@@ -100,6 +102,8 @@ absl::Status print_tensors_in_checkpoint_file(PathView file_name, std::string_vi
   if (listing) out << '\n';
   out << totals << std::flush;
   return out ? absl::OkStatus() : absl::UnavailableError("cannot write to the output stream");
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 }  // namespace tfckpt

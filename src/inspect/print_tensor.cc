@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/out_of_memory.h"
 #include "checkpoint/lazy_tensor.h"
 #include "inspect/element_format.h"
 #include "inspect/layout.h"
@@ -70,7 +71,8 @@ absl::Status walk_stream(TensorStream& stream, uint64_t count, size_t size, Show
 
 }  // namespace
 
-absl::Status print_tensor(std::ostream& out, const Tensor& tensor, const PrintOptions& options) {
+absl::Status print_tensor(std::ostream& out, const Tensor& tensor,
+                          const PrintOptions& options) try {
   const auto strings = tensor.values<std::string>();
   const size_t size = dtype_size(tensor.dtype());
   const auto walk = [&](ShownElements shown, const ElementVisitor& visit) {
@@ -81,12 +83,14 @@ absl::Status print_tensor(std::ostream& out, const Tensor& tensor, const PrintOp
     return absl::OkStatus();
   };
   return print_elements(out, tensor.dtype(), tensor.shape(), walk, options);
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 absl::Status print_tensor(
     std::ostream& out, DType dtype, const Shape& shape,
     const std::function<absl::StatusOr<std::unique_ptr<TensorStream>>()>& open,
-    const PrintOptions& options) {
+    const PrintOptions& options) try {
   if (dtype == DType::kString || !internal::checked_byte_size(dtype, shape) || !open) {
     return absl::InvalidArgumentError(absl::StrCat("cannot stream a tensor of dtype ",
                                                    dtype_name(dtype), " and shape ",
@@ -111,6 +115,8 @@ absl::Status print_tensor(
     return absl::OkStatus();
   };
   return print_elements(out, dtype, shape, walk, options);
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 }  // namespace tfckpt

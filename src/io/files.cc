@@ -7,11 +7,13 @@
 #include <random>
 #include <set>
 
-#include "absl/strings/str_format.h"
+#include "base/format_text.h"
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "io/bucket/bucket_file_system.h"
 #include "io/path.h"
 #include "os/mutex.h"
+#include "os/per_process.h"
 #include "os/process.h"
 #include "tfckpt/status_macros.h"
 
@@ -26,9 +28,9 @@ bool first_time_unsynced(const std::string& directory) {
     os::Mutex mutex;
     std::set<std::string> directories ABSL_GUARDED_BY(mutex);
   };
-  static auto* const seen = new Seen;
-  const os::MutexLock lock(seen->mutex);
-  return seen->directories.insert(directory).second;
+  Seen& seen = os::per_process<Seen>();
+  const os::MutexLock lock(seen.mutex);
+  return seen.directories.insert(directory).second;
 }
 
 uint64_t random_start() {
@@ -80,9 +82,9 @@ absl::Status read_exactly(const ReadableFile& file, std::string_view path, uint6
   while (!out.empty()) {
     TFCKPT_ASSIGN_OR_RETURN(const size_t count, file.read(offset, out));
     if (count == 0) {
-      return absl::DataLossError(absl::StrFormat(
-          "%s is truncated: it should have at least %d bytes, but has no more than %d", path, end,
-          offset));
+      return absl::DataLossError(
+          format_text("%s is truncated: it should have at least %d bytes, but has no more than %d",
+                      path, end, offset));
     }
     offset += count;
     out.remove_prefix(count);
@@ -241,11 +243,17 @@ absl::Status remove_tree(FileSystem& fs, const std::string& path) {
   return fs.remove(path);
 }
 
+void remove_quietly(FileSystem& fs, const std::string& path) {
+  ignoring_out_of_memory([&] { fs.remove(path).IgnoreError(); });
+}
+
 std::string temporary_path(std::string_view path) {
-  static std::atomic<uint64_t> counter{random_start()};
-  // A forked child inherits the counter, and differs by its process id.
-  const uint64_t digits = counter++ + (static_cast<uint64_t>(os::process_id()) << 36);
-  return absl::StrFormat("%s%s%016x", path, kTemporaryMark, digits);
+  struct Counter {
+    std::atomic<uint64_t> next{random_start()};
+  };
+  const uint64_t digits =
+      os::per_process<Counter>().next++ + (static_cast<uint64_t>(os::process_id()) << 36);
+  return format_text("%s%s%016x", path, kTemporaryMark, digits);
 }
 
 std::string_view temporary_stem(std::string_view name) {

@@ -95,6 +95,9 @@ std::string temporary_path(std::string_view path);
 // The `path` that temporary_path() made `name` from, or "" if it is no such name.
 std::string_view temporary_stem(std::string_view name);
 
+// Removes a leftover file if it can. A destructor may call it: not even a lack of memory throws.
+void remove_quietly(FileSystem& fs, const std::string& path);
+
 }  // namespace tfckpt::internal
 
 #endif  // TFCKPT_IO_FILES_H_

@@ -31,7 +31,7 @@ absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::create(FileSystem& fs,
 }
 
 OutputFile::~OutputFile() {
-  if (file_ != nullptr) fs_.remove(temporary_).IgnoreError();
+  if (file_ != nullptr) remove_quietly(fs_, temporary_);
 }
 
 absl::Status OutputFile::append(absl::Span<const uint8_t> bytes) {

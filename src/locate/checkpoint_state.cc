@@ -2,6 +2,7 @@
 
 #include "tfckpt/checkpoint_state.h"
 
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "checkpoint/open.h"
 #include "io/files.h"
@@ -13,7 +14,7 @@
 namespace tfckpt {
 
 absl::StatusOr<CheckpointState> get_checkpoint_state(PathView directory,
-                                                     const DirectoryOptions& options) {
+                                                     const DirectoryOptions& options) try {
   TFCKPT_ASSIGN_OR_RETURN(
       CheckpointState state,
       internal::read_state(*internal::file_system_for(directory, options.file_system),
@@ -24,11 +25,16 @@ absl::StatusOr<CheckpointState> get_checkpoint_state(PathView directory,
     path = internal::join_path(directory, path);
   }
   return state;
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::StatusOr<std::string> latest_checkpoint(PathView directory, const DirectoryOptions& options) {
+absl::StatusOr<std::string> latest_checkpoint(PathView directory,
+                                              const DirectoryOptions& options) try {
   return internal::find_latest(*internal::file_system_for(directory, options.file_system),
                                std::string(directory), options.latest_filename);
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 bool checkpoint_exists(PathView prefix, const std::shared_ptr<FileSystem>& file_system) {

@@ -5,8 +5,8 @@
 #include <set>
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
+#include "base/hash_table.h"
 #include "base/text.h"
 #include "checkpoint/file_names.h"
 #include "checkpoint/open.h"
@@ -98,8 +98,8 @@ class StatePaths {
   const std::string& directory_;
   const LostPaths lost_;
   bool listed_ = false;
-  absl::flat_hash_set<std::string> files_;
-  absl::flat_hash_set<std::string> prefixes_;
+  HashSet<std::string> files_;
+  HashSet<std::string> prefixes_;
 };
 
 }  // namespace
@@ -109,7 +109,7 @@ absl::StatusOr<std::vector<std::string>> scan_checkpoints(FileSystem& fs,
                                                           const std::vector<std::string>& files) {
   std::set<std::string> found;
   // Data sets are sharded under the same names as V1, and a look at one shard tells.
-  absl::flat_hash_set<std::string> tried_globs;
+  HashSet<std::string> tried_globs;
   for (const std::string& name : files) {
     // macOS leaves a "._" twin of each file in archives and on foreign disks.
     if (starts_with(name, "._") || !temporary_stem(name).empty()) continue;

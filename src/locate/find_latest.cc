@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
+#include "base/hash_table.h"
 #include "base/text.h"
 #include "checkpoint/checkpoint.h"
 #include "checkpoint/file_names.h"
@@ -71,7 +71,7 @@ class LatestSearch {
       add(explain_state_file(directory_, run_) + hint_at_abandoned(directory_, candidates_));
       // Without the ledger, nothing tells an abandoned checkpoint from the others.
       if (!run_.ledger_status.ok()) add(std::string(run_.ledger_status.message()));
-      absl::flat_hash_set<std::string> stems;
+      HashSet<std::string> stems;
       std::vector<std::string> other_models;
       for (const auto* names : {&candidates_.names, &candidates_.tied}) {
         for (const std::string& other : *names) {

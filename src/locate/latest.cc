@@ -4,8 +4,8 @@
 #include <functional>
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
 #include "base/erase.h"
+#include "base/hash_table.h"
 #include "checkpoint/file_names.h"
 #include "io/path.h"
 #include "locate/name_order.h"
@@ -13,7 +13,7 @@
 namespace tfckpt::internal {
 namespace {
 
-using OrderKeys = absl::flat_hash_map<std::string, OrderKey>;
+using OrderKeys = HashMap<std::string, OrderKey>;
 using NameFilter = std::function<bool(const std::string&)>;
 
 std::string stem_of(std::string_view name) { return split_number(base_name(name)).stem; }
@@ -32,7 +32,7 @@ OrderKeys keys_of(const Run& run, const Scan& scan) {
 
 std::vector<TimelineEntry> merge_by_keys(const Run& run, const Scan& scan, const OrderKeys& keys) {
   const std::vector<CheckpointRecord>& records = run.inventory.records;
-  const absl::flat_hash_set<std::string> known = run.known_names();
+  const HashSet<std::string> known = run.known_names();
   std::vector<std::string> unknown = scan.checkpoints;
   erase_where(unknown, [&](const std::string& name) { return known.contains(name); });
   std::stable_sort(unknown.begin(), unknown.end(),
@@ -54,7 +54,7 @@ std::vector<TimelineEntry> merge_by_keys(const Run& run, const Scan& scan, const
 
 // Other programs write ".index" files too, but no data files beside them.
 NameFilter looks_like_a_checkpoint(const Run& run, const Scan& scan) {
-  absl::flat_hash_set<std::string> index_only;
+  HashSet<std::string> index_only;
   for (const CheckpointFile::Kind kind : {CheckpointFile::kIndex, CheckpointFile::kShard}) {
     for (const std::string& name : run.files) {
       const std::optional<CheckpointFile> file = parse_checkpoint_file(name);

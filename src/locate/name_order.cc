@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "base/hash_table.h"
 #include "base/text.h"
 #include "checkpoint/file_names.h"
 #include "io/path.h"
@@ -86,14 +87,14 @@ ParsedName parse_name(std::string_view name) {
 
 }  // namespace
 
-absl::flat_hash_map<std::string, OrderKey> order_keys(const std::vector<std::string>& names) {
+HashMap<std::string, OrderKey> order_keys(const std::vector<std::string>& names) {
   struct Series {
     OrderKey first;
     std::vector<bool> varies;
   };
   std::vector<ParsedName> parsed;
   parsed.reserve(names.size());
-  absl::flat_hash_map<std::string, Series> all_series;
+  HashMap<std::string, Series> all_series;
   for (const std::string& name : names) {
     const ParsedName& one = parsed.emplace_back(parse_name(base_name(name)));
     Series& series = all_series[one.series];
@@ -103,7 +104,7 @@ absl::flat_hash_map<std::string, OrderKey> order_keys(const std::vector<std::str
     }
   }
 
-  absl::flat_hash_map<std::string, OrderKey> keys;
+  HashMap<std::string, OrderKey> keys;
   for (size_t n = 0; n < names.size(); ++n) {
     const std::vector<bool>& varies = all_series[parsed[n].series].varies;
     OrderKey key;

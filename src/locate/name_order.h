@@ -12,8 +12,8 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
+#include "base/hash_table.h"
 
 namespace tfckpt::internal {
 
@@ -23,7 +23,7 @@ using OrderKey = absl::InlinedVector<int64_t, 2>;
 // A key for each of `names`. Of several numbers, one labelled as an epoch weighs most, then a step
 // or iteration, then one that stands free, then one joined to a word as in "resnet50"; and within
 // each kind, the leftmost. A name that is alone in its series has only the step of "name-300".
-absl::flat_hash_map<std::string, OrderKey> order_keys(const std::vector<std::string>& names);
+HashMap<std::string, OrderKey> order_keys(const std::vector<std::string>& names);
 
 // `name` with its numbers blanked out, which is the same for all of a series.
 std::string series_of(std::string_view name);

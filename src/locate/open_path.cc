@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "checkpoint/npz/npz_checkpoint.h"
 #include "checkpoint/open.h"
@@ -66,7 +67,7 @@ absl::StatusOr<std::shared_ptr<const Checkpoint>> open_path(FileSystem& fs, std:
 }  // namespace internal
 
 absl::StatusOr<CheckpointReader> CheckpointReader::open(PathView path,
-                                                        const ReaderOptions& options) {
+                                                        const ReaderOptions& options) try {
   // Open files may depend on their file system, so it lives as long as they do.
   struct Opened {
     std::shared_ptr<FileSystem> file_system;
@@ -77,9 +78,11 @@ absl::StatusOr<CheckpointReader> CheckpointReader::open(PathView path,
   TFCKPT_ASSIGN_OR_RETURN(opened->checkpoint,
                           internal::open_path(*opened->file_system, path, options.latest_filename));
   return CheckpointReader({opened, opened->checkpoint.get()}, options.transfer);
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::StatusOr<std::vector<std::pair<std::string, Shape>>> list_variables(PathView path) {
+absl::StatusOr<std::vector<std::pair<std::string, Shape>>> list_variables(PathView path) try {
   TFCKPT_ASSIGN_OR_RETURN(const CheckpointReader reader, CheckpointReader::open(path));
   const internal::Checkpoint& checkpoint = internal::Checkpoint::of(reader);
   std::vector<std::pair<std::string, Shape>> variables;
@@ -88,11 +91,15 @@ absl::StatusOr<std::vector<std::pair<std::string, Shape>>> list_variables(PathVi
     variables.emplace_back(checkpoint.name(i), checkpoint.shape(i));
   }
   return variables;
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::StatusOr<Tensor> load_variable(PathView path, std::string_view name) {
+absl::StatusOr<Tensor> load_variable(PathView path, std::string_view name) try {
   TFCKPT_ASSIGN_OR_RETURN(const CheckpointReader reader, CheckpointReader::open(path));
   return reader.get_tensor(name);
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 }  // namespace tfckpt

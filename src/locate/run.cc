@@ -4,8 +4,8 @@
 #include <cmath>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "base/erase.h"
+#include "base/hash_table.h"
 #include "base/text.h"
 #include "checkpoint/file_names.h"
 #include "io/files.h"
@@ -42,11 +42,11 @@ absl::Status read_ledger_into(const RunDirectory& directory, Run& run) {
 // The state file's entries, each once, as the ledger's records if it has them.
 std::vector<CheckpointRecord> listed_records(const RunDirectory& directory,
                                              const CheckpointState& state, const Run& run) {
-  absl::flat_hash_map<std::string, const CheckpointRecord*> known;
+  HashMap<std::string, const CheckpointRecord*> known;
   for (const CheckpointRecord& record : run.inventory.records) known.emplace(record.name, &record);
 
   std::vector<CheckpointRecord> listed;
-  absl::flat_hash_set<std::string> seen;
+  HashSet<std::string> seen;
   for (size_t i = 0; i < state.all_model_checkpoint_paths.size(); ++i) {
     const std::string& name = state.all_model_checkpoint_paths[i];
     if (!seen.insert(name).second) continue;
@@ -68,7 +68,7 @@ std::vector<CheckpointRecord> listed_records(const RunDirectory& directory,
 // The listed records take the places that their names have in the ledger, in the state
 // file's order. New ones follow.
 void merge_listed(std::vector<CheckpointRecord> listed, std::vector<CheckpointRecord>& records) {
-  absl::flat_hash_set<std::string> names;
+  HashSet<std::string> names;
   for (const CheckpointRecord& record : listed) names.insert(record.name);
   auto next = listed.begin();
   for (CheckpointRecord& record : records) {
@@ -112,8 +112,8 @@ CheckpointRecord* Run::find(std::string_view name) {
   return const_cast<CheckpointRecord*>(std::as_const(*this).find(name));
 }
 
-absl::flat_hash_set<std::string> Run::known_names() const {
-  absl::flat_hash_set<std::string> names(inventory.to_delete.begin(), inventory.to_delete.end());
+HashSet<std::string> Run::known_names() const {
+  HashSet<std::string> names(inventory.to_delete.begin(), inventory.to_delete.end());
   for (const CheckpointRecord& record : inventory.records) names.insert(record.name);
   return names;
 }
@@ -169,7 +169,7 @@ absl::StatusOr<Run> load_run(const RunDirectory& directory) {
   }
 
   TFCKPT_RETURN_IF_ERROR(read_ledger_into(directory, run));
-  absl::flat_hash_set<std::string> names;
+  HashSet<std::string> names;
   erase_where(run.inventory.records,
               [&](const CheckpointRecord& record) { return !names.insert(record.name).second; });
   if (run.state.ok()) apply_state(directory, *run.state, run);

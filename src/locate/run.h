@@ -11,9 +11,9 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "base/hash_table.h"
 #include "format/run/ledger.h"
 #include "locate/run_directory.h"
 #include "tfckpt/checkpoint_state.h"
@@ -35,12 +35,12 @@ struct Run {
 
   // Every name in the directory, and the checkpoints that have any file among them.
   std::vector<std::string> files;
-  absl::flat_hash_set<std::string> present;
+  HashSet<std::string> present;
 
   const CheckpointRecord* find(std::string_view name) const;
   CheckpointRecord* find(std::string_view name);
   // The checkpoints that have a record, or are to be deleted.
-  absl::flat_hash_set<std::string> known_names() const;
+  HashSet<std::string> known_names() const;
 };
 
 // Reads, and changes nothing. Fails only if something cannot be read.

@@ -21,13 +21,19 @@ absl::Status mpi_status(const char* call, int code) {
   return absl::InternalError(absl::StrCat(call, " failed: ", text.data()));
 }
 
-// Any other call would abort the process unless this is OK.
-absl::Status check_running() {
+// Any other call would abort the process unless this holds.
+bool is_running() {
   int initialized = 0;
   int finalized = 0;
   MPI_Initialized(&initialized);
   MPI_Finalized(&finalized);
-  if (initialized != 0 && finalized == 0) return absl::OkStatus();
+  return initialized != 0 && finalized == 0;
+}
+
+absl::Status check_running() {
+  if (is_running()) return absl::OkStatus();
+  int finalized = 0;
+  MPI_Finalized(&finalized);
   return absl::FailedPreconditionError(
       finalized != 0 ? "MPI_Finalize has been called; call Saver::wait() before it"
                      : "MPI_Init has not been called");
@@ -54,7 +60,12 @@ absl::StatusOr<std::unique_ptr<Communicator>> Communicator::duplicate(MPI_Comm o
 }
 
 Communicator::~Communicator() {
-  if (handle_ != MPI_COMM_NULL && check_running().ok()) MPI_Comm_free(&handle_);
+  if (handle_ != MPI_COMM_NULL && !owner_.inherited() && is_running()) MPI_Comm_free(&handle_);
+}
+
+absl::Status Communicator::check_usable() const {
+  if (!owner_.inherited()) return check_running();
+  return absl::FailedPreconditionError("a forked child cannot use its parent's MPI communicator");
 }
 
 // MPI's own waits spin. A rank that is early for a commit would then take a core from the
@@ -66,7 +77,7 @@ absl::Status Communicator::start_and_wait(const char* call,
   constexpr auto kSpin = std::chrono::microseconds(500);
   constexpr Clock::duration kLongestNap = std::chrono::microseconds(250);
 
-  TFCKPT_RETURN_IF_ERROR(check_running());
+  TFCKPT_RETURN_IF_ERROR(check_usable());
   MPI_Request request = MPI_REQUEST_NULL;
   TFCKPT_RETURN_IF_ERROR(mpi_status(call, start(&request)));
   const Clock::time_point began = Clock::now();
@@ -81,7 +92,7 @@ absl::Status Communicator::start_and_wait(const char* call,
 
 // Bulk data moves only while MPI is being called, so these two block rather than nap.
 absl::Status Communicator::broadcast(void* bytes, size_t size) const {
-  TFCKPT_RETURN_IF_ERROR(check_running());
+  TFCKPT_RETURN_IF_ERROR(check_usable());
   for (size_t done = 0; done < size; done += kMostPerCall) {
     const auto count = static_cast<int>(std::min(kMostPerCall, size - done));
     TFCKPT_RETURN_IF_ERROR(mpi_status(
@@ -92,7 +103,7 @@ absl::Status Communicator::broadcast(void* bytes, size_t size) const {
 
 absl::Status Communicator::all_reduce(void* values, size_t count, MPI_Datatype type,
                                       MPI_Op operation) const {
-  TFCKPT_RETURN_IF_ERROR(check_running());
+  TFCKPT_RETURN_IF_ERROR(check_usable());
   int width = 0;
   MPI_Type_size(type, &width);
   for (size_t done = 0; done < count; done += kMostPerCall) {

@@ -11,6 +11,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "tfckpt/internal/owning_process.h"
 
 namespace tfckpt::internal {
 
@@ -22,6 +23,9 @@ class Communicator {
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;
   ~Communicator();
+
+  // FailedPrecondition after MPI_Finalize, and in a forked child.
+  absl::Status check_usable() const;
 
   MPI_Comm handle() const { return handle_; }
   int rank() const { return rank_; }
@@ -39,6 +43,7 @@ class Communicator {
  private:
   Communicator() = default;
 
+  OwningProcess owner_;
   MPI_Comm handle_ = MPI_COMM_NULL;
   int rank_ = 0;
   int size_ = 1;

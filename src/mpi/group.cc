@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/out_of_memory.h"
 #include "mpi/communicator.h"
 #include "tfckpt/mpi.h"
 #include "tfckpt/status_macros.h"
@@ -27,6 +28,7 @@ class MpiGroup final : public ProcessGroup {
   bool allows_background_calls() const override { return communicator_->is_thread_safe(); }
 
   absl::StatusOr<std::shared_ptr<ProcessGroup>> duplicate() override {
+    TFCKPT_RETURN_IF_ERROR(communicator_->check_usable());
     return mpi_group(communicator_->handle());
   }
 
@@ -85,9 +87,11 @@ class MpiGroup final : public ProcessGroup {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<ProcessGroup>> mpi_group(MPI_Comm communicator) {
+absl::StatusOr<std::shared_ptr<ProcessGroup>> mpi_group(MPI_Comm communicator) try {
   TFCKPT_ASSIGN_OR_RETURN(auto channel, Communicator::duplicate(communicator));
   return std::make_shared<MpiGroup>(std::move(channel));
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 }  // namespace tfckpt

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/out_of_memory.h"
 #include "mpi/communicator.h"
 #include "tfckpt/mpi.h"
 #include "tfckpt/status_macros.h"
@@ -81,11 +82,13 @@ struct TFCKPT_HIDDEN SyncReplicasHook::Impl {
 };
 
 absl::StatusOr<std::shared_ptr<SyncReplicasHook>> SyncReplicasHook::create(
-    MPI_Comm communicator, SyncReplicasOptions options) {
+    MPI_Comm communicator, SyncReplicasOptions options) try {
   TFCKPT_ASSIGN_OR_RETURN(auto channel, Communicator::duplicate(communicator));
   if (!options.apply) return absl::InvalidArgumentError("SyncReplicasHook needs `apply`");
   return std::shared_ptr<SyncReplicasHook>(
       new SyncReplicasHook(std::make_unique<Impl>(Impl{std::move(channel), std::move(options)})));
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 SyncReplicasHook::SyncReplicasHook(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}

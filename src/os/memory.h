@@ -17,6 +17,10 @@ uint8_t* allocate_pages(size_t size);
 // Frees what allocate_pages(size) gave. Null with a size of 0 does nothing.
 void free_pages(uint8_t* data, size_t size);
 
+// Leaves memory from allocate_pages() out of forked children, where the system can. They must
+// neither touch nor free it.
+void keep_from_children(uint8_t* data, size_t size);
+
 // How much more memory the process can touch before the machine or its container runs out. The
 // largest uint64_t if that is unknown.
 uint64_t available_memory();

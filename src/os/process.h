@@ -12,10 +12,6 @@ namespace tfckpt::os {
 // A forked child has another id than its parent. Safe to call in a signal handler.
 int64_t process_id();
 
-// How many forks led to this process since the first call. It too tells a child from its parent,
-// and unlike process_id() it costs no system call.
-uint64_t forks_so_far();
-
 // The cores that this process may use, by its affinity and its container's quota; at least 1.
 int usable_cores();
 

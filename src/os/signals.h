@@ -3,19 +3,24 @@
 #ifndef TFCKPT_OS_SIGNALS_H_
 #define TFCKPT_OS_SIGNALS_H_
 
+#include <chrono>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "tfckpt/internal/owning_process.h"
 
 namespace tfckpt::os {
 
-// Turns the first of some signals into a flag. A second one takes its default action, which ends
-// the process.
+// Turns the first of some signals into a flag. Any that follow within kRepeatWindow are part of the
+// same request: GNU `timeout` signals its child and then the child's group, and a wrapper passes on
+// what the group has had already. A later one takes its default action, which ends the process.
 //
 // Any number of watches may overlap, on any threads. A signal's earlier handler
 // comes back when its last watch stops.
 class SignalWatch {
  public:
+  static constexpr std::chrono::milliseconds kRepeatWindow{500};
+
   SignalWatch() = default;
   SignalWatch(const SignalWatch&) = delete;
   SignalWatch& operator=(const SignalWatch&) = delete;
@@ -23,6 +28,10 @@ class SignalWatch {
 
   // Adds to the signals that are watched. InvalidArgument for one that cannot be caught.
   absl::Status start(const std::vector<int>& signals);
+
+  // If a signal has come, sleeps until its repeats are past. Call it before stop() if the process
+  // is to live on.
+  void wait_out_repeats() const;
 
   // Returns the signal that has come, unless another watch still holds it; otherwise 0.
   int stop();
@@ -32,6 +41,7 @@ class SignalWatch {
 
  private:
   std::vector<int> signals_;
+  internal::OwningProcess owner_;
 };
 
 // The signals with which a user or a terminal ends a command, such as Ctrl-C's. It leaves out any

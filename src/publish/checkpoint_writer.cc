@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
+#include "base/hash_table.h"
 #include "base/out_of_memory.h"
 #include "base/text.h"
 #include "checkpoint/file_names.h"
@@ -17,6 +17,7 @@
 #include "publish/staged_bundle.h"
 #include "tensor/variable_set.h"
 #include "tensor/views.h"
+#include "tfckpt/internal/owning_process.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt {
@@ -42,19 +43,23 @@ class TFCKPT_HIDDEN CheckpointWriter::Impl {
                   internal::PartOptions{prefix_, "", options_.alignment, options_.transfer, {}});
   }
 
+  bool inherited() const { return owner_.inherited(); }
+
   // Runs one public call. The first failure ends the writer and removes its files.
   static absl::Status run(Impl* impl, absl::FunctionRef<absl::Status()> call) {
     if (impl == nullptr) return absl::FailedPreconditionError("this writer has been moved from");
+    if (impl->inherited()) {
+      return absl::FailedPreconditionError(
+          cat("a forked child cannot use its parent's writer of ", impl->prefix_));
+    }
     if (!impl->status_.ok()) return impl->status_;
-    static const absl::Status* const kInterrupted = new absl::Status(
-        absl::AbortedError("an earlier call of this writer threw an exception, or is under way"));
-    impl->status_ = *kInterrupted;
+    impl->status_ = impl->interrupted_;
     absl::Status status = internal::unless_out_of_memory(call);
     impl->status_ = status;
     if (!status.ok()) {
       impl->part_.reset();
     } else if (!impl->part_) {
-      impl->status_ = absl::FailedPreconditionError(cat(impl->prefix_, " is finished already"));
+      impl->status_ = impl->finished_;
     }
     return status;
   }
@@ -141,13 +146,18 @@ class TFCKPT_HIDDEN CheckpointWriter::Impl {
   const std::shared_ptr<FileSystem> fs_;
   const std::string prefix_;
   const WriterOptions options_;
+  internal::OwningProcess owner_;
+  const absl::Status interrupted_ =
+      absl::AbortedError("an earlier call of this writer threw an exception, or is under way");
+  const absl::Status finished_ =
+      absl::FailedPreconditionError(cat(prefix_, " is finished already"));
   absl::Status status_;
   std::optional<internal::PartWriter> part_;
-  absl::flat_hash_map<std::string, bool> sliced_;
+  internal::HashMap<std::string, bool> sliced_;
 };
 
 absl::StatusOr<CheckpointWriter> CheckpointWriter::open(PathView prefix,
-                                                        const WriterOptions& options) {
+                                                        const WriterOptions& options) try {
   const std::string name = internal::base_name(prefix);
   if (name.empty() || name == "." || name == ".." || internal::parse_checkpoint_file(name)) {
     return absl::InvalidArgumentError(
@@ -164,41 +174,58 @@ absl::StatusOr<CheckpointWriter> CheckpointWriter::open(PathView prefix,
     if (taken) return prefix_taken(std::string(prefix));
   }
   return CheckpointWriter(std::make_unique<Impl>(std::move(fs), std::move(absolute), options));
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 CheckpointWriter::CheckpointWriter(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
 CheckpointWriter::CheckpointWriter(CheckpointWriter&& other) noexcept = default;
-CheckpointWriter& CheckpointWriter::operator=(CheckpointWriter&& other) noexcept = default;
-CheckpointWriter::~CheckpointWriter() = default;
+CheckpointWriter& CheckpointWriter::operator=(CheckpointWriter&& other) noexcept {
+  CheckpointWriter taken(std::move(other));
+  std::swap(impl_, taken.impl_);
+  return *this;
+}
 
-absl::Status CheckpointWriter::add(std::string_view name, const Tensor& tensor) {
+CheckpointWriter::~CheckpointWriter() { internal::abandon_if_inherited(impl_); }
+
+absl::Status CheckpointWriter::add(std::string_view name, const Tensor& tensor) try {
   return add(internal::view_of(std::string(name), tensor));
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::Status CheckpointWriter::add(const TensorView& view) {
+absl::Status CheckpointWriter::add(const TensorView& view) try {
   return Impl::run(impl_.get(), [&] { return impl_->add({&view, 1}); });
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::Status CheckpointWriter::add(const Variables& variables) {
+absl::Status CheckpointWriter::add(const Variables& variables) try {
   return Impl::run(impl_.get(), [&]() -> absl::Status {
     TFCKPT_ASSIGN_OR_RETURN(const auto listing, internal::VariableSet::of(variables)->list());
     return impl_->add(listing.views);
   });
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 absl::Status CheckpointWriter::add_streamed(
     std::string_view name, DType dtype, const Shape& shape,
-    const std::function<absl::Status(absl::Span<uint8_t> out)>& produce) {
+    const std::function<absl::Status(absl::Span<uint8_t> out)>& produce) try {
   TensorView header;
   header.name = name;
   header.dtype = dtype;
   header.shape = shape;
   header.data = &no_elements;
   return Impl::run(impl_.get(), [&] { return impl_->add_streamed(header, produce); });
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::Status CheckpointWriter::finish() {
+absl::Status CheckpointWriter::finish() try {
   return Impl::run(impl_.get(), [&] { return impl_->finish(); });
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 }  // namespace tfckpt

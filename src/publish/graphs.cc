@@ -4,7 +4,7 @@
 #include <memory>
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
+#include "base/hash_table.h"
 #include "base/text.h"
 #include "checkpoint/reserved_names.h"
 #include "format/bundle/tensor_messages.h"
@@ -32,7 +32,7 @@ TensorView owned_scalar(std::string_view name, T value) {
 absl::StatusOr<std::vector<ObjectNode>> key_as_objects(const std::vector<TensorView*>& objects,
                                                        ObjectLayout layout) {
   std::vector<std::string_view> names;
-  absl::flat_hash_set<std::string_view> sliced;
+  HashSet<std::string_view> sliced;
   for (const TensorView* view : objects) {
     if (view->name == kObjectGraphKey) {
       return absl::InvalidArgumentError(
@@ -59,7 +59,7 @@ bool fits_in_variable(DType dtype) {
 
 absl::StatusOr<std::vector<GraphVariable>> graph_variables(absl::Span<const TensorView> views) {
   std::vector<GraphVariable> variables;
-  absl::flat_hash_set<std::string_view> sliced;
+  HashSet<std::string_view> sliced;
   for (const TensorView& view : views) {
     if (view.name == kObjectGraphKey || (view.box && !sliced.insert(view.name).second)) continue;
     if (!fits_in_variable(view.dtype)) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "checkpoint/checkpoint.h"
 #include "checkpoint/file_names.h"
@@ -16,7 +17,7 @@
 
 namespace tfckpt {
 
-absl::Status write_meta_graph(PathView path, const ReaderOptions& options) {
+absl::Status write_meta_graph(PathView path, const ReaderOptions& options) try {
   const std::shared_ptr<FileSystem> fs = internal::file_system_for(path, options.file_system);
   TFCKPT_ASSIGN_OR_RETURN(const auto checkpoint,
                           internal::open_path(*fs, path, options.latest_filename));
@@ -42,6 +43,8 @@ absl::Status write_meta_graph(PathView path, const ReaderOptions& options) {
   TFCKPT_RETURN_IF_ERROR(
       internal::replace_file(*fs, target, internal::temporary_path(target), graph));
   return internal::sync_directory(*fs, internal::directory_name(target));
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 }  // namespace tfckpt

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "absl/container/flat_hash_set.h"
+#include "base/hash_table.h"
 #include "base/text.h"
 #include "checkpoint/checkpoint.h"
 #include "checkpoint/file_names.h"
@@ -47,8 +47,8 @@ absl::StatusOr<std::vector<ShardName>> shards_on_disk(FileSystem& fs, const std:
 absl::StatusOr<size_t> delete_checkpoints(FileSystem& fs, const std::string& directory,
                                           const std::vector<std::string>& names) {
   if (names.empty()) return 0;
-  const absl::flat_hash_set<std::string> to_delete(names.begin(), names.end());
-  absl::flat_hash_set<std::string> metas;
+  const HashSet<std::string> to_delete(names.begin(), names.end());
+  HashSet<std::string> metas;
   for (const std::string& name : names) metas.insert(meta_path(name));
 
   TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> files, fs.list(or_current(directory)));
@@ -71,7 +71,7 @@ absl::StatusOr<size_t> delete_checkpoints(FileSystem& fs, const std::string& dir
 
 absl::Status delete_stray_shards(FileSystem& fs, const std::string& prefix) {
   TFCKPT_ASSIGN_OR_RETURN(const std::vector<ShardName> shards, shards_on_disk(fs, prefix));
-  absl::flat_hash_set<int> counts;
+  HashSet<int> counts;
   for (const ShardName& shard : shards) counts.insert(shard.shard_count);
   if (counts.size() < 2) return absl::OkStatus();
 

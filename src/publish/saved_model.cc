@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "base/utf8.h"
 #include "checkpoint/v2/part.h"
@@ -80,7 +81,9 @@ absl::Status export_variables(FileSystem& fs, const Variables& variables,
   remove_abandoned_exports(fs, directory);
   const std::string staging = temporary_path(directory);
   TFCKPT_RETURN_IF_ERROR(fs.make_directory(staging));
-  absl::Cleanup discard = [&] { remove_tree(fs, staging).IgnoreError(); };
+  absl::Cleanup discard = [&] {
+    ignoring_out_of_memory([&] { remove_tree(fs, staging).IgnoreError(); });
+  };
   TFCKPT_RETURN_IF_ERROR(stage_saved_model(fs, staging, views, graph, options.transfer));
   // A FileSystem need not be able to rename over a directory.
   if (replaces_empty) TFCKPT_RETURN_IF_ERROR(fs.remove(directory));
@@ -94,12 +97,14 @@ absl::Status export_variables(FileSystem& fs, const Variables& variables,
 }  // namespace internal
 
 absl::Status export_saved_model(const Variables& variables, PathView directory,
-                                const SavedModelOptions& options) {
+                                const SavedModelOptions& options) try {
   const std::string path(directory.substr(0, directory.find_last_not_of('/') + 1));
   return internal::annotate(
       internal::export_variables(*internal::file_system_for(path, options.file_system), variables,
                                  path, options),
       internal::cat("cannot export the SavedModel ", directory));
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 }  // namespace tfckpt

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
+#include "base/hash_table.h"
 #include "base/text.h"
 #include "checkpoint/file_names.h"
 #include "io/files.h"
@@ -22,7 +22,7 @@ absl::Status create_empty_file(FileSystem& fs, const std::string& path) {
 
 absl::StatusOr<int> unused_shard_count(FileSystem& fs, const std::string& prefix, size_t needed) {
   TFCKPT_ASSIGN_OR_RETURN(const std::vector<ShardName> existing, shards_on_disk(fs, prefix));
-  absl::flat_hash_set<int> taken = {0};
+  HashSet<int> taken = {0};
   for (const ShardName& shard : existing) taken.insert(shard.shard_count);
   int count = static_cast<int>(needed);
   while (taken.contains(count)) ++count;
@@ -44,10 +44,10 @@ StagedBundle::~StagedBundle() { discard(); }
 
 void StagedBundle::discard() {
   if (!published_) {
-    for (const std::string& path : std::exchange(shards_, {})) fs_.remove(path).IgnoreError();
+    for (const std::string& path : std::exchange(shards_, {})) remove_quietly(fs_, path);
   }
-  if (!index_.empty()) fs_.remove(std::exchange(index_, {})).IgnoreError();
-  if (!meta_.empty()) fs_.remove(std::exchange(meta_, {})).IgnoreError();
+  if (!index_.empty()) remove_quietly(fs_, std::exchange(index_, {}));
+  if (!meta_.empty()) remove_quietly(fs_, std::exchange(meta_, {}));
 }
 
 absl::StatusOr<StagedBundle> StagedBundle::stage(FileSystem& fs, std::string prefix, Part part,
@@ -83,7 +83,7 @@ absl::Status StagedBundle::publish() {
     std::string& path = shards_[static_cast<size_t>(shard)];
     std::string final_path = shard_path(prefix_, shard, shard_count);
     if (absl::Status renamed = fs_.rename(path, final_path); !renamed.ok()) {
-      fs_.remove(final_path).IgnoreError();  // In case it took effect all the same.
+      remove_quietly(fs_, final_path);  // In case it took effect all the same.
       return renamed;
     }
     path = std::move(final_path);
@@ -92,6 +92,7 @@ absl::Status StagedBundle::publish() {
 
   // A rename that reports an error may have happened. Unless the index is provably still
   // where it was, the data must stay.
+  published_ = true;  // In case either call throws.
   absl::Status swapped = fs_.rename(index_, index_path(prefix_));
   published_ = swapped.ok() || !fs_.stat(index_).ok();
   TFCKPT_RETURN_IF_ERROR(swapped);

@@ -1,5 +1,4 @@
 tfckpt_room(
-  background.cc
   context.cc
   resume.cc
   saver.cc

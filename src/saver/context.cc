@@ -3,8 +3,8 @@
 #include <cmath>
 #include <utility>
 
-#include "absl/strings/str_format.h"
 #include "base/clock.h"
+#include "base/format_text.h"
 #include "base/text.h"
 #include "checkpoint/v2/part_writer.h"
 #include "io/files.h"
@@ -104,7 +104,7 @@ absl::StatusOr<SaverContext> SaverContext::open(const Variables& variables, std:
 }
 
 std::string SaverContext::name_of(int64_t step) const {
-  return absl::StrFormat("%s-%0*d", stem, options.pad_step_number ? 8 : 1, step);
+  return format_text("%s-%0*d", stem, options.pad_step_number ? 8 : 1, step);
 }
 
 }  // namespace tfckpt::internal

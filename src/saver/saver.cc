@@ -4,9 +4,9 @@
 
 #include "base/out_of_memory.h"
 #include "base/text.h"
-#include "os/process.h"
 #include "saver/resume.h"
 #include "saver/save/scheduler.h"
+#include "tfckpt/internal/owning_process.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt {
@@ -15,11 +15,11 @@ class TFCKPT_HIDDEN Saver::Impl : public internal::Scheduler {
  public:
   using Scheduler::Scheduler;
 
-  bool is_in_forked_child() const { return os::process_id() != process_; }
+  bool inherited() const { return owner_.inherited(); }
 
   static absl::Status check_usable(const std::unique_ptr<Impl>& impl) {
     if (impl == nullptr) return absl::FailedPreconditionError("this Saver was moved from");
-    if (!impl->is_in_forked_child()) return absl::OkStatus();
+    if (!impl->inherited()) return absl::OkStatus();
     return absl::FailedPreconditionError(
         internal::cat("the Saver of ", impl->context().shown(impl->context().stem),
                       " belongs to the parent process; a forked child cannot use it"));
@@ -40,7 +40,7 @@ class TFCKPT_HIDDEN Saver::Impl : public internal::Scheduler {
   }
 
  private:
-  const int64_t process_ = os::process_id();
+  internal::OwningProcess owner_;
 };
 
 OverlappedSave& OverlappedSave::operator=(OverlappedSave&& other) noexcept {
@@ -75,11 +75,7 @@ Saver& Saver::operator=(Saver&& other) noexcept {
   return *this;
 }
 
-Saver::~Saver() {
-  // A forked child has the parent's thread and locks only in name, so it must not end them.
-  // NOLINTNEXTLINE(bugprone-unused-return-value)
-  if (impl_ && impl_->is_in_forked_child()) impl_.release();
-}
+Saver::~Saver() { internal::abandon_if_inherited(impl_); }
 
 absl::StatusOr<RestoreReport> Saver::restore_latest(const RestoreOptions& options) {
   return Impl::when_idle(impl_, [&] { return internal::resume_latest(impl_->context(), options); });
@@ -100,12 +96,14 @@ absl::Status Saver::save_async(int64_t step, const SaveOptions& options) {
   return Impl::when_idle(impl_, [&] { return impl_->save_in_background(request, false).status(); });
 }
 
-absl::StatusOr<bool> Saver::try_save_async(int64_t step, const SaveOptions& options) {
+absl::StatusOr<bool> Saver::try_save_async(int64_t step, const SaveOptions& options) try {
   TFCKPT_RETURN_IF_ERROR(Impl::check_usable(impl_));
   TFCKPT_ASSIGN_OR_RETURN(const bool busy, impl_->any_rank_busy());
   if (busy) return false;
   TFCKPT_RETURN_IF_ERROR(save_async(step, options));
   return true;
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 absl::StatusOr<OverlappedSave> Saver::save_overlapped(int64_t step, const SaveOptions& options) {
@@ -120,10 +118,10 @@ absl::Status Saver::wait() {
   return Impl::when_idle(impl_, [&] { return impl_->collect(); });
 }
 
-bool Saver::saving() const { return impl_ && !impl_->is_in_forked_child() && impl_->busy(); }
+bool Saver::saving() const { return impl_ && !impl_->inherited() && impl_->busy(); }
 
 std::optional<SaveReport> Saver::last_save() const {
-  if (!impl_ || impl_->is_in_forked_child()) return std::nullopt;
+  if (!impl_ || impl_->inherited()) return std::nullopt;
   return impl_->last_save();
 }
 

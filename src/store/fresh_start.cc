@@ -4,7 +4,7 @@
 #include <optional>
 #include <set>
 
-#include "absl/container/flat_hash_set.h"
+#include "base/hash_table.h"
 #include "base/text.h"
 #include "checkpoint/file_names.h"
 #include "locate/find_latest.h"
@@ -60,7 +60,7 @@ absl::Status check_fresh_start(const RunDirectory& directory, const Run& run,
 
 std::vector<std::string> data_without_index(const Run& run, const std::string& stem) {
   std::set<std::string> names;
-  absl::flat_hash_set<std::string> accounted_for = run.known_names();
+  HashSet<std::string> accounted_for = run.known_names();
   for (const std::string& name : run.files) {
     const std::optional<CheckpointFile> file = parse_checkpoint_file(name);
     if (!file || !has_stem(file->prefix, stem)) continue;

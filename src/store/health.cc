@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/hash_table.h"
 #include "checkpoint/file_names.h"
 #include "checkpoint/open.h"
 #include "tfckpt/status_macros.h"
@@ -42,9 +43,10 @@ void HealthCache::remember(const RunDirectory& directory, const std::string& nam
 }
 
 void HealthCache::trim(const Inventory& inventory) {
-  absl::flat_hash_map<std::string, std::vector<StoredFile>> kept;
+  HashMap<std::string, std::vector<StoredFile>> kept;
   for (const CheckpointRecord& record : inventory.records) {
-    if (auto node = complete_.extract(record.name)) kept.insert(std::move(node));
+    const auto found = complete_.find(record.name);
+    if (found != complete_.end()) kept.emplace(record.name, found->second);
   }
   complete_ = std::move(kept);
 }

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
+#include "base/hash_table.h"
 #include "checkpoint/checkpoint.h"
 #include "format/run/ledger.h"
 #include "locate/run_directory.h"
@@ -27,7 +27,7 @@ class HealthCache {
   void trim(const Inventory& inventory);
 
  private:
-  absl::flat_hash_map<std::string, std::vector<StoredFile>> complete_;
+  HashMap<std::string, std::vector<StoredFile>> complete_;
 };
 
 }  // namespace tfckpt::internal

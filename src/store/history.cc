@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "checkpoint/checkpoint.h"
 #include "checkpoint/file_names.h"
@@ -65,7 +66,7 @@ CheckpointInfo describe_checkpoint(const RunDirectory& directory, const Checkpoi
 }  // namespace
 
 absl::StatusOr<std::vector<CheckpointInfo>> list_checkpoints(PathView directory,
-                                                             const DirectoryOptions& options) {
+                                                             const DirectoryOptions& options) try {
   TFCKPT_ASSIGN_OR_RETURN(const RunDirectory place, RunDirectory::at(options.file_system, directory,
                                                                      options.latest_filename));
   using Infos = std::vector<CheckpointInfo>;
@@ -84,10 +85,12 @@ absl::StatusOr<std::vector<CheckpointInfo>> list_checkpoints(PathView directory,
         }
         return infos;
       });
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 absl::StatusOr<std::string> best_checkpoint(PathView directory, std::string_view metric, Best best,
-                                            const DirectoryOptions& options) {
+                                            const DirectoryOptions& options) try {
   TFCKPT_ASSIGN_OR_RETURN(const RunDirectory place, RunDirectory::at(options.file_system, directory,
                                                                      options.latest_filename));
   std::vector<absl::Status> passed_over;
@@ -121,6 +124,8 @@ absl::StatusOr<std::string> best_checkpoint(PathView directory, std::string_view
     internal::warn("passing over a damaged checkpoint: ", status.message());
   }
   return prefix;
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 }  // namespace tfckpt

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
 #include "base/erase.h"
+#include "base/hash_table.h"
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "checkpoint/checkpoint.h"
 #include "checkpoint/open.h"
@@ -37,7 +38,7 @@ absl::StatusOr<std::vector<std::string>> complete_ones(const RunDirectory& place
 std::vector<CheckpointRecord> records_with_found(const RunDirectory& place, const Run& run,
                                                  const Scan& scan,
                                                  const std::vector<std::string>& found) {
-  const absl::flat_hash_set<std::string> wanted(found.begin(), found.end());
+  const HashSet<std::string> wanted(found.begin(), found.end());
   std::vector<CheckpointRecord> records;
   for (const TimelineEntry& entry : timeline_of(run, scan)) {
     if (entry.record != nullptr) {
@@ -59,7 +60,7 @@ absl::StatusOr<std::string> repair(const RunDirectory& place) {
     if (record.listed) listed.push_back(record.name);
   }
   TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> complete, complete_ones(place, listed));
-  const absl::flat_hash_set<std::string> sound(complete.begin(), complete.end());
+  const HashSet<std::string> sound(complete.begin(), complete.end());
   if (run.state.ok() && complete == listed && sound.contains(run.latest)) return run.latest;
 
   TFCKPT_ASSIGN_OR_RETURN(const Scan scan, scan_run(place, run));
@@ -79,7 +80,7 @@ absl::StatusOr<std::string> repair(const RunDirectory& place) {
 
   Change change;
   change.inventory.records = records_with_found(place, run, scan, found);
-  const absl::flat_hash_set<std::string> was_listed(listed.begin(), listed.end());
+  const HashSet<std::string> was_listed(listed.begin(), listed.end());
   for (CheckpointRecord& record : change.inventory.records) {
     if (was_listed.contains(record.name) && !sound.contains(record.name)) abandon(record);
   }
@@ -96,12 +97,14 @@ absl::StatusOr<std::string> repair(const RunDirectory& place) {
 }  // namespace internal
 
 absl::StatusOr<std::string> repair_checkpoint_state(PathView directory,
-                                                    const DirectoryOptions& options) {
+                                                    const DirectoryOptions& options) try {
   TFCKPT_ASSIGN_OR_RETURN(
       const auto place,
       internal::RunDirectory::at(options.file_system, directory, options.latest_filename));
   TFCKPT_ASSIGN_OR_RETURN(const std::string latest, internal::repair(place));
   return internal::join_path(directory, latest);
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 }  // namespace tfckpt

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "checkpoint/open.h"
 #include "format/run/state_file.h"
@@ -59,14 +60,17 @@ absl::Status replace_state(const RunDirectory& place, CheckpointState state) {
 }  // namespace internal
 
 absl::Status update_checkpoint_state(PathView directory, const CheckpointState& state,
-                                     const DirectoryOptions& options) {
+                                     const DirectoryOptions& options) try {
   TFCKPT_ASSIGN_OR_RETURN(
       const auto place,
       internal::RunDirectory::at(options.file_system, directory, options.latest_filename));
   return internal::replace_state(place, state);
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::Status remove_checkpoint(PathView prefix, const std::shared_ptr<FileSystem>& file_system) {
+absl::Status remove_checkpoint(PathView prefix,
+                               const std::shared_ptr<FileSystem>& file_system) try {
   const std::string name = internal::base_name(prefix);
   size_t removed = 0;
   if (!name.empty()) {
@@ -76,6 +80,8 @@ absl::Status remove_checkpoint(PathView prefix, const std::shared_ptr<FileSystem
   }
   if (removed > 0) return absl::OkStatus();
   return absl::NotFoundError(internal::cat("there is no checkpoint with the prefix ", prefix));
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 }  // namespace tfckpt

@@ -9,6 +9,7 @@
 
 #include "absl/strings/match.h"
 #include "base/erase.h"
+#include "base/hash_table.h"
 #include "base/text.h"
 #include "checkpoint/file_names.h"
 #include "checkpoint/open.h"
@@ -226,7 +227,7 @@ absl::StatusOr<PreparedSave> Store::prepare(const std::string& name, int data_fi
 // Without them, a lost state file would make the highest of those the latest.
 std::vector<CheckpointRecord> Store::unrecorded_beyond(const Run& run,
                                                        std::optional<int64_t> step) const {
-  const absl::flat_hash_set<std::string> known = run.known_names();
+  const HashSet<std::string> known = run.known_names();
   std::set<std::pair<std::optional<int64_t>, std::string>> beyond;
   for (const std::string& name : run.present) {
     if (known.contains(name) || !has_stem(name, stem_) || split_number(name).number <= step)
@@ -281,7 +282,7 @@ std::vector<CheckpointRecord> Store::records_with(const Run& run, const std::str
 // Applies the retention policy, but never deletes a checkpoint in favour of an incomplete one:
 // those are abandoned, and the policy is applied again.
 Retained Store::retain_complete(std::vector<CheckpointRecord> records, double last_preserved) {
-  absl::flat_hash_set<std::string> checked = {records.back().name};
+  HashSet<std::string> checked = {records.back().name};
   for (size_t round = 0;; ++round) {
     Retained retained = retain(options_.retention, stem_, records, last_preserved);
     if (retained.to_delete.empty()) return retained;
@@ -296,7 +297,7 @@ Retained Store::retain_complete(std::vector<CheckpointRecord> records, double la
     if (round == kCarefulRounds)
       to_check.insert(to_check.end(), retained.to_delete.begin(), retained.to_delete.end());
 
-    absl::flat_hash_set<std::string> incomplete;
+    HashSet<std::string> incomplete;
     for (const std::string& name : to_check) {
       if (!checked.insert(name).second) continue;
       if (const absl::Status status = health_.check(directory_, name); is_damage(status)) {

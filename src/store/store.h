@@ -13,9 +13,9 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "base/hash_table.h"
 #include "locate/latest.h"
 #include "locate/run.h"
 #include "locate/run_directory.h"
@@ -125,9 +125,9 @@ class Store {
   bool directory_replaced_ = false;
   // What the run's files may name as the latest unless somebody else has written them: what this
   // Saver found there or last committed, and what it has tried to commit since.
-  absl::flat_hash_set<std::string> expected_latest_;
+  HashSet<std::string> expected_latest_;
   // What that becomes once the resume that is under way has succeeded.
-  absl::flat_hash_set<std::string> latest_at_resume_;
+  HashSet<std::string> latest_at_resume_;
   double opened_at_ = 0;
 
   // Where the run stands, once a restore, a save or a look at the directory has told.
@@ -140,7 +140,7 @@ class Store {
   std::optional<Position> position_;
 
   // Checkpoints that a resume passed over, until a commit has recorded them as abandoned.
-  absl::flat_hash_set<std::string> damaged_;
+  HashSet<std::string> damaged_;
   HealthCache health_;
   bool warned_of_ledger_ = false;
 };

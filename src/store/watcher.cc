@@ -4,6 +4,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "io/files.h"
 #include "io/path.h"
@@ -42,7 +43,7 @@ bool may_pass(const absl::Status& status) {
 }  // namespace
 
 absl::StatusOr<CheckpointReader> wait_for_new_checkpoint(PathView directory, PathView last_prefix,
-                                                         const WatchOptions& options) {
+                                                         const WatchOptions& options) try {
   WatchClock::time_point start = WatchClock::now();
   bool warned = false;
   while (true) {
@@ -71,12 +72,14 @@ absl::StatusOr<CheckpointReader> wait_for_new_checkpoint(PathView directory, Pat
     }
     std::this_thread::sleep_for(pause);
   }
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 CheckpointIterator::CheckpointIterator(PathView directory, WatchOptions options)
     : directory_(directory), options_(std::move(options)) {}
 
-absl::StatusOr<CheckpointReader> CheckpointIterator::next() {
+absl::StatusOr<CheckpointReader> CheckpointIterator::next() try {
   if (!last_prefix_.empty()) {
     std::this_thread::sleep_for(WatchSeconds(options_.min_interval_secs) -
                                 (WatchClock::now() - last_time_));
@@ -88,6 +91,8 @@ absl::StatusOr<CheckpointReader> CheckpointIterator::next() {
     last_time_ = WatchClock::now();
   }
   return reader;
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 }  // namespace tfckpt

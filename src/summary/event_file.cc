@@ -6,8 +6,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_format.h"
 #include "base/erase.h"
+#include "base/format_text.h"
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "format/events/event_encoder.h"
 #include "io/files.h"
@@ -36,7 +37,7 @@ std::string event_file_host() {
 std::string event_file_name_after(std::string_view last, double wall_time, std::string_view tail) {
   const auto now = static_cast<int64_t>(std::clamp(wall_time, 0.0, double{kLastEventFileSecond}));
   const auto name = [&](std::string_view head, int64_t second) {
-    return absl::StrFormat("%s%s%010d.%s", head, kEventFileStem, second, tail);
+    return format_text("%s%s%010d.%s", head, kEventFileStem, second, tail);
   };
   if (std::string plain = name("", now); plain > last) return plain;
   if (const size_t stem = last.rfind(kEventFileStem); stem != std::string_view::npos) {
@@ -91,7 +92,7 @@ absl::Status EventFile::start() {
   }
   size_ = synced_size_ = 0;
   name_synced_ = false;
-  absl::Status written = append(version);
+  absl::Status written = unless_out_of_memory([&] { return append(version); });
   if (!written.ok()) {
     file_.reset();
     fs_->remove(path_).IgnoreError();

@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <chrono>
 #include <exception>
-#include <system_error>
 #include <utility>
 
+#include "base/out_of_memory.h"
 #include "base/text.h"
-#include "os/process.h"
 
 namespace tfckpt::internal {
 namespace {
@@ -24,26 +23,27 @@ EventQueue::EventQueue(EventFile file, const SummaryWriterOptions& options)
       capacity_(options.max_pending_bytes),
       write_threshold_(std::clamp<size_t>(capacity_ / 2, 1, 8 * kEventChunkSize)),
       wait_when_full_(options.wait_when_full),
-      forks_at_start_(os::forks_so_far()),
       file_(std::move(file)),
       path_(file_.path()) {}
 
 EventQueue::~EventQueue() {
-  if (!thread_.joinable()) return;
-  if (const absl::Status status = close(); !status.ok()) {
-    log_message(LogLevel::kError, to_std(status.message()));
-  }
+  if (!started_) return;
+  const absl::Status status = unless_out_of_memory([this] { return close(); });
+  if (!status.ok()) log_message(LogLevel::kError, to_std(status.message()));
   thread_.join();
 }
 
-absl::Status EventQueue::start() try {
-  thread_ = std::thread([this] { run(); });
-  return absl::OkStatus();
-} catch (const std::system_error& error) {
-  return absl::ResourceExhaustedError(cat("no thread to write ", path(), ": ", error.what()));
+absl::Status EventQueue::start() {
+  const auto drain = [this] {
+    const absl::Status status = flush();
+    if (!status.ok() && !absl::IsFailedPrecondition(status)) {
+      log_message(LogLevel::kError, to_std(status.message()));
+    }
+  };
+  started_ = thread_.start([this] { run(); }, drain);
+  if (started_) return absl::OkStatus();
+  return absl::ResourceExhaustedError(cat("there is no thread to write ", path()));
 }
-
-bool EventQueue::inherited() const { return os::forks_so_far() != forks_at_start_; }
 
 bool EventQueue::has_room(size_t size) const {
   return unwritten_ == 0 || unwritten_ + size <= capacity_;
@@ -138,21 +138,20 @@ void EventQueue::wait_for_work() {
   }
 }
 
+// Callers wait for this thread, so no lack of memory may end it.
 void EventQueue::run() {
-  // Chunks that could not be written stay here, for the next attempt.
-  std::deque<std::string> chunks;
   const os::MutexLock lock(mutex_);
   while (!closed_) {
     wait_for_work();
     const uint64_t flush_number = flushes_asked_;
     const bool last = closing_;
     const bool sync = last || flush_number > flushes_done_;
-    for (std::string& chunk : pending_) chunks.push_back(std::move(chunk));
-    pending_.clear();
+    taken_.splice(taken_.end(), pending_);
     room_wanted_ = false;
 
     mutex_.unlock();
-    const absl::Status status = annotate(write_chunks(chunks, sync, last), "writing summaries");
+    const absl::Status status = unless_out_of_memory(
+        [&] { return annotate(write_taken(sync, last), "writing summaries"); });
     mutex_.lock();
 
     failing_ = !status.ok();
@@ -161,20 +160,20 @@ void EventQueue::run() {
       last_failure_ = status;
       unreported_error_.Update(status);
     }
-    path_ = file_.path();
+    ignoring_out_of_memory([this]() ABSL_NO_THREAD_SAFETY_ANALYSIS { path_ = file_.path(); });
     flushes_done_ = flush_number;
     closed_ = last;
     progress_.notify_all();
   }
 }
 
-absl::Status EventQueue::write_chunks(std::deque<std::string>& chunks, bool sync, bool close) try {
-  absl::Status status = chunks.empty() ? absl::OkStatus() : file_.renew_if_lost();
-  while (status.ok() && !chunks.empty()) {
-    status = file_.append(chunks.front());
+absl::Status EventQueue::write_taken(bool sync, bool close) try {
+  absl::Status status = taken_.empty() ? absl::OkStatus() : file_.renew_if_lost();
+  while (status.ok() && !taken_.empty()) {
+    status = file_.append(taken_.front());
     if (!status.ok()) break;
-    const size_t written = chunks.front().size();
-    chunks.pop_front();
+    const size_t written = taken_.front().size();
+    taken_.pop_front();
     const os::MutexLock lock(mutex_);
     unwritten_ -= written;
     written_ += written;
@@ -183,6 +182,8 @@ absl::Status EventQueue::write_chunks(std::deque<std::string>& chunks, bool sync
   if (sync) status.Update(file_.sync());
   if (close) status.Update(file_.close());
   return status;
+} catch (const std::bad_alloc&) {
+  return out_of_memory();
 } catch (const std::exception& error) {
   // From a FileSystem of the user's, with no caller on this thread to pass it to.
   return absl::UnknownError(cat(file_.path(), ": ", error.what()));

@@ -6,16 +6,17 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <deque>
+#include <list>
 #include <memory>
 #include <string>
 #include <string_view>
-#include <thread>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "base/background_thread.h"
 #include "os/mutex.h"
 #include "summary/event_file.h"
+#include "tfckpt/internal/owning_process.h"
 #include "tfckpt/summary_writer.h"
 
 namespace tfckpt::internal {
@@ -30,12 +31,12 @@ class EventQueue {
   // Closes, and logs an error that no call has returned yet.
   ~EventQueue();
 
-  // Starts the thread. ResourceExhausted if there is none to be had.
+  // Starts the thread. ResourceExhausted if there is none to be had. From then on exit() flushes.
   absl::Status start();
 
   // True in a forked child, which has no such thread, and perhaps a lock that
   // nobody will release. It may call nothing else, not even the destructor.
-  bool inherited() const;
+  bool inherited() const { return owner_.inherited(); }
 
   // Takes whole records. What is `essential` is taken even when the queue is full.
   absl::Status push(std::string_view records, bool essential = false);
@@ -50,8 +51,7 @@ class EventQueue {
   void run();
   bool flush_or_close_asked() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void wait_for_work() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  absl::Status write_chunks(std::deque<std::string>& chunks, bool sync, bool close)
-      ABSL_LOCKS_EXCLUDED(mutex_);
+  absl::Status write_taken(bool sync, bool close) ABSL_LOCKS_EXCLUDED(mutex_);
   bool has_room(size_t size) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status closed_error() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
@@ -60,16 +60,20 @@ class EventQueue {
   // With this many bytes waiting, the thread does not wait for the timer.
   const size_t write_threshold_;
   const bool wait_when_full_;
-  const uint64_t forks_at_start_;
+  OwningProcess owner_;
 
-  EventFile file_;  // Only the thread uses it.
-  std::thread thread_;
+  // Only the thread uses these two. Chunks that could not be written stay for the next attempt.
+  EventFile file_;
+  std::list<std::string> taken_;
+
+  bool started_ = false;
+  BackgroundThread thread_;
 
   mutable os::Mutex mutex_;
   os::ConditionVariable work_;
   os::ConditionVariable progress_;
   // In chunks of whole records, so that a long queue is never copied to grow.
-  std::deque<std::string> pending_ ABSL_GUARDED_BY(mutex_);
+  std::list<std::string> pending_ ABSL_GUARDED_BY(mutex_);
   // The bytes not yet written, including those that the thread has taken.
   size_t unwritten_ ABSL_GUARDED_BY(mutex_) = 0;
   uint64_t written_ ABSL_GUARDED_BY(mutex_) = 0;

@@ -5,6 +5,7 @@
 #include <new>
 #include <utility>
 
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "format/events/event_decoder.h"
 #include "format/events/event_record.h"
@@ -140,7 +141,8 @@ EventReader::EventReader(EventReader&& other) noexcept = default;
 EventReader& EventReader::operator=(EventReader&& other) noexcept = default;
 EventReader::~EventReader() = default;
 
-absl::StatusOr<EventReader> EventReader::open(PathView path, const EventReaderOptions& options) {
+absl::StatusOr<EventReader> EventReader::open(PathView path,
+                                              const EventReaderOptions& options) try {
   const std::shared_ptr<FileSystem> fs = internal::file_system_for(path, options.file_system);
   const std::string where = internal::or_current(path);
   TFCKPT_ASSIGN_OR_RETURN(const FileInfo info, fs->stat(where));
@@ -148,14 +150,18 @@ absl::StatusOr<EventReader> EventReader::open(PathView path, const EventReaderOp
   TFCKPT_RETURN_IF_ERROR(impl->find_later_files());
   if (!impl->has_files()) return absl::NotFoundError(internal::cat("no event files in ", where));
   return EventReader(std::move(impl));
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 absl::StatusOr<std::optional<Event>> EventReader::next() try {
   if (!impl_) return absl::FailedPreconditionError("the event reader was moved from");
   return impl_->next();
 } catch (const std::bad_alloc&) {
-  return absl::ResourceExhaustedError(
-      internal::cat("not enough memory for an event of ", impl_->path()));
+  return internal::unless_out_of_memory([this] {
+    return absl::ResourceExhaustedError(
+        internal::cat("not enough memory for an event of ", impl_->path()));
+  });
 }
 
 const std::vector<EventProblem>& EventReader::problems() const {

@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "base/utf8.h"
 #include "checkpoint/reserved_names.h"
@@ -41,7 +42,7 @@ std::string unused_node_name(std::string_view wanted, std::set<std::string>& tak
 
 }  // namespace
 
-absl::StatusOr<Graph> Graph::from_variables(const Variables& variables) {
+absl::StatusOr<Graph> Graph::from_variables(const Variables& variables) try {
   TFCKPT_ASSIGN_OR_RETURN(const std::vector<TensorView> views, variables.views());
   Graph graph;
   std::set<std::string_view> drawn;  // The slices of one tensor share a name.
@@ -63,6 +64,8 @@ absl::StatusOr<Graph> Graph::from_variables(const Variables& variables) {
     if (!scope.empty()) members[enclosing_scope(scope)].push_back(name);
   }
   return graph;
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 Graph& Graph::input(std::string_view name, const Shape& shape, DType dtype) {
@@ -83,7 +86,7 @@ Graph& Graph::op(std::string_view name, std::string_view type, std::vector<std::
               {}});
 }
 
-absl::Status Graph::status() const {
+absl::Status Graph::status() const try {
   const auto refuse = [](const GraphNode& node, std::string_view why) {
     return absl::InvalidArgumentError(
         internal::cat("graph node ", internal::quote(node.name), " ", why));
@@ -109,6 +112,8 @@ absl::Status Graph::status() const {
     }
   }
   return absl::OkStatus();
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 }  // namespace tfckpt

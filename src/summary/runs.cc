@@ -9,6 +9,7 @@
 #include <utility>
 #include <variant>
 
+#include "base/out_of_memory.h"
 #include "io/files.h"
 #include "io/path.h"
 #include "summary/event_file.h"
@@ -66,7 +67,7 @@ class CurveBuilder {
 
 }  // namespace
 
-absl::StatusOr<RunHistory> read_run(PathView path, const EventReaderOptions& options) {
+absl::StatusOr<RunHistory> read_run(PathView path, const EventReaderOptions& options) try {
   TFCKPT_ASSIGN_OR_RETURN(EventReader reader, EventReader::open(path, options));
   RunHistory run;
   CurveBuilder curves;
@@ -80,10 +81,12 @@ absl::StatusOr<RunHistory> read_run(PathView path, const EventReaderOptions& opt
   run.tags = std::move(curves).finish();
   run.problems = reader.problems();
   return run;
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 absl::StatusOr<std::vector<std::string>> find_runs(PathView logdir,
-                                                   const EventReaderOptions& options) {
+                                                   const EventReaderOptions& options) try {
   const std::shared_ptr<FileSystem> fs = internal::file_system_for(logdir, options.file_system);
   const std::string root = internal::or_current(logdir);
   TFCKPT_ASSIGN_OR_RETURN(const FileInfo top, fs->stat(root));
@@ -115,6 +118,8 @@ absl::StatusOr<std::vector<std::string>> find_runs(PathView logdir,
   }
   std::sort(runs.begin(), runs.end());
   return runs;
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 }  // namespace tfckpt

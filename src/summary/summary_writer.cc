@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/clock.h"
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "base/utf8.h"
 #include "format/events/event_encoder.h"
@@ -20,6 +21,7 @@
 #include "summary/series_kind.h"
 #include "summary/tags.h"
 #include "tfckpt/event_reader.h"
+#include "tfckpt/internal/owning_process.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt {
@@ -31,6 +33,8 @@ struct SummaryStream {
       : directory(std::move(directory_path)),
         options(std::move(writer_options)),
         queue(std::move(file), options) {}
+
+  bool inherited() const { return queue.inherited(); }
 
   const std::string directory;
   const SummaryWriterOptions options;
@@ -54,7 +58,7 @@ absl::StatusOr<double> summary_time(const SummaryWriterOptions& options) {
 
 absl::Status check_stream(const SummaryStream* stream) {
   if (stream == nullptr) return absl::FailedPreconditionError("the summary writer was moved from");
-  if (!stream->queue.inherited()) return absl::OkStatus();
+  if (!stream->inherited()) return absl::OkStatus();
   return absl::FailedPreconditionError(
       cat("a forked child cannot use its parent's summary writer for ", stream->directory));
 }
@@ -98,7 +102,7 @@ SummaryWriter::SummaryWriter(std::shared_ptr<internal::SummaryStream> stream, st
     : stream_(std::move(stream)), scope_(std::move(scope)) {}
 
 absl::StatusOr<SummaryWriter> SummaryWriter::open(PathView directory,
-                                                  const SummaryWriterOptions& options) {
+                                                  const SummaryWriterOptions& options) try {
   using internal::cat;
   if (!(options.flush_secs >= 0)) {
     return absl::InvalidArgumentError(
@@ -115,63 +119,77 @@ absl::StatusOr<SummaryWriter> SummaryWriter::open(PathView directory,
   TFCKPT_ASSIGN_OR_RETURN(std::string path, fs->absolute(internal::or_current(directory)));
   TFCKPT_ASSIGN_OR_RETURN(internal::EventFile file,
                           internal::EventFile::create(fs, path, options.filename_suffix, now));
-  std::shared_ptr<internal::SummaryStream> stream(
-      new internal::SummaryStream(std::move(file), std::move(path), options),
-      [](internal::SummaryStream* done) {
-        if (!done->queue.inherited()) delete done;
-      });
+  auto stream = internal::share_until_fork(
+      std::make_unique<internal::SummaryStream>(std::move(file), std::move(path), options));
   TFCKPT_RETURN_IF_ERROR(stream->queue.start());
   return SummaryWriter(std::move(stream), "");
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::Status SummaryWriter::scalar(std::string_view tag, double value, int64_t step) {
+absl::Status SummaryWriter::scalar(std::string_view tag, double value, int64_t step) try {
   TFCKPT_ASSIGN_OR_RETURN(const auto stamp, internal::stamp_event(stream_.get(), step));
   TFCKPT_RETURN_IF_ERROR(internal::check_tag(tag));
   const internal::ScalarRecord record = internal::scalar_record(stamp, scope_, tag, value);
   return stream_->queue.push({record.data(), record.size()});
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::Status SummaryWriter::histogram(std::string_view tag, Numbers values, int64_t step) {
+absl::Status SummaryWriter::histogram(std::string_view tag, Numbers values, int64_t step) try {
   return write(Summary().histogram(tag, values), step);
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 absl::Status SummaryWriter::image(std::string_view tag, Numbers pixels, const Shape& shape,
-                                  int64_t step, const ImageOptions& options) {
+                                  int64_t step, const ImageOptions& options) try {
   return write(Summary().image(tag, pixels, shape, options), step);
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::Status SummaryWriter::text(std::string_view tag, std::string_view markdown, int64_t step) {
+absl::Status SummaryWriter::text(std::string_view tag, std::string_view markdown,
+                                 int64_t step) try {
   return write(Summary().text(tag, markdown), step);
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::Status SummaryWriter::write(const Summary& summary, int64_t step) {
+absl::Status SummaryWriter::write(const Summary& summary, int64_t step) try {
   TFCKPT_ASSIGN_OR_RETURN(const auto stamp, internal::stamp_event(stream_.get(), step));
   if (!summary.empty()) {
     TFCKPT_RETURN_IF_ERROR(internal::push_encoded(
         *stream_, [&] { return internal::summary_record(stamp, scope_, summary.values()); }));
   }
   return summary.status();
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::Status SummaryWriter::graph(const Graph& graph) {
+absl::Status SummaryWriter::graph(const Graph& graph) try {
   TFCKPT_ASSIGN_OR_RETURN(auto stamp, internal::stamp_event(stream_.get(), 0));
   TFCKPT_RETURN_IF_ERROR(graph.status());
   const os::MutexLock lock(stream_->graph_mutex);
   stream_->graph = graph;
   stamp.step = stream_->graph_step;
   return internal::push_encoded(*stream_, [&] { return internal::graph_record(stamp, graph); });
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::Status SummaryWriter::graph(const Variables& variables) {
+absl::Status SummaryWriter::graph(const Variables& variables) try {
   TFCKPT_ASSIGN_OR_RETURN(const Graph drawn, Graph::from_variables(variables));
   return graph(drawn);
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 SummaryWriter SummaryWriter::scope(std::string_view name) const {
   return {stream_, scope_ + internal::replace_invalid_utf8(internal::scope_prefix(name))};
 }
 
-absl::Status SummaryWriter::resume_after(int64_t step) {
+absl::Status SummaryWriter::resume_after(int64_t step) try {
   if (step < 0 || step == std::numeric_limits<int64_t>::max()) {
     return absl::InvalidArgumentError(internal::cat("summaries cannot resume after step ", step));
   }
@@ -195,30 +213,40 @@ absl::Status SummaryWriter::resume_after(int64_t step) {
   }
   status.Update(flush());
   return status;
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::Status SummaryWriter::mark_checkpoint(PathView prefix, int64_t step) {
+absl::Status SummaryWriter::mark_checkpoint(PathView prefix, int64_t step) try {
   TFCKPT_ASSIGN_OR_RETURN(const auto stamp, internal::stamp_event(stream_.get(), step));
   absl::Status status = internal::push_encoded(*stream_, [&] {
     return internal::checkpoint_record(stamp, internal::replace_invalid_utf8(prefix));
   });
   status.Update(stream_->queue.start_flush(std::chrono::seconds(0)));
   return status;
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::Status SummaryWriter::flush() {
+absl::Status SummaryWriter::flush() try {
   TFCKPT_RETURN_IF_ERROR(internal::check_stream(stream_.get()));
   return stream_->queue.flush();
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::Status SummaryWriter::start_flush() {
+absl::Status SummaryWriter::start_flush() try {
   TFCKPT_RETURN_IF_ERROR(internal::check_stream(stream_.get()));
   return stream_->queue.start_flush(std::chrono::seconds(1));
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::Status SummaryWriter::close() {
+absl::Status SummaryWriter::close() try {
   TFCKPT_RETURN_IF_ERROR(internal::check_stream(stream_.get()));
   return stream_->queue.close();
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 std::string SummaryWriter::path() const {

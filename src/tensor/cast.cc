@@ -11,6 +11,7 @@
 #include <optional>
 
 #include "absl/numeric/int128.h"
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "tensor/small_float.h"
 #include "tfckpt/status_macros.h"
@@ -143,7 +144,7 @@ absl::Status cast_integers(DType from, const uint8_t* in, DType to, uint8_t* out
 
 }  // namespace
 
-absl::Status cast_elements(DType from, const void* in, DType to, void* out, size_t count) {
+absl::Status cast_elements(DType from, const void* in, DType to, void* out, size_t count) try {
   const auto* source = static_cast<const uint8_t*>(in);
   auto* target = static_cast<uint8_t*>(out);
   if (from == to && dtype_size(from) > 0) {
@@ -165,15 +166,19 @@ absl::Status cast_elements(DType from, const void* in, DType to, void* out, size
     store_doubles(to, block.data(), now, target + done * dtype_size(to));
   }
   return absl::OkStatus();
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::StatusOr<Tensor> cast(const Tensor& tensor, DType to) {
+absl::StatusOr<Tensor> cast(const Tensor& tensor, DType to) try {
   if (tensor.dtype() == to) return tensor;
   TFCKPT_RETURN_IF_ERROR(cast_elements(tensor.dtype(), nullptr, to, nullptr, 0));
   return Tensor::create(to, tensor.shape(), [&](void* out) {
     return cast_elements(tensor.dtype(), tensor.bytes().data(), to, out,
                          tensor.bytes().size() / dtype_size(tensor.dtype()));
   });
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 }  // namespace tfckpt

@@ -21,7 +21,13 @@ std::stringstream exact_stream(const std::string& text = "") {
   return stream;
 }
 
+// A stream swallows std::bad_alloc and goes bad, which nothing else does to one in memory.
+void check_had_memory(const std::ios& stream) {
+  if (stream.bad()) throw std::bad_alloc();
+}
+
 bool parsed_to_the_end(std::istream& in) {
+  check_had_memory(in);
   return !in.fail() && (in.eof() || (in >> std::ws).eof());
 }
 
@@ -144,6 +150,7 @@ std::optional<std::string> StateSource::reprint(const std::string& text) const {
   std::stringstream in = exact_stream(text);
   std::stringstream out = exact_stream();
   object_.reprint(in, out);
+  check_had_memory(out);
   if (!parsed_to_the_end(in)) return std::nullopt;
   return out.str();
 }
@@ -157,6 +164,7 @@ absl::Status StateSource::unparsable(const std::string& text) const {
 absl::Status StateSource::list(std::vector<TensorView>& views) {
   std::stringstream out = exact_stream();
   object_.print(out);
+  check_had_memory(out);
   std::string text = out.str();
   if (out.fail() || reprint(text) != text) {
     return absl::InvalidArgumentError(cat("state ", quote(name_), " prints ",

@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "tensor/strided_copy.h"
 #include "tensor/views.h"
@@ -93,7 +94,7 @@ class StridedSource final : public Source {
 
 }  // namespace
 
-absl::StatusOr<TensorView> strided_view(std::string name, const Strided& tensor) {
+absl::StatusOr<TensorView> strided_view(std::string name, const Strided& tensor) try {
   TensorView view;
   view.name = std::move(name);
   view.dtype = tensor.dtype;
@@ -123,6 +124,8 @@ absl::StatusOr<TensorView> strided_view(std::string name, const Strided& tensor)
   view.copier = internal::strided_copier(static_cast<uint8_t*>(std::exchange(view.data, nullptr)),
                                          element_size, *std::move(axes));
   return view;
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 std::shared_ptr<Source> strided_source(std::string name,

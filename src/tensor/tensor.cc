@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/buffer.h"
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "tensor/views.h"
 #include "tfckpt/status_macros.h"
@@ -49,7 +50,7 @@ std::shared_ptr<void> allocate_elements(DType dtype, size_t bytes) {
 }  // namespace
 
 absl::StatusOr<Tensor> Tensor::create(DType dtype, const Shape& shape,
-                                      const std::function<absl::Status(void* elements)>& fill) {
+                                      const std::function<absl::Status(void* elements)>& fill) try {
   TFCKPT_ASSIGN_OR_RETURN(const size_t bytes, memory_needed(dtype, shape));
   std::shared_ptr<void> elements = allocate_elements(dtype, bytes);
   if (elements == nullptr) {
@@ -58,10 +59,12 @@ absl::StatusOr<Tensor> Tensor::create(DType dtype, const Shape& shape,
   }
   TFCKPT_RETURN_IF_ERROR(fill(elements.get()));
   return adopt(dtype, shape, std::move(elements));
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 absl::StatusOr<Tensor> Tensor::adopt(DType dtype, const Shape& shape,
-                                     std::shared_ptr<const void> elements) {
+                                     std::shared_ptr<const void> elements) try {
   TFCKPT_ASSIGN_OR_RETURN(const size_t bytes, memory_needed(dtype, shape));
   if (elements == nullptr && bytes > 0) {
     return absl::InvalidArgumentError(
@@ -72,10 +75,12 @@ absl::StatusOr<Tensor> Tensor::adopt(DType dtype, const Shape& shape,
   tensor.shape_ = shape;
   tensor.elements_ = std::move(elements);
   return tensor;
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 absl::StatusOr<Tensor> Tensor::copy_of(DType dtype, const Shape& shape, const void* elements,
-                                       size_t count) {
+                                       size_t count) try {
   if (shape.num_elements() != static_cast<int64_t>(count)) {
     return absl::InvalidArgumentError(
         cat(count, " elements do not make a tensor of ", describe_type(dtype, shape)));
@@ -84,16 +89,20 @@ absl::StatusOr<Tensor> Tensor::copy_of(DType dtype, const Shape& shape, const vo
     internal::copy_elements(dtype, elements, out, count);
     return absl::OkStatus();
   });
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 absl::StatusOr<Tensor> Tensor::from_bytes(DType dtype, const Shape& shape,
-                                          absl::Span<const uint8_t> bytes) {
+                                          absl::Span<const uint8_t> bytes) try {
   const size_t element = dtype_size(dtype);
   if (element == 0 || bytes.size() % element != 0) {
     return absl::InvalidArgumentError(
         cat(bytes.size(), " bytes do not make a tensor of ", describe_type(dtype, shape)));
   }
   return copy_of(dtype, shape, bytes.data(), bytes.size() / element);
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 absl::Span<const uint8_t> Tensor::bytes() const {
@@ -103,12 +112,14 @@ absl::Span<const uint8_t> Tensor::bytes() const {
 // A tensor that was moved from has no elements, whatever is left of its shape.
 size_t Tensor::count() const { return elements_ ? static_cast<size_t>(shape_.num_elements()) : 0; }
 
-absl::Status Tensor::check_holds(DType wanted) const {
+absl::Status Tensor::check_holds(DType wanted) const try {
   if (wanted == dtype_ || (wanted == DType::kString && holds_strings(dtype_))) {
     return absl::OkStatus();
   }
   return absl::InvalidArgumentError(cat("the tensor is ", describe_type(dtype_, shape_), ", not ",
                                         dtype_name(wanted), "; see cast() and bytes()"));
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 }  // namespace tfckpt

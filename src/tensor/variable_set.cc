@@ -5,8 +5,8 @@
 #include <iterator>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "base/buffer.h"
+#include "base/hash_table.h"
 #include "base/text.h"
 #include "os/cache.h"
 #include "tensor/host_sources.h"
@@ -35,7 +35,7 @@ void prefetch_source(const Source* source) {
 
 // Only the slices of one tensor may share a name.
 absl::Status check_names(const std::vector<TensorView>& views) {
-  absl::flat_hash_map<absl::string_view, bool> is_sliced;
+  HashMap<absl::string_view, bool> is_sliced;
   is_sliced.reserve(views.size());
   for (const TensorView& view : views) {
     const auto [seen, is_new] = is_sliced.emplace(view.name, view.box.has_value());
@@ -103,17 +103,25 @@ void VariableSet::note_failed_restore(const absl::Status& failure,
   for (const auto& set : included_) set->note_failed_restore(failure, spoiled);
 }
 
+void VariableSet::note_all_spoiled(const absl::Status& failure) const {
+  last_restore_ = failure;
+  last_restore_moment_ = next_moment();
+  all_spoiled_ = true;
+  for (const auto& set : included_) set->note_all_spoiled(failure);
+}
+
 void VariableSet::note_restore(const std::vector<std::string>& left) const {
   std::vector<std::string> still_spoiled;
   std::copy_if(left.begin(), left.end(), std::back_inserter(still_spoiled),
-               [&](const std::string& name) { return spoiled_.contains(name); });
+               [&](const std::string& name) { return all_spoiled_ || spoiled_.contains(name); });
   if (still_spoiled.empty()) {
     last_restore_ = absl::OkStatus();
   } else if (still_spoiled.size() < spoiled_.size()) {
     last_restore_ =
         annotate(last_restore_, cat(quote_list(still_spoiled), " has not been restored since"));
   }
-  spoiled_ = absl::flat_hash_set<std::string>(still_spoiled.begin(), still_spoiled.end());
+  spoiled_ = HashSet<std::string>(still_spoiled.begin(), still_spoiled.end());
+  all_spoiled_ = false;
   for (const auto& set : included_) set->note_restore(left);
 }
 

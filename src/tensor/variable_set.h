@@ -10,9 +10,9 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "base/hash_table.h"
 #include "tfckpt/source.h"
 #include "tfckpt/variables.h"
 
@@ -62,6 +62,8 @@ class VariableSet {
   // spoiled variables but those that it `left` as they were.
   void note_failed_restore(const absl::Status& failure,
                            const std::vector<std::string>& spoiled) const;
+  // As note_failed_restore() for every variable. It allocates nothing.
+  void note_all_spoiled(const absl::Status& failure) const;
   void note_restore(const std::vector<std::string>& left) const;
   // The failure of a restore since `moment`, unless a later one made up for it; else OK.
   absl::Status spoiled_since(uint64_t moment) const;
@@ -82,11 +84,12 @@ class VariableSet {
   std::vector<std::shared_ptr<const VariableSet>> included_;
   std::vector<std::shared_ptr<Source>> sources_;
   std::vector<bool> is_plain_memory_;
-  absl::flat_hash_set<std::string> names_;
+  HashSet<std::string> names_;
   std::vector<Mark> marks_;
   // These describe the user's memory, which changes under a const set too.
   mutable absl::Status last_restore_;
-  mutable absl::flat_hash_set<std::string> spoiled_;
+  mutable HashSet<std::string> spoiled_;
+  mutable bool all_spoiled_ = false;
   mutable uint64_t last_restore_moment_ = 0;
 };
 

@@ -1,5 +1,6 @@
 #include "tfckpt/variables.h"
 
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "tensor/host_sources.h"
 #include "tensor/slice_source.h"
@@ -127,9 +128,11 @@ Variables& Variables::mark_per_rank(std::string_view pattern) {
 
 absl::Status Variables::status() const { return VariableSet::of(*this)->status(); }
 
-absl::StatusOr<std::vector<TensorView>> Variables::views() const {
+absl::StatusOr<std::vector<TensorView>> Variables::views() const try {
   TFCKPT_ASSIGN_OR_RETURN(VariableSet::Listing listing, VariableSet::of(*this)->list());
   return std::move(listing.views);
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 }  // namespace tfckpt

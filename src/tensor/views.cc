@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/numeric/int128.h"
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "tfckpt/status_macros.h"
 
@@ -112,7 +113,7 @@ std::string describe_type(DType dtype, const Shape& shape) {
 
 }  // namespace internal
 
-absl::StatusOr<Tensor> copy_from_view(const TensorView& view) {
+absl::StatusOr<Tensor> copy_from_view(const TensorView& view) try {
   TFCKPT_RETURN_IF_ERROR(internal::check_view(view));
   const uint64_t size = internal::byte_size(view);
   return Tensor::create(view.dtype, view.held_shape(), [&](void* out) {
@@ -122,6 +123,8 @@ absl::StatusOr<Tensor> copy_from_view(const TensorView& view) {
     internal::copy_elements(view.dtype, view.data, out, internal::element_count(view));
     return absl::OkStatus();
   });
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 }  // namespace tfckpt

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
+#include "base/format_text.h"
 #include "saver/ranks/outcome.h"
 #include "tfckpt/status_macros.h"
 #include "train/run_state.h"
@@ -102,8 +102,8 @@ absl::Status combine_rank_states(RunState& run) {
         "the input ran out on some ranks while others updated their variables; call "
         "request_stop() in a rank's last step instead");
   } else if (!ending.weights_rejected && state[kRankStep] != -state[kRankNegatedStep]) {
-    fail_all(absl::StrFormat("the ranks disagree on the global step: it ranges from %d to %d",
-                             -state[kRankNegatedStep], state[kRankStep]));
+    fail_all(format_text("the ranks disagree on the global step: it ranges from %d to %d",
+                         -state[kRankNegatedStep], state[kRankStep]));
   } else if (ending.partly_closed && !run.stopping()) {
     ending.agreed = {StopReason::kRequested, "a rank has closed its session", {}};
   }

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "absl/strings/str_format.h"
+#include "base/format_text.h"
 #include "tensor/views.h"
 #include "tfckpt/cast.h"
 #include "tfckpt/names.h"
@@ -20,7 +20,7 @@ absl::StatusOr<std::optional<BoundStep>> BoundStep::find(const Variables& variab
           "\"global_step\" must be in host memory, since the session reads it at every step");
     }
     if (is_step_type(view.dtype, view.shape) && !view.read_only) return BoundStep(std::move(view));
-    return absl::InvalidArgumentError(absl::StrFormat(
+    return absl::InvalidArgumentError(format_text(
         "\"global_step\" is %s%s, but must be an int32 or int64 scalar that can be changed",
         view.read_only ? "const " : "", describe_type(view.dtype, view.shape)));
   }
@@ -37,7 +37,7 @@ int64_t BoundStep::get() const {
 absl::Status BoundStep::set(int64_t step) const {
   if (cast_elements(DType::kInt64, &step, view_.dtype, view_.data, 1).ok()) return absl::OkStatus();
   return absl::FailedPreconditionError(
-      absl::StrFormat("step %d does not fit in the int32 \"global_step\"; bind an int64", step));
+      format_text("step %d does not fit in the int32 \"global_step\"; bind an int64", step));
 }
 
 }  // namespace tfckpt::internal

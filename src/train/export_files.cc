@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_format.h"
 #include "base/erase.h"
+#include "base/format_text.h"
 #include "base/text.h"
 #include "checkpoint/reserved_names.h"
 #include "format/graph/object_keys.h"
@@ -131,7 +131,7 @@ absl::Status write_export_files(const std::string& prefix, const std::string& di
 
 }  // namespace
 
-std::string export_name(int64_t step) { return absl::StrFormat("%08d", step); }
+std::string export_name(int64_t step) { return format_text("%08d", step); }
 
 absl::Status write_export(const std::string& prefix, const std::string& target,
                           const ExportOptions& options) {

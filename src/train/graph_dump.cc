@@ -7,8 +7,9 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
+#include "base/format_text.h"
+#include "base/out_of_memory.h"
 #include "base/utf8.h"
 #include "checkpoint/reserved_names.h"
 #include "io/files.h"
@@ -46,7 +47,7 @@ class TFCKPT_HIDDEN GraphDump::StepReader {
     for (const std::string& name : names) {
       if (theirs.count(name) != 0) continue;
       return absl::NotFoundError(
-          absl::StrFormat("%s missing at step %d.", internal::printable(name), step));
+          internal::format_text("%s missing at step %d.", internal::printable(name), step));
     }
     return absl::OkStatus();
   }
@@ -60,7 +61,7 @@ class TFCKPT_HIDDEN GraphDump::StepReader {
 GraphDump::GraphDump(GraphDumpOptions options) : options_(std::move(options)) {}
 
 absl::StatusOr<std::shared_ptr<GraphDump>> GraphDump::open(
-    PathView directory, std::shared_ptr<FileSystem> file_system) {
+    PathView directory, std::shared_ptr<FileSystem> file_system) try {
   const auto fs = internal::file_system_for(directory, file_system);
   TFCKPT_ASSIGN_OR_RETURN(const auto names, fs->list(std::string(directory)));
   auto dump = std::make_shared<GraphDump>(
@@ -73,7 +74,9 @@ absl::StatusOr<std::shared_ptr<GraphDump>> GraphDump::open(
     }
   }
   if (!dump->steps_.empty()) return dump;
-  return absl::NotFoundError(absl::StrFormat("%s holds no dump-<step>.index", directory));
+  return absl::NotFoundError(internal::format_text("%s holds no dump-<step>.index", directory));
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 std::string GraphDump::prefix(int64_t step) const {
@@ -157,17 +160,19 @@ absl::StatusOr<GraphDump::StepReader> GraphDump::read(int64_t step) const {
   return reader;
 }
 
-absl::StatusOr<GraphDump::Values> GraphDump::values(int64_t step) const {
+absl::StatusOr<GraphDump::Values> GraphDump::values(int64_t step) const try {
   TFCKPT_ASSIGN_OR_RETURN(const StepReader reader, read(step));
   Values result;
   for (const std::string& name : reader.names) {
     TFCKPT_ASSIGN_OR_RETURN(result[name], reader.get(name));
   }
   return result;
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 absl::StatusOr<DumpComparison> GraphDump::compare(const GraphDump& other, int64_t step,
-                                                  double atol) const {
+                                                  double atol) const try {
   TFCKPT_RETURN_IF_ERROR(check_dump_tolerance(atol));
   TFCKPT_ASSIGN_OR_RETURN(const StepReader mine, read(step));
   TFCKPT_ASSIGN_OR_RETURN(const StepReader theirs, other.read(step));
@@ -186,10 +191,12 @@ absl::StatusOr<DumpComparison> GraphDump::compare(const GraphDump& other, int64_
   }
   result.only_in_other.assign(extra.begin(), extra.end());
   return result;
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 absl::StatusOr<std::optional<Divergence>> GraphDump::first_divergence(const GraphDump& other,
-                                                                      double atol) const {
+                                                                      double atol) const try {
   TFCKPT_RETURN_IF_ERROR(check_dump_tolerance(atol));
   bool shared = false;
   for (const int64_t step : steps_) {
@@ -208,6 +215,8 @@ absl::StatusOr<std::optional<Divergence>> GraphDump::first_divergence(const Grap
   }
   if (!shared) return absl::NotFoundError("the two dumps have no step in common");
   return std::nullopt;
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 }  // namespace tfckpt

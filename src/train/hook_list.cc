@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/out_of_memory.h"
 #include "tfckpt/status_macros.h"
 #include "tfckpt/summary_writer.h"
 #include "train/run_state.h"
@@ -15,6 +16,12 @@ namespace {
 absl::Status unmatched_end(const char* call, std::optional<int64_t> open, int64_t given) {
   return absl::InvalidArgumentError(absl::StrCat(
       call, " expected ", open ? absl::StrCat(*open) : "none", " but got ", given, "."));
+}
+
+absl::Status check_usable(const internal::RunState* run) {
+  if (run == nullptr) return absl::FailedPreconditionError("this HookList was moved from");
+  if (!run->begun || !run->owner.inherited()) return absl::OkStatus();
+  return absl::FailedPreconditionError("a forked child cannot go on with its parent's HookList");
 }
 
 // The run's failure, as far as this rank knows it.
@@ -54,10 +61,12 @@ HookList::~HookList() = default;
 RunContext& HookList::context() { return state_->context; }
 const RunContext& HookList::context() const { return state_->context; }
 
-absl::Status HookList::begin(SaverOptions* saver_options) {
+absl::Status HookList::begin(SaverOptions* saver_options) try {
+  TFCKPT_RETURN_IF_ERROR(check_usable(state_.get()));
   internal::RunState& run = *state_;
   if (run.begun) return absl::InvalidArgumentError("begin called twice without end.");
   run.begun = true;
+  run.owner = {};
   run.restored = false;
   run.global_step = 0;
   run.last_step = run.options.last_step;
@@ -82,10 +91,13 @@ absl::Status HookList::begin(SaverOptions* saver_options) {
   if (!run.variables.status().ok()) run.fail(run.variables.status());
   run.agree();
   return run.guard.release(run.failure());
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 absl::Status HookList::after_restore(const RestoreReport& restored, Saver* saver,
-                                     SummaryWriter* writer) {
+                                     SummaryWriter* writer) try {
+  TFCKPT_RETURN_IF_ERROR(check_usable(state_.get()));
   internal::RunState& run = *state_;
   if (!run.begun) return absl::InvalidArgumentError("after_restore called without begin.");
   if (run.restored) run.ending = {};
@@ -108,9 +120,12 @@ absl::Status HookList::after_restore(const RestoreReport& restored, Saver* saver
   run.each_hook([&](Hook& hook) { return hook.after_restore(run.context); });
   run.check_last_step();
   return agree_and_save(run);
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::Status HookList::epoch_begin(int64_t epoch) {
+absl::Status HookList::epoch_begin(int64_t epoch) try {
+  TFCKPT_RETURN_IF_ERROR(check_usable(state_.get()));
   internal::RunState& run = *state_;
   if (run.open_epoch) {
     return absl::InvalidArgumentError("epoch_begin called twice without epoch_end.");
@@ -119,17 +134,23 @@ absl::Status HookList::epoch_begin(int64_t epoch) {
   run.open_epoch = epoch;
   run.each_hook([&](Hook& hook) { return hook.epoch_begin(run.context, epoch); });
   return run.guard.release(known_failure(run));
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::Status HookList::epoch_end(int64_t epoch) {
+absl::Status HookList::epoch_end(int64_t epoch) try {
+  TFCKPT_RETURN_IF_ERROR(check_usable(state_.get()));
   internal::RunState& run = *state_;
   if (run.open_epoch != epoch) return unmatched_end("epoch_end", run.open_epoch, epoch);
   run.open_epoch.reset();
   run.each_hook([&](Hook& hook) { return hook.epoch_end(run.context, epoch); });
   return run.guard.release(known_failure(run));
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::Status HookList::step_begin(int64_t step) {
+absl::Status HookList::step_begin(int64_t step) try {
+  TFCKPT_RETURN_IF_ERROR(check_usable(state_.get()));
   internal::RunState& run = *state_;
   if (step < 0 || (run.last_step && step > *run.last_step)) {
     return absl::InvalidArgumentError(absl::StrCat("Invalid step ", step, "."));
@@ -146,9 +167,12 @@ absl::Status HookList::step_begin(int64_t step) {
   if (run.ending.partly_closed) return absl::OutOfRangeError(run.ending.agreed.message);
   run.open_step = step;
   return absl::OkStatus();
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::Status HookList::step_end(int64_t step, std::optional<int64_t> reached) {
+absl::Status HookList::step_end(int64_t step, std::optional<int64_t> reached) try {
+  TFCKPT_RETURN_IF_ERROR(check_usable(state_.get()));
   internal::RunState& run = *state_;
   if (run.open_step != step) return unmatched_end("step_end", run.open_step, step);
   run.open_step.reset();
@@ -166,9 +190,12 @@ absl::Status HookList::step_end(int64_t step, std::optional<int64_t> reached) {
   run.each_hook([&](Hook& hook) { return hook.step_end(run.step); });
   run.agree();
   return run.guard.release(run.failure());
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::Status HookList::post_step(const absl::Status& outcome) {
+absl::Status HookList::post_step(const absl::Status& outcome) try {
+  TFCKPT_RETURN_IF_ERROR(check_usable(state_.get()));
   internal::RunState& run = *state_;
   const bool open = std::exchange(run.open_step, std::nullopt).has_value();
   if (open && absl::IsOutOfRange(outcome)) {
@@ -185,9 +212,12 @@ absl::Status HookList::post_step(const absl::Status& outcome) {
   if (open) run.agree();
   run.each_hook([&](Hook& hook) { return hook.post_step(run.step); });
   return agree_and_save(run);
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
-absl::Status HookList::end(const absl::Status& outcome) {
+absl::Status HookList::end(const absl::Status& outcome) try {
+  TFCKPT_RETURN_IF_ERROR(check_usable(state_.get()));
   internal::RunState& run = *state_;
   if (!run.begun) return absl::InvalidArgumentError("end called without begin.");
   if (!outcome.ok() && run.failure().ok()) run.fail(outcome);
@@ -207,6 +237,7 @@ absl::Status HookList::end(const absl::Status& outcome) {
     status.Update(run.guard.call([&] { return hook->end(run.context); }));
   if (run.writer) run.context.note_summary_status(run.writer->flush());
   run.poll_signals();
+  run.signals.wait_out_repeats();
   run.signals.stop();
   run.begun = false;
   run.saver = nullptr;
@@ -216,6 +247,8 @@ absl::Status HookList::end(const absl::Status& outcome) {
   if (!failure_is_known && !known_failure(run).ok()) status = known_failure(run);
   status.Update(run.summary_error);
   return run.guard.release(status);
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 }  // namespace tfckpt

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "base/format_text.h"
 #include "base/text.h"
 #include "tfckpt/cast.h"
 
@@ -34,7 +34,7 @@ std::string element_for_log(const Tensor& tensor, size_t index) {
 }  // namespace
 
 std::string float_for_log(double value) {
-  std::string text = absl::StrFormat("%g", value);
+  std::string text = format_text("%g", value);
   if (text.find_first_not_of("-0123456789") == std::string::npos) text += ".0";
   return text;
 }

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
+#include "base/format_text.h"
 #include "base/text.h"
 #include "tfckpt/log.h"
 #include "tfckpt/status_macros.h"
@@ -29,7 +29,7 @@ absl::Status StepCounterHook::step_end(Step& step) {
   if (!elapsed || elapsed->secs <= 0) return absl::OkStatus();
   const double rate = static_cast<double>(elapsed->steps) / elapsed->secs;
   log_message(LogLevel::kInfo,
-              absl::StrFormat("global_step/sec: %g (step %d)", rate, step.number()));
+              internal::format_text("global_step/sec: %g (step %d)", rate, step.number()));
   if (SummaryWriter* writer = run.summary_writer()) {
     run.note_summary_status(writer->scalar("global_step/sec", rate, step.number()));
   }
@@ -76,7 +76,7 @@ absl::Status LoggingTensorHook::log(Step& step, bool skip_missing) {
     return absl::OkStatus();
   }
   const auto elapsed = timer_.update_last_triggered_step(step.run(), step.number());
-  if (elapsed) absl::StrAppendFormat(&line, " (%.3f sec)", elapsed->secs);
+  if (elapsed) line += internal::format_text(" (%.3f sec)", elapsed->secs);
   log_message(LogLevel::kInfo, options_.formatter ? options_.formatter(values) : line);
   return absl::OkStatus();
 }

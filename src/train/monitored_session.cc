@@ -9,10 +9,13 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
+#include "base/format_text.h"
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "checkpoint/reserved_names.h"
 #include "io/path.h"
+#include "os/per_process.h"
+#include "tfckpt/internal/owning_process.h"
 #include "tfckpt/log.h"
 #include "tfckpt/status_macros.h"
 #include "tfckpt/watcher.h"
@@ -33,9 +36,13 @@ class TFCKPT_HIDDEN MonitoredSession::Impl {
   absl::Status open();
   absl::Status run(const std::function<absl::Status(Step&)>& body);
   absl::Status close(const absl::Status& outcome);
-  absl::Status check_between_steps(const char* call) const;
+  // FailedPrecondition unless `impl` is this process's, open and between two steps.
+  static absl::Status check_usable(const Impl* impl, const char* call);
+  // The context of `impl`, or of no run at all if that is null.
+  static RunContext& context_of(Impl* impl);
 
   HookList& hooks() { return hooks_; }
+  bool inherited() const { return owner_.inherited(); }
   bool closed() const { return closed_; }
   const RestoreReport& report() const { return report_; }
 
@@ -61,6 +68,7 @@ class TFCKPT_HIDDEN MonitoredSession::Impl {
   bool body_advances_step_ = !options_.advance_global_step;
   int64_t stride_ = 1;
 
+  internal::OwningProcess owner_;
   bool running_ = false;
   bool closed_ = false;
   int recoveries_ = 0;
@@ -70,11 +78,13 @@ class TFCKPT_HIDDEN MonitoredSession::Impl {
 MonitoredSession::Impl::~Impl() {
   if (closed_) return;
   const absl::Status outcome = std::uncaught_exceptions() > exceptions_at_open_
-                                   ? absl::UnknownError("an exception was thrown")
+                                   ? internal::ExceptionGuard::thrown()
                                    : absl::OkStatus();
   const absl::Status status = internal::ExceptionGuard().call([&] { return close(outcome); });
   if (status.ok()) return;
-  log_message(LogLevel::kError, absl::StrCat("while closing the session: ", status.message()));
+  internal::ignoring_out_of_memory([&] {
+    log_message(LogLevel::kError, absl::StrCat("while closing the session: ", status.message()));
+  });
 }
 
 void MonitoredSession::Impl::log_on_chief(const std::string& message) const {
@@ -133,7 +143,7 @@ absl::Status MonitoredSession::Impl::restore() {
     report_.step = 0;
   }
   if (report_.prefix.empty()) return absl::OkStatus();
-  log_on_chief(absl::StrFormat("resuming at step %d from %s", report_.step, report_.prefix));
+  log_on_chief(internal::format_text("resuming at step %d from %s", report_.step, report_.prefix));
   return absl::OkStatus();
 }
 
@@ -157,10 +167,24 @@ absl::Status MonitoredSession::Impl::start_hooks() {
   return hooks_.after_restore(report_, saver_ ? &*saver_ : nullptr, writer_ ? &*writer_ : nullptr);
 }
 
-absl::Status MonitoredSession::Impl::check_between_steps(const char* call) const {
-  if (!closed_ && !running_) return absl::OkStatus();
-  return absl::FailedPreconditionError(absl::StrCat(
-      call, closed_ ? " was called, but the session is already closed" : " was called in a step"));
+absl::Status MonitoredSession::Impl::check_usable(const Impl* impl, const char* call) try {
+  const auto refuse = [call](const char* why) {
+    return absl::FailedPreconditionError(absl::StrCat(call, " was called", why));
+  };
+  if (impl == nullptr) return refuse(", but the session was moved from");
+  if (impl->inherited()) return refuse(" in a forked child, but the session is its parent's");
+  if (impl->closed_) return refuse(", but the session is already closed");
+  return impl->running_ ? refuse(" in a step") : absl::OkStatus();
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
+}
+
+RunContext& MonitoredSession::Impl::context_of(Impl* impl) {
+  struct NoRun {
+    Variables variables;
+    HookList hooks{variables, {}};
+  };
+  return (impl != nullptr ? impl->hooks_ : os::per_process<NoRun>().hooks).context();
 }
 
 // The step that the next iteration will reach, if the body adds as many steps as it last did.
@@ -176,7 +200,7 @@ absl::StatusOr<int64_t> MonitoredSession::Impl::advance_step() {
     const int64_t now = bound_step_->get();
     if (now < before) {
       return absl::FailedPreconditionError(
-          absl::StrFormat("the body moved \"global_step\" back, from %d to %d", before, now));
+          internal::format_text("the body moved \"global_step\" back, from %d to %d", before, now));
     }
     if (now > before) {
       body_advances_step_ = true;
@@ -192,18 +216,19 @@ absl::StatusOr<int64_t> MonitoredSession::Impl::advance_step() {
 }
 
 absl::Status MonitoredSession::Impl::run(const std::function<absl::Status(Step&)>& body) {
-  TFCKPT_RETURN_IF_ERROR(check_between_steps("run()"));
   const RunContext& context = hooks_.context();
   if (context.stop_reason() != StopReason::kNone) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("run() was called, but the session has stopped: ", context.stop_message()));
+    return internal::unless_out_of_memory([&] {
+      return absl::FailedPreconditionError(
+          absl::StrCat("run() was called, but the session has stopped: ", context.stop_message()));
+    });
   }
   running_ = true;
   internal::ExceptionGuard guard;
   absl::Status status = guard.call([&] {
     const int64_t expected = expected_step();
     TFCKPT_RETURN_IF_ERROR(hooks_.step_begin(expected));
-    const absl::Status outcome = body(hooks_.step());
+    const absl::Status outcome = guard.hold([&] { return body(hooks_.step()); });
     if (absl::IsOutOfRange(outcome) && bound_step_) {
       // The body may have counted the step before it found no input for it.
       TFCKPT_RETURN_IF_ERROR(bound_step_->set(context.global_step()));
@@ -240,47 +265,61 @@ absl::Status MonitoredSession::Impl::close(const absl::Status& outcome) {
   saver_.reset();
   const RunContext& context = hooks_.context();
   if (context.stop_reason() != StopReason::kNone && context.stop_reason() != StopReason::kFailed) {
-    log_on_chief(
-        absl::StrFormat("stopped at step %d: %s", context.global_step(), context.stop_message()));
+    log_on_chief(internal::format_text("stopped at step %d: %s", context.global_step(),
+                                       context.stop_message()));
   }
   return guard.release(status);
 }
 
 absl::StatusOr<MonitoredSession> MonitoredSession::open(const Variables& variables,
-                                                        SessionOptions options) {
+                                                        SessionOptions options) try {
   TFCKPT_ASSIGN_OR_RETURN(options, internal::resolve_session_options(std::move(options)));
   auto impl = std::make_unique<Impl>(variables, std::move(options));
   TFCKPT_RETURN_IF_ERROR(impl->open());
   return MonitoredSession(std::move(impl));
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 MonitoredSession::MonitoredSession(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
 MonitoredSession::MonitoredSession(MonitoredSession&& other) noexcept = default;
-MonitoredSession& MonitoredSession::operator=(MonitoredSession&& other) noexcept = default;
-MonitoredSession::~MonitoredSession() = default;
+MonitoredSession& MonitoredSession::operator=(MonitoredSession&& other) noexcept {
+  MonitoredSession taken(std::move(other));
+  std::swap(impl_, taken.impl_);
+  return *this;
+}
+
+MonitoredSession::~MonitoredSession() { internal::abandon_if_inherited(impl_); }
 
 absl::Status MonitoredSession::run_body(const std::function<absl::Status(Step&)>& body) {
+  TFCKPT_RETURN_IF_ERROR(Impl::check_usable(impl_.get(), "run()"));
   return impl_->run(body);
 }
 
-absl::Status MonitoredSession::close() {
-  TFCKPT_RETURN_IF_ERROR(impl_->check_between_steps("close()"));
+absl::Status MonitoredSession::close() try {
+  TFCKPT_RETURN_IF_ERROR(Impl::check_usable(impl_.get(), "close()"));
   return impl_->close(absl::OkStatus());
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 absl::Status MonitoredSession::epoch_begin(int64_t epoch) {
-  TFCKPT_RETURN_IF_ERROR(impl_->check_between_steps("epoch_begin()"));
+  TFCKPT_RETURN_IF_ERROR(Impl::check_usable(impl_.get(), "epoch_begin()"));
   return impl_->hooks().epoch_begin(epoch);
 }
 
 absl::Status MonitoredSession::epoch_end(int64_t epoch) {
-  TFCKPT_RETURN_IF_ERROR(impl_->check_between_steps("epoch_end()"));
+  TFCKPT_RETURN_IF_ERROR(Impl::check_usable(impl_.get(), "epoch_end()"));
   return impl_->hooks().epoch_end(epoch);
 }
 
-bool MonitoredSession::should_stop() const { return impl_->closed() || context().should_stop(); }
-RunContext& MonitoredSession::context() { return impl_->hooks().context(); }
-const RunContext& MonitoredSession::context() const { return impl_->hooks().context(); }
-const RestoreReport& MonitoredSession::restore_report() const { return impl_->report(); }
+bool MonitoredSession::should_stop() const {
+  return !impl_ || impl_->inherited() || impl_->closed() || context().should_stop();
+}
+RunContext& MonitoredSession::context() { return Impl::context_of(impl_.get()); }
+const RunContext& MonitoredSession::context() const { return Impl::context_of(impl_.get()); }
+const RestoreReport& MonitoredSession::restore_report() const {
+  return impl_ ? impl_->report() : os::per_process<RestoreReport>();
+}
 
 }  // namespace tfckpt

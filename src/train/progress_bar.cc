@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
+#include "base/format_text.h"
 #include "tfckpt/log.h"
 #include "tfckpt/logging_hooks.h"
 #include "train/log_format.h"
@@ -21,8 +21,8 @@ constexpr double kProgressRateWeight = 0.3;
 // "0:45", "2:03:10".
 std::string progress_time(double secs) {
   const auto whole = static_cast<int64_t>(std::lround(std::clamp(secs, 0.0, 1e9)));
-  if (whole < 3600) return absl::StrFormat("%d:%02d", whole / 60, whole % 60);
-  return absl::StrFormat("%d:%02d:%02d", whole / 3600, whole / 60 % 60, whole % 60);
+  if (whole < 3600) return internal::format_text("%d:%02d", whole / 60, whole % 60);
+  return internal::format_text("%d:%02d:%02d", whole / 3600, whole / 60 % 60, whole % 60);
 }
 
 std::string progress_cells(int64_t step, int64_t last) {
@@ -81,16 +81,17 @@ void ProgressBarHook::draw(RunContext& run) {
     rate_ = rate_ ? *rate_ + kProgressRateWeight * (latest - *rate_) : latest;
   }
   const std::optional<int64_t> last = run.last_step();
-  std::string line = last ? absl::StrFormat("[%s] %d/%d", progress_cells(step, *last), step, *last)
-                          : absl::StrCat("step ", step);
-  if (rate_) absl::StrAppendFormat(&line, ", %.*f steps/s", *rate_ < 1 ? 3 : 1, *rate_);
+  std::string line =
+      last ? internal::format_text("[%s] %d/%d", progress_cells(step, *last), step, *last)
+           : absl::StrCat("step ", step);
+  if (rate_) line += internal::format_text(", %.*f steps/s", *rate_ < 1 ? 3 : 1, *rate_);
   if (rate_ && last && step < *last) {
     absl::StrAppend(&line, ", ", progress_time(static_cast<double>(*last - step) / *rate_),
                     " left");
   }
   if (saved_step_) {
-    absl::StrAppendFormat(&line, ", saved %d (%s ago)", *saved_step_,
-                          progress_time(run.now() - saved_time_));
+    line += internal::format_text(", saved %d (%s ago)", *saved_step_,
+                                  progress_time(run.now() - saved_time_));
   }
   for (const std::string& name : options_.scalars) {
     if (const std::optional<double> value = run.step().find_scalar(name)) {

@@ -23,6 +23,7 @@
 #include "absl/types/span.h"
 #include "os/signals.h"
 #include "tfckpt/hook_list.h"
+#include "tfckpt/internal/owning_process.h"
 #include "tfckpt/summary.h"
 #include "tfckpt/tensor.h"
 #include "train/exception_guard.h"
@@ -149,6 +150,8 @@ struct RunState {
   SummaryWriter* writer = nullptr;
 
   bool begun = false;
+  // The process that called begin().
+  OwningProcess owner;
   bool restored = false;
   std::optional<int64_t> open_epoch;
   std::optional<int64_t> open_step;

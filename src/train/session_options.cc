@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "absl/strings/str_format.h"
+#include "base/format_text.h"
 #include "tfckpt/checkpoint_saver_hook.h"
 #include "tfckpt/logging_hooks.h"
 #include "tfckpt/status_macros.h"
@@ -28,7 +28,7 @@ absl::Status check_session_options(const SessionOptions& options) {
   for (const auto& [name, amount] : amounts) {
     if (amount >= 0) continue;
     return absl::InvalidArgumentError(
-        absl::StrFormat("SessionOptions::%s is %g, but must be 0 or more", name, amount));
+        format_text("SessionOptions::%s is %g, but must be 0 or more", name, amount));
   }
   if (options.group && options.max_recoveries > 0) {
     return absl::InvalidArgumentError(

@@ -5,7 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
+#include "base/hash_table.h"
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "tfckpt/names.h"
 #include "tfckpt/status_macros.h"
@@ -27,7 +28,7 @@ const ReportedValue* find_reported(const internal::Iteration& iteration, std::st
 // The reported values in order, without those that a later one of the same name replaces.
 std::vector<const ReportedValue*> distinct_reported(const internal::Iteration& iteration) {
   const auto values = iteration.values.items();
-  absl::flat_hash_set<std::string_view> seen;
+  internal::HashSet<std::string_view> seen;
   std::vector<const ReportedValue*> result;
   for (auto value = values.rbegin(); value != values.rend(); ++value) {
     if (seen.insert(value->name).second) result.push_back(&*value);
@@ -124,7 +125,7 @@ std::optional<double> Step::find_scalar(std::string_view tag) const {
   return value->scalar;
 }
 
-absl::StatusOr<Tensor> Step::value(std::string_view name) const {
+absl::StatusOr<Tensor> Step::value(std::string_view name) const try {
   if (const ReportedValue* value = find_reported(state_.iteration, name)) {
     if (!value->tensor) return Tensor::from_values(absl::MakeConstSpan(&value->scalar, 1), {});
     const absl::StatusOr<Tensor>& tensor = state_.iteration.tensors[*value->tensor];
@@ -144,6 +145,8 @@ absl::StatusOr<Tensor> Step::value(std::string_view name) const {
       "a hook wants ", internal::quote(name), ", which is not a variable, and step ", number(),
       " reported ",
       reported.empty() ? "nothing" : "only " + internal::quote_list(reported, reported.size())));
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 void Step::write_summaries(SummaryWriter* writer) {

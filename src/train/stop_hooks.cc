@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
+#include "base/format_text.h"
 #include "base/text.h"
 #include "checkpoint/reserved_names.h"
 #include "tensor/views.h"
@@ -76,8 +76,8 @@ absl::Status NanTensorHook::step_end(Step& step) {
     internal::warn("NanTensorHook has nothing to check: ", tensor.status().message());
   }
   if (!nan) return absl::OkStatus();
-  return reject(step.run(), absl::StrFormat("NaN loss during training. %s is NaN at step %d",
-                                            internal::quote(loss_), step.number()));
+  return reject(step.run(), internal::format_text("NaN loss during training. %s is NaN at step %d",
+                                                  internal::quote(loss_), step.number()));
 }
 
 absl::Status NanTensorHook::before_save(RunContext& run) {
@@ -85,8 +85,8 @@ absl::Status NanTensorHook::before_save(RunContext& run) {
   TFCKPT_ASSIGN_OR_RETURN(const auto names, variables_with_nan(run.variables()));
   for (const std::string& name : names) {
     if (std::count(exempt_.begin(), exempt_.end(), name) != 0) continue;
-    return reject(run, absl::StrFormat("the variable %s holds a NaN at step %d",
-                                       internal::quote(name), run.global_step()));
+    return reject(run, internal::format_text("the variable %s holds a NaN at step %d",
+                                             internal::quote(name), run.global_step()));
   }
   return absl::OkStatus();
 }

@@ -1,14 +1,17 @@
 #include "tfckpt/timer.h"
 
-#include "absl/strings/str_format.h"
+#include "base/format_text.h"
+#include "base/out_of_memory.h"
 
 namespace tfckpt {
 
-absl::Status SecondOrStepTimer::status() const {
+absl::Status SecondOrStepTimer::status() const try {
   if (interval_.steps >= 0 && interval_.secs >= 0) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrFormat(
+  return absl::InvalidArgumentError(internal::format_text(
       "an interval is %d steps or %g seconds; each must be positive, or 0 for never",
       interval_.steps, interval_.secs));
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
 }
 
 bool SecondOrStepTimer::should_trigger_for_step(const RunContext& run, int64_t step) const {

@@ -11,8 +11,8 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "base/format_text.h"
 #include "saver/ranks/outcome.h"
 #include "tfckpt/log.h"
 #include "tfckpt/names.h"
@@ -29,7 +29,7 @@ namespace {
 std::string metrics_to_text(const Metrics& metrics) {
   std::string text;
   for (const auto& [name, value] : metrics) {
-    absl::StrAppendFormat(&text, "%.17g %s\n", value, absl::CEscape(name));
+    text += internal::format_text("%.17g %s\n", value, absl::CEscape(name));
   }
   return text;
 }
@@ -82,7 +82,7 @@ absl::Status ValidationMonitor::begin(RunContext& run) {
   }
   best_step_ = evaluated_step_ = -1;
   best_metrics_text_.clear();
-  const std::string scope = absl::StrFormat("%s/%s", kBookkeepingScope, options_.name);
+  const std::string scope = internal::format_text("%s/%s", kBookkeepingScope, options_.name);
   run.variables()
       .add(scope + "/best_step", best_step_)
       .add(scope + "/best_metrics", best_metrics_text_)
@@ -169,8 +169,8 @@ void ValidationMonitor::publish(RunContext& run, const Metrics& metrics) const {
     summary.scalar(tag, value);
   }
   if (!run.is_chief()) return;
-  log_message(LogLevel::kInfo, absl::StrFormat("%s at step %d: %s", options_.name,
-                                               run.global_step(), metrics_for_log(metrics)));
+  log_message(LogLevel::kInfo, internal::format_text("%s at step %d: %s", options_.name,
+                                                     run.global_step(), metrics_for_log(metrics)));
   if (SummaryWriter* writer = run.summary_writer()) {
     run.note_summary_status(writer->write(summary, run.global_step()));
   }
@@ -180,7 +180,7 @@ absl::Status ValidationMonitor::judge(RunContext& run, const Metrics& metrics) {
   const auto found = metrics.find(options_.early_stopping_metric);
   if (found == metrics.end()) {
     if (!options_.early_stopping_rounds && options_.keep_best == 0) return absl::OkStatus();
-    return absl::InvalidArgumentError(absl::StrFormat(
+    return absl::InvalidArgumentError(internal::format_text(
         "Metric %s missing from outputs {%s}. Set ValidationOptions::early_stopping_metric",
         options_.early_stopping_metric, metrics_for_log(metrics)));
   }
@@ -204,9 +204,9 @@ void ValidationMonitor::stop_if_stale(RunContext& run) {
     return;
   }
   early_stopped_ = true;
-  run.request_stop(absl::StrFormat("early stopping; the best %s %s was %s, at step %d",
-                                   options_.name, options_.early_stopping_metric,
-                                   internal::float_for_log(*best_value()), best_step_));
+  run.request_stop(internal::format_text("early stopping; the best %s %s was %s, at step %d",
+                                         options_.name, options_.early_stopping_metric,
+                                         internal::float_for_log(*best_value()), best_step_));
 }
 
 }  // namespace tfckpt

@@ -2,9 +2,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <csignal>
 #include <cstdlib>
+#include <thread>
 
+#include "os/signals.h"
 #include "train/trainer.h"
 
 namespace tfckpt::test {
@@ -105,7 +108,22 @@ TEST_F(SignalTest, AForkedChildStillDiesOfTheFirst) {
   EXPECT_FALSE(session.should_stop());
 }
 
-TEST(SignalDeathTest, ASecondSignalGetsItsDefaultAction) {
+TEST_F(SignalTest, RepeatsWithinAMomentAreOneRequestEvenPastTheClose) {
+  ASSERT_OK_AND_ASSIGN(auto session, open());
+  ASSERT_OK(session.run([](Step&) {
+    for (const int signal : {SIGTERM, SIGTERM, SIGINT}) std::raise(signal);
+  }));
+  std::thread late([] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    kill(getpid(), SIGTERM);
+  });
+  EXPECT_OK(session.close());
+  late.join();
+  EXPECT_EQ(session.context().stop_signal(), SIGTERM);
+  EXPECT_EQ(checkpoints(), (Steps{0, 1}));
+}
+
+TEST(SignalDeathTest, ALaterSignalGetsItsDefaultAction) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   for (const int second : {SIGTERM, SIGINT}) {
     const auto twice = [second] {
@@ -113,6 +131,7 @@ TEST(SignalDeathTest, ASecondSignalGetsItsDefaultAction) {
       const auto session = MonitoredSession::open(Variables());
       std::raise(SIGTERM);
       if (session.ok() && session->should_stop()) log_message(LogLevel::kInfo, "survived one");
+      std::this_thread::sleep_for(os::SignalWatch::kRepeatWindow);
       std::raise(second);
     };
     EXPECT_EXIT(twice(), ::testing::KilledBySignal(second), "survived one");

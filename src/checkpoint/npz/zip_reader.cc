@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/strings/str_format.h"
 #include "base/format_count.h"
+#include "base/format_text.h"
 #include "base/out_of_memory.h"
 #include "base/text.h"
 #include "checkpoint/single_file.h"
@@ -286,8 +286,8 @@ absl::StatusOr<Stream> ZipReader::stream(size_t number) const {
 
 absl::Status ZipReader::check_crc(const ZipMember& member, uint64_t crc) const {
   if (crc == member.crc) return absl::OkStatus();
-  return file_is_damaged(path_, absl::StrFormat("%s has CRC-32 %08x but the archive records %08x",
-                                                quote(member.name), crc, member.crc));
+  return file_is_damaged(path_, format_text("%s has CRC-32 %08x but the archive records %08x",
+                                            quote(member.name), crc, member.crc));
 }
 
 }  // namespace tfckpt::internal

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "checkpoint/v2/copier_bytes.h"
 #include "format/bundle/string_coding.h"
+#include "io/files.h"
 #include "tensor/strided_copy.h"
 #include "tensor/views.h"
 #include "tfckpt/status_macros.h"
@@ -80,7 +81,7 @@ class PartWriter::Batch {
 
 PartWriter::~PartWriter() {
   shard_.reset();
-  for (const std::string& path : part_.shards) fs_.remove(path).IgnoreError();
+  for (const std::string& path : part_.shards) remove_quietly(fs_, path);
 }
 
 absl::Status PartWriter::ensure_shard() {

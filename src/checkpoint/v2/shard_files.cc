@@ -4,8 +4,8 @@
 #include <optional>
 #include <utility>
 
-#include "absl/strings/str_format.h"
 #include "base/crc32c.h"
+#include "base/format_text.h"
 #include "base/text.h"
 #include "checkpoint/file_names.h"
 #include "format/sniff.h"
@@ -124,7 +124,7 @@ absl::Status ShardFiles::check(std::string_view tensor, const Placement& placeme
     return absl::OkStatus();
   }
   const std::optional<std::string> foreign = what_shard_really_is(shard);
-  return absl::DataLossError(absl::StrFormat(
+  return absl::DataLossError(format_text(
       "cannot read tensor %s (offset %d, %d bytes): %s has %d bytes where %d are expected; it is "
       "%s",
       quote(tensor), placement.offset, placement.size, shard.path, shard.size, shard.needed,
@@ -136,7 +136,7 @@ absl::Status ShardFiles::check_crc(std::string_view tensor, const Placement& pla
                                    uint32_t crc) const {
   if (mask_crc(crc) == placement.masked_crc) return absl::OkStatus();
   return explain(tensor, placement,
-                 absl::DataLossError(absl::StrFormat(
+                 absl::DataLossError(format_text(
                      "checksum mismatch: its bytes have CRC32C %08x but the index records %08x",
                      crc, unmask_crc(placement.masked_crc))));
 }

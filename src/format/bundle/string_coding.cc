@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_format.h"
 #include "base/crc32c.h"
+#include "base/format_text.h"
 #include "base/text.h"
 #include "format/byte_stream.h"
 #include "format/wire.h"
@@ -71,9 +71,8 @@ class ElementsCrc {
 
 absl::Status check_elements_crc(std::string_view what, uint32_t masked, uint32_t recorded) {
   if (masked == recorded) return absl::OkStatus();
-  return absl::DataLossError(
-      absl::StrFormat("%s have the checksum (CRC32C) %08x, but %08x is recorded", what,
-                      unmask_crc(masked), unmask_crc(recorded)));
+  return absl::DataLossError(format_text("%s have the checksum (CRC32C) %08x, but %08x is recorded",
+                                         what, unmask_crc(masked), unmask_crc(recorded)));
 }
 
 absl::Status check_embedded_checksum(ByteStream& in, ElementsCrc& crc, bool big_endian,

@@ -7,6 +7,7 @@
 
 #include "absl/strings/numbers.h"
 #include "base/text.h"
+#include "format/arena_message.h"
 #include "format/events/event_record.h"
 #include "tfckpt/cast.h"
 #include "tfckpt/events.pb.h"
@@ -188,7 +189,8 @@ Event::Kind session_log_kind(const events::SessionLog& log) {
 }  // namespace
 
 std::optional<Event> EventDecoder::decode(std::string_view payload) {
-  events::Event message;
+  const ArenaMessage<events::Event> arena;
+  events::Event& message = *arena;
   if (payload.size() > kMaxEventSize ||
       !message.ParseFromArray(payload.data(), static_cast<int>(payload.size()))) {
     return std::nullopt;

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "absl/container/flat_hash_map.h"
+#include "base/hash_table.h"
 #include "tfckpt/event_reader.h"
 
 namespace tfckpt::internal {
@@ -21,7 +21,7 @@ class EventDecoder {
   std::optional<Event> decode(std::string_view payload);
 
  private:
-  absl::flat_hash_map<std::string, std::string> plugins_;
+  HashMap<std::string, std::string> plugins_;
 };
 
 }  // namespace tfckpt::internal

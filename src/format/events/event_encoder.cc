@@ -5,6 +5,7 @@
 
 #include "absl/base/casts.h"
 #include "base/text.h"
+#include "format/arena_message.h"
 #include "format/events/event_record.h"
 #include "format/wire.h"
 #include "google/protobuf/io/coded_stream.h"
@@ -16,8 +17,8 @@ namespace {
 
 namespace events = proto::events;
 
-events::Event stamped_event(EventStamp stamp) {
-  events::Event event;
+events::Event& stamped_event(const ArenaMessage<events::Event>& arena, EventStamp stamp) {
+  events::Event& event = *arena;
   event.set_wall_time(stamp.wall_time);
   event.set_step(stamp.step);
   return event;
@@ -93,14 +94,16 @@ void describe_series(Series::Kind kind, events::Metadata& out) {
 }  // namespace
 
 absl::StatusOr<std::string> file_version_record(double wall_time) {
-  events::Event event = stamped_event({wall_time, 0});
+  const ArenaMessage<events::Event> arena;
+  events::Event& event = stamped_event(arena, {wall_time, 0});
   event.set_file_version("brain.Event:2");
   return framed_event(event);
 }
 
 absl::StatusOr<std::string> summary_record(EventStamp stamp, std::string_view tag_prefix,
                                            absl::Span<const SummaryValue> values) {
-  events::Event event = stamped_event(stamp);
+  const ArenaMessage<events::Event> arena;
+  events::Event& event = stamped_event(arena, stamp);
   for (const SummaryValue& value : values) {
     events::Value& out = *event.mutable_summary()->add_value();
     out.set_tag(cat(tag_prefix, value.tag));
@@ -110,7 +113,8 @@ absl::StatusOr<std::string> summary_record(EventStamp stamp, std::string_view ta
 }
 
 absl::StatusOr<std::string> graph_record(EventStamp stamp, const Graph& graph) {
-  events::Event event = stamped_event(stamp);
+  const ArenaMessage<events::Event> arena;
+  events::Event& event = stamped_event(arena, stamp);
   events::Graph& message = *event.mutable_graph();
   for (const GraphNode& node : graph.nodes()) {
     events::Node& out = *message.add_node();
@@ -132,7 +136,8 @@ absl::StatusOr<std::string> graph_record(EventStamp stamp, const Graph& graph) {
 }
 
 absl::StatusOr<std::string> checkpoint_record(EventStamp stamp, std::string_view path) {
-  events::Event event = stamped_event(stamp);
+  const ArenaMessage<events::Event> arena;
+  events::Event& event = stamped_event(arena, stamp);
   event.mutable_session_log()->set_status(events::SessionLog::CHECKPOINT);
   event.mutable_session_log()->set_checkpoint_path(std::string(path));
   return framed_event(event);
@@ -181,7 +186,8 @@ ScalarRecord scalar_record(EventStamp stamp, std::string_view tag_prefix, std::s
 
 absl::StatusOr<std::string> restart_records(EventStamp stamp,
                                             const std::map<std::string, Series::Kind>& stale_tags) {
-  events::Event event = stamped_event(stamp);
+  const ArenaMessage<events::Event> arena;
+  events::Event& event = stamped_event(arena, stamp);
   std::string displacing;
   for (const auto& [tag, kind] : stale_tags) {
     events::Value& value = *event.mutable_summary()->add_value();

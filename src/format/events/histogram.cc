@@ -69,7 +69,7 @@ class HistogramBuckets {
 }  // namespace
 
 absl::StatusOr<Histogram> make_histogram(Numbers values) {
-  static const HistogramBuckets buckets;
+  static const HistogramBuckets& buckets = *new HistogramBuckets;  // Outlasts exit().
   std::array<uint64_t, HistogramBuckets::kCount> counts{};
   double min = DBL_MAX;
   double max = -DBL_MAX;

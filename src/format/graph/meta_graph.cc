@@ -7,10 +7,11 @@
 #include <limits>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "base/hash_table.h"
 #include "base/text.h"
+#include "format/arena_message.h"
 #include "format/graph/object_keys.h"
 #include "tensor/views.h"
 #include "tfckpt/meta_graph.pb.h"
@@ -103,7 +104,7 @@ class MetaGraphBuilder {
   }
 
   void add_objects(const std::vector<ObjectNode>& nodes) {
-    absl::flat_hash_map<std::string_view, size_t> by_key;
+    HashMap<std::string_view, size_t> by_key;
     for (size_t i = 0; i < variables_.size(); ++i) by_key.emplace(variables_[i].key, i);
     for (const ObjectNode& node : nodes) {
       meta::Object& object = *graph_.mutable_objects()->add_nodes();
@@ -209,7 +210,7 @@ class MetaGraphBuilder {
   meta::MetaGraph& graph_;
   std::vector<std::string> names_;
   // Every node's name, and how often it has been asked for again.
-  absl::flat_hash_map<std::string, size_t> repeats_;
+  HashMap<std::string, size_t> repeats_;
 };
 
 absl::StatusOr<std::string> serialize_graph(const google::protobuf::MessageLite& message) {
@@ -221,7 +222,8 @@ absl::StatusOr<std::string> serialize_graph(const google::protobuf::MessageLite&
 }  // namespace
 
 absl::StatusOr<std::string> encode_meta_graph(absl::Span<const GraphVariable> variables) {
-  meta::MetaGraph graph;
+  const ArenaMessage<meta::MetaGraph> arena;
+  meta::MetaGraph& graph = *arena;
   MetaGraphBuilder(variables, graph).add_variables_and_saver();
   return serialize_graph(graph);
 }
@@ -229,7 +231,8 @@ absl::StatusOr<std::string> encode_meta_graph(absl::Span<const GraphVariable> va
 absl::StatusOr<std::string> encode_saved_model(absl::Span<const GraphVariable> variables,
                                                const std::vector<ObjectNode>& objects,
                                                const std::vector<std::string>& tags) {
-  meta::SavedModel model;
+  const ArenaMessage<meta::SavedModel> arena;
+  meta::SavedModel& model = *arena;
   model.set_schema_version(1);
   meta::MetaGraph& graph = *model.add_meta_graphs();
   for (const std::string& tag : tags) graph.mutable_info()->add_tags(tag);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "format/arena_message.h"
 #include "format/table/table.h"
 #include "format/wire.h"
 #include "tfckpt/object_graph.pb.h"
@@ -81,7 +82,8 @@ bool is_padded_graph(std::string_view bytes) {
 
 absl::StatusOr<std::vector<ObjectNode>> parse_object_nodes(std::string_view bytes) {
   if (bytes.size() > kMaxIndexBytes) return object_graph_too_large();
-  proto::objects::Graph graph;
+  const ArenaMessage<proto::objects::Graph> arena;
+  proto::objects::Graph& graph = *arena;
   if (is_padded_graph(bytes) ||
       !graph.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
     return absl::DataLossError("the object graph is malformed");
@@ -120,7 +122,8 @@ absl::Status check_object_nodes(const std::vector<ObjectNode>& nodes) {
 }
 
 std::string serialize_object_nodes(const std::vector<ObjectNode>& nodes) {
-  proto::objects::Graph graph;
+  const ArenaMessage<proto::objects::Graph> arena;
+  proto::objects::Graph& graph = *arena;
   for (const ObjectNode& node : nodes) node_to_message(node, *graph.add_nodes());
   return graph.SerializeAsString();
 }

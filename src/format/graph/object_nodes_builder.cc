@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
+#include "base/hash_table.h"
 #include "base/text.h"
 #include "base/utf8.h"
 #include "format/graph/object_keys.h"
@@ -121,8 +121,8 @@ class ObjectNodesBuilder {
 
   const ObjectLayout layout_;
   std::vector<ObjectNode> nodes_;
-  absl::flat_hash_map<std::pair<size_t, std::string>, size_t> edges_;
-  absl::flat_hash_map<std::string_view, size_t> by_path_;
+  HashMap<std::pair<size_t, std::string>, size_t> edges_;
+  HashMap<std::string_view, size_t> by_path_;
 };
 
 }  // namespace

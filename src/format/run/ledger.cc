@@ -5,6 +5,7 @@
 
 #include "base/crc32c.h"
 #include "base/text.h"
+#include "format/arena_message.h"
 #include "format/wire.h"
 #include "tfckpt/ledger.pb.h"
 
@@ -70,7 +71,8 @@ bool has_only_base_names(const Inventory& inventory) {
 }  // namespace
 
 std::string encode_ledger(const Ledger& ledger) {
-  ledger_wire::Ledger wire;
+  const ArenaMessage<ledger_wire::Ledger> arena;
+  ledger_wire::Ledger& wire = *arena;
   inventory_to_wire(ledger.inventory, *wire.mutable_inventory());
   if (!ledger.pending_state.empty()) {
     wire.set_pending_state(ledger.pending_state);
@@ -99,7 +101,8 @@ absl::StatusOr<Ledger> decode_ledger(std::string_view bytes) {
   }
   body.remove_prefix(kLedgerWord);
 
-  ledger_wire::Ledger wire;
+  const ArenaMessage<ledger_wire::Ledger> arena;
+  ledger_wire::Ledger& wire = *arena;
   if (!wire.ParseFromArray(body.data(), static_cast<int>(body.size()))) {
     return absl::DataLossError("its content does not parse");
   }

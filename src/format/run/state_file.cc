@@ -9,12 +9,17 @@
 
 #include "base/text.h"
 #include "base/text_file.h"
+#include "format/arena_message.h"
 #include "format/run/edited_state.h"
 #include "format/sniff.h"
 #include "tfckpt/checkpoint_state.pb.h"
 
 namespace tfckpt::internal {
 namespace {
+
+// Protobuf builds a message's descriptor on first use, and never recovers if memory runs out or the
+// process forks meanwhile. So that is done as the program loads.
+[[maybe_unused]] const auto* const kStateDescriptor = proto::CheckpointState::descriptor();
 
 // Keeps the parser's first complaint, which would otherwise go to standard error.
 class FirstTextError final : public google::protobuf::io::ErrorCollector {
@@ -73,7 +78,8 @@ absl::StatusOr<CheckpointState> parse_state_file(std::string_view text) {
   const absl::StatusOr<std::string> decoded = decode_text_file(text, {"\0\x1A", 2});
   if (!decoded.ok()) return garbled_state(text, to_std(decoded.status().message()));
 
-  proto::CheckpointState message;
+  const ArenaMessage<proto::CheckpointState> arena;
+  proto::CheckpointState& message = *arena;
   FirstTextError error;
   google::protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
@@ -108,12 +114,13 @@ absl::StatusOr<CheckpointState> parse_state_file(std::string_view text) {
 
 // Bytes outside ASCII become octal escapes, which every TensorFlow reads in any locale.
 std::string print_state_file(const CheckpointState& state) {
-  proto::CheckpointState message;
+  const ArenaMessage<proto::CheckpointState> arena;
+  proto::CheckpointState& message = *arena;
   message.set_model_checkpoint_path(state.model_checkpoint_path);
   const auto& paths = state.all_model_checkpoint_paths;
   const auto& times = state.all_model_checkpoint_timestamps;
-  *message.mutable_all_model_checkpoint_paths() = {paths.begin(), paths.end()};
-  *message.mutable_all_model_checkpoint_timestamps() = {times.begin(), times.end()};
+  for (const std::string& path : paths) message.add_all_model_checkpoint_paths(path);
+  for (const double time : times) message.add_all_model_checkpoint_timestamps(time);
   message.set_last_preserved_timestamp(state.last_preserved_timestamp);
   std::string text;
   // Printing to a string cannot fail.

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <optional>
 
-#include "absl/strings/str_format.h"
 #include "base/crc32c.h"
+#include "base/format_text.h"
 #include "base/text.h"
 #include "format/table/table.h"
 #include "format/wire.h"
@@ -103,8 +103,8 @@ absl::StatusOr<BlockHandle> parse_table_footer(std::string_view tail, uint64_t f
 absl::Status check_block_crc(uint32_t crc, uint32_t masked_crc, uint64_t offset) {
   if (mask_crc(crc) == masked_crc) return absl::OkStatus();
   return absl::DataLossError(
-      absl::StrFormat("the block at offset %d has the checksum (CRC32C) %08x but records %08x",
-                      offset, crc, unmask_crc(masked_crc)));
+      format_text("the block at offset %d has the checksum (CRC32C) %08x but records %08x", offset,
+                  crc, unmask_crc(masked_crc)));
 }
 
 absl::StatusOr<std::string_view> unpack_block(std::string_view stored, uint64_t offset,

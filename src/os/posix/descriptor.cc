@@ -1,12 +1,17 @@
 #include "os/posix/descriptor.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <system_error>
+#include <vector>
 
 #include "absl/strings/escaping.h"
-#include "absl/strings/str_format.h"
+#include "absl/strings/str_cat.h"
+#include "os/mutex.h"
+#include "os/thread_role.h"
 
 namespace tfckpt::os {
 namespace {
@@ -43,24 +48,71 @@ absl::StatusCode code_for_errno(int error) {
   }
 }
 
+// The mutex is held while one is opened or closed, and across fork(), so a child's list is exact.
+struct PrivateDescriptors {
+  Mutex mutex;
+  std::vector<int> numbers ABSL_GUARDED_BY(mutex);
+};
+
+// Never destroyed: a file in static storage may outlive it otherwise.
+PrivateDescriptors& private_descriptors() {
+  static auto* const instance = [] {
+    auto* const made = new PrivateDescriptors;
+    pthread_atfork([]() ABSL_NO_THREAD_SAFETY_ANALYSIS { private_descriptors().mutex.lock(); },
+                   []() ABSL_NO_THREAD_SAFETY_ANALYSIS { private_descriptors().mutex.unlock(); },
+                   []() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+                     PrivateDescriptors& all = private_descriptors();
+                     for (const int fd : all.numbers) ::close(fd);
+                     all.numbers.clear();
+                     all.mutex.unlock();
+                   });
+    return made;
+  }();
+  return *instance;
+}
+
+int open_descriptor(const std::string& path, int flags) {
+  return uninterrupted(
+      [&] { return ::open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666); });
+}
+
+// An interrupted close has released the descriptor, so it must not be repeated.
+int close_descriptor(int fd) { return ::close(fd) == 0 || errno == EINTR ? 0 : errno; }
+
 }  // namespace
 
 Descriptor Descriptor::open(const std::string& path, int flags) {
-  return Descriptor(uninterrupted(
-      [&] { return ::open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666); }));
+  if ((flags & O_ACCMODE) == O_RDONLY && !thread_role().opens_private_files) {
+    return Descriptor(open_descriptor(path, flags));
+  }
+  Descriptor opened;
+  PrivateDescriptors& all = private_descriptors();
+  const MutexLock lock(all.mutex);
+  all.numbers.reserve(all.numbers.size() + 1);
+  opened.private_to_.emplace();
+  opened.fd_ = open_descriptor(path, flags);
+  if (opened) all.numbers.push_back(opened.fd_);
+  return opened;
 }
 
 int Descriptor::close() {
-  // An interrupted close has released the descriptor, so it must not be repeated.
-  return fd_ < 0 || ::close(std::exchange(fd_, -1)) == 0 || errno == EINTR ? 0 : errno;
+  const int fd = get();
+  fd_ = -1;
+  if (fd < 0) return 0;
+  if (!private_to_) return close_descriptor(fd);
+  PrivateDescriptors& all = private_descriptors();
+  const MutexLock lock(all.mutex);
+  all.numbers.erase(std::find(all.numbers.begin(), all.numbers.end(), fd));
+  return close_descriptor(fd);
 }
 
 absl::Status os_error(int error, std::string_view operation, std::string_view path) {
   const char* remedy = "";
   if (error == EMFILE) remedy = " (raise the limit with `ulimit -n`)";
   if (error == EFBIG) remedy = " (for the file system, or for `ulimit -f`)";
-  return {code_for_errno(error), absl::StrFormat("cannot %s %s: %s%s", operation, path,
-                                                 std::generic_category().message(error), remedy)};
+  return {code_for_errno(error),
+          absl::StrCat("cannot ", std::string(operation), " ", std::string(path), ": ",
+                       std::generic_category().message(error), remedy)};
 }
 
 absl::Status optional_operation_error(int error, std::string_view operation,
@@ -74,8 +126,8 @@ absl::Status optional_operation_error(int error, std::string_view operation,
 
 absl::Status check_path(std::string_view path) {
   if (path.find('\0') == std::string_view::npos) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrFormat("the path \"%s\" has a NUL character in it",
-                                                    absl::Utf8SafeCHexEscape(std::string(path))));
+  return absl::InvalidArgumentError(absl::StrCat(
+      "the path \"", absl::Utf8SafeCHexEscape(std::string(path)), "\" has a NUL character in it"));
 }
 
 FileInfo to_file_info(const struct stat& status) {

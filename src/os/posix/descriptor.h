@@ -7,6 +7,7 @@
 
 #include <cerrno>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -15,6 +16,7 @@
 #include "absl/status/statusor.h"
 #include "os/file_system.h"
 #include "tfckpt/file_system.h"
+#include "tfckpt/internal/owning_process.h"
 
 namespace tfckpt::os {
 
@@ -22,25 +24,31 @@ namespace tfckpt::os {
 class Descriptor {
  public:
   explicit Descriptor(int fd = -1) : fd_(fd) {}
-  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Descriptor(Descriptor&& other) noexcept { *this = std::move(other); }
   Descriptor& operator=(Descriptor&& other) noexcept {
     std::swap(fd_, other.fd_);
+    std::swap(private_to_, other.private_to_);
     return *this;
   }
   ~Descriptor() { close(); }
 
   // Opens a descriptor that exec() will close, and never waits for a FIFO's other end.
   // After a failure errno has the reason.
+  //
+  // The descriptor is private if it can write, or if the thread's role says so. fork() closes a
+  // private descriptor in the child, which would otherwise keep its lock alive, and its file on the
+  // disk long after that was deleted.
   static Descriptor open(const std::string& path, int flags);
 
-  explicit operator bool() const { return fd_ >= 0; }
-  int get() const { return fd_; }
+  explicit operator bool() const { return get() >= 0; }
+  int get() const { return private_to_ && private_to_->inherited() ? -1 : fd_; }
 
   // Returns 0, or the errno.
   int close();
 
  private:
-  int fd_;
+  int fd_ = -1;
+  std::optional<internal::OwningProcess> private_to_;
 };
 
 // Repeats a system call that a signal interrupts.

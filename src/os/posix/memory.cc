@@ -58,6 +58,12 @@ void free_pages(uint8_t* data, size_t size) {
   }
 }
 
+void keep_from_children([[maybe_unused]] uint8_t* data, [[maybe_unused]] size_t size) {
+#ifdef MADV_DONTFORK
+  if (size >= kSmallestMapping) madvise(data, size, MADV_DONTFORK);
+#endif
+}
+
 uint64_t available_memory() {
   return memory_headroom().value_or(std::numeric_limits<uint64_t>::max());
 }

@@ -10,11 +10,11 @@
 #include <optional>
 #include <thread>
 
+#include "os/per_process.h"
 #include "os/posix/cgroup.h"
+#include "tfckpt/internal/owning_process.h"
 
-namespace tfckpt::os {
-
-int64_t process_id() { return getpid(); }
+namespace tfckpt::internal {
 
 uint64_t forks_so_far() {
   static std::atomic<uint64_t> forks{0};
@@ -22,13 +22,22 @@ uint64_t forks_so_far() {
   return forks.load(std::memory_order_relaxed);
 }
 
+}  // namespace tfckpt::internal
+
+namespace tfckpt::os {
+
+int64_t process_id() { return getpid(); }
+
 int usable_cores() {
   int cores = static_cast<int>(std::thread::hardware_concurrency());
 #ifdef __linux__
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
 #endif
-  static const std::optional<double> quota = core_quota();
+  struct Quota {
+    std::optional<double> cores = core_quota();
+  };
+  const std::optional<double> quota = per_process<Quota>().cores;
   if (quota && *quota < cores) cores = static_cast<int>(std::ceil(*quota));
   return std::max(cores, 1);
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/crc32c.h"
+#include "format/arena_message.h"
 #include "io/chunks.h"
 #include "io/path.h"
 #include "tensor/views.h"
@@ -201,14 +202,16 @@ Part merge_parts(std::vector<Part> parts, const std::string& directory) {
 
 template <typename Message>
 std::string encode_message(const Message& message) {
-  ranks_wire::Message wire;
+  const ArenaMessage<ranks_wire::Message> arena;
+  ranks_wire::Message& wire = *arena;
   to_wire(message, wire);
   return wire.SerializeAsString();
 }
 
 template <typename Message>
 absl::StatusOr<Message> decode_message(const std::string& bytes) {
-  ranks_wire::Message wire;
+  const ArenaMessage<ranks_wire::Message> arena;
+  ranks_wire::Message& wire = *arena;
   if (Message message; wire.ParseFromString(bytes) && from_wire(wire, message)) return message;
   return absl::InternalError(
       "a message from another rank is not the one expected; all ranks must make the same calls, "

@@ -4,7 +4,7 @@
 #include <tuple>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
+#include "base/hash_table.h"
 #include "base/text.h"
 #include "tensor/boxes.h"
 #include "tensor/views.h"
@@ -155,7 +155,7 @@ absl::Status check_same_save(const Manifest& first, const Manifest& other, size_
 absl::StatusOr<WritePlan> plan_writes(const std::vector<Manifest>& ranks) {
   WritePlan plan(ranks.size());
   std::vector<std::vector<Holder>> tensors;
-  absl::flat_hash_map<absl::string_view, size_t> tensor_of;
+  HashMap<absl::string_view, size_t> tensor_of;
   for (size_t rank = 0; rank < ranks.size(); ++rank) {
     TFCKPT_RETURN_IF_ERROR(check_same_save(ranks[0], ranks[rank], rank));
     const std::vector<Manifest::Entry>& entries = ranks[rank].entries;

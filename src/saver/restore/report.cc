@@ -2,7 +2,7 @@
 
 #include <ostream>
 
-#include "absl/strings/str_format.h"
+#include "base/format_text.h"
 #include "base/text.h"
 #include "tfckpt/restorer.h"
 
@@ -32,8 +32,8 @@ std::string RestoreReport::to_string() const {
   if (prefix.empty() && init_prefix.empty()) return "fresh start at step 0";
   std::string text = prefix.empty() ? cat("fresh start at step 0, with values from ", init_prefix)
                                     : cat("step ", step, " from ", prefix);
-  text += absl::StrFormat(" (%.1f MB in %.3f s)", static_cast<double>(stats.bytes) / 1e6,
-                          stats.elapsed.count());
+  text += internal::format_text(" (%.1f MB in %.3f s)", static_cast<double>(stats.bytes) / 1e6,
+                                stats.elapsed.count());
   print_names(text, *this, "restored", restored, true);
   print_names(text, *this, "not in the checkpoint", missing);
   print_names(text, *this, "left out for their shape", mismatched);

@@ -6,9 +6,10 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "base/background_thread.h"
+#include "base/out_of_memory.h"
 #include "base/parallel.h"
 #include "base/text.h"
-#include "saver/background.h"
 #include "saver/restore/casting_view.h"
 #include "tensor/views.h"
 #include "tfckpt/cast.h"
@@ -53,7 +54,7 @@ VariableSet::Listing list_while_opening(const VariableSet& variables,
                                         absl::FunctionRef<void()> open) {
   constexpr size_t kWorthAThread = 4096;
   VariableSet::Listing begun;
-  Background lister;
+  BackgroundThread lister;
   if (variables.leading_memory() >= kWorthAThread && compute_threads(transfer.max_threads) > 1) {
     lister.start([&] { begun = variables.begin_list(); });
   }
@@ -73,15 +74,22 @@ RestoreJob::RestoreJob(const VariableSet& variables, const RestoreRequest& reque
 
 RestoreJob::~RestoreJob() {
   for (size_t source = finished_; source < sources_.size(); ++source) {
-    sources_[source]->abandon_restore();
+    ignoring_out_of_memory([&] { sources_[source]->abandon_restore(); });
   }
 }
 
 absl::StatusOr<RestoreReport> RestoreJob::run(Ranks& ranks) {
   absl::StatusOr<RestoreReport> report = absl::UnknownError("an exception ended the restore");
   {
-    const absl::Cleanup note = [&] { note_outcome(report); };
-    report = run_stages(ranks);
+    const absl::Cleanup note = [&] {
+      try {
+        note_outcome(report);
+      } catch (const std::bad_alloc&) {
+        if (!report.ok()) variables_.note_all_spoiled(report.status());
+        report = out_of_memory();
+      }
+    };
+    report = unless_out_of_memory([&] { return run_stages(ranks); });
   }
   return report;
 }

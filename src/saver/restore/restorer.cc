@@ -43,8 +43,10 @@ absl::StatusOr<RestoreReport> Restorer::restore(PathView path) const {
 }
 
 absl::StatusOr<RestoreReport> Restorer::restore(const CheckpointReader& reader) const {
-  return internal::unless_out_of_memory(
-      [&] { return restore_alone(*variables_, internal::Checkpoint::of(reader), options_); });
+  return internal::unless_out_of_memory([&]() -> absl::StatusOr<RestoreReport> {
+    TFCKPT_RETURN_IF_ERROR(internal::Checkpoint::check_open(reader));
+    return restore_alone(*variables_, internal::Checkpoint::of(reader), options_);
+  });
 }
 
 }  // namespace tfckpt

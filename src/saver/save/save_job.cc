@@ -6,6 +6,8 @@
 #include "base/out_of_memory.h"
 #include "base/text.h"
 #include "checkpoint/v2/part.h"
+#include "io/files.h"
+#include "os/thread_role.h"
 #include "publish/graphs.h"
 #include "saver/ranks/rank_messages.h"
 #include "saver/ranks/rank_plan.h"
@@ -91,6 +93,7 @@ absl::Status SaveJob::plan() {
 
 // Runs a stage, and keeps its failure or exception unless there is an earlier one.
 void SaveJob::attempt(absl::FunctionRef<absl::Status()> stage) {
+  const os::ScopedRole role(&os::ThreadRole::opens_private_files);
   try {
     status_.Update(unless_out_of_memory(stage));
   } catch (...) {
@@ -165,10 +168,11 @@ absl::StatusOr<Totals> SaveJob::commit_parts(std::vector<Part> parts) {
 }
 
 absl::StatusOr<SaveReport> SaveJob::commit() {
+  const os::ScopedRole role(&os::ThreadRole::opens_private_files);
   transfer();
   // After a failure each rank removes its data files, unless they have got their final names.
   absl::Cleanup remove_own_files = [this, files = part_.shards] {
-    for (const std::string& file : files) context_.directory.fs->remove(file).IgnoreError();
+    for (const std::string& file : files) remove_quietly(*context_.directory.fs, file);
   };
   const auto tell = [&]() -> absl::StatusOr<Part> {
     TFCKPT_RETURN_IF_ERROR(status_);

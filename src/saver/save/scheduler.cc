@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "tfckpt/status_macros.h"
 
+#include <functional>
+
 namespace tfckpt::internal {
 namespace {
 
@@ -19,11 +21,16 @@ absl::Status both_failures(const absl::Status& earlier, const absl::Status& late
 Scheduler::~Scheduler() {
   // An exception may be this rank's alone, and then the others would never come to the commit.
   if (std::uncaught_exceptions() > exceptions_at_start_ && std::exchange(uncommitted_, nullptr)) {
-    log_message(LogLevel::kError, cat("the last background save to ", context_.shown(context_.stem),
-                                      " is lost: an exception ended the Saver before its commit"));
+    ignoring_out_of_memory([&] {
+      log_message(LogLevel::kError,
+                  cat("the last background save to ", context_.shown(context_.stem),
+                      " is lost: an exception ended the Saver before its commit"));
+    });
   }
   try {
     finish_pending();
+  } catch (const std::bad_alloc&) {
+    log_message(LogLevel::kError, "memory ran out during the last save");
   } catch (...) {
     log_message(LogLevel::kError, "a callback threw an exception during the last save");
   }
@@ -72,10 +79,14 @@ absl::Status Scheduler::launch(const SaveRequest& request, bool overlapped,
   }
 
   const bool commit_later = !context_.can_exchange_in_background;
-  if (commit_later) uncommitted_ = job;
-  const auto rest = [this, job, commit_later] {
+  const std::function<void()> rest = [this, job, gate, commit_later] {
+    // No exception may leave the training thread at the gate.
+    const absl::Cleanup open_gate = [&gate] {
+      if (gate) gate->open();
+    };
     commit_later ? job->transfer() : commit_in_background(*job);
   };
+  if (commit_later) uncommitted_ = job;
   job->note_return();
   if (!background_.start(rest)) {
     warn("saving step ", request.step, " synchronously: there is no thread to spare");

@@ -12,9 +12,9 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "base/background_thread.h"
 #include "base/buffer.h"
 #include "os/mutex.h"
-#include "saver/background.h"
 #include "saver/context.h"
 #include "saver/save/save_job.h"
 
@@ -69,7 +69,7 @@ class Scheduler {
   const int exceptions_at_start_ = std::uncaught_exceptions();
   mutable os::Mutex mutex_;
   std::optional<SaveReport> last_save_ ABSL_GUARDED_BY(mutex_);
-  Background background_;
+  BackgroundThread background_;
 };
 
 }  // namespace tfckpt::internal

@@ -55,6 +55,8 @@ bool make_room(Buffer& buffer, uint64_t size) {
   absl::StatusOr<Buffer> larger = Buffer::allocate(size);
   if (!larger.ok()) return false;
   buffer = *std::move(larger);
+  // Each child would otherwise keep a copy of it, once the next snapshot is taken.
+  os::keep_from_children(buffer.data(), buffer.size());
   return true;
 }
 

@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "os/mutex.h"
-#include "os/process.h"
+#include "tfckpt/internal/owning_process.h"
 
 namespace tfckpt::internal {
 
@@ -16,7 +16,7 @@ class SnapshotGate {
   using Clock = std::chrono::steady_clock;
 
   void wait() {
-    if (os::process_id() != process_) return;  // A forked child has no thread that would open it.
+    if (owner_.inherited()) return;  // A forked child has no thread that would open it.
     const os::MutexLock lock(mutex_);
     if (!waiting_since_) waiting_since_ = Clock::now();
     while (!open_) opened_.wait(mutex_);
@@ -37,7 +37,7 @@ class SnapshotGate {
   }
 
  private:
-  const int64_t process_ = os::process_id();
+  OwningProcess owner_;
   mutable os::Mutex mutex_;
   os::ConditionVariable opened_;
   bool open_ ABSL_GUARDED_BY(mutex_) = false;
