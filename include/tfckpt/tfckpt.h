@@ -3,11 +3,15 @@
 // Start with variables.h and saver.h, or monitored_session.h for a whole loop. Throughout:
 //
 //   - A failure is an absl::Status that names the file, the tensor and the cause. An exception
-//     from your own code passes through. Saves and restores turn std::bad_alloc, whoever threw
-//     it, into a status; other calls do so for the elements of tensors, and throw nothing else.
+//     from your own code passes through.
+//   - A call that gives a status reports a lack of memory as ResourceExhausted. One that cannot,
+//     such as Variables::add, throws std::bad_alloc and nothing else. Destructors never throw.
+//   - A forked child may use the readers that it inherits. Writers, Savers and sessions refuse it.
+//     exit() waits for a background save and flushes summaries. See docs/processes.md.
 //   - Options are structs with defaults, which grow at their ends. A null file_system is
 //     posix_file_system(), and times are seconds.
-//   - An object that was moved from may only be destroyed or assigned to.
+//   - An object that was moved from may be destroyed or assigned to. A reader, a writer, a Saver
+//     or a session also answers any call with FailedPrecondition.
 //   - Whatever is in the namespace or the folder `internal` is not for direct use.
 
 #ifndef TFCKPT_TFCKPT_H_

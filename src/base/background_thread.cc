@@ -1,6 +1,7 @@
 #include "base/background_thread.h"
 
 #include <atomic>
+#include <chrono>
 #include <cstdlib>
 #include <list>
 #include <thread>
@@ -37,10 +38,8 @@ class BackgroundThread::Task {
   std::exception_ptr join() {
     // A task that calls exit() comes here through its owner's static destructor.
     if (os::thread_role().holds_up_background && inside_exit) return nullptr;
-    {
-      const os::MutexLock lock(settling_);
-      if (thread_.joinable()) thread_.join();
-    }
+    thread_.join();
+    const os::MutexLock not_draining(draining_);
     Unsettled& all = os::per_process<Unsettled>();
     const os::MutexLock lock(all.mutex);
     all.tasks.remove_if([this](const auto& task) { return task.get() == this; });
@@ -73,9 +72,14 @@ class BackgroundThread::Task {
   }
 
   void settle() {
-    const os::MutexLock lock(settling_);
-    if (!thread_.joinable()) return;
-    drain_ ? drain_() : thread_.join();
+    if (drain_) {
+      const os::MutexLock lock(draining_);
+      if (busy_) drain_();
+      return;
+    }
+    // It takes no lock and does not join, since a signal handler may call exit() from within
+    // join().
+    while (busy_) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
 
   void run() {
@@ -96,8 +100,8 @@ class BackgroundThread::Task {
   const std::function<void()> drain_;
   std::atomic<bool> busy_{true};
   std::exception_ptr exception_;
-  // Keeps the owner from going on, and destroying the queue, while exit() is dealing with the task.
-  os::Mutex settling_;
+  // Keeps the owner from going on, and destroying the queue, while exit() is draining it.
+  os::Mutex draining_;
   std::thread thread_;
 };
 

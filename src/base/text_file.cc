@@ -3,9 +3,11 @@
 #include <iconv.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
+#include <new>
 
 #include "absl/strings/str_replace.h"
 #include "base/text.h"
@@ -29,6 +31,8 @@ absl::StatusOr<std::string> convert_to_utf8(const char* encoding, std::string_vi
   std::string text(2 * bytes.size(), '\0');
   iconv_t converter = iconv_open("UTF-8", encoding);
   if (reinterpret_cast<intptr_t>(converter) == -1) {
+    // Every system has UTF-8. A lack of memory must not pass for a fault of the file.
+    if (errno == ENOMEM || std::string_view(encoding) == "UTF-8") throw std::bad_alloc();
     return absl::UnimplementedError(
         cat("this system cannot read ", encoding, "; save it as UTF-8"));
   }

@@ -8,6 +8,7 @@
 #include "adapters/checks.h"
 #include "cuda/context.h"
 #include "cuda/fake_gpu.h"
+#include "support/child_process.h"
 #include "support/testing.h"
 #include "tfckpt/checkpoint_reader.h"
 #include "tfckpt/cuda.h"
@@ -86,6 +87,13 @@ class CudaStagingTest : public ::testing::Test {
   Variables variables_;
   TempDir dir_;
 };
+
+TEST_F(CudaStagingTest, AForkedChildIsRefused) {
+  bind({64});
+  const auto child = [&] { EXPECT_ERROR(variables_.views(), kFailedPrecondition, "forked child"); };
+  EXPECT_EQ(ending_of(child), "exit 0");
+  EXPECT_OK(variables_.views());
+}
 
 TEST_F(CudaStagingTest, WorksEverywhereWithEitherKindOfSnapshot) {
   for (const int64_t rows : {1100, 40}) {

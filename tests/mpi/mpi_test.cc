@@ -8,6 +8,7 @@
 #include <numeric>
 #include <thread>
 
+#include "support/child_process.h"
 #include "support/testing.h"
 #include "tfckpt/tfckpt.h"
 
@@ -59,6 +60,17 @@ TEST_F(MpiTest, MessagesOfAnyLengthArrive) {
   }
   EXPECT_EQ(*group_->broadcast(group_->rank() == 0 ? "chief" : "anything else"), "chief");
   EXPECT_ERROR(mpi_group(MPI_COMM_NULL), kInvalidArgument, "null");
+}
+
+TEST_F(MpiTest, AForkedChildIsRefusedAndLeavesTheGroupAlone) {
+  std::shared_ptr<ProcessGroup> group = group_->duplicate().value();
+  const auto child = [&] {
+    EXPECT_ERROR(group->broadcast(""), kFailedPrecondition, "forked child");
+    EXPECT_ERROR(group->duplicate(), kFailedPrecondition, "forked child");
+    group.reset();
+  };
+  EXPECT_EQ(ending_of(child), "exit 0");
+  EXPECT_EQ(*group->broadcast("still here"), "still here");
 }
 
 TEST_F(MpiTest, BackgroundSavesRunBesideTheProgramsOwnMessages) {

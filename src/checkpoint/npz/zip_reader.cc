@@ -27,7 +27,9 @@ constexpr uint64_t kBestDeflateRatio = 1032;
 
 // libzip sees nothing of the disk's errors, so its own are about the content or about memory.
 absl::Status zip_failure(std::string_view path, std::string_view what, zip_error_t* error) {
-  if (zip_error_code_zip(error) == ZIP_ER_MEMORY) {
+  const int code = zip_error_code_zip(error);
+  if (code == ZIP_ER_MEMORY ||
+      (code == ZIP_ER_ZLIB && zip_error_code_system(error) == Z_MEM_ERROR)) {
     return absl::ResourceExhaustedError(cat("out of memory while reading ", path));
   }
   return file_is_damaged(path, cat(what, ": ", zip_error_strerror(error)));
