@@ -71,7 +71,7 @@ TFCKPT_API bool checkpoint_exists(PathView prefix,
 
 // Deletes the index, then the data files and `.meta`, of exactly this prefix.
 // Like TensorFlow it leaves the state file alone. NotFound if there were none.
-// It heeds neither pins nor a running Saver.
+// FailedPrecondition while a Saver owns the prefix. Of a pin it only warns.
 TFCKPT_API absl::Status remove_checkpoint(PathView prefix,
                                           const std::shared_ptr<FileSystem>& file_system = nullptr);
 

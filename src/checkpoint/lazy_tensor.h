@@ -24,7 +24,7 @@ using Bytes = absl::Span<const uint8_t>;
 using MutableBytes = absl::Span<uint8_t>;
 using Stream = std::unique_ptr<TensorStream>;
 
-// Owns whatever it reads from.
+// Whoever makes one says how long it can be read.
 struct LazyTensor {
   std::string name;
   DType dtype = DType::kInvalid;

@@ -31,11 +31,14 @@ add_library(tfckpt_cli_core STATIC
   commands/show.cc
   commands/verify.cc
   rewrite/casts.cc
+  rewrite/choice.cc
   rewrite/destination.cc
   rewrite/graph_update.cc
   rewrite/optimizer_state.cc
+  rewrite/other_names.cc
   rewrite/rename_file.cc
   rewrite/renames.cc
+  rewrite/replacement.cc
   rewrite/rewrite.cc
   values/compare.cc
   values/json_values.cc

@@ -92,18 +92,15 @@ class TreeBuilder {
 
 }  // namespace
 
-std::vector<TreeLine> name_tree(const std::vector<LazyTensor>& tensors, size_t depth,
+std::vector<TreeLine> name_tree(const std::vector<const LazyTensor*>& tensors, size_t depth,
                                 bool by_size) {
   // Bounds the recursion, whatever the names are.
   constexpr size_t kDeepest = 100;
-  std::vector<const LazyTensor*> all;
-  bool has_slash = false;
-  for (const LazyTensor& tensor : tensors) {
-    all.push_back(&tensor);
-    has_slash = has_slash || absl::StrContains(tensor.name, '/');
-  }
+  const bool has_slash = std::any_of(tensors.begin(), tensors.end(), [](const LazyTensor* tensor) {
+    return absl::StrContains(tensor->name, '/');
+  });
   TreeBuilder builder(has_slash ? '/' : '.', std::min(depth, kDeepest), by_size);
-  builder.add(all, 0, 0, "");
+  builder.add(tensors, 0, 0, "");
   return builder.take();
 }
 

@@ -21,7 +21,8 @@ struct TreeLine {
 
 // Scopes end in "/", or in "." if no name has a slash, as with PyTorch's. A scope with only
 // one thing in it shares that thing's line. Numbers in names sort as numbers.
-std::vector<TreeLine> name_tree(const std::vector<LazyTensor>& tensors, size_t depth, bool by_size);
+std::vector<TreeLine> name_tree(const std::vector<const LazyTensor*>& tensors, size_t depth,
+                                bool by_size);
 
 }  // namespace tfckpt::cli
 

@@ -20,17 +20,20 @@ absl::Status Progress::advance(uint64_t bytes) {
 }
 
 LazyTensor Progress::track(LazyTensor tensor) {
+  if (holds_strings(tensor.dtype)) {
+    tensor.load = [this, load = std::move(tensor.load),
+                   bytes = tensor.bytes]() -> absl::StatusOr<Tensor> {
+      TFCKPT_RETURN_IF_ERROR(advance(bytes));
+      return load();
+    };
+    return tensor;
+  }
   tensor.open = [this, open = std::move(tensor.open)]() -> absl::StatusOr<Stream> {
     TFCKPT_ASSIGN_OR_RETURN(Stream stream, open());
     return make_stream(UINT64_MAX, [this, source = std::move(stream)](MutableBytes out) {
       TFCKPT_RETURN_IF_ERROR(source->read(out));
       return advance(out.size());
     });
-  };
-  tensor.load = [this, load = std::move(tensor.load),
-                 bytes = tensor.bytes]() -> absl::StatusOr<Tensor> {
-    TFCKPT_RETURN_IF_ERROR(advance(bytes));
-    return load();
   };
   return tensor;
 }

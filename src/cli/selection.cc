@@ -27,10 +27,10 @@ bool Selection::selects(const std::string& name) const {
   return (include.empty() || matches_any(include, name)) && !excludes(name);
 }
 
-std::vector<LazyTensor> Selection::of(const TensorList& file) const {
-  std::vector<LazyTensor> selected;
+std::vector<const LazyTensor*> Selection::of(const TensorList& file) const {
+  std::vector<const LazyTensor*> selected;
   for (const LazyTensor& tensor : file.tensors) {
-    if (selects(tensor.name)) selected.push_back(tensor);
+    if (selects(tensor.name)) selected.push_back(&tensor);
   }
   return selected;
 }

@@ -20,7 +20,8 @@ struct Selection {
 
   bool excludes(const std::string& name) const;
   bool selects(const std::string& name) const;
-  std::vector<LazyTensor> of(const TensorList& file) const;
+  // The results point into `file`.
+  std::vector<const LazyTensor*> of(const TensorList& file) const;
 
   // NotFound if an --include matches no tensor of any file, since that is a typing error.
   absl::Status check_matches(const std::vector<const TensorList*>& files) const;

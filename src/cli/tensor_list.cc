@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "tfckpt/names.h"
 #include "tfckpt/status_macros.h"
@@ -9,13 +10,18 @@
 namespace tfckpt::cli {
 
 absl::StatusOr<TensorList> TensorList::open(const std::string& path, const ReaderOptions& options) {
-  TFCKPT_ASSIGN_OR_RETURN(const CheckpointReader reader, CheckpointReader::open(path, options));
-  TensorList list{reader, {}};
-  for (const StoredTensor& stored : reader.tensors()) {
-    list.tensors.push_back({stored.name, stored.dtype, stored.shape, stored.bytes,
-                            stored.slices.size(), list.checkpoint().readable(list.tensors.size()),
-                            [reader, name = stored.name] { return reader.open_stream(name); },
-                            [reader, name = stored.name] { return reader.get_tensor(name); }});
+  TFCKPT_ASSIGN_OR_RETURN(CheckpointReader opened, CheckpointReader::open(path, options));
+  TensorList list{std::make_shared<const CheckpointReader>(std::move(opened)), {}};
+  const CheckpointReader* const reader = list.reader.get();
+  list.tensors.reserve(list.checkpoint().tensor_count());
+  for (size_t i = 0; i < list.checkpoint().tensor_count(); ++i) {
+    StoredTensor stored = list.checkpoint().describe(i);
+    // A pointer and a number fit in a std::function, so a tensor allocates only its name.
+    list.tensors.push_back(
+        {std::move(stored.name), stored.dtype, stored.shape, stored.bytes, stored.slices.size(),
+         list.checkpoint().readable(i),
+         [reader, i] { return reader->open_stream(internal::Checkpoint::of(*reader).name(i)); },
+         [reader, i] { return reader->get_tensor(internal::Checkpoint::of(*reader).name(i)); }});
   }
   return list;
 }
@@ -36,7 +42,7 @@ const LazyTensor* TensorList::find_exact(const std::string& name) const {
 }
 
 absl::StatusOr<LazyTensor> TensorList::find(const std::string& name) const {
-  TFCKPT_ASSIGN_OR_RETURN(const StoredTensor stored, reader.describe(name));
+  TFCKPT_ASSIGN_OR_RETURN(const StoredTensor stored, reader->describe(name));
   return *find_exact(stored.name);
 }
 

@@ -4,6 +4,7 @@
 #define TFCKPT_CLI_TENSOR_LIST_H_
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -28,9 +29,9 @@ struct TensorList {
   static absl::StatusOr<TensorList> open(const std::string& path,
                                          const ReaderOptions& options = {});
 
-  const internal::Checkpoint& checkpoint() const { return internal::Checkpoint::of(reader); }
+  const internal::Checkpoint& checkpoint() const { return internal::Checkpoint::of(*reader); }
   // The prefix or file that the path led to.
-  const std::string& path() const { return reader.prefix(); }
+  const std::string& path() const { return reader->prefix(); }
 
   // Whether a name matches; see tfckpt/names.h.
   bool has_match(const std::string& pattern) const;
@@ -41,8 +42,8 @@ struct TensorList {
   // For a name that a person typed. NotFound suggests others.
   absl::StatusOr<LazyTensor> find(const std::string& name) const;
 
-  CheckpointReader reader;
-  // One for each tensor of the checkpoint, in its order.
+  std::shared_ptr<const CheckpointReader> reader;
+  // One for each tensor of the checkpoint, in its order. They can be read while `reader` lives.
   std::vector<LazyTensor> tensors;
 };
 

@@ -36,8 +36,8 @@ absl::Status check_bytes(const TensorList& file, const LazyTensor& tensor, Progr
   }
   TFCKPT_RETURN_IF_ERROR(progress.advance(tensor.bytes));
   // TensorFlow's formats have checksums even for a dtype that is unknown.
-  if (file.reader.format_version() == 0) TFCKPT_RETURN_IF_ERROR(tensor.readable);
-  return file.reader.verify(tensor.name);
+  if (file.reader->format_version() == 0) TFCKPT_RETURN_IF_ERROR(tensor.readable);
+  return file.reader->verify(tensor.name);
 }
 
 std::optional<Problem> check_numbers(const LazyTensor& tensor) {

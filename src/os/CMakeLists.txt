@@ -13,6 +13,7 @@ tfckpt_room(
   posix/cgroup.cc
   posix/descriptor.cc
   posix/file.cc
+  posix/file_access.cc
   posix/file_system.cc
   posix/lock.cc
   posix/memory.cc

@@ -11,6 +11,7 @@
 #include "locate/run_directory.h"
 #include "publish/removal.h"
 #include "store/committer.h"
+#include "store/outside_change.h"
 #include "tfckpt/checkpoint_state.h"
 #include "tfckpt/status_macros.h"
 
@@ -56,6 +57,21 @@ absl::Status replace_state(const RunDirectory& place, CheckpointState state) {
   return committer->commit_state_file(print_state_file(state));
 }
 
+// Gives the number of files removed.
+absl::StatusOr<size_t> remove_beside_runs(const std::shared_ptr<FileSystem>& fs,
+                                          const std::string& prefix) {
+  // The locks go at once, so that removals can run side by side. A Saver that starts meanwhile
+  // finds the checkpoint whole or gone.
+  TFCKPT_RETURN_IF_ERROR(keep_savers_off(fs, prefix).status());
+  TFCKPT_ASSIGN_OR_RETURN(const std::vector<Mention> mentions, find_mentions(fs, prefix));
+  TFCKPT_ASSIGN_OR_RETURN(const size_t removed,
+                          delete_checkpoints(*fs, directory_name(prefix), {base_name(prefix)}));
+  for (const Mention& mention : mentions) {
+    if (mention.pinned && removed > 0) warn("removed ", prefix, ", which was pinned");
+  }
+  return removed;
+}
+
 }  // namespace
 }  // namespace internal
 
@@ -71,12 +87,11 @@ absl::Status update_checkpoint_state(PathView directory, const CheckpointState& 
 
 absl::Status remove_checkpoint(PathView prefix,
                                const std::shared_ptr<FileSystem>& file_system) try {
-  const std::string name = internal::base_name(prefix);
   size_t removed = 0;
-  if (!name.empty()) {
+  if (!internal::base_name(prefix).empty()) {
     TFCKPT_ASSIGN_OR_RETURN(
-        removed, internal::delete_checkpoints(*internal::file_system_for(prefix, file_system),
-                                              internal::directory_name(prefix), {name}));
+        removed, internal::remove_beside_runs(internal::file_system_for(prefix, file_system),
+                                              std::string(prefix)));
   }
   if (removed > 0) return absl::OkStatus();
   return absl::NotFoundError(internal::cat("there is no checkpoint with the prefix ", prefix));

@@ -13,10 +13,10 @@
 #include <utility>
 #include <vector>
 
+#include "publish/removal.h"
 #include "saver/context.h"
 #include "saver/ranks/rank_messages.h"
 #include "saver/ranks/rank_plan.h"
-#include "tfckpt/checkpoint_state.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
@@ -97,7 +97,9 @@ absl::Status measure(const std::string& directory) {
       for (size_t i = 0; i < 2; ++i) seconds[i][round] = times[i];
       const std::string prefix = context.directory.path_of(context.name_of(step));
       TFCKPT_ASSIGN_OR_RETURN(index, context.directory.fs->stat(prefix + ".index"));
-      TFCKPT_RETURN_IF_ERROR(remove_checkpoint(prefix));
+      TFCKPT_RETURN_IF_ERROR(
+          delete_checkpoints(*context.directory.fs, context.directory.path, {context.name_of(step)})
+              .status());
     }
     for (auto& times : seconds) std::sort(times.begin(), times.end());
     const double plan = seconds[0][kRounds / 2];

@@ -1,9 +1,14 @@
 // copy, convert and average.
 
+#include <cmath>
+
 #include "cli/command_fixture.h"
+#include "tfckpt/object_graph.h"
 
 namespace tfckpt::cli {
 namespace {
+
+using ::testing::HasSubstr;
 
 TEST_F(CommandTest, NothingIsReplacedWithoutForce) {
   write("a", {{"a", tensor<int>({1})}});
@@ -152,6 +157,155 @@ TEST_F(CommandTest, ACastNeverLosesAValueInSilence) {
   EXPECT_TRUE(exits(2, {"copy", "m", "b", "--cast", "w=int8"}, {"\"w\"", "float32 to int8"}));
   EXPECT_TRUE(exits(2, {"copy", "m", "b", "--cast", "v=float16"}, {"\"v\""}));
   EXPECT_TRUE(exits(2, {"copy", "m", "b", "--cast", "fp16"}, {"\"fp16\"", "float16"}));
+}
+
+TEST_F(CommandTest, ACastWarnsOfUnderflowRoundedIntegersAndLostInfinities) {
+  std::vector<float> weights(1000, 0.5F);
+  weights[0] = 1e-9F;
+  write("m", {{"w", tensor(weights)},
+              {"v", tensor<float>({9e-9F, 0, -9e-9F})},
+              {"half", tensor<float>({9e-9F, 1})},
+              {"mask", tensor<float>({0, -INFINITY, NAN})},
+              {"step", tensor<int64_t>({2048, 2049, (int64_t{1} << 53) + 1})}});
+  EXPECT_TRUE(exits(0, {"copy", "m", "a", "--cast", "float16"}));
+  EXPECT_EQ(err_,
+            "tfckpt: warning: \"half\" has 1 value too small for float16, now zero\n"
+            "tfckpt: warning: \"v\" has 2 values too small for float16, and is now all zeros\n");
+  EXPECT_TRUE(
+      exits(0, {"copy", "m", "b", "--cast", "step=float16", "--cast", "mask=float8_e4m3fn"}));
+  EXPECT_THAT(err_, HasSubstr("\"step\" has 1 value with too many digits for float16"));
+  EXPECT_THAT(err_, HasSubstr("\"mask\" has 1 value too large"));
+  EXPECT_TRUE(exits(0, {"copy", "m", "c", "--cast", "step=float64"}));
+  EXPECT_THAT(err_, HasSubstr("\"step\" has 1 value with too many digits for float64"));
+}
+
+TEST_F(CommandTest, WarnsOfARuleThatHasNoEffect) {
+  write("m", {{"a/w", tensor<float>({1})}, {"b/w", tensor<int>({1})}});
+  for (const auto& [options, rule] : std::map<Words, std::string>{
+           {{"--cast", "a=float16", "--cast", "a/w=float64"}, "\"a/w=float64\" applies to no"},
+           {{"-x", "a", "--cast", "float16"}, "\"float16\" applies to no"},
+           {{"--rename", "a=x", "--rename", "a/w=y"}, "\"a/w=y\" applies to no"},
+           {{"-x", "a", "--rename", "a=x"}, "\"a=x\" applies to no"},
+           {{"-x", "c"}, "no tensor matches --exclude \"c\""}}) {
+    Words words = {"copy", "m", "out", "--dry-run"};
+    words.insert(words.end(), options.begin(), options.end());
+    EXPECT_TRUE(exits(0, words));
+    EXPECT_THAT(err_, HasSubstr(rule));
+  }
+  EXPECT_TRUE(exits(2, {"copy", "m", "out", "--rename-file", ""}, {"--rename-file"}));
+}
+
+TEST_F(CommandTest, PatternsFindAVariableByEveryObjectThatHoldsIt) {
+  const std::string value = "/.ATTRIBUTES/VARIABLE_VALUE";
+  const std::string tied = "enc/table" + value;
+  const std::string kernel = "opt/_trainable_variables/0" + value;
+  const std::string moment = "opt/_variables/1" + value;
+  const std::string count = "opt/_iterations" + value;
+  const std::string graph(kObjectGraphKey);
+  std::vector<ObjectNode> nodes(11);
+  nodes[0].children = {{"enc", 1}, {"dec", 2}, {"opt", 3}};
+  nodes[1].children = {{"table", 7}};
+  nodes[2].children = {{"table", 7}, {"layer", 4}};
+  nodes[3].children = {{"_trainable_variables", 5}, {"_variables", 6}, {"_iterations", 10}};
+  nodes[4].children = {{"kernel", 8}, {"owner", 2}};
+  nodes[5].children = {{"0", 8}};
+  nodes[6].children = {{"0", 10}, {"1", 9}};
+  std::map<std::string, Tensor> tensors;
+  size_t id = 7;
+  for (const std::string& key : {tied, kernel, moment, count}) {
+    nodes[id++].attributes = {{"VARIABLE_VALUE", "", key}};
+    tensors[key] = tensor<float>({1});
+  }
+  tensors[graph] = *Tensor::from_values(Words{ObjectGraph::from_nodes(nodes)->serialize()}, {});
+  write("m", tensors);
+
+  const auto copy = [&](Words options) {
+    options.insert(options.begin(), {"copy", "m", "out", "-f"});
+    EXPECT_TRUE(exits(0, options));
+    return names_in("out");
+  };
+  for (const Words& options : {Words{"-x", "opt"}, {"-x", "op*"}, {"--strip-optimizer"}}) {
+    EXPECT_EQ(copy(options), (Words{graph, tied, kernel}));
+    EXPECT_EQ(err_, "");
+  }
+  EXPECT_EQ(copy({"-i", "dec/layer/kernel"}), (Words{graph, kernel}));
+  EXPECT_EQ(err_, "");
+  EXPECT_EQ(copy({"-i", "dec"}), (Words{graph, tied, kernel}));
+  EXPECT_THAT(err_, HasSubstr("--include takes 1 tensor"));
+  EXPECT_EQ(copy({"-x", "dec"}), (Words{graph, tied, count, moment}));
+  EXPECT_THAT(err_, HasSubstr("--exclude keeps 1 tensor"));
+  EXPECT_EQ(copy({"-x", "enc"}), (Words{graph, count, kernel, moment}));
+  EXPECT_THAT(err_, HasSubstr("which is also \"dec/table/"));
+  EXPECT_EQ(copy({"-x", kernel}), (Words{graph, tied, count, moment}));
+  EXPECT_THAT(err_, HasSubstr("which is also \"dec/layer/kernel/"));
+  copy({"--cast", "dec/layer/kernel=float16"});
+  EXPECT_EQ(load_variable("out", kernel)->dtype(), DType::kFloat16);
+  copy({"--rename", "*" + value + "=*"});
+  EXPECT_THAT(err_, HasSubstr("leaving out the object graph"));
+  EXPECT_TRUE(exits(2, {"copy", "m", "none", "-i", "enc", "-x", "enc"}, {"no tensor is left"}));
+
+  // The graph follows the changes through an .npz file too.
+  ASSERT_TRUE(exits(0, {"copy", "m", "a.npz", "--rename", "enc=x"}));
+  EXPECT_TRUE(exits(0, {"show", "a.npz", graph}, {"x/table/.ATTRIBUTES"}));
+}
+
+TEST_F(CommandTest, SaysWhatIsNotCarriedOver) {
+  write("m", {{"w", tensor<int>({1})}});
+  write("model/variables/variables", {{"w", tensor<int>({1})}});
+  test::set_file_contents("m.meta", "a graph");
+  test::set_file_contents("model/saved_model.pb", "a graph");
+  for (const auto& [source, note] : std::map<std::string, std::string>{
+           {"m", "m.meta is not carried over"},
+           {"model", "saved_model.pb is not carried over"},
+           {fixture("v1_partitioned/model"), "merging the slices"}}) {
+    EXPECT_TRUE(exits(0, {"copy", source, "out", "-f"}));
+    EXPECT_THAT(err_, HasSubstr(note));
+  }
+}
+
+TEST_F(CommandTest, AnNpzFileIsReadableAndWarnsOfNamesThatLeaveItsFolder) {
+  Words ragged(17000, "word");
+  ragged[0].assign(17000, 'y');
+  write("m", {{"vocabulary", tensor(ragged)}, {"w:0", tensor<int>({1})}});
+  EXPECT_TRUE(exits(2, {"convert", "m", "a.npz"}, {"\"vocabulary\"", "17,000 bytes", "limit"}));
+  EXPECT_TRUE(exits(0, {"convert", "m", "a.npz", "-i", "w:0", "--rename", "w:0=a..b/w:0"}));
+  EXPECT_EQ(err_, "");
+  for (const std::string name : {"../w", "a/../../w", "/w", "..\\w", "C:/w"}) {
+    EXPECT_TRUE(exits(0, {"convert", "m", "a.npz", "-f", "-i", "w:0", "--rename", "w:0=" + name}));
+    EXPECT_THAT(err_, HasSubstr("outside its folder")) << name;
+  }
+}
+
+TEST_F(CommandTest, AverageSaysWhatItCannotAverageAndWhatSpoilsAMean) {
+  const auto source = [](const std::string& prefix, int step, float w) {
+    write(prefix, {{"global_step", tensor<int>({step})},
+                   {"ids", tensor<int>({7})},
+                   {"mask", tensor<float>({0, -INFINITY})},
+                   {"quantized", tensor<int8_t>({static_cast<int8_t>(step / 10)})},
+                   {"w", tensor<float>({w, 1})}});
+  };
+  source("a", 1, 1);
+  source("b", 2, 2);
+  source("other", 20, 1);
+  source("nan", 3, NAN);
+  source("inf", 4, INFINITY);
+  EXPECT_TRUE(exits(0, {"average", "out", "a", "b"}));
+  EXPECT_EQ(err_, "");
+  EXPECT_TRUE(exits(0, {"average", "out", "-f", "other", "a", "b"}));
+  EXPECT_THAT(err_, HasSubstr("come from b: \"quantized\"\n"));
+  for (const std::string bad : {"nan", "inf"}) {
+    EXPECT_TRUE(exits(0, {"average", "out", "-f", "a", bad, "b"}));
+    EXPECT_THAT(err_, HasSubstr("\"w\" has 1 NaN or infinite value, from \"" + bad + "\"\n"));
+  }
+  EXPECT_TRUE(exits(0, {"average", "out", "-f", "a", "b", "./a.index"}));
+  EXPECT_THAT(err_, HasSubstr("a is among the sources 2 times"));
+}
+
+TEST_F(CommandTest, AverageGoesByTheStateFileThatItIsGiven) {
+  train(2);
+  test::set_file_contents("run/best", "model_checkpoint_path: \"m-1\"\n");
+  ASSERT_TRUE(exits(0, {"average", "mean", "run", "run/m-2", "--latest-filename", "best"}));
+  EXPECT_EQ(load_variable("mean", "w")->to_vector<float>().value(), std::vector<float>(100, 1.5));
 }
 
 TEST_F(CommandTest, AveragesTheLastOfARun) {

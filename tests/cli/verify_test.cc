@@ -52,6 +52,15 @@ TEST_F(CommandTest, VerifyDoesNotFallBackFromADamagedLatest) {
   }
 }
 
+TEST_F(CommandTest, VerifyAllReportsEachMissingCheckpointInItsPlace) {
+  train(4);
+  std::filesystem::remove("run/m-1.index");
+  std::filesystem::remove("run/m-3.data-00000-of-00001");
+  EXPECT_TRUE(exits(1, {"verify", "run", "--all"}));
+  EXPECT_THAT(out_, ::testing::ContainsRegex(
+                        "m-1: FAILED\n.*m-1.index.*\nrun/m-2: OK.*\nrun/m-3: FAILED .2 of 2"));
+}
+
 TEST_F(CommandTest, VerifyDoesNotTakePruningForDamage) {
   const std::vector<float> weights(100);
   SaverOptions options;

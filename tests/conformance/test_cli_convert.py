@@ -7,6 +7,7 @@ import os
 import struct
 import zipfile
 
+import ml_dtypes
 import numpy as np
 import pytest
 import safetensors
@@ -109,6 +110,20 @@ def test_npz_both_ways(tmp_path, compress):
     (np.savez_compressed if compress else np.savez)(tmp_path / "theirs.npz", **tensors)
     run("convert", tmp_path / "theirs.npz", tmp_path / "back")
     assert_identical(load(tmp_path / "back"), tensors)
+
+
+@pytest.mark.parametrize("name", ["bfloat16", "float8_e5m2", "float8_e4m3fn"])
+def test_the_way_on_from_a_type_that_numpy_saves_without_its_name(tmp_path, name):
+    value = np.array([0.5, -3], getattr(ml_dtypes, name))
+    np.savez(tmp_path / "a.npz", w=value)
+    message = run("convert", tmp_path / "a.npz", tmp_path / "m", status=2).stderr.decode()
+    assert f"NumPy saves {name.removesuffix('_e4m3fn')}" in message
+    remedy = message.split("in Python, save ")[1].split(" instead")[0].replace("<its type>", name)
+    # NumPy cannot load its own file of float8_e5m2, so that one needs the original array.
+    array = value if name == "float8_e5m2" else np.load(tmp_path / "a.npz")["w"]
+    np.savez(tmp_path / "b.npz", w=eval(remedy, {"array": array, "ml_dtypes": ml_dtypes}))
+    run("convert", tmp_path / "b.npz", tmp_path / "m", "--cast", name)
+    assert_identical(load(tmp_path / "m"), {"w": value})
 
 
 @pytest.mark.parametrize("order", "CF")

@@ -88,6 +88,24 @@ def test_stripping_keeps_the_weights_that_keras_keys_under_its_optimizer(tmp_pat
     assert set(load(tmp_path / "out")) == weights | {"save_counter" + VALUE, GRAPH}
 
 
+def test_the_weights_of_a_keras_model_outlast_its_optimizer_by_any_name(tmp_path):
+    def make():
+        layers = tf.keras.layers
+        return tf.keras.Sequential(
+            [layers.Input((3,)), layers.Dense(4), layers.BatchNormalization()]
+        )
+
+    net, optimizer = make(), tf.keras.optimizers.Adam()
+    optimizer.apply_gradients([(tf.ones_like(v), v) for v in net.trainable_variables])
+    source = tf.train.Checkpoint(net=net, opt=optimizer).write(str(tmp_path / "m"))
+    for options in (["--strip-optimizer"], ["-i", "net"], ["-x", "opt"]):
+        assert run("copy", source, tmp_path / "out", "-f", *options).stderr == b""
+        assert len(load(tmp_path / "out")) == len(net.weights) + 1
+        other = make()
+        tf.train.Checkpoint(net=other).read(str(tmp_path / "out")).assert_consumed()
+        assert_identical(dict(enumerate(other.get_weights())), dict(enumerate(net.get_weights())))
+
+
 def test_average_is_the_rounded_mean_and_takes_the_rest_from_the_last(tmp_path):
     rng = np.random.default_rng(0)
     frozen = np.append(rng.normal(size=50), [1.7e308, -0.0])

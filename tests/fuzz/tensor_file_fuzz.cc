@@ -84,7 +84,7 @@ bool reads_whole(const std::string& path, std::string_view bytes) {
       status = internal::drain(tensor, [](cli::Bytes) { return absl::OkStatus(); });
     }
     require(!absl::IsOutOfRange(status), "a stream is as long as its tensor");
-    require(file->reader.verify(tensor.name).ok() == status.ok(), "both ways of reading agree");
+    require(file->reader->verify(tensor.name).ok() == status.ok(), "both ways of reading agree");
     whole = whole && status.ok();
   }
   return whole;

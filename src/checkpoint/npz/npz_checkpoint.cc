@@ -8,7 +8,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/numeric/int128.h"
 #include "absl/strings/strip.h"
 #include "base/text.h"
 #include "base/utf8.h"
@@ -28,9 +27,6 @@
 
 namespace tfckpt::internal {
 namespace {
-
-// Strings are read whole, and a few deflated bytes can stand for a great many.
-constexpr uint64_t kMaxNpzStringBytes = 256 << 20;
 
 absl::Status ignore_bytes(Bytes /*bytes*/) { return absl::OkStatus(); }
 
@@ -86,11 +82,9 @@ class NpzCheckpoint final : public SingleFileCheckpoint {
     TFCKPT_RETURN_IF_ERROR(check_readable(tensor));
     if (!holds_strings(dtype(tensor))) return absl::OkStatus();
     const NpyHeader& header = array_of(tensor).header;
-    const absl::uint128 memory =
-        absl::uint128(header.element_size + sizeof(std::string)) * header.shape.num_elements();
+    const uint64_t memory = npy_strings_memory(header.element_size, header.shape);
     if (memory <= kMaxNpzStringBytes) return absl::OkStatus();
-    return file_over_limit(prefix(), "the string array " + quote(member_of(tensor).name),
-                           static_cast<uint64_t>(std::min<absl::uint128>(memory, UINT64_MAX)),
+    return file_over_limit(prefix(), "the string array " + quote(member_of(tensor).name), memory,
                            kMaxNpzStringBytes);
   }
 

@@ -14,6 +14,7 @@
 #include "base/out_of_memory.h"
 #include "base/text.h"
 #include "checkpoint/single_file.h"
+#include "format/npz/npy_header.h"
 #include "format/wire.h"
 #include "io/chunks.h"
 #include "io/files.h"
@@ -22,7 +23,6 @@
 namespace tfckpt::internal {
 namespace {
 
-constexpr uint64_t kMaxZipDirectoryBytes = 256 << 20;
 constexpr uint64_t kBestDeflateRatio = 1032;
 
 // libzip sees nothing of the disk's errors, so its own are about the content or about memory.

@@ -1,22 +1,30 @@
+#include <algorithm>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "checkpoint/open.h"
+#include "checkpoint/reserved_names.h"
 #include "cli/commands.h"
 #include "cli/figures.h"
 #include "cli/rewrite/rewrite.h"
 #include "cli/tensor_list.h"
 #include "cli/text.h"
+#include "cli/values/compare.h"
 #include "cli/values/mean.h"
+#include "format/graph/object_keys.h"
+#include "io/files.h"
 #include "io/path.h"
 #include "locate/find_latest.h"
 #include "tensor/numbers.h"
 #include "tfckpt/history.h"
+#include "tfckpt/names.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::cli {
@@ -44,13 +52,38 @@ absl::StatusOr<std::vector<std::string>> last_checkpoints(const std::string& dir
   for (const std::string& name : candidates.names) {
     if (run.state.ok() && listed.count(name) == 0) continue;
     TFCKPT_RETURN_IF_ERROR(internal::check_files(*place.fs, place.path_of(name)));
-    prefixes.insert(prefixes.begin(), internal::join_path(directory, name));
-    if (prefixes.size() == count) return prefixes;
+    prefixes.push_back(internal::join_path(directory, name));
+    if (prefixes.size() < count) continue;
+    std::reverse(prefixes.begin(), prefixes.end());
+    return prefixes;
   }
   if (!run.state.ok()) TFCKPT_RETURN_IF_ERROR(internal::refuse_tie(place, run, candidates));
   return absl::NotFoundError(absl::StrCat(directory, run.state.ok() ? " lists only " : " has only ",
                                           count_of(prefixes.size(), "checkpoint"), ", not ",
                                           count));
+}
+
+// A source may be named twice on purpose, for weight. More often it is a run's directory beside its
+// latest checkpoint, or a pattern of the shell that matches an index and its data.
+void warn_of_repeats(const Readers& readers) {
+  using Identity = std::tuple<uint64_t, uint64_t, std::string>;
+  std::map<Identity, std::vector<std::string>> names;
+  for (const auto& reader : readers) {
+    const std::string file = internal::Checkpoint::of(*reader).files().front().path;
+    const FileInfo info = internal::file_system_for(file)->stat(file).value_or(FileInfo());
+    names[{info.device, info.inode, info.inode == 0 ? file : ""}].push_back(reader->prefix());
+  }
+  for (const auto& [identity, paths] : names) {
+    if (paths.size() == 1) continue;
+    internal::warn(paths[0], " is among the sources ", paths.size(),
+                   " times, and counts that often in the mean");
+  }
+}
+
+// Whether a tensor only describes its checkpoint, and so is expected to differ in each.
+bool describes_its_checkpoint(const std::string& name) {
+  return is_step_name(name) || internal::is_bookkeeping(name) || name == kObjectGraphKey ||
+         internal::without_variable_suffix(name) == internal::kSaveCounter;
 }
 
 class AverageCommand final : public Command {
@@ -82,28 +115,48 @@ class AverageCommand final : public Command {
     } else if (sources_.size() == 1) {
       console.warn("the mean of one checkpoint is a copy; --last N takes several from a run");
     }
-    std::vector<TensorList> files;
-    for (std::string& source : sources_) {
-      TFCKPT_ASSIGN_OR_RETURN(TensorList file, TensorList::open(source));
-      source = file.path();
-      files.push_back(std::move(file));
+    ReaderOptions options;
+    options.latest_filename = directory_options_.latest_filename;
+    TFCKPT_ASSIGN_OR_RETURN(TensorList last, TensorList::open(sources_.back(), options));
+    const Chosen chosen = rewrite_.choice().of(last);
+    Origin origin;
+    // Of the other sources only the readers are kept, which are much smaller than their lists.
+    for (size_t i = 0; i + 1 < sources_.size(); ++i) {
+      TFCKPT_ASSIGN_OR_RETURN(const TensorList file, TensorList::open(sources_[i], options));
+      TFCKPT_RETURN_IF_ERROR(check_has_all_of(file, last, chosen));
+      TFCKPT_RETURN_IF_ERROR(check_has_all_of(last, file, rewrite_.choice().of(file)));
+      TFCKPT_RETURN_IF_ERROR(find_not_averaged(file, last, chosen));
+      readers_.push_back(file.reader);
+      origin.add(file);
     }
-    for (const TensorList& file : files) {
-      TFCKPT_RETURN_IF_ERROR(check_has_all_of(file, files.back()));
-      TFCKPT_RETURN_IF_ERROR(check_has_all_of(files.back(), file));
+    readers_.push_back(last.reader);
+    origin.add(last);
+    warn_of_repeats(readers_);
+    warn_of_what_is_not_averaged(last);
+
+    // Tensors that are not chosen may be missing from some files, and are never read.
+    for (size_t i = 0; i < last.tensors.size(); ++i) {
+      if (!internal::is_inexact(last.tensors[i].dtype)) continue;
+      last.tensors[i].open = [this, i] {
+        return open_mean(readers_, internal::Checkpoint::of(*readers_.back()).name(i));
+      };
     }
-    TFCKPT_RETURN_IF_ERROR(rewrite_.run(mean_file(files), sources_, console));
+    TFCKPT_RETURN_IF_ERROR(rewrite_.run(std::move(last), std::move(origin), console));
     return Exit::kSuccess;
   }
 
  private:
-  absl::Status check_has_all_of(const TensorList& file, const TensorList& other) const {
+  // `chosen` is of `other`.
+  static absl::Status check_has_all_of(const TensorList& file, const TensorList& other,
+                                       const Chosen& chosen) {
     std::vector<std::string> missing;
-    for (const LazyTensor& wanted : rewrite_.chosen_of(other)) {
+    for (size_t i = 0; i < other.tensors.size(); ++i) {
+      if (chosen.left_out[i] != nullptr) continue;
+      const LazyTensor& wanted = other.tensors[i];
       const LazyTensor* found = file.find_exact(wanted.name);
       if (found == nullptr) {
         missing.push_back(wanted.name);
-      } else if (found->type() != wanted.type()) {
+      } else if (found->dtype != wanted.dtype || found->shape != wanted.shape) {
         TFCKPT_RETURN_IF_ERROR(file.check_readable(*found));
         TFCKPT_RETURN_IF_ERROR(other.check_readable(wanted));
         return absl::InvalidArgumentError(absl::StrCat(quote(wanted.name), " is ", found->type(),
@@ -116,24 +169,42 @@ class AverageCommand final : public Command {
                                             other.path(), "; --exclude leaves a tensor out"));
   }
 
-  // Tensors that are not chosen may be missing from some files, and are never read.
-  static TensorList mean_file(const std::vector<TensorList>& files) {
-    TensorList mean = files.back();
-    for (LazyTensor& tensor : mean.tensors) {
-      if (!internal::is_inexact(tensor.dtype)) continue;
-      std::vector<LazyTensor> terms;
-      for (const TensorList& file : files) {
-        if (const LazyTensor* term = file.find_exact(tensor.name)) terms.push_back(*term);
+  // Notes the tensors that have no mean and differ between the two.
+  absl::Status find_not_averaged(const TensorList& file, const TensorList& last,
+                                 const Chosen& chosen) {
+    for (size_t i = 0; i < last.tensors.size(); ++i) {
+      const LazyTensor& taken = last.tensors[i];
+      if (chosen.left_out[i] != nullptr || internal::is_inexact(taken.dtype) ||
+          !taken.readable.ok() || describes_its_checkpoint(taken.name) ||
+          not_averaged_.count(taken.name) > 0) {
+        continue;
       }
-      tensor = mean_of(std::move(terms));
+      TFCKPT_ASSIGN_OR_RETURN(const Difference difference,
+                              compare_values(*file.find_exact(taken.name), taken, {}));
+      if (difference.count > 0) not_averaged_.insert(taken.name);
     }
-    return mean;
+    other_metadata_ |= file.checkpoint().metadata() != last.checkpoint().metadata();
+    return absl::OkStatus();
+  }
+
+  void warn_of_what_is_not_averaged(const TensorList& last) const {
+    if (!not_averaged_.empty()) {
+      internal::warn("only floating-point tensors are averaged; these differ, and come from ",
+                     last.path(), ": ", quote_list({not_averaged_.begin(), not_averaged_.end()}));
+    }
+    if (other_metadata_) {
+      internal::warn("the sources' metadata differs, and only that of ", last.path(), " counts");
+    }
   }
 
   std::vector<std::string> sources_;
   std::optional<int64_t> last_;
   DirectoryOptions directory_options_;
   Rewrite rewrite_;
+
+  Readers readers_;
+  std::set<std::string> not_averaged_;
+  bool other_metadata_ = false;
 };
 
 }  // namespace

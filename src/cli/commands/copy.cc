@@ -1,5 +1,6 @@
 #include <memory>
 #include <string>
+#include <utility>
 
 #include "cli/commands.h"
 #include "cli/rewrite/rewrite.h"
@@ -27,8 +28,10 @@ class CopyCommand : public Command {
 
   absl::StatusOr<Exit> run(Console& console) override {
     TFCKPT_RETURN_IF_ERROR(rewrite_.check());
-    TFCKPT_ASSIGN_OR_RETURN(const TensorList source, TensorList::open(source_));
-    TFCKPT_RETURN_IF_ERROR(rewrite_.run(source, {source.path()}, console));
+    TFCKPT_ASSIGN_OR_RETURN(TensorList source, TensorList::open(source_));
+    Origin origin;
+    origin.add(source);
+    TFCKPT_RETURN_IF_ERROR(rewrite_.run(std::move(source), std::move(origin), console));
     return Exit::kSuccess;
   }
 

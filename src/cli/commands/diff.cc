@@ -20,8 +20,8 @@ namespace {
 
 // A tensor of the same name on both sides.
 struct Change {
-  LazyTensor before;
-  LazyTensor after;
+  const LazyTensor* before;
+  const LazyTensor* after;
   Difference difference;
 };
 
@@ -33,9 +33,9 @@ Json type_json(const LazyTensor& tensor) {
 
 Json pair_json(const Change& change) {
   return Json::object()
-      .set("name", change.before.name)
-      .set("a", type_json(change.before))
-      .set("b", type_json(change.after));
+      .set("name", change.before->name)
+      .set("a", type_json(*change.before))
+      .set("b", type_json(*change.after));
 }
 
 // The index, as "[2, 0]", of the element at a row-major `offset`.
@@ -56,7 +56,7 @@ Json change_json(const Change& change) {
       .set("max_abs_diff", difference.largest)
       .set("max_rel_diff", difference.largest_relative)
       .set("index", difference.count > 0
-                        ? Json::array_of(index_of(difference.place, change.before.shape))
+                        ? Json::array_of(index_of(difference.place, change.before->shape))
                         : Json());
 }
 
@@ -73,10 +73,10 @@ std::string describe_values(const Difference& difference, const LazyTensor& tens
 std::string describe_change(const Change& change) {
   const Difference& difference = change.difference;
   std::vector<std::string> parts;
-  if (change.before.dtype != change.after.dtype) {
-    parts.push_back(dtype_name(change.before.dtype) + " -> " + dtype_name(change.after.dtype));
+  if (change.before->dtype != change.after->dtype) {
+    parts.push_back(dtype_name(change.before->dtype) + " -> " + dtype_name(change.after->dtype));
   }
-  if (difference.count > 0) parts.push_back(describe_values(difference, change.before));
+  if (difference.count > 0) parts.push_back(describe_values(difference, *change.before));
   return absl::StrJoin(parts, "; ");
 }
 
@@ -117,31 +117,33 @@ class DiffCommand final : public Command {
   }
 
   absl::Status compare(const TensorList& a, const TensorList& b, Console& console) {
-    for (const LazyTensor& tensor : selection_.of(b)) {
-      TFCKPT_RETURN_IF_ERROR(b.check_readable(tensor));
-      if (a.find_exact(tensor.name) == nullptr) added_.push_back(tensor);
+    for (const LazyTensor* tensor : selection_.of(b)) {
+      TFCKPT_RETURN_IF_ERROR(b.check_readable(*tensor));
+      if (a.find_exact(tensor->name) == nullptr) added_.push_back(tensor);
     }
-    const std::vector<LazyTensor> tensors = selection_.of(a);
-    Progress progress(console, "Comparing", total_bytes(tensors));
-    for (const LazyTensor& before : tensors) {
-      TFCKPT_RETURN_IF_ERROR(a.check_readable(before));
-      const LazyTensor* after = b.find_exact(before.name);
+    const std::vector<const LazyTensor*> tensors = selection_.of(a);
+    uint64_t bytes = 0;
+    for (const LazyTensor* tensor : tensors) bytes = saturating_add(bytes, tensor->bytes);
+    Progress progress(console, "Comparing", bytes);
+    for (const LazyTensor* before : tensors) {
+      TFCKPT_RETURN_IF_ERROR(a.check_readable(*before));
+      const LazyTensor* after = b.find_exact(before->name);
       if (after == nullptr) {
         removed_.push_back(before);
-      } else if (after->shape != before.shape) {
-        reshaped_.push_back({before, *after, {}});
-      } else if (!comparable(before.dtype, after->dtype)) {
-        changed_.push_back({before, *after, {}});
+      } else if (after->shape != before->shape) {
+        reshaped_.push_back({before, after, {}});
+      } else if (!comparable(before->dtype, after->dtype)) {
+        changed_.push_back({before, after, {}});
       } else {
         TFCKPT_ASSIGN_OR_RETURN(const Difference difference,
-                                compare_values(progress.track(before), *after, tolerance_));
+                                compare_values(progress.track(*before), *after, tolerance_));
         const bool differs =
-            difference.count > 0 || (before.dtype != after->dtype && !ignore_dtype_);
-        if (differs) changed_.push_back({before, *after, difference});
+            difference.count > 0 || (before->dtype != after->dtype && !ignore_dtype_);
+        if (differs) changed_.push_back({before, after, difference});
         unchanged_ += !differs;
         continue;
       }
-      TFCKPT_RETURN_IF_ERROR(progress.advance(before.bytes));
+      TFCKPT_RETURN_IF_ERROR(progress.advance(before->bytes));
     }
     return absl::OkStatus();
   }
@@ -154,14 +156,15 @@ class DiffCommand final : public Command {
       return;
     }
     Table table({{""}, {""}, {""}});
-    for (const LazyTensor& tensor : removed_)
-      table.add_row({"removed", tensor.name, tensor.type()});
-    for (const LazyTensor& tensor : added_) table.add_row({"added", tensor.name, tensor.type()});
+    for (const LazyTensor* tensor : removed_) {
+      table.add_row({"removed", tensor->name, tensor->type()});
+    }
+    for (const LazyTensor* tensor : added_) table.add_row({"added", tensor->name, tensor->type()});
     for (const auto& [before, after, difference] : reshaped_) {
-      table.add_row({"reshaped", before.name, before.type() + " -> " + after.type()});
+      table.add_row({"reshaped", before->name, before->type() + " -> " + after->type()});
     }
     for (const Change& change : changed_) {
-      table.add_row({"changed", change.before.name, describe_change(change)});
+      table.add_row({"changed", change.before->name, describe_change(change)});
     }
     table.print(out);
     out << "\n"
@@ -171,8 +174,8 @@ class DiffCommand final : public Command {
   }
 
   Json to_json(const TensorList& a, const TensorList& b) const {
-    const auto named = [](const LazyTensor& tensor) {
-      return type_json(tensor).set("name", tensor.name);
+    const auto named = [](const LazyTensor* tensor) {
+      return type_json(*tensor).set("name", tensor->name);
     };
     return Json::object()
         .set("a", a.path())
@@ -192,8 +195,9 @@ class DiffCommand final : public Command {
   Selection selection_;
   bool json_ = false;
 
-  std::vector<LazyTensor> added_;
-  std::vector<LazyTensor> removed_;
+  // These point into the lists that run() opens.
+  std::vector<const LazyTensor*> added_;
+  std::vector<const LazyTensor*> removed_;
   std::vector<Change> reshaped_;
   std::vector<Change> changed_;
   uint64_t unchanged_ = 0;

@@ -50,6 +50,18 @@ std::vector<std::string> listing_row(std::string label, const LazyTensor& tensor
           note};
 }
 
+Json listing_json(const LazyTensor* tensor) {
+  Json entry = Json::object()
+                   .set("name", tensor->name)
+                   .set("dtype", listed_dtype(*tensor))
+                   .set("shape", Json::array_of(tensor->shape))
+                   .set("elements", tensor->count())
+                   .set("bytes", tensor->bytes)
+                   .set("slices", tensor->slices);
+  if (!tensor->readable.ok()) entry.set("error", std::string(tensor->readable.message()));
+  return entry;
+}
+
 class LsCommand final : public Command {
  public:
   Usage usage() override {
@@ -73,10 +85,11 @@ class LsCommand final : public Command {
     TFCKPT_RETURN_IF_ERROR(selection_.check_matches({&file}));
     tensors_ = selection_.of(file);
     if (by_size_) {
-      std::stable_sort(tensors_.begin(), tensors_.end(),
-                       [](const LazyTensor& a, const LazyTensor& b) { return a.bytes > b.bytes; });
+      std::stable_sort(
+          tensors_.begin(), tensors_.end(),
+          [](const LazyTensor* a, const LazyTensor* b) { return a->bytes > b->bytes; });
     }
-    for (const LazyTensor& tensor : tensors_) totals_.add(tensor);
+    for (const LazyTensor* tensor : tensors_) totals_.add(*tensor);
     json_ ? to_json(file).print(console.out()) : print_text(file, console.out());
     return Exit::kSuccess;
   }
@@ -92,14 +105,14 @@ class LsCommand final : public Command {
     if (tree_ || depth_) {
       add_tree(table);
     } else {
-      for (const LazyTensor& tensor : tensors_) table.add_row(listing_row(tensor.name, tensor));
+      for (const LazyTensor* tensor : tensors_) table.add_row(listing_row(tensor->name, *tensor));
     }
     table.print(out);
     out << (tensors_.empty() ? "" : "\n") << printable(file.path()) << ": ";
     if (tensors_.size() < file.tensors.size()) out << format_count(tensors_.size()) << " of ";
     out << count_of(file.tensors.size(), "tensor") << ", " << count_of(totals_.elements, "element")
         << ", " << format_bytes(totals_.bytes)
-        << (file.reader.format_version() == 1 ? " (V1 format)\n" : "\n");
+        << (file.reader->format_version() == 1 ? " (V1 format)\n" : "\n");
   }
 
   void add_tree(Table& table) const {
@@ -117,25 +130,13 @@ class LsCommand final : public Command {
   }
 
   Json to_json(const TensorList& file) const {
-    Json tensors = Json::array();
-    for (const LazyTensor& tensor : tensors_) {
-      Json entry = Json::object()
-                       .set("name", tensor.name)
-                       .set("dtype", listed_dtype(tensor))
-                       .set("shape", Json::array_of(tensor.shape))
-                       .set("elements", tensor.count())
-                       .set("bytes", tensor.bytes)
-                       .set("slices", tensor.slices);
-      if (!tensor.readable.ok()) entry.set("error", std::string(tensor.readable.message()));
-      tensors.push(std::move(entry));
-    }
     Json metadata = Json::object();
     for (const auto& [key, value] : file.checkpoint().metadata()) metadata.set(key, value);
     return Json::object()
         .set("path", file.path())
         .set("format", file.checkpoint().format_name())
         .set("metadata", std::move(metadata))
-        .set("tensors", std::move(tensors))
+        .set("tensors", Json::array_of(tensors_, listing_json))
         .set("total", totals_.to_json());
   }
 
@@ -146,7 +147,7 @@ class LsCommand final : public Command {
   bool by_size_ = false;
   bool json_ = false;
 
-  std::vector<LazyTensor> tensors_;
+  std::vector<const LazyTensor*> tensors_;
   Totals totals_;
 };
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <string>
 #include <utility>
@@ -108,43 +109,73 @@ class VerifyCommand final : public Command {
     } else if (!state.ok() && !absl::IsNotFound(state)) {
       return state;
     }
-    // A trainer may prune a checkpoint before its turn comes, and that is no damage.
     for (const size_t before = verdicts_.size(); verdicts_.size() == before;) {
-      TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> prefixes, prefixes_in(directory));
-      if (prefixes.empty()) return verdicts_.empty() ? check_path(console) : absl::OkStatus();
-      for (const std::string& prefix : prefixes) {
-        const absl::StatusOr<TensorList> file = TensorList::open(prefix);
-        if (file.ok()) {
-          report(Verdict::of(*file, finite_, console), console);
-          continue;
-        }
-        TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> now, prefixes_in(directory));
-        if (std::count(now.begin(), now.end(), prefix) > 0) {
-          report(Verdict::of_failure(prefix, file.status()), console);
-        }
+      TFCKPT_ASSIGN_OR_RETURN(const Listing listing, list_run(directory));
+      if (listing.prefixes.empty()) {
+        return verdicts_.empty() ? check_path(console) : absl::OkStatus();
+      }
+      TFCKPT_RETURN_IF_ERROR(check_listed(directory, listing, console));
+    }
+    return absl::OkStatus();
+  }
+
+  struct Listing {
+    std::vector<std::string> prefixes;
+    // For each of them, why it did not open while it was listed; OK if it did, or was not tried.
+    std::map<std::string, absl::Status> failures;
+
+    void add(const std::string& prefix, const absl::Status& failure = absl::OkStatus()) {
+      prefixes.push_back(prefix);
+      failures[prefix] = failure;
+    }
+  };
+
+  // A trainer may prune a checkpoint before its turn comes, and that is no damage. Only a failure
+  // that is news calls for another listing, since each one looks at every checkpoint.
+  absl::Status check_listed(const std::string& directory, const Listing& listing,
+                            Console& console) {
+    Listing newest = listing;
+    for (const std::string& prefix : listing.prefixes) {
+      const auto known = newest.failures.find(prefix);
+      if (known == newest.failures.end()) continue;
+      if (!known->second.ok()) {
+        report(Verdict::of_failure(prefix, known->second), console);
+        continue;
+      }
+      const absl::StatusOr<TensorList> file = TensorList::open(prefix);
+      if (file.ok()) {
+        report(Verdict::of(*file, finite_, console), console);
+        continue;
+      }
+      TFCKPT_ASSIGN_OR_RETURN(newest, list_run(directory));
+      if (newest.failures.count(prefix) > 0) {
+        report(Verdict::of_failure(prefix, file.status()), console);
       }
     }
     return absl::OkStatus();
   }
 
   // The checkpoints to check. One that the state file calls the latest counts even if it is gone.
-  absl::StatusOr<std::vector<std::string>> prefixes_in(const std::string& directory) const {
+  absl::StatusOr<Listing> list_run(const std::string& directory) const {
     const std::string& state_name = directory_options_.latest_filename;
-    std::vector<std::string> prefixes;
+    Listing listing;
     if (all_) {
       TFCKPT_ASSIGN_OR_RETURN(const auto checkpoints,
                               list_checkpoints(directory, directory_options_));
-      for (const CheckpointInfo& info : checkpoints) prefixes.push_back(info.prefix);
+      for (const CheckpointInfo& info : checkpoints) {
+        // One that opens has a size, and its tensors are checked even if it is incomplete.
+        listing.add(info.prefix, info.bytes == 0 ? info.status : absl::OkStatus());
+      }
     } else if (const auto state = get_checkpoint_state(directory, state_name); state.ok()) {
-      prefixes.push_back(state->model_checkpoint_path);
+      listing.add(state->model_checkpoint_path);
     } else {
       // The final slash keeps a checkpoint that is called like the directory from being taken.
       const absl::StatusOr<std::string> latest = internal::resolve_prefix(
           *internal::file_system_for(directory), internal::join_path(directory, ""), state_name);
-      if (latest.ok()) prefixes.push_back(*latest);
+      if (latest.ok()) listing.add(*latest);
       if (!latest.ok() && !internal::is_damage(latest.status())) return latest.status();
     }
-    return prefixes;
+    return listing;
   }
 
   void report(Verdict verdict, Console& console) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "cli/rewrite/planned_tensor.h"
 #include "cli/tensor_list.h"
 #include "cli/usage.h"
 #include "tfckpt/dtype.h"
@@ -18,12 +19,10 @@ class Casts {
  public:
   void add_options(Usage& usage);
 
-  // NotFound if a pattern matches no tensor.
-  absl::Status check_matches(const TensorList& file) const;
-
-  // Applies the first pattern that matches, else the rule for all floats. Reading the
-  // result warns of finite numbers that overflow.
-  absl::Status apply(LazyTensor& tensor) const;
+  // Gives each tensor that is written the dtype of the first pattern that matches its name, or one
+  // of other_names.h, else of the rule for all floats. NotFound if a pattern matches no tensor, and
+  // a warning if a rule takes none of those. Reading a result warns of the numbers that it loses.
+  absl::Status apply(const TensorList& source, std::vector<PlannedTensor>& plan) const;
 
  private:
   struct Rule {
@@ -32,7 +31,6 @@ class Casts {
   };
 
   absl::Status add_rule(const std::string& word);
-  DType target_for(const LazyTensor& tensor) const;
 
   std::vector<Rule> rules_;
   std::optional<DType> floats_;

@@ -4,27 +4,28 @@
 #include <cmath>
 #include <csignal>
 #include <memory>
+#include <set>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/functional/function_ref.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "checkpoint/file_names.h"
 #include "cli/progress.h"
+#include "cli/rewrite/replacement.h"
 #include "cli/text.h"
 #include "io/files.h"
 #include "io/output_file.h"
 #include "io/path.h"
+#include "os/file_access.h"
 #include "os/signals.h"
 #include "publish/npz_writer.h"
 #include "publish/safetensors_writer.h"
 #include "tensor/views.h"
-#include "tfckpt/checkpoint_state.h"
 #include "tfckpt/checkpoint_writer.h"
-#include "tfckpt/history.h"
-#include "tfckpt/log.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::cli {
@@ -45,13 +46,27 @@ absl::StatusOr<uint64_t> parse_byte_size(const std::string& word) {
   return absl::InvalidArgumentError(quote(word) + " is not a size such as 500M or 2GB");
 }
 
-bool is_pinned(const std::string& prefix) {
-  using internal::base_name;
-  const auto checkpoints = list_checkpoints(internal::or_current(internal::directory_name(prefix)));
-  return checkpoints.ok() &&
-         std::any_of(checkpoints->begin(), checkpoints->end(), [&](const CheckpointInfo& info) {
-           return info.pinned && base_name(info.prefix) == base_name(prefix);
-         });
+// A checkpoint's prefix can be anything, but one that ends like another program's file was meant to
+// be such a file. Spaces and dots at the end are slips.
+absl::Status check_promises_no_file(const std::string& prefix) {
+  static const std::set<std::string> kExtensions = {
+      "7z",      "bin",       "bz2",     "caffemodel", "csv",         "ggml",       "gguf",
+      "gz",      "h5",        "hdf5",    "joblib",     "json",        "keras",      "mat",
+      "mlmodel", "mlpackage", "msgpack", "nemo",       "npy",         "npz",        "onnx",
+      "ort",     "parquet",   "pb",      "pbtxt",      "pdparams",    "pickle",     "pkl",
+      "pt",      "pt2",       "pte",     "pth",        "ptl",         "safetensor", "safetensors",
+      "sft",     "tar",       "tflite",  "tgz",        "torchscript", "txt",        "xz",
+      "zarr",    "zip",       "zst"};
+  std::string name = absl::AsciiStrToLower(internal::base_name(prefix));
+  name.erase(name.find_last_not_of(". \t\r\n") + 1);
+  const size_t dot = name.rfind('.');
+  if (dot == std::string::npos || kExtensions.count(name.substr(dot + 1)) == 0) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(absl::StrCat(
+      "cannot write ", quote(prefix), ": it ends like a ", name.substr(dot),
+      " file, and DST must end in .safetensors or .npz, or be a checkpoint's prefix such as "
+      "model.ckpt. With --as-prefix, a TensorFlow checkpoint gets this prefix all the same"));
 }
 
 absl::Status add_to_checkpoint(const LazyTensor& tensor, CheckpointWriter& writer) {
@@ -64,7 +79,8 @@ absl::Status add_to_checkpoint(const LazyTensor& tensor, CheckpointWriter& write
                              [&stream](MutableBytes out) { return stream->read(out); });
 }
 
-absl::Status write_checkpoint(const std::vector<LazyTensor>& tensors, const Destination& to) {
+absl::Status write_checkpoint(const std::vector<LazyTensor>& tensors, const Destination& to,
+                              absl::FunctionRef<absl::Status()> before_it_appears) {
   WriterOptions options;
   options.overwrite = to.force;
   options.alignment = static_cast<size_t>(to.alignment.value_or(1));
@@ -72,15 +88,30 @@ absl::Status write_checkpoint(const std::vector<LazyTensor>& tensors, const Dest
   TFCKPT_ASSIGN_OR_RETURN(CheckpointWriter writer, CheckpointWriter::open(to.path, options));
   for (const LazyTensor& tensor : tensors)
     TFCKPT_RETURN_IF_ERROR(add_to_checkpoint(tensor, writer));
+  TFCKPT_RETURN_IF_ERROR(before_it_appears());
   TFCKPT_RETURN_IF_ERROR(writer.finish());
   if (const std::string meta = internal::meta_path(to.path);
       internal::file_system_for(meta)->stat(meta).ok()) {
-    log_message(LogLevel::kWarning, meta + " is kept as it was, and may describe other variables");
+    internal::warn(meta, " is kept as it was, and may describe other variables");
   }
   return absl::OkStatus();
 }
 
+absl::Status write_single_file(std::vector<LazyTensor> tensors, const Destination& to) {
+  const std::shared_ptr<FileSystem> fs = internal::file_system_for(to.path);
+  TFCKPT_ASSIGN_OR_RETURN(const auto out, internal::OutputFile::create(*fs, to.path, to.force));
+  TFCKPT_RETURN_IF_ERROR(to.format() == Format::kNpz
+                             ? internal::write_npz(tensors, to.compress, *out)
+                             : internal::write_safetensors(std::move(tensors), to.metadata, *out));
+  return out->commit();
+}
+
 }  // namespace
+
+void Origin::add(const TensorList& source) {
+  paths.push_back(source.path());
+  for (const internal::StoredFile& file : source.checkpoint().files()) files.push_back(file.path);
+}
 
 void Destination::add_argument(Usage& usage) {
   usage.argument("DST", path, "A .safetensors or .npz file, or else a checkpoint's prefix.");
@@ -88,6 +119,7 @@ void Destination::add_argument(Usage& usage) {
 
 void Destination::add_options(Usage& usage) {
   usage.flag("-f,--force", force, "Replace DST if it exists.")
+      .flag("--as-prefix", as_prefix, "Take DST as a checkpoint's prefix, whatever its extension.")
       .add({"--max-shard-size", "SIZE",
             "For a checkpoint: start another data file rather than pass this size, such as 500M.",
             Arity::kOne,
@@ -132,12 +164,14 @@ absl::Status Destination::check() const {
     return absl::InvalidArgumentError(path +
                                       " is a file; a checkpoint needs a prefix that is none");
   }
-  const bool taken = format() == Format::kCheckpoint ? checkpoint_exists(path) : found.ok();
-  if (taken && format() == Format::kCheckpoint && is_pinned(path)) {
-    return absl::FailedPreconditionError(path + " is pinned; `tfckpt unpin` it first");
+  if (format() == Format::kCheckpoint) {
+    if (!as_prefix) TFCKPT_RETURN_IF_ERROR(check_promises_no_file(path));
+  } else if (internal::file_system_for(path)->stat(internal::index_path(path)).ok()) {
+    return absl::AlreadyExistsError(
+        path + " is the prefix of a checkpoint, which would hide a file of that name; move " +
+        internal::index_path(path) + " and its data away, or choose another name");
   }
-  if (taken && !force) return absl::AlreadyExistsError(path + " exists; --force replaces it");
-  return absl::OkStatus();
+  return Replacement::prepare(*this).status();
 }
 
 absl::StatusOr<std::string> Destination::why_unsupported(const LazyTensor& tensor) const {
@@ -149,7 +183,16 @@ absl::StatusOr<std::string> Destination::why_unsupported(const LazyTensor& tenso
   return tensor.name.size() > internal::kMaxNameBytes ? "its name is longer than 64 KiB" : "";
 }
 
-absl::Status Destination::write(std::vector<LazyTensor> tensors, Console& console) const {
+absl::Status Destination::write(std::vector<LazyTensor> tensors, const Origin& origin,
+                                Console& console) const {
+  TFCKPT_ASSIGN_OR_RETURN(const Replacement replacement, Replacement::prepare(*this));
+  const bool in_place =
+      std::any_of(origin.files.begin(), origin.files.end(),
+                  [&](const std::string& file) { return replacement.replaces(file); });
+  // The limit on new files is not meant for their directory.
+  TFCKPT_RETURN_IF_ERROR(
+      internal::make_directories(*internal::file_system_for(path), internal::directory_name(path)));
+
   // Ctrl-C and its like first make the write fail, so that its temporary files get removed.
   os::SignalWatch interrupts;
   TFCKPT_RETURN_IF_ERROR(interrupts.start(os::unhandled_interrupt_signals()));
@@ -159,13 +202,22 @@ absl::Status Destination::write(std::vector<LazyTensor> tensors, Console& consol
   Progress progress(console, "Writing", total_bytes(tensors), &interrupts);
   for (LazyTensor& tensor : tensors) tensor = progress.track(std::move(tensor));
 
-  if (format() == Format::kCheckpoint) return write_checkpoint(tensors, *this);
-  const std::shared_ptr<FileSystem> fs = internal::file_system_for(path);
-  TFCKPT_ASSIGN_OR_RETURN(const auto out, internal::OutputFile::create(*fs, path, force));
-  TFCKPT_RETURN_IF_ERROR(format() == Format::kNpz
-                             ? internal::write_npz(tensors, compress, *out)
-                             : internal::write_safetensors(std::move(tensors), metadata, *out));
-  return out->commit();
+  const uint32_t allowed = replacement.allowed_permissions(origin);
+  std::optional<os::NewFileLimit> limit(allowed);
+  const auto update_runs = [&] {
+    if (in_place && origin.unchanged) return absl::OkStatus();
+    limit.reset();  // A run's own files are as open as ever.
+    absl::Status status = replacement.update_runs();
+    limit.emplace(allowed);
+    return status;
+  };
+  TFCKPT_RETURN_IF_ERROR(format() == Format::kCheckpoint
+                             ? write_checkpoint(tensors, *this, update_runs)
+                             : write_single_file(std::move(tensors), *this));
+  replacement.finish();
+  if (in_place && !origin.unchanged)
+    console.warn(path + " was also SRC, and its old content is gone");
+  return absl::OkStatus();
 }
 
 }  // namespace tfckpt::cli

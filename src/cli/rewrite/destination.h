@@ -20,13 +20,26 @@ namespace tfckpt::cli {
 
 using internal::Format;
 
+// Where the tensors to write come from.
+struct Origin {
+  void add(const TensorList& source);
+
+  // The prefixes or files that the arguments led to.
+  std::vector<std::string> paths;
+  // All their files.
+  std::vector<std::string> files;
+  // The tensors are those of the one source, with their names and values.
+  bool unchanged = false;
+};
+
 struct Destination {
   void add_argument(Usage& usage);
   void add_options(Usage& usage);
 
-  Format format() const { return internal::format_of(path); }
+  Format format() const { return as_prefix ? Format::kCheckpoint : internal::format_of(path); }
 
-  // Refuses an option that does not apply to the path's format, and a path that is taken.
+  // Refuses an option that does not apply to the path's format, and a path that is taken or that
+  // promises another format.
   absl::Status check() const;
 
   // Why the format cannot hold `tensor`; empty if it can.
@@ -34,10 +47,11 @@ struct Destination {
 
   // Takes tensors with distinct names, which the format can hold. The output appears
   // whole or not at all.
-  absl::Status write(std::vector<LazyTensor> tensors, Console& console) const;
+  absl::Status write(std::vector<LazyTensor> tensors, const Origin& origin, Console& console) const;
 
   std::string path;
   bool force = false;
+  bool as_prefix = false;
   std::optional<uint64_t> max_shard_bytes;
   std::optional<int64_t> alignment;
   bool compress = false;

@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "base/erase.h"
+#include "base/text.h"
 #include "tfckpt/object_graph.h"
 #include "tfckpt/status_macros.h"
 
@@ -19,7 +20,8 @@ const PlannedTensor* planned_for_key(const std::vector<PlannedTensor>& plan,
   const auto planned =
       std::partition_point(plan.begin(), plan.end(),
                            [&](const PlannedTensor& other) { return other.source_name < key; });
-  return planned != plan.end() && absl::StartsWith(planned->source_name, key) ? &*planned : nullptr;
+  return planned != plan.end() && internal::starts_with(planned->source_name, key) ? &*planned
+                                                                                   : nullptr;
 }
 
 // False if a new name cannot be an attribute's key.
@@ -30,8 +32,8 @@ bool update_attributes(const std::vector<PlannedTensor>& plan, ObjectNode& node)
     if (planned != nullptr && !planned->left_out.empty()) continue;
     if (planned != nullptr && planned->result.name != planned->source_name) {
       absl::string_view key = planned->result.name;
-      if (!absl::ConsumeSuffix(&key,
-                               planned->source_name.substr(attribute.checkpoint_key.size())) ||
+      if (!absl::ConsumeSuffix(&key, internal::to_absl(planned->source_name.substr(
+                                         attribute.checkpoint_key.size()))) ||
           !absl::StrContains(key, "/.ATTRIBUTES/")) {
         return false;
       }

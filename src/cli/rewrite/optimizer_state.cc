@@ -1,7 +1,15 @@
 #include "cli/rewrite/optimizer_state.h"
 
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "base/text.h"
+#include "cli/rewrite/other_names.h"
+#include "format/graph/object_keys.h"
 
 namespace tfckpt::cli {
 namespace {
@@ -20,31 +28,55 @@ bool names_optimizer(absl::string_view part) {
          absl::EndsWith(part, "_optimizer");
 }
 
+// The paths of the objects that own slots, and of Keras's newer optimizers, which keep theirs in a
+// list beside a count of iterations. Each ends in a slash.
+std::set<std::string> optimizer_paths(const std::vector<LazyTensor>& tensors) {
+  std::set<std::string> paths;
+  std::set<std::string> counting;
+  std::set<std::string> with_list;
+  for (const LazyTensor& tensor : tensors) {
+    const size_t end = tensor.name.find(internal::kAttributeInfix);
+    const std::string_view path = std::string_view(tensor.name).substr(0, end);
+    if (const auto slot = internal::split_slot_path(path); slot && !slot->optimizer.empty()) {
+      paths.insert(internal::cat(slot->optimizer, "/"));
+    }
+    if (end == std::string::npos) continue;
+    const size_t last = path.rfind('/') + 1;
+    if (last > 0 && (path.substr(last) == "_iterations" || path.substr(last) == "iterations")) {
+      counting.emplace(path.substr(0, last));
+    }
+    for (const char* part : {"/_variables/", "/_learning_rate", "/_current_learning_rate"}) {
+      if (const size_t at = path.find(part); at != path.npos) {
+        with_list.emplace(path.substr(0, at + 1));
+      }
+    }
+    if (const auto holder = optimizer_holding(path)) with_list.insert(internal::cat(*holder, "/"));
+  }
+  for (const std::string& path : counting) {
+    if (with_list.count(path) > 0) paths.insert(path);
+  }
+  return paths;
+}
+
+bool is_optimizer_state(const std::string& name, const std::set<std::string>& optimizers) {
+  if (name.find(internal::kSlotInfix) != std::string::npos) return true;
+  if (optimizer_holding(name)) return false;
+  std::string scope;
+  for (const absl::string_view part : absl::StrSplit(name, '/')) {
+    scope.append(part.data(), part.size()).append("/");
+    if (names_optimizer(part) || optimizers.count(scope) > 0) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
-std::set<std::string> optimizer_state(const std::vector<LazyTensor>& tensors) {
-  // An object-based slot is "<variable>/.OPTIMIZER_SLOT/<optimizer>/<slot>/.ATTRIBUTES/...".
-  constexpr absl::string_view kSlot = "/.OPTIMIZER_SLOT/";
-  std::set<std::string> state;
-  std::set<std::string> optimizers;
+std::vector<bool> optimizer_state(const std::vector<LazyTensor>& tensors) {
+  const std::set<std::string> optimizers = optimizer_paths(tensors);
+  std::vector<bool> state;
+  state.reserve(tensors.size());
   for (const LazyTensor& tensor : tensors) {
-    const size_t at = tensor.name.find(kSlot.data(), 0, kSlot.size());
-    if (at == std::string::npos) continue;
-    state.insert(tensor.name);
-    const std::string rest = tensor.name.substr(at + kSlot.size());
-    const std::string slot = rest.substr(0, rest.find("/.ATTRIBUTES/"));
-    if (const size_t slash = slot.rfind('/'); slash != std::string::npos && slash > 0) {
-      optimizers.insert(slot.substr(0, slash + 1));
-    }
-  }
-  for (const LazyTensor& tensor : tensors) {
-    // Keras 3 may key the model's own weights under the optimizer that trains them.
-    if (absl::StrContains(tensor.name, "/_trainable_variables/")) continue;
-    std::string scope;
-    for (const absl::string_view part : absl::StrSplit(tensor.name, '/')) {
-      scope.append(part.data(), part.size()).append("/");
-      if (names_optimizer(part) || optimizers.count(scope) > 0) state.insert(tensor.name);
-    }
+    state.push_back(is_optimizer_state(tensor.name, optimizers));
   }
   return state;
 }

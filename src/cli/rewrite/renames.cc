@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <fstream>
+#include <map>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -11,6 +12,7 @@
 #include "cli/figures.h"
 #include "cli/rewrite/rename_file.h"
 #include "cli/text.h"
+#include "tfckpt/names.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::cli {
@@ -63,14 +65,15 @@ void Renames::add_options(Usage& usage) {
               "Rename by a JSON object, or by lines with an old and a new name.");
 }
 
-absl::StatusOr<Renaming> Renames::for_file(const TensorList& source) const {
-  Renaming all;
-  if (!file.empty()) {
-    const absl::StatusOr<std::string> text = read_rename_file(file);
-    TFCKPT_RETURN_IF_ERROR(annotate(text.status(), file));
-    auto names = parse_rename_file(*text, source);
-    TFCKPT_RETURN_IF_ERROR(annotate(names.status(), file));
-    all.names = *std::move(names);
+absl::Status Renames::apply(const TensorList& source, std::vector<PlannedTensor>& plan) const {
+  std::map<std::string, std::string> names;
+  if (file) {
+    if (file->empty()) return absl::InvalidArgumentError("the FILE of --rename-file is empty");
+    const absl::StatusOr<std::string> text = read_rename_file(*file);
+    TFCKPT_RETURN_IF_ERROR(annotate(text.status(), *file));
+    auto parsed = parse_rename_file(*text, source);
+    TFCKPT_RETURN_IF_ERROR(annotate(parsed.status(), *file));
+    names = *std::move(parsed);
   }
   std::vector<Renaming> parsed;
   for (const std::string& rule : rules) {
@@ -84,13 +87,26 @@ absl::StatusOr<Renaming> Renames::for_file(const TensorList& source) const {
     }
     parsed.push_back(*one);
   }
-  all.function = [parsed = std::move(parsed)](const std::string& name) {
-    for (const Renaming& one : parsed) {
-      if (std::string renamed = one.apply(name); renamed != name) return renamed;
+
+  std::vector<bool> used(parsed.size());
+  for (PlannedTensor& planned : plan) {
+    if (!planned.left_out.empty()) continue;
+    std::string& name = planned.result.name;
+    if (const auto listed = names.find(name); listed != names.end()) {
+      name = listed->second;
+      continue;
     }
-    return name;
-  };
-  return all;
+    for (size_t i = 0; i < parsed.size() && name == planned.source_name; ++i) {
+      name = parsed[i].apply(name);
+      if (name != planned.source_name) used[i] = true;
+    }
+  }
+  for (size_t i = 0; i < rules.size(); ++i) {
+    if (used[i]) continue;
+    internal::warn("--rename ", quote(rules[i]),
+                   " applies to no tensor that is written, or only where an earlier one does");
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace tfckpt::cli

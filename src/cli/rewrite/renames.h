@@ -3,25 +3,27 @@
 #ifndef TFCKPT_CLI_REWRITE_RENAMES_H_
 #define TFCKPT_CLI_REWRITE_RENAMES_H_
 
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
+#include "cli/rewrite/planned_tensor.h"
 #include "cli/tensor_list.h"
 #include "cli/usage.h"
-#include "tfckpt/names.h"
 
 namespace tfckpt::cli {
 
 struct Renames {
   void add_options(Usage& usage);
 
-  // Takes the first that applies: the file, then the rules in their order. A rule or a
-  // line that fits no tensor of `source` is an error, since it is a typing error.
-  absl::StatusOr<Renaming> for_file(const TensorList& source) const;
+  // Renames each tensor that is written by the first that applies: the file, then the rules in
+  // their order. A rule or a line that fits no tensor of `source` is an error, since it is a typing
+  // error. A rule that renames none of those written gets a warning.
+  absl::Status apply(const TensorList& source, std::vector<PlannedTensor>& plan) const;
 
   std::vector<std::string> rules;
-  std::string file;
+  std::optional<std::string> file;
 };
 
 }  // namespace tfckpt::cli

@@ -3,18 +3,19 @@
 #include <algorithm>
 #include <map>
 #include <optional>
-#include <set>
+#include <sstream>
+#include <string_view>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "base/erase.h"
+#include "checkpoint/file_names.h"
 #include "cli/figures.h"
 #include "cli/rewrite/graph_update.h"
-#include "cli/rewrite/optimizer_state.h"
 #include "cli/table.h"
 #include "cli/text.h"
-#include "format/npz/npy_header.h"
-#include "tfckpt/log.h"
+#include "io/files.h"
+#include "io/path.h"
+#include "publish/npz_writer.h"
 #include "tfckpt/object_graph.h"
 #include "tfckpt/status_macros.h"
 
@@ -25,13 +26,38 @@ bool is_object_graph(const LazyTensor& tensor) {
   return tensor.name == kObjectGraphKey && tensor.dtype == DType::kString && tensor.count() == 1;
 }
 
-std::vector<LazyTensor> results_of(const std::vector<PlannedTensor>& plan) {
-  std::vector<LazyTensor> tensors;
+bool is_written(const PlannedTensor& planned) { return planned.left_out.empty(); }
+
+uint64_t written_bytes(const std::vector<PlannedTensor>& plan) {
+  uint64_t bytes = 0;
   for (const PlannedTensor& planned : plan) {
-    if (planned.left_out.empty()) tensors.push_back(planned.result);
+    if (is_written(planned)) bytes = saturating_add(bytes, planned.result.bytes);
   }
-  std::sort(tensors.begin(), tensors.end(),
-            [](const LazyTensor& a, const LazyTensor& b) { return a.name < b.name; });
+  return bytes;
+}
+
+bool changes_nothing(const std::vector<PlannedTensor>& plan, const internal::Checkpoint& source) {
+  for (size_t i = 0; i < plan.size(); ++i) {
+    const LazyTensor& result = plan[i].result;
+    if (!is_written(plan[i]) || result.name != source.name(i) || result.dtype != source.dtype(i)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// Takes the tensors that `plan` refers to, and gives those to write, sorted by name.
+std::vector<LazyTensor> results_of(std::vector<PlannedTensor> plan,
+                                   std::vector<LazyTensor> tensors) {
+  size_t kept = 0;
+  for (size_t i = 0; i < plan.size(); ++i) {
+    if (is_written(plan[i])) std::swap(tensors[kept++], tensors[i]);
+  }
+  tensors.resize(kept);
+  const auto by_name = [](const LazyTensor& a, const LazyTensor& b) { return a.name < b.name; };
+  if (!std::is_sorted(tensors.begin(), tensors.end(), by_name)) {
+    std::sort(tensors.begin(), tensors.end(), by_name);
+  }
   return tensors;
 }
 
@@ -49,32 +75,41 @@ std::string list_unsupported(const std::vector<PlannedTensor>& plan) {
   return count == 0 ? "" : absl::StrCat(count_of(count, "tensor"), ":", text);
 }
 
-absl::Status check_names_differ(const std::vector<PlannedTensor>& plan, Format format) {
-  std::map<std::string, std::string> origins;
+absl::Status check_new_names(const std::vector<PlannedTensor>& plan, Format format) {
+  std::vector<std::pair<std::string_view, std::string_view>> new_and_old;
   for (const PlannedTensor& planned : plan) {
-    if (!planned.left_out.empty()) continue;
-    const auto [place, added] = origins.emplace(planned.result.name, planned.source_name);
-    if (!added) {
-      return absl::InvalidArgumentError(
-          absl::StrCat(quote(place->second), " and ", quote(planned.source_name),
-                       " would both be called ", quote(place->first)));
-    }
+    if (is_written(planned)) new_and_old.emplace_back(planned.result.name, planned.source_name);
   }
-  for (const auto& [name, origin] : origins) {
-    if (format == Format::kNpz && origins.count(name + internal::kNpyExtension) > 0) {
-      return absl::InvalidArgumentError(absl::StrCat("NumPy would load ", quote(name), " for ",
-                                                     quote(name + internal::kNpyExtension),
-                                                     "; rename one"));
+  std::sort(new_and_old.begin(), new_and_old.end());
+  std::vector<std::string_view> names;
+  for (const auto& [name, old] : new_and_old) {
+    if (!names.empty() && names.back() == name) {
+      return absl::InvalidArgumentError(absl::StrCat(quote(new_and_old[names.size() - 1].second),
+                                                     " and ", quote(old), " would both be called ",
+                                                     quote(name)));
     }
+    names.push_back(name);
   }
-  return absl::OkStatus();
+  return format == Format::kNpz ? internal::check_npz_names(names) : absl::OkStatus();
+}
+
+// The file with the graph that goes with a checkpoint, as its .meta or as a SavedModel.
+std::optional<std::string> graph_file_of(const std::string& prefix) {
+  std::vector<std::string> files = {internal::meta_path(prefix)};
+  const std::string directory = internal::directory_name(prefix);
+  if (internal::base_name(directory) == "variables") {
+    files.push_back(internal::join_path(internal::directory_name(directory), "saved_model.pb"));
+  }
+  for (const std::string& file : files) {
+    if (internal::file_system_for(file)->stat(file).ok()) return file;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
 
 void Rewrite::add_options(Usage& usage) {
-  selection_.add_options(usage);
-  usage.flag("--strip-optimizer", strip_optimizer_, "Leave out optimizers' slots and counters.");
+  choice_.add_options(usage);
   renames_.add_options(usage);
   casts_.add_options(usage);
   usage.flag("--skip-unsupported", skip_unsupported_,
@@ -84,109 +119,129 @@ void Rewrite::add_options(Usage& usage) {
       .json_flag(json_);
 }
 
-std::vector<LazyTensor> Rewrite::chosen_of(const TensorList& source) const {
-  std::vector<LazyTensor> chosen = selection_.of(source);
-  if (!strip_optimizer_) return chosen;
-  const std::set<std::string> state = optimizer_state(source.tensors);
-  if (state.empty()) {
-    log_message(LogLevel::kWarning,
-                "--strip-optimizer knows no tensor here as an optimizer's; --exclude takes any");
-  }
-  internal::erase_where(chosen,
-                        [&](const LazyTensor& tensor) { return state.count(tensor.name) > 0; });
-  return chosen;
+absl::Status Rewrite::mark_unsupported(PlannedTensor& planned) const {
+  if (!is_written(planned)) return absl::OkStatus();
+  TFCKPT_ASSIGN_OR_RETURN(planned.left_out, destination_.why_unsupported(planned.result));
+  planned.unsupported = !is_written(planned);
+  return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<PlannedTensor>> Rewrite::make_plan(const TensorList& source) const {
-  TFCKPT_RETURN_IF_ERROR(selection_.check_matches({&source}));
-  TFCKPT_RETURN_IF_ERROR(casts_.check_matches(source));
-  TFCKPT_ASSIGN_OR_RETURN(const Renaming renaming, renames_.for_file(source));
-  std::set<std::string> chosen;
-  for (const LazyTensor& tensor : chosen_of(source)) chosen.insert(tensor.name);
+absl::StatusOr<std::vector<PlannedTensor>> Rewrite::make_plan(TensorList& source) const {
+  const Chosen chosen = choice_.of(source);
+  TFCKPT_RETURN_IF_ERROR(chosen.status);
+  for (const std::string& warning : chosen.warnings) internal::warn(warning);
 
   std::vector<PlannedTensor> plan;
-  std::optional<size_t> graph;
-  for (const LazyTensor& tensor : source.tensors) {
-    PlannedTensor& planned = plan.emplace_back(PlannedTensor{tensor.name, tensor, ""});
-    // The graph is part of a checkpoint's structure, so only --exclude applies to it.
-    if (is_object_graph(tensor) && destination_.format() == Format::kCheckpoint &&
-        !selection_.excludes(tensor.name)) {
-      graph = plan.size() - 1;
-      continue;
-    }
-    if (chosen.count(tensor.name) == 0) {
-      planned.left_out = selection_.selects(tensor.name) ? "optimizer state" : "not selected";
-      continue;
-    }
-    TFCKPT_RETURN_IF_ERROR(casts_.apply(planned.result));
-    planned.result.name = renaming.apply(tensor.name);
-    TFCKPT_ASSIGN_OR_RETURN(planned.left_out, destination_.why_unsupported(planned.result));
-    planned.unsupported = !planned.left_out.empty();
+  plan.reserve(source.tensors.size());
+  PlannedTensor* graph = nullptr;
+  for (LazyTensor& tensor : source.tensors) {
+    const char* const why = chosen.left_out[plan.size()];
+    plan.push_back({source.checkpoint().name(plan.size()), tensor, why != nullptr ? why : ""});
+    if (is_object_graph(tensor)) graph = &plan.back();
   }
-  if (graph) {
-    TFCKPT_RETURN_IF_ERROR(annotate(update_object_graph(plan, plan[*graph]), source.path()));
+  // The graph is part of a checkpoint's structure, so only --exclude applies to it.
+  const bool is_structure = graph != nullptr && destination_.format() == Format::kCheckpoint &&
+                            !choice_.selection.excludes(graph->result.name);
+  if (is_structure) graph->left_out = "not selected";
+  TFCKPT_RETURN_IF_ERROR(casts_.apply(source, plan));
+  TFCKPT_RETURN_IF_ERROR(renames_.apply(source, plan));
+  for (PlannedTensor& planned : plan) TFCKPT_RETURN_IF_ERROR(mark_unsupported(planned));
+
+  if (is_structure) graph->left_out.clear();
+  if (graph != nullptr && is_written(*graph) && is_object_graph(graph->result)) {
+    TFCKPT_RETURN_IF_ERROR(annotate(update_object_graph(plan, *graph), source.path()));
+    if (!is_written(*graph)) {
+      internal::warn("leaving out the object graph, because ", graph->left_out,
+                     "; tf.train.Checkpoint will not find the tensors by their objects");
+    }
+    TFCKPT_RETURN_IF_ERROR(mark_unsupported(*graph));
   }
   return plan;
 }
 
 absl::Status Rewrite::check_plan(const std::vector<PlannedTensor>& plan) const {
   if (const std::string list = list_unsupported(plan); !list.empty() && !skip_unsupported_) {
+    const bool castable = std::any_of(plan.begin(), plan.end(), [](const PlannedTensor& planned) {
+      return planned.unsupported && is_floating(planned.result.dtype) &&
+             dtype_size(planned.result.dtype) < 4;
+    });
     return absl::FailedPreconditionError(absl::StrCat(
-        destination_.path, " cannot take ", list, "\nPass --skip-unsupported to write the rest."));
+        destination_.path, " cannot take ", list, "\nPass --skip-unsupported to write the rest",
+        castable ? ", or --cast float32 to widen small floats." : "."));
   }
-  const auto is_written = [](const PlannedTensor& planned) { return planned.left_out.empty(); };
-  if (!plan.empty() && std::none_of(plan.begin(), plan.end(), is_written)) {
+  // An object graph is of no use alone.
+  const auto counts = [&](const PlannedTensor& planned) {
+    return is_written(planned) && (plan.size() == 1 || !is_object_graph(planned.result) ||
+                                   matches_any(choice_.selection.include, planned.result.name));
+  };
+  if (!plan.empty() && std::none_of(plan.begin(), plan.end(), counts)) {
     return absl::FailedPreconditionError("no tensor is left to write to " + destination_.path);
   }
-  return check_names_differ(plan, destination_.format());
+  return check_new_names(plan, destination_.format());
 }
 
-absl::Status Rewrite::run(const TensorList& source, const std::vector<std::string>& sources,
+void Rewrite::note_losses(const TensorList& source, const std::vector<PlannedTensor>& plan,
                           Console& console) const {
-  TFCKPT_ASSIGN_OR_RETURN(const std::vector<PlannedTensor> plan, make_plan(source));
-  TFCKPT_RETURN_IF_ERROR(check_plan(plan));
-  for (const std::string& pattern : selection_.exclude) {
-    if (!source.has_match(pattern)) console.warn("no tensor matches --exclude " + quote(pattern));
+  if (const std::string list = list_unsupported(plan); !list.empty() && !dry_run_) {
+    console.warn("leaving out " + list);
   }
+  const std::map<std::string, std::string> metadata = source.checkpoint().metadata();
+  if (!metadata.empty() && destination_.format() != Format::kSafetensors) {
+    std::vector<std::string> keys;
+    for (const auto& [key, value] : metadata) keys.push_back(key);
+    console.note("the header's metadata is not carried over: " + quote_list(keys));
+  }
+  const std::optional<std::string> graph = graph_file_of(source.path());
+  if (graph && source.path() != destination_.path) {
+    console.note("the graph in " + *graph + " is not carried over");
+  }
+  uint64_t merged = 0;
+  for (const PlannedTensor& planned : plan)
+    merged += is_written(planned) && planned.result.slices > 1;
+  if (merged > 0) console.note("merging the slices of " + count_of(merged, "partitioned tensor"));
+}
+
+absl::Status Rewrite::run(TensorList source, Origin origin, Console& console) const {
+  TFCKPT_ASSIGN_OR_RETURN(std::vector<PlannedTensor> plan, make_plan(source));
+  TFCKPT_RETURN_IF_ERROR(check_plan(plan));
+  note_losses(source, plan, console);
+  // Writing uses up the plan, so the report is made first and printed afterwards.
+  const Json json = json_ ? to_json(plan, origin.paths) : Json();
+  std::ostringstream text;
+  if (!json_) print_text(plan, text);
+
   if (!dry_run_) {
-    if (const std::string list = list_unsupported(plan); !list.empty()) {
-      console.warn("leaving out " + list);
-    }
+    origin.unchanged = origin.paths.size() == 1 && changes_nothing(plan, source.checkpoint());
     const std::map<std::string, std::string> metadata = source.checkpoint().metadata();
-    if (!metadata.empty() && destination_.format() != Format::kSafetensors) {
-      std::vector<std::string> keys;
-      for (const auto& [key, value] : metadata) keys.push_back(key);
-      console.note("the header's metadata is not carried over: " + quote_list(keys));
-    }
     Destination destination = destination_;
     destination.metadata.insert(metadata.begin(), metadata.end());
-    TFCKPT_RETURN_IF_ERROR(destination.write(results_of(plan), console));
+    std::vector<LazyTensor> results = results_of(std::move(plan), std::move(source.tensors));
+    TFCKPT_RETURN_IF_ERROR(destination.write(std::move(results), origin, console));
   }
-  json_ ? to_json(plan, sources).print(console.out()) : print_text(plan, console);
+  if (json_) json.print(console.out());
+  console.out() << text.str();
   return absl::OkStatus();
 }
 
-void Rewrite::print_text(const std::vector<PlannedTensor>& plan, Console& console) const {
+void Rewrite::print_text(const std::vector<PlannedTensor>& plan, std::ostream& out) const {
   if (dry_run_) {
     Table table({{"NAME"}, {"NEW NAME"}, {"RESULT"}});
     for (const PlannedTensor& planned : plan) {
       const bool written = planned.left_out.empty();
       table.add_row(
-          {planned.source_name,
+          {std::string(planned.source_name),
            written && planned.result.name != planned.source_name ? planned.result.name : "",
            written ? planned.result.type() : "left out: " + planned.left_out});
     }
-    table.print(console.out());
+    table.print(out);
   }
-  const std::vector<LazyTensor> written = results_of(plan);
-  console.out() << (dry_run_ ? "\nWould write " : "Wrote ") << count_of(written.size(), "tensor")
-                << " (" << format_bytes(total_bytes(written)) << ") to "
-                << (destination_.format() == Format::kCheckpoint ? "the checkpoint " : "")
-                << printable(destination_.path);
-  if (written.size() < plan.size()) {
-    console.out() << ", leaving out " << format_count(plan.size() - written.size());
-  }
-  console.out() << ".\n";
+  const auto written = static_cast<size_t>(std::count_if(plan.begin(), plan.end(), is_written));
+  out << (dry_run_ ? "\nWould write " : "Wrote ") << count_of(written, "tensor") << " ("
+      << format_bytes(written_bytes(plan)) << ") to "
+      << (destination_.format() == Format::kCheckpoint ? "the checkpoint " : "")
+      << printable(destination_.path);
+  if (written < plan.size()) out << ", leaving out " << format_count(plan.size() - written);
+  out << ".\n";
 }
 
 Json Rewrite::to_json(const std::vector<PlannedTensor>& plan,
@@ -209,7 +264,7 @@ Json Rewrite::to_json(const std::vector<PlannedTensor>& plan,
       .set("sources", Json::array_of(sources))
       .set("path", destination_.path)
       .set("dry_run", dry_run_)
-      .set("bytes", total_bytes(results_of(plan)))
+      .set("bytes", written_bytes(plan))
       .set("tensors", std::move(written))
       .set("left_out", std::move(left_out));
 }

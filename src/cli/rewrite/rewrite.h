@@ -4,6 +4,7 @@
 #ifndef TFCKPT_CLI_REWRITE_REWRITE_H_
 #define TFCKPT_CLI_REWRITE_REWRITE_H_
 
+#include <ostream>
 #include <string>
 #include <vector>
 
@@ -12,10 +13,10 @@
 #include "cli/console.h"
 #include "cli/json.h"
 #include "cli/rewrite/casts.h"
+#include "cli/rewrite/choice.h"
 #include "cli/rewrite/destination.h"
 #include "cli/rewrite/planned_tensor.h"
 #include "cli/rewrite/renames.h"
-#include "cli/selection.h"
 #include "cli/tensor_list.h"
 #include "cli/usage.h"
 
@@ -30,25 +31,24 @@ class Rewrite {
   // Finds mistakes in the arguments before anything is read.
   absl::Status check() const { return destination_.check(); }
 
-  // The tensors of `source` that the options choose.
-  std::vector<LazyTensor> chosen_of(const TensorList& source) const;
+  const Choice& choice() const { return choice_; }
 
-  // `sources` are the paths to report.
-  absl::Status run(const TensorList& source, const std::vector<std::string>& sources,
-                   Console& console) const;
+  absl::Status run(TensorList source, Origin origin, Console& console) const;
 
  private:
-  absl::StatusOr<std::vector<PlannedTensor>> make_plan(const TensorList& source) const;
+  absl::StatusOr<std::vector<PlannedTensor>> make_plan(TensorList& source) const;
+  absl::Status mark_unsupported(PlannedTensor& planned) const;
   absl::Status check_plan(const std::vector<PlannedTensor>& plan) const;
-  void print_text(const std::vector<PlannedTensor>& plan, Console& console) const;
+  void note_losses(const TensorList& source, const std::vector<PlannedTensor>& plan,
+                   Console& console) const;
+  void print_text(const std::vector<PlannedTensor>& plan, std::ostream& out) const;
   Json to_json(const std::vector<PlannedTensor>& plan,
                const std::vector<std::string>& sources) const;
 
   Destination destination_;
-  Selection selection_;
+  Choice choice_;
   Renames renames_;
   Casts casts_;
-  bool strip_optimizer_ = false;
   bool skip_unsupported_ = false;
   bool dry_run_ = false;
   bool json_ = false;

@@ -92,6 +92,14 @@ class PythonLiterals {
   absl::string_view text_;
 };
 
+// NumPy records only the size of the types that the package ml_dtypes adds for JAX and TensorFlow.
+absl::Status saved_without_type(const std::string& descr, const char* types, const char* view) {
+  return absl::UnimplementedError(
+      absl::StrCat("its NumPy dtype ", quote(descr), " is how NumPy saves ", types,
+                   ", without naming the type; in Python, save array.view(ml_dtypes.", view,
+                   ").astype('float32') instead, which loses nothing"));
+}
+
 absl::Status interpret_descr(const std::string& descr, NpyHeader& header) {
   absl::string_view code = descr;
   header.big_endian = absl::StartsWith(code, ">");
@@ -110,6 +118,9 @@ absl::Status interpret_descr(const std::string& descr, NpyHeader& header) {
     }
   }
   if (header.dtype != DType::kInvalid) return absl::OkStatus();
+  if (code == "V2") return saved_without_type(descr, "bfloat16", "bfloat16");
+  if (code == "f1") return saved_without_type(descr, "float8_e5m2", "float8_e5m2");
+  if (code == "V1") return saved_without_type(descr, "float8 and 4-bit types", "<its type>");
   return absl::UnimplementedError("its NumPy dtype " + quote(descr) + " has no counterpart here");
 }
 
@@ -171,6 +182,12 @@ absl::StatusOr<NpyHeader> read_npy_header(absl::FunctionRef<absl::Status(absl::S
                      dtype_name(header.dtype), " ", header.shape.to_string()));
   }
   return header;
+}
+
+uint64_t npy_strings_memory(uint64_t element_size, const Shape& shape) {
+  const absl::uint128 bytes =
+      absl::uint128(element_size + sizeof(std::string)) * shape.num_elements();
+  return static_cast<uint64_t>(std::min<absl::uint128>(bytes, UINT64_MAX));
 }
 
 bool numpy_has(DType dtype) { return numpy_kind_of(dtype).has_value(); }

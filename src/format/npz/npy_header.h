@@ -21,6 +21,11 @@ namespace tfckpt::internal {
 
 inline constexpr char kNpyExtension[] = ".npy";
 
+// What is read, and so also what is written. Strings are read whole, and a few deflated bytes can
+// stand for a great many.
+inline constexpr uint64_t kMaxNpzStringBytes = 256 << 20;
+inline constexpr uint64_t kMaxZipDirectoryBytes = 256 << 20;
+
 struct NpyHeader {
   // kString for NumPy's bytes and str, whose elements are padded with zeros.
   DType dtype = DType::kInvalid;
@@ -40,6 +45,9 @@ struct NpyHeader {
 // bytes.
 absl::StatusOr<NpyHeader> read_npy_header(absl::FunctionRef<absl::Status(absl::Span<uint8_t>)> read,
                                           uint64_t size);
+
+// What counts against kMaxNpzStringBytes, for an array of strings.
+uint64_t npy_strings_memory(uint64_t element_size, const Shape& shape);
 
 bool numpy_has(DType dtype);
 

@@ -1,0 +1,100 @@
+#include "cli/rewrite/choice.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <string_view>
+
+#include "absl/strings/str_cat.h"
+#include "cli/figures.h"
+#include "cli/rewrite/optimizer_state.h"
+#include "cli/rewrite/other_names.h"
+#include "cli/text.h"
+#include "tfckpt/names.h"
+
+namespace tfckpt::cli {
+namespace {
+
+bool matches_somehow(const TensorList& source, const std::string& pattern) {
+  return source.has_match(pattern) || !find_other_names(source, {pattern}).matching.empty();
+}
+
+// A weight that is keyed under an optimizer goes with its model, unless a pattern singles it out.
+bool is_excluded(const std::string& key, const std::vector<std::string>& patterns,
+                 const OtherNames& others) {
+  const std::optional<std::string_view> optimizer = optimizer_holding(key);
+  if (optimizer && others.matching.count(key) > 0) return true;
+  const bool has_model = optimizer && others.not_matching.count(key) > 0;
+  return std::any_of(patterns.begin(), patterns.end(), [&](const std::string& pattern) {
+    return name_matches(pattern, key) && !(has_model && name_matches(pattern, *optimizer));
+  });
+}
+
+// Counts the tensors whose other name would have been treated the other way.
+struct Surprises {
+  void check(const std::string& key, const std::map<std::string, std::string>& names) {
+    const auto other = names.find(key);
+    if (other == names.end() || count++ > 0) return;
+    example = absl::StrCat(quote(key), ", which is also ", quote(other->second));
+  }
+
+  void report(const char* what, std::vector<std::string>& warnings) const {
+    if (count == 0) return;
+    warnings.push_back(absl::StrCat(what, count_of(count, "tensor"),
+                                    " that other objects hold too, such as ", example));
+  }
+
+  uint64_t count = 0;
+  std::string example;
+};
+
+}  // namespace
+
+void Choice::add_options(Usage& usage) {
+  selection.add_options(usage);
+  usage.flag("--strip-optimizer", strip_optimizer, "Leave out optimizers' slots and counters.");
+}
+
+Chosen Choice::of(const TensorList& source) const {
+  Chosen chosen;
+  for (const std::string& pattern : selection.include) {
+    if (matches_somehow(source, pattern)) continue;
+    chosen.status.Update(Selection{{pattern}, {}}.check_matches({&source}));
+  }
+  for (const std::string& pattern : selection.exclude) {
+    if (matches_somehow(source, pattern)) continue;
+    chosen.warnings.push_back("no tensor matches --exclude " + quote(pattern));
+  }
+  std::vector<bool> is_state(source.tensors.size());
+  if (strip_optimizer) is_state = optimizer_state(source.tensors);
+  if (strip_optimizer && std::count(is_state.begin(), is_state.end(), true) == 0) {
+    chosen.warnings.emplace_back(
+        "--strip-optimizer knows no tensor here as an optimizer's; --exclude takes any");
+  }
+
+  const OtherNames included = find_other_names(source, selection.include);
+  const OtherNames excluded = find_other_names(source, selection.exclude);
+  Surprises added;
+  Surprises dropped;
+  Surprises kept;
+  for (size_t i = 0; i < source.tensors.size(); ++i) {
+    const std::string& key = source.tensors[i].name;
+    const char*& left_out = chosen.left_out.emplace_back("not selected");
+    const bool key_included = selection.include.empty() || matches_any(selection.include, key);
+    if (!key_included && included.matching.count(key) == 0) continue;
+    if (is_excluded(key, selection.exclude, excluded)) {
+      if (!is_state[i]) dropped.check(key, excluded.not_matching);
+      continue;
+    }
+    left_out = is_state[i] ? "optimizer state" : nullptr;
+    if (left_out != nullptr) continue;
+    kept.check(key, excluded.matching);
+    if (!key_included && !optimizer_holding(key)) added.check(key, included.matching);
+  }
+  added.report("--include takes ", chosen.warnings);
+  dropped.report("--exclude leaves out ", chosen.warnings);
+  kept.report("--exclude keeps ", chosen.warnings);
+  return chosen;
+}
+
+}  // namespace tfckpt::cli

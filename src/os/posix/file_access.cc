@@ -1,0 +1,76 @@
+#include "os/file_access.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+#ifdef __linux__
+#include <sys/xattr.h>
+#endif
+
+#include <cerrno>
+
+#include "os/posix/descriptor.h"
+
+namespace tfckpt::os {
+namespace {
+
+#ifdef __linux__
+constexpr char kAccessListAttribute[] = "system.posix_acl_access";
+
+std::string read_access_list(const std::string& path) {
+  std::string list(size_t{64} << 10, '\0');  // No attribute is larger.
+  const ssize_t size = getxattr(path.c_str(), kAccessListAttribute, list.data(), list.size());
+  return list.substr(0, size < 0 ? 0 : static_cast<size_t>(size));
+}
+
+// An empty list takes away the one that the file inherited from its directory.
+bool write_access_list(const std::string& path, const std::string& list) {
+  if (list == read_access_list(path)) return true;
+  if (list.empty()) return removexattr(path.c_str(), kAccessListAttribute) == 0;
+  return setxattr(path.c_str(), kAccessListAttribute, list.data(), list.size(), 0) == 0;
+}
+#else
+std::string read_access_list(const std::string& /*path*/) { return ""; }
+bool write_access_list(const std::string& /*path*/, const std::string& /*list*/) { return true; }
+#endif
+
+}  // namespace
+
+std::optional<FileAccess> file_access(const std::string& path) {
+  struct stat status {};
+  if (uninterrupted([&] { return ::stat(path.c_str(), &status); }) != 0) return std::nullopt;
+  return FileAccess{status.st_mode & 0777U, status.st_uid,           status.st_gid,
+                    read_access_list(path), S_ISREG(status.st_mode), status.st_nlink > 1};
+}
+
+bool is_symbolic_link(const std::string& path) {
+  struct stat status {};
+  return uninterrupted([&] { return lstat(path.c_str(), &status); }) == 0 &&
+         S_ISLNK(status.st_mode);
+}
+
+absl::Status set_file_access(const std::string& path, const FileAccess& access) {
+  const std::optional<FileAccess> now = file_access(path);
+  if (!now) return os_error(errno, "look at", path);
+  // Mounts that give all files the same owner and permissions may refuse to set even those.
+  const bool has_group = (now->owner == access.owner && now->group == access.group) ||
+                         chown(path.c_str(), access.owner, access.group) == 0 ||
+                         now->group == access.group ||
+                         chown(path.c_str(), static_cast<uid_t>(-1), access.group) == 0;
+  if (!has_group) return os_error(errno, "set the group of", path);
+  if (!write_access_list(path, access.access_list)) {
+    return os_error(errno, "set the access control list of", path);
+  }
+  if (now->permissions != access.permissions &&
+      chmod(path.c_str(), static_cast<mode_t>(access.permissions)) != 0) {
+    return os_error(errno, "set the permissions of", path);
+  }
+  return absl::OkStatus();
+}
+
+NewFileLimit::NewFileLimit(uint32_t allowed) : previous_(umask(0077)) {
+  umask(static_cast<mode_t>(previous_ | (~allowed & 0777U)));
+}
+
+NewFileLimit::~NewFileLimit() { umask(static_cast<mode_t>(previous_)); }
+
+}  // namespace tfckpt::os
