@@ -128,8 +128,10 @@ absl::Status write_fully(WritableFile& file, uint64_t offset, absl::Span<const u
 }
 
 absl::StatusOr<std::string> read_file(FileSystem& fs, const std::string& path, uint64_t limit) {
-  TFCKPT_ASSIGN_OR_RETURN(const auto file, fs.open(path));
-  return read_file(*file, path, limit);
+  return retry_if_aborted([&]() -> absl::StatusOr<std::string> {
+    TFCKPT_ASSIGN_OR_RETURN(const auto file, fs.open(path));
+    return read_file(*file, path, limit);
+  });
 }
 
 absl::StatusOr<std::string> read_file(const ReadableFile& file, std::string_view path,

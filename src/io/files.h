@@ -41,6 +41,17 @@ absl::StatusOr<size_t> read_directly(const ReadableFile& file, uint64_t offset,
 
 absl::Status write_fully(WritableFile& file, uint64_t offset, absl::Span<const uint8_t> data);
 
+// Calls `open_and_read` again, a few times, while it gives Aborted. On a network that is what
+// comes of reading a file that another machine deletes or replaces.
+template <typename Read>
+auto retry_if_aborted(const Read& open_and_read) {
+  constexpr int kAttempts = 5;
+  for (int attempt = 1;; ++attempt) {
+    auto result = open_and_read();
+    if (!absl::IsAborted(result.status()) || attempt == kAttempts) return result;
+  }
+}
+
 // ResourceExhausted, naming the limit, if the file is larger than `limit`.
 absl::StatusOr<std::string> read_file(FileSystem& fs, const std::string& path, uint64_t limit);
 absl::StatusOr<std::string> read_file(const ReadableFile& file, std::string_view path,
@@ -61,7 +72,8 @@ inline bool is_same_file(const FileInfo& a, const FileInfo& b) {
   return a.device == b.device && a.inode == b.inode;
 }
 
-// The same file, with the same content as far as its size and time tell.
+// The same file, with the same content as far as its size and time tell. False proves nothing:
+// some mounts change the time and even the inode of a file that nobody has touched.
 inline bool is_unchanged(const FileInfo& a, const FileInfo& b) {
   return is_same_file(a, b) && a.size == b.size && a.modified == b.modified;
 }

@@ -31,7 +31,10 @@ absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::create(FileSystem& fs,
 }
 
 OutputFile::~OutputFile() {
-  if (file_ != nullptr) remove_quietly(fs_, temporary_);
+  if (file_ == nullptr) return;
+  // On some mounts a file that is removed while it is open comes back when it is closed.
+  file_.reset();
+  remove_quietly(fs_, temporary_);
 }
 
 absl::Status OutputFile::append(absl::Span<const uint8_t> bytes) {

@@ -37,7 +37,8 @@ absl::StatusOr<Format> format_at(FileSystem& fs, const std::string& path) {
 absl::StatusOr<std::shared_ptr<const Checkpoint>> open_path(FileSystem& fs, std::string_view path,
                                                             std::string_view latest_filename) {
   const std::string file(path);
-  TFCKPT_ASSIGN_OR_RETURN(const Format format, format_at(fs, file));
+  TFCKPT_ASSIGN_OR_RETURN(const Format format,
+                          retry_if_aborted([&] { return format_at(fs, file); }));
   if (format == Format::kSafetensors) return open_safetensors(fs, file);
   if (format == Format::kNpz) return open_npz(fs, file);
 
@@ -45,7 +46,8 @@ absl::StatusOr<std::shared_ptr<const Checkpoint>> open_path(FileSystem& fs, std:
   // newer one, or has its own explanation of what is there now.
   constexpr int kAttempts = 5;
   for (int attempt = 1;; ++attempt) {
-    absl::StatusOr<std::string> prefix = resolve_prefix(fs, path, latest_filename);
+    absl::StatusOr<std::string> prefix =
+        retry_if_aborted([&] { return resolve_prefix(fs, path, latest_filename); });
     if (attempt > 1 && absl::IsNotFound(prefix.status())) {
       return absl::AbortedError(
           cat(path, " was deleted while it was being opened: ", prefix.status().message()));

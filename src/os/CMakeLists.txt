@@ -17,6 +17,7 @@ tfckpt_room(
   posix/file_system.cc
   posix/lock.cc
   posix/memory.cc
+  posix/mount.cc
   posix/paths.cc
   posix/process.cc
   posix/signals.cc

@@ -4,9 +4,12 @@
 #define TFCKPT_STORE_DIRECTORY_LOCK_H_
 
 #include <memory>
-#include <optional>
+#include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "locate/run_directory.h"
 #include "tfckpt/file_system.h"
@@ -23,13 +26,15 @@ class DirectoryLock {
   // whether it leads anywhere.
   absl::StatusOr<bool> holds(const RunDirectory& directory) const;
 
-  bool has_locks() const { return state_lock_ != nullptr; }
+  bool has_locks() const { return !locks_.empty(); }
 
  private:
-  std::unique_ptr<FileLock> state_lock_;
-  std::unique_ptr<FileLock> prefix_lock_;
-  // The state lock's file. It is open, so no other file can take its inode.
-  std::optional<FileInfo> locked_;
+  absl::Status remember(FileSystem& fs, const std::string& path);
+
+  std::vector<std::unique_ptr<FileLock>> locks_;
+  // The lock files and their directory, by path. The files are open, so no others can take their
+  // inodes.
+  std::vector<std::pair<std::string, FileInfo>> locked_;
 };
 
 }  // namespace tfckpt::internal

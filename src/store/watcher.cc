@@ -35,7 +35,8 @@ absl::StatusOr<CheckpointReader> look_once(const std::string& directory, std::st
   return CheckpointReader::open(*latest, options);
 }
 
-// What a trainer at work, or a copy in progress, may yet put right.
+// What a trainer at work, or a copy in progress, may yet put right. Aborted is also what a stale
+// NFS handle gives.
 bool may_pass(const absl::Status& status) {
   return absl::IsNotFound(status) || absl::IsAborted(status) || absl::IsDataLoss(status);
 }
@@ -50,8 +51,8 @@ absl::StatusOr<CheckpointReader> wait_for_new_checkpoint(PathView directory, Pat
     absl::StatusOr<CheckpointReader> reader =
         look_once(std::string(directory), last_prefix, options.reader);
     if (!may_pass(reader.status())) return reader;
-    const bool damaged = absl::IsDataLoss(reader.status());
-    if (damaged && !std::exchange(warned, true)) {
+    const bool obstructed = !absl::IsNotFound(reader.status());
+    if (obstructed && !std::exchange(warned, true)) {
       internal::warn("waiting for a whole checkpoint: ", reader.status().message());
     }
 
@@ -67,7 +68,7 @@ absl::StatusOr<CheckpointReader> wait_for_new_checkpoint(PathView directory, Pat
       } else {
         return absl::DeadlineExceededError(internal::cat(
             "no new checkpoint in ", directory, " within ", timeout.count(), " seconds",
-            damaged ? internal::cat("; ", reader.status().message()) : ""));
+            obstructed ? internal::cat("; ", reader.status().message()) : ""));
       }
     }
     std::this_thread::sleep_for(pause);

@@ -92,7 +92,7 @@ absl::Status EventFile::start() {
   }
   size_ = synced_size_ = 0;
   name_synced_ = false;
-  absl::Status written = unless_out_of_memory([&] { return append(version); });
+  absl::Status written = unless_out_of_memory([&] { return write_at_end(version); });
   if (!written.ok()) {
     file_.reset();
     fs_->remove(path_).IgnoreError();
@@ -109,6 +109,18 @@ absl::Status EventFile::renew_if_lost() {
 }
 
 absl::Status EventFile::append(std::string_view records) {
+  absl::Status status = write_at_end(records);
+  if (status.ok() || !file_->needs_writes_in_order()) return status;
+  // Such a file cannot go back over a failed write, and its mount may have ended it.
+  TFCKPT_RETURN_IF_ERROR(sync());
+  TFCKPT_RETURN_IF_ERROR(close());
+  TFCKPT_RETURN_IF_ERROR(start());
+  status = write_at_end(records);
+  if (!status.ok()) close().IgnoreError();
+  return status;
+}
+
+absl::Status EventFile::write_at_end(std::string_view records) {
   TFCKPT_RETURN_IF_ERROR(write_fully(*file_, size_, bytes_of(records)));
   size_ += records.size();
   return absl::OkStatus();

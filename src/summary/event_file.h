@@ -36,7 +36,8 @@ class EventFile {
   absl::Status renew_if_lost();
 
   // After a failure, the next call must bring the same bytes, which then replace
-  // whatever part of them was written.
+  // whatever part of them was written. A file that needs its writes in order is left as it is, and
+  // they go to a new one.
   absl::Status append(std::string_view records);
 
   // Makes the content and the name survive a power cut.
@@ -49,6 +50,7 @@ class EventFile {
  private:
   EventFile() = default;
   absl::Status start();
+  absl::Status write_at_end(std::string_view records);
 
   std::shared_ptr<FileSystem> fs_;
   std::string directory_;

@@ -32,6 +32,7 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   tfckpt_test(faults_system LIBRARIES tfckpt_fault_support LABELS core SOURCES
     kill_test.cc
     limits_test.cc
+    mounts_test.cc
     system_calls.cc
     system_test.cc
   )

@@ -37,7 +37,17 @@ bool interrupted() {
   return misbehaviour == Misbehaviour::kInterrupt && (due = !due) && fail_with(EINTR);
 }
 
-bool lacking(int error) { return misbehaviour == Misbehaviour::kLackFeatures && fail_with(error); }
+bool fails(Misbehaviour how, int error) { return misbehaviour == how && fail_with(error); }
+
+bool lacking(int error) {
+  return fails(Misbehaviour::kLackFeatures, error) ||
+         fails(Misbehaviour::kLackFeaturesAsTheKernelSaysIt, 524);
+}
+
+bool stale() {
+  thread_local bool due = false;
+  return (due = !due) && fails(Misbehaviour::kStaleHandles, ESTALE);
+}
 
 size_t shortened(int fd, size_t size) {
   if (misbehaviour != Misbehaviour::kInterrupt) return size;
@@ -64,6 +74,7 @@ int __wrap_open(const char* path, int flags, ...) {
   const mode_t mode = (flags & O_CREAT) != 0 ? va_arg(rest, mode_t) : 0;
   va_end(rest);
   if (interrupted() || ((flags & O_DIRECT) != 0 && lacking(EINVAL))) return -1;
+  if ((flags & O_CREAT) == 0 && stale()) return -1;
   return __real_open(path, flags, mode);
 }
 
@@ -78,7 +89,7 @@ int __wrap_fcntl(int fd, int command, ...) {
 }
 
 ssize_t __wrap_pread(int fd, void* out, size_t size, off_t offset) {
-  return interrupted() ? -1 : __real_pread(fd, out, shortened(fd, size), offset);
+  return interrupted() || stale() ? -1 : __real_pread(fd, out, shortened(fd, size), offset);
 }
 
 ssize_t __wrap_pwrite(int fd, const void* data, size_t size, off_t offset) {
@@ -93,10 +104,12 @@ int __wrap_fsync(int fd) {
 }
 
 int __wrap_fallocate(int fd, int mode, off_t offset, off_t size) {
+  if (fails(Misbehaviour::kInterruptReservations, EINTR)) return -1;
   return interrupted() || lacking(EOPNOTSUPP) ? -1 : __real_fallocate(fd, mode, offset, size);
 }
 
 int __wrap_rename(const char* from, const char* to) {
+  if (fails(Misbehaviour::kRefuseRenames, EMFILE)) return -1;
   return interrupted() ? -1 : __real_rename(from, to);
 }
 

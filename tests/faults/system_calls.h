@@ -13,6 +13,14 @@ enum class Misbehaviour {
   kInterrupt,
   // There are no locks, links, direct I/O, reservations or directory syncs.
   kLackFeatures,
+  // The same, said with the number 524, as Lustre and Cray's DVS may.
+  kLackFeaturesAsTheKernelSaysIt,
+  // Every reservation is interrupted, as a long one is by a profiler's timer.
+  kInterruptReservations,
+  // Every other open and read finds a stale NFS handle.
+  kStaleHandles,
+  // Renames fail with EMFILE, as that of a folder does on gcsfuse.
+  kRefuseRenames,
   // Syncs do nothing, for tests that need many saves and no power cut.
   kSkipSyncs,
 };

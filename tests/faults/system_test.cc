@@ -41,6 +41,32 @@ TEST_P(SystemTest, WhatAFileSystemLacksIsDoneWithout) {
   EXPECT_THAT(log_.text(), HasSubstr("sync"));
 }
 
+TEST_P(SystemTest, TheKernelsOwnNumberForALackIsUnderstood) {
+  const MisbehavingSystem system(Misbehaviour::kLackFeaturesAsTheKernelSaysIt);
+  save_and_resume_a_large_model();
+  EXPECT_THAT(log_.text(), HasSubstr("no file locks"));
+}
+
+TEST_P(SystemTest, StaleHandlesAreTriedAgain) {
+  const MisbehavingSystem system(Misbehaviour::kStaleHandles);
+  save_and_resume_a_large_model();
+  EXPECT_GT(system.mishaps(), 10);
+  EXPECT_EQ(log_.text(), "");
+}
+
+TEST_F(FolderTest, AReservationThatIsAlwaysInterruptedIsDoneWithout) {
+  ASSERT_OK_AND_ASSIGN(const auto file, posix_file_system()->create(temp_ / "f"));
+  const MisbehavingSystem system(Misbehaviour::kInterruptReservations);
+  EXPECT_ERROR(file->reserve(1 << 20), kUnimplemented, "reserve");
+}
+
+TEST_F(FolderTest, AFolderThatGcsfuseWillNotRenameGetsItsRemedy) {
+  const MisbehavingSystem system(Misbehaviour::kRefuseRenames);
+  const absl::Status status = posix_file_system()->rename(temp_.path(), run_);
+  EXPECT_ERROR(status, kFailedPrecondition, "--rename-dir-limit");
+  EXPECT_THAT(std::string(status.message()), ::testing::Not(HasSubstr("ulimit")));
+}
+
 TEST_P(SystemTest, AFullDiskLeavesEverythingAsItWas) {
   Trainer trainer(nullptr, in("m"), GetParam(), 100000);
   trainer.options.max_to_keep = 1;

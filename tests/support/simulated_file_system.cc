@@ -31,13 +31,13 @@ bool aligned_for_direct_io(uint64_t offset, absl::Span<const uint8_t> buffer) {
 class SimulatedFileSystem::Handle : public ReadableFile, public WritableFile, public FileLock {
  public:
   Handle(std::shared_ptr<Machine> machine, std::string path, SimulatedDisk::NodePtr node,
-         bool is_lock = false)
+         std::optional<uint64_t> locked_in = std::nullopt)
       : machine_(std::move(machine)),
         path_(std::move(path)),
         node_(std::move(node)),
         info_(info_of_node(*node_)),
         life_(machine_->life),
-        is_lock_(is_lock) {
+        locked_in_(locked_in) {
     ++machine_->open_handles;
   }
   Handle(const Handle&) = delete;
@@ -47,7 +47,7 @@ class SimulatedFileSystem::Handle : public ReadableFile, public WritableFile, pu
     const std::lock_guard guard(machine_->mutex);
     if (life_ != machine_->life) return;
     --machine_->open_handles;
-    if (is_lock_) machine_->locked_inodes.erase(node_->inode);
+    if (locked_in_) machine_->locked_inodes.erase({*locked_in_, node_->inode});
   }
 
   FileInfo info() const override { return info_; }
@@ -147,7 +147,8 @@ class SimulatedFileSystem::Handle : public ReadableFile, public WritableFile, pu
   SimulatedDisk::NodePtr node_;
   FileInfo info_;
   int64_t life_;
-  bool is_lock_;
+  // For a lock, the inode of its directory.
+  std::optional<uint64_t> locked_in_;
   bool closed_ = false;
   std::atomic<uint64_t> end_of_writes_{0};
 };
@@ -159,6 +160,7 @@ absl::StatusOr<std::unique_ptr<ReadableFile>> SimulatedFileSystem::open(const st
     if (!place.node) return place.absent();
     if (place.node->is_directory) return EISDIR;
     file = std::make_unique<Handle>(machine_, path, place.node);
+    if (!machine_->features.steady_times) place.node->modified += 1;
     return 0;
   }));
   return file;
@@ -266,8 +268,9 @@ absl::StatusOr<std::unique_ptr<FileLock>> SimulatedFileSystem::lock(const std::s
       place.node = machine_->disk.new_node(false);
       machine_->disk.change({{place.directory, place.name, place.node}});
     }
-    if (!machine_->locked_inodes.insert(place.node->inode).second) return EAGAIN;
-    held = std::make_unique<Handle>(machine_, path, place.node, true);
+    if (!machine_->locked_inodes.emplace(place.directory->inode, place.node->inode).second)
+      return EAGAIN;
+    held = std::make_unique<Handle>(machine_, path, place.node, place.directory->inode);
     return 0;
   }));
   return held;

@@ -50,6 +50,8 @@ struct FileSystemFeatures {
   // Without it files need their writes in order. One that starts anywhere but where the last one
   // ended, or before that one is over, or that is direct, fails with ESPIPE.
   bool writes_in_any_order = true;
+  // Without it a file's time changes whenever it is opened, as under rclone's write cache.
+  bool steady_times = true;
 };
 
 struct FileOperation {

@@ -43,6 +43,9 @@ absl::Status status_from_errno(int error, const FileOperation& operation) {
     case EAGAIN:
       code = absl::StatusCode::kAborted;
       break;
+    case ESTALE:
+      if (!operation.changes_disk()) code = absl::StatusCode::kAborted;
+      break;
     default:
       break;
   }

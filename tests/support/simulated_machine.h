@@ -10,6 +10,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -45,7 +46,8 @@ struct SimulatedFileSystem::Machine {
   std::mutex mutex;
   SimulatedDisk disk;
   std::shared_ptr<const Hook> hook;
-  std::set<uint64_t> locked_inodes;
+  // By the directory's inode and the file's, since hard links in two directories lock apart.
+  std::set<std::pair<uint64_t, uint64_t>> locked_inodes;
   // Goes up at each restart, which kills the handles of the one before.
   int64_t life = 0;
   int64_t operations = 0;

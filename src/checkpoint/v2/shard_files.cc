@@ -85,6 +85,8 @@ absl::StatusOr<ShardFiles> ShardFiles::open(FileSystem& fs, const std::string& p
     } else if (absl::IsResourceExhausted(file.status())) {
       return annotate(file.status(),
                       cat("cannot hold the ", used.size(), " shards of ", prefix, " open"));
+    } else if (absl::IsAborted(file.status())) {
+      return file.status();
     } else if (absl::IsNotFound(file.status())) {
       if (!remedy) {
         const std::vector<std::string> others = shard_lookalikes(fs, prefix, index.shard_count());

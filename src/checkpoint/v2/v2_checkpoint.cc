@@ -1,5 +1,6 @@
 #include "checkpoint/v2/v2_checkpoint.h"
 
+#include <functional>
 #include <utility>
 
 #include "base/text.h"
@@ -13,11 +14,19 @@
 namespace tfckpt::internal {
 namespace {
 
-absl::StatusOr<BundleIndex> load_index(const ReadableFile& file, const std::string& path) {
+// Also gives a hash of the file's bytes, if there is a place for it.
+absl::StatusOr<BundleIndex> load_index(const ReadableFile& file, const std::string& path,
+                                       size_t* hash) {
   TFCKPT_ASSIGN_OR_RETURN(const std::string bytes, read_file(file, path, kMaxIndexBytes));
+  if (hash != nullptr) *hash = std::hash<std::string>()(bytes);
   absl::StatusOr<BundleIndex> index = BundleIndex::decode(bytes);
   if (!index.ok()) return annotate(index.status(), cat("cannot use the index ", path));
   return index;
+}
+
+bool has_hash(FileSystem& fs, const std::string& path, size_t hash) {
+  const absl::StatusOr<std::string> bytes = read_file(fs, path, kMaxIndexBytes);
+  return bytes.ok() && std::hash<std::string>()(*bytes) == hash;
 }
 
 }  // namespace
@@ -25,6 +34,9 @@ absl::StatusOr<BundleIndex> load_index(const ReadableFile& file, const std::stri
 // A checkpoint loses its index before its data, whether it is pruned or replaced. So if
 // the index is still in place once the shards are open, they are its own, and any that
 // is missing is really lost. Holding it open keeps its inode from being used again.
+//
+// On some mounts a file's time or inode changes by itself. So from the second attempt on, an index
+// also counts as still in place if it has the same bytes.
 absl::StatusOr<std::shared_ptr<const V2Checkpoint>> V2Checkpoint::open(FileSystem& fs,
                                                                        const std::string& prefix) {
   constexpr int kAttempts = 5;
@@ -34,12 +46,14 @@ absl::StatusOr<std::shared_ptr<const V2Checkpoint>> V2Checkpoint::open(FileSyste
     if (attempt > 0 && absl::IsNotFound(file.status())) break;
     if (!file.ok()) return file.status();
     const FileInfo opened = (*file)->info();
-    TFCKPT_ASSIGN_OR_RETURN(BundleIndex index, load_index(**file, path));
+    size_t hash = 0;
+    TFCKPT_ASSIGN_OR_RETURN(BundleIndex index,
+                            load_index(**file, path, attempt > 0 ? &hash : nullptr));
     TFCKPT_ASSIGN_OR_RETURN(ShardFiles shards, ShardFiles::open(fs, prefix, index));
 
     const absl::StatusOr<FileInfo> now = fs.stat(path);
     if (!now.ok() && !absl::IsNotFound(now.status())) return now.status();
-    if (now.ok() && is_unchanged(opened, *now)) {
+    if (now.ok() && (is_unchanged(opened, *now) || (attempt > 0 && has_hash(fs, path, hash)))) {
       return std::make_shared<const V2Checkpoint>(prefix, opened.size, std::move(index),
                                                   std::move(shards));
     }

@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <system_error>
+#include <thread>
 #include <vector>
 
 #include "absl/strings/escaping.h"
@@ -15,6 +17,9 @@
 
 namespace tfckpt::os {
 namespace {
+
+// ENOTSUPP. It is meant to stay inside Linux, but Lustre, Cray's DVS and NFS let it out.
+constexpr int kKernelNotSupported = 524;
 
 absl::StatusCode code_for_errno(int error) {
   switch (error) {
@@ -106,7 +111,23 @@ int Descriptor::close() {
   return close_descriptor(fd);
 }
 
+Descriptor open_shared_file(const std::string& path, int flags) {
+  // The first attempt asks for the lease back, and Linux takes it by force after 45 seconds.
+  constexpr std::chrono::milliseconds kPause(10);
+  constexpr int kMostPauses = 6000;
+  Descriptor fd;
+  for (int pauses = 0;; ++pauses) {
+    with_fresh_lookup([&] {
+      fd = Descriptor::open(path, flags);
+      return fd.get();
+    });
+    if (fd || errno != EWOULDBLOCK || pauses == kMostPauses) return fd;
+    std::this_thread::sleep_for(kPause);
+  }
+}
+
 absl::Status os_error(int error, std::string_view operation, std::string_view path) {
+  if (error == kKernelNotSupported) error = EOPNOTSUPP;
   const char* remedy = "";
   if (error == EMFILE) remedy = " (raise the limit with `ulimit -n`)";
   if (error == EFBIG) remedy = " (for the file system, or for `ulimit -f`)";
@@ -118,10 +139,31 @@ absl::Status os_error(int error, std::string_view operation, std::string_view pa
 absl::Status optional_operation_error(int error, std::string_view operation,
                                       std::string_view path) {
   absl::Status status = os_error(error, operation, path);
-  for (const int refusal : {ENOSYS, ENOTSUP, EOPNOTSUPP, EINVAL, ENOLCK, ENODEV, ENOTTY}) {
+  for (const int refusal :
+       {ENOSYS, ENOTSUP, EOPNOTSUPP, EINVAL, ENOLCK, ENODEV, ENOTTY, kKernelNotSupported}) {
     if (error == refusal) return absl::UnimplementedError(status.message());
   }
   return status;
+}
+
+absl::Status reading_error(int error, std::string_view operation, std::string_view path) {
+  absl::Status status = os_error(error, operation, path);
+  if (error != ESTALE) return status;
+  return with_hint(absl::AbortedError(status.message()),
+                   "another machine has deleted or replaced it; try again");
+}
+
+absl::Status with_hint(const absl::Status& status, const std::string& hint) {
+  if (hint.empty()) return status;
+  return {status.code(), absl::StrCat(status.message(), " (", hint, ")")};
+}
+
+std::string describe_other_owner(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0 || status.st_uid == geteuid()) return "";
+  const mode_t mode = status.st_mode;
+  return absl::StrCat("it belongs to user ", status.st_uid, " and has mode 0", mode >> 6 & 7,
+                      mode >> 3 & 7, mode & 7);
 }
 
 absl::Status check_path(std::string_view path) {

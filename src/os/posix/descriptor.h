@@ -59,6 +59,20 @@ auto uninterrupted(Call call) {
   return result;
 }
 
+// Repeats a call, a few times, also when a network file system finds that what it remembered of
+// the file is stale, which makes it look again.
+template <typename Call>
+auto with_fresh_lookup(Call call) {
+  constexpr int kAttempts = 4;
+  auto result = uninterrupted(call);
+  for (int i = 1; i < kAttempts && result < 0 && errno == ESTALE; ++i) result = uninterrupted(call);
+  return result;
+}
+
+// Descriptor::open() for a file that others may be using. It looks again if the path is stale, and
+// waits for the holder of a lease, such as a Samba or NFS server, to give that up.
+Descriptor open_shared_file(const std::string& path, int flags);
+
 // "cannot <operation> <path>: <reason>", with the code that file_system.h gives
 // to `error`. Never DataLoss or Unimplemented.
 absl::Status os_error(int error, std::string_view operation, std::string_view path);
@@ -66,6 +80,21 @@ absl::Status os_error(int error, std::string_view operation, std::string_view pa
 // The same for an operation that a file system may lack: Unimplemented if `error`
 // is one of the ways of saying so.
 absl::Status optional_operation_error(int error, std::string_view operation, std::string_view path);
+
+// The same for an operation that changes nothing. A stale handle is Aborted, since it means that
+// another machine has deleted or replaced the file, and a fresh start may work.
+absl::Status reading_error(int error, std::string_view operation, std::string_view path);
+
+// `status` with an explanation or a remedy added in parentheses, unless that is empty.
+absl::Status with_hint(const absl::Status& status, const std::string& hint);
+
+// "it belongs to user 1000 and has mode 0600", or "" unless the file is another user's.
+std::string describe_other_owner(const std::string& path);
+
+// The folder that has `path` in it.
+inline std::string folder_of(const std::string& path) {
+  return path.substr(0, path.rfind('/') + 1) + ".";
+}
 
 // InvalidArgument for a path with a NUL in it, which the system would cut short.
 absl::Status check_path(std::string_view path);

@@ -13,6 +13,7 @@
 #include "os/memory.h"
 #include "os/mutex.h"
 #include "os/posix/descriptor.h"
+#include "os/posix/mount.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::os {
@@ -109,7 +110,7 @@ class PosixReadableFile final : public ReadableFile {
 
   absl::StatusOr<size_t> read(uint64_t offset, absl::Span<uint8_t> out) const override {
     const ssize_t count = read_from(fd_, offset, out);
-    if (count < 0) return os_error(errno, "read", path_);
+    if (count < 0) return read_error(errno);
     return static_cast<size_t>(count);
   }
 
@@ -117,8 +118,10 @@ class PosixReadableFile final : public ReadableFile {
     const std::shared_ptr<const Descriptor> fd = direct_.get(fd_, path_, O_RDONLY);
     if (!fd) return direct_error(ENOTSUP, "read directly from", path_);
     const ssize_t count = read_from(*fd, offset, out);
-    if (count < 0) return direct_error(errno, "read", path_);
-    return static_cast<size_t>(count);
+    if (count >= 0) return static_cast<size_t>(count);
+    const int error = errno;
+    const absl::Status status = direct_error(error, "read", path_);
+    return absl::IsUnimplemented(status) ? status : read_error(error);
   }
 
 #ifdef __linux__
@@ -161,8 +164,19 @@ class PosixReadableFile final : public ReadableFile {
   }
 
  private:
+  // Mounts of object stores read by name, so there an open file does not outlive its name.
+  absl::Status read_error(int error) const {
+    struct stat status {};
+    const bool lost =
+        (error == EIO || error == ENOENT) && is_on_fuse(fd_.get()) &&
+        (stat(path_.c_str(), &status) != 0 || to_file_info(status).modified != info_.modified);
+    if (!lost) return reading_error(error, "read", path_);
+    return with_hint(absl::AbortedError(os_error(error, "read", path_).message()),
+                     "it was deleted or replaced while it was open; try again");
+  }
+
   static ssize_t read_from(const Descriptor& fd, uint64_t offset, absl::Span<uint8_t> out) {
-    return uninterrupted([&] {
+    return with_fresh_lookup([&] {
       return pread(fd.get(), out.data(), std::min(out.size(), kLongestTransfer),
                    static_cast<off_t>(offset));
     });
@@ -185,12 +199,21 @@ uint64_t file_size_limit() {
 
 class PosixWritableFile final : public WritableFile {
  public:
-  PosixWritableFile(Descriptor fd, std::string path) : fd_(std::move(fd)), path_(std::move(path)) {}
+  PosixWritableFile(Descriptor fd, std::string path)
+      : fd_(std::move(fd)), path_(std::move(path)), on_fuse_(is_on_fuse(fd_.get())) {}
+
+  // Many FUSE mounts send a file on as it is written, and none can be asked whether it does.
+  bool needs_writes_in_order() const override { return on_fuse_; }
 
   absl::StatusOr<size_t> write(uint64_t offset, absl::Span<const uint8_t> data) override {
     const ssize_t count = write_to(fd_, offset, data);
-    if (count < 0) return os_error(errno, "write", path_);
-    return static_cast<size_t>(count);
+    if (count >= 0) return static_cast<size_t>(count);
+    const int error = errno;
+    return with_hint(os_error(error, "write", path_),
+                     error == EBADF && on_fuse_
+                         ? "this mount ends a file when a child process closes its copy; for "
+                           "rclone, mount with --vfs-cache-mode writes"
+                         : "");
   }
 
   absl::StatusOr<size_t> write_direct(uint64_t offset, absl::Span<const uint8_t> data) override {
@@ -205,11 +228,15 @@ class PosixWritableFile final : public WritableFile {
   absl::Status reserve(uint64_t size) override {
     const std::string operation = absl::StrCat("reserve ", size, " bytes for");
     if (size > file_size_limit()) return os_error(EFBIG, operation, path_);
-    if (size == 0 ||
-        uninterrupted([&] { return fallocate(fd_.get(), 0, 0, static_cast<off_t>(size)); }) == 0) {
-      return absl::OkStatus();
+    // An interrupted call starts again from nothing, so under a profiler's timer it may never end.
+    constexpr int kAttempts = 3;
+    for (int attempt = 0; attempt < kAttempts && !on_fuse_; ++attempt) {
+      if (size == 0 || fallocate(fd_.get(), 0, 0, static_cast<off_t>(size)) == 0) {
+        return absl::OkStatus();
+      }
+      if (errno != EINTR) return optional_operation_error(errno, operation, path_);
     }
-    return optional_operation_error(errno, operation, path_);
+    return optional_operation_error(ENOTSUP, operation, path_);
   }
 
   // With no flag to wait, this leaves any write error for sync() to report.
@@ -245,17 +272,27 @@ class PosixWritableFile final : public WritableFile {
 
   Descriptor fd_;
   std::string path_;
+  bool on_fuse_;
   DirectDescriptor direct_;
 };
+
+absl::Status open_error(int error, const std::string& path) {
+  const std::string owner = error == EACCES ? describe_other_owner(path) : "";
+  return with_hint(reading_error(error, "open", path),
+                   owner.empty() ? ""
+                                 : owner +
+                                       "; they can share the folder, hidden files too, with "
+                                       "`chmod -R a+rX`, and later files by their umask");
+}
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<ReadableFile>> open_posix_file(const std::string& path,
                                                               Notify notify) {
   TFCKPT_RETURN_IF_ERROR(check_path(path));
-  Descriptor fd = Descriptor::open(path, O_RDONLY);
+  Descriptor fd = open_shared_file(path, O_RDONLY);
   struct stat status {};
-  if (!fd || fstat(fd.get(), &status) != 0) return os_error(errno, "open", path);
+  if (!fd || fstat(fd.get(), &status) != 0) return open_error(errno, path);
   if (!S_ISREG(status.st_mode)) {
     return absl::FailedPreconditionError(absl::StrCat(
         "cannot open ", path, ": it is ",

@@ -1,5 +1,9 @@
 #include "tfckpt/restorer.h"
 
+#include <algorithm>
+#include <vector>
+
+#include "absl/strings/match.h"
 #include "base/out_of_memory.h"
 #include "checkpoint/checkpoint.h"
 #include "io/files.h"
@@ -20,6 +24,16 @@ absl::StatusOr<RestoreReport> restore_alone(const internal::VariableSet& variabl
       .run(alone);
 }
 
+// On a network, an open file may not outlive a trainer's pruning of it. An Aborted that names no
+// file is the caller's own.
+bool lost_a_file(const absl::Status& status, const internal::Checkpoint& checkpoint) {
+  if (!absl::IsAborted(status)) return false;
+  const std::vector<internal::StoredFile> files = checkpoint.files();
+  return std::any_of(files.begin(), files.end(), [&](const internal::StoredFile& file) {
+    return absl::StrContains(status.message(), file.path);
+  });
+}
+
 }  // namespace
 
 Restorer::Restorer(const Variables& variables, RestoreOptions options)
@@ -29,16 +43,22 @@ absl::StatusOr<RestoreReport> Restorer::restore(PathView path) const {
   return internal::unless_out_of_memory([&]() -> absl::StatusOr<RestoreReport> {
     const auto start = std::chrono::steady_clock::now();
     TFCKPT_RETURN_IF_ERROR(variables_->status());
-    absl::StatusOr<std::shared_ptr<const internal::Checkpoint>> checkpoint;
-    auto begun = internal::list_while_opening(*variables_, options_.transfer, [&] {
-      checkpoint = internal::open_path(*internal::file_system_for(path, options_.file_system), path,
-                                       kDefaultLatestFilename);
-    });
-    TFCKPT_RETURN_IF_ERROR(checkpoint.status());
-    TFCKPT_ASSIGN_OR_RETURN(RestoreReport report,
-                            restore_alone(*variables_, **checkpoint, options_, std::move(begun)));
-    report.stats.stall = report.stats.elapsed = std::chrono::steady_clock::now() - start;
-    return report;
+    constexpr int kAttempts = 3;
+    for (int attempt = 1;; ++attempt) {
+      absl::StatusOr<std::shared_ptr<const internal::Checkpoint>> checkpoint;
+      auto begun = internal::list_while_opening(*variables_, options_.transfer, [&] {
+        checkpoint = internal::open_path(*internal::file_system_for(path, options_.file_system),
+                                         path, kDefaultLatestFilename);
+      });
+      TFCKPT_RETURN_IF_ERROR(checkpoint.status());
+      absl::StatusOr<RestoreReport> report =
+          restore_alone(*variables_, **checkpoint, options_, std::move(begun));
+      if (attempt < kAttempts && lost_a_file(report.status(), **checkpoint)) continue;
+      if (report.ok()) {
+        report->stats.stall = report->stats.elapsed = std::chrono::steady_clock::now() - start;
+      }
+      return report;
+    }
   });
 }
 
