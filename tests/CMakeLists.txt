@@ -2,6 +2,7 @@ tfckpt_require(GTest GTest::gmock "libgtest-dev libgmock-dev"
   "Or leave out the tests with -DTFCKPT_BUILD_TESTS=OFF.")
 
 add_library(tfckpt_test_support STATIC
+  support/simulated_bucket.cc
   support/simulated_disk.cc
   support/simulated_file_system.cc
   support/simulated_machine.cc

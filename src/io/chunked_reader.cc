@@ -19,6 +19,7 @@ namespace {
 
 // Reading a gap this long costs about as much as another request.
 constexpr uint64_t kLongestGap = uint64_t{16} << 10;
+constexpr uint64_t kLongestDistantGap = uint64_t{512} << 10;
 // From this size on, a request of its own is cheaper than a copy.
 constexpr uint64_t kSmallestOwnRequest = uint64_t{16} << 10;
 
@@ -72,7 +73,10 @@ class ChunkedRead {
     const bool all_cached = seems_all_cached();
     direct_ = options_.direct_io && !all_cached;
     int threads = 1;
-    if (chunks_.size() > 1) {
+    if (distant_.bytes != 0) {
+      threads = options_.max_threads > 0 ? std::min(options_.max_threads, distant_.in_flight)
+                                         : distant_.in_flight;
+    } else if (chunks_.size() > 1) {
       threads = all_cached ? compute_threads(options_.max_threads)
                            : disk_threads(options_.max_threads, chunk_bytes_);
     }
@@ -94,13 +98,24 @@ class ChunkedRead {
 
   void plan() {
     size_t preferred_bytes = 0;
+    uint64_t total = 0;
     order_.reserve(ranges_.size());
     for (size_t i = 0; i < ranges_.size(); ++i) {
       ranges_[i].crc = 0;
       preferred_bytes = std::max<size_t>(preferred_bytes, ranges_[i].preferred_bytes);
       if (ranges_[i].size != 0) order_.push_back(i);
+      total += ranges_[i].size;
     }
     chunk_bytes_ = chunk_bytes(preferred_bytes);
+    if (!order_.empty()) distant_ = ranges_[order_[0]].file->preferred_requests();
+    if (distant_.bytes != 0) {
+      distant_.in_flight = std::max(distant_.in_flight, 1);
+      // A transfer that is too short for every connection to get a full request is shared out.
+      const uint64_t share =
+          std::max(total / static_cast<uint64_t>(distant_.in_flight), kLongestDistantGap);
+      chunk_bytes_ = round_up(std::min<uint64_t>(share, distant_.bytes), kStepBytes);
+    }
+    const uint64_t longest_gap = distant_.bytes != 0 ? kLongestDistantGap : kLongestGap;
     const auto earlier = [&](size_t a, size_t b) {
       if (ranges_[a].file != ranges_[b].file) return std::less()(ranges_[a].file, ranges_[b].file);
       return ranges_[a].offset < ranges_[b].offset;
@@ -116,7 +131,7 @@ class ChunkedRead {
         const uint64_t end = std::min(range_end, start + chunk_bytes_);
         ReadChunk* const previous = chunks_.empty() ? nullptr : &chunks_.back();
         if (previous != nullptr && first_range(*previous).file == range.file &&
-            start >= previous->end && start - previous->end <= kLongestGap &&
+            start >= previous->end && start - previous->end <= longest_gap &&
             end - previous->start <= chunk_bytes_) {
           previous->end = end;
           previous->last = i;
@@ -145,7 +160,21 @@ class ChunkedRead {
 
   absl::Status read_chunk(ReadChunk& chunk, Buffer& buffer) {
     ReadWindow window;
-    if (direct_ && !is_cached(chunk)) {
+    if (distant_.bytes != 0) {
+      ReadRange& range = first_range(chunk);
+      const size_t size = chunk.end - chunk.start;
+      if (chunk.first == chunk.last && range.destination != nullptr) {
+        uint8_t* const out = range.destination + (chunk.start - range.offset);
+        TFCKPT_RETURN_IF_ERROR(load(order_[chunk.first], chunk.start, {out, size}));
+        (chunk.start == range.offset ? range.crc : chunk.continued_crc) =
+            crc32c_extend(0, out, size);
+        progress_.advance(size);
+        return absl::OkStatus();
+      }
+      TFCKPT_RETURN_IF_ERROR(buffer.grow_to(chunk_bytes_));
+      TFCKPT_RETURN_IF_ERROR(load(order_[chunk.first], chunk.start, {buffer.data(), size}));
+      window = {chunk.start, chunk.end};
+    } else if (direct_ && !is_cached(chunk)) {
       const absl::Status status = load_directly(chunk, buffer, window);
       if (!status.ok()) return sink_.explain(order_[chunk.first], status);
     }
@@ -213,6 +242,8 @@ class ChunkedRead {
   const TransferOptions& options_;
   Progress& progress_;
   size_t chunk_bytes_ = 0;
+  // Set if the files are far away. Each chunk is then one request.
+  PreferredRequests distant_;
   // The ranges that are not empty, by file and offset.
   std::vector<size_t> order_;
   std::vector<ReadChunk> chunks_;

@@ -249,13 +249,17 @@ void remove_quietly(FileSystem& fs, const std::string& path) {
   ignoring_out_of_memory([&] { fs.remove(path).IgnoreError(); });
 }
 
-std::string temporary_path(std::string_view path) {
+std::string unique_token() {
   struct Counter {
     std::atomic<uint64_t> next{random_start()};
   };
   const uint64_t digits =
       os::per_process<Counter>().next++ + (static_cast<uint64_t>(os::process_id()) << 36);
-  return format_text("%s%s%016x", path, kTemporaryMark, digits);
+  return format_text("%016x", digits);
+}
+
+std::string temporary_path(std::string_view path) {
+  return cat(path, kTemporaryMark, unique_token());
 }
 
 std::string_view temporary_stem(std::string_view name) {

@@ -101,7 +101,10 @@ absl::Status remove_if_present(FileSystem& fs, const std::string& path);
 // Removes a file, or a directory with all that is in it, if present. Follows no symbolic link.
 absl::Status remove_tree(FileSystem& fs, const std::string& path);
 
-// "<path>.tfckpt-tmp-<16 hex digits>", with other digits at each call and in each process.
+// 16 hex digits, which differ at each call and in each process.
+std::string unique_token();
+
+// "<path>.tfckpt-tmp-<a unique token>".
 std::string temporary_path(std::string_view path);
 
 // The `path` that temporary_path() made `name` from, or "" if it is no such name.

@@ -8,6 +8,7 @@
 #include "base/hash_table.h"
 #include "base/text.h"
 #include "checkpoint/file_names.h"
+#include "format/run/state_file.h"
 #include "io/files.h"
 #include "locate/directory_contents.h"
 #include "tfckpt/status_macros.h"
@@ -26,15 +27,7 @@ absl::Status read_ledger_into(const RunDirectory& directory, Run& run) {
     run.ledger_status = annotate(ledger.status(), cat("cannot use ", directory.ledger_path()));
     return absl::OkStatus();
   }
-  bool committed = !ledger->pending_state.empty() &&
-                   std::count(run.files.begin(), run.files.end(), ledger->pending_state) == 0;
-  if (committed) {  // Unless a trainer began that commit after the files were listed.
-    const absl::Status pending =
-        directory.fs->stat(directory.path_of(ledger->pending_state)).status();
-    committed = !pending.ok();
-    if (!absl::IsNotFound(pending) && !absl::IsInvalidArgument(pending))
-      TFCKPT_RETURN_IF_ERROR(pending);
-  }
+  TFCKPT_ASSIGN_OR_RETURN(const bool committed, is_committed(directory, *ledger));
   run.inventory = std::move(committed ? ledger->if_committed : ledger->inventory);
   return absl::OkStatus();
 }
@@ -150,6 +143,27 @@ void rewind_inventory(Inventory& inventory, const std::string& name) {
       abandon(record);
     }
   }
+}
+
+absl::StatusOr<bool> is_committed(const RunDirectory& directory, const Ledger& ledger) {
+  if (ledger.pending_state.empty()) return false;
+  const auto exists = [&](const std::string& name) -> absl::StatusOr<bool> {
+    const absl::Status found = directory.fs->stat(directory.path_of(name)).status();
+    if (found.ok() || absl::IsNotFound(found) || absl::IsInvalidArgument(found)) return found.ok();
+    return found;
+  };
+  if (!temporary_stem(ledger.pending_state).empty()) {
+    TFCKPT_ASSIGN_OR_RETURN(const bool still_pending, exists(ledger.pending_state));
+    return !still_pending;
+  }
+
+  const absl::StatusOr<std::string> state =
+      read_file(*directory.fs, directory.state_path(), kMaxStateFileBytes);
+  if (!state.ok() && !absl::IsNotFound(state.status())) return state.status();
+  if (const std::optional<std::string> commit = marked_commit(state.value_or("")))
+    return *commit == ledger.pending_state;
+  // The state file was lost or rewritten. Taking a whole checkpoint for committed deletes less.
+  return exists(index_path(ledger.if_committed.latest));
 }
 
 absl::StatusOr<Run> load_run(const RunDirectory& directory) {

@@ -46,6 +46,9 @@ struct Run {
 // Reads, and changes nothing. Fails only if something cannot be read.
 absl::StatusOr<Run> load_run(const RunDirectory& directory);
 
+// Whether the ledger has a pending commit that has been made.
+absl::StatusOr<bool> is_committed(const RunDirectory& directory, const Ledger& ledger);
+
 // Whether the state file now differs from `run.state`. A trainer deletes a checkpoint only after a
 // state file without it is in place, so until then, whatever is missing is really lost.
 bool has_moved_on(const RunDirectory& directory, const Run& run);

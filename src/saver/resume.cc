@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "checkpoint/checkpoint.h"
 #include "checkpoint/open.h"
+#include "io/files.h"
 #include "locate/open_path.h"
 #include "saver/ranks/rank_messages.h"
 #include "saver/restore/restore_job.h"
@@ -83,7 +84,8 @@ absl::StatusOr<RestoreReport> warm_start(SaverContext& context) {
   const SaverOptions& options = context.options;
   OpenCheckpoint checkpoint;
   const auto open = [&](const std::string& path) -> absl::Status {
-    auto opened = open_path(*context.directory.fs, path, kDefaultLatestFilename);
+    auto opened =
+        open_path(*file_system_for(path, options.file_system), path, kDefaultLatestFilename);
     if (opened.ok()) checkpoint = *opened;
     return annotate(opened.status(), "SaverOptions::init_from");
   };

@@ -115,7 +115,10 @@ absl::StatusOr<OverlappedSave> Saver::save_overlapped(int64_t step, const SaveOp
 }
 
 absl::Status Saver::wait() {
-  return Impl::when_idle(impl_, [&] { return impl_->collect(); });
+  return Impl::when_idle(impl_, [&] {
+    if (impl_->context().store) impl_->context().store->finish_deleting();
+    return impl_->collect();
+  });
 }
 
 bool Saver::saving() const { return impl_ && !impl_->inherited() && impl_->busy(); }

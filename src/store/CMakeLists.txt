@@ -13,4 +13,9 @@ tfckpt_room(
   state_changes.cc
   store.cc
   watcher.cc
+  bucket/cleaner.cc
+  bucket/cleanup_plan.cc
+  bucket/conditional_committer.cc
+  bucket/folder_snapshot.cc
+  bucket/probe.cc
 )

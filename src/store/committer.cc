@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "base/text.h"
+#include "io/bucket/bucket_file_system.h"
+#include "store/bucket/conditional_committer.h"
 #include "store/rename_committer.h"
 #include "tfckpt/status_macros.h"
 
@@ -30,7 +32,8 @@ absl::Status retry_if_changed(absl::FunctionRef<absl::Status()> load_plan_and_co
   }
 }
 
-std::unique_ptr<Committer> committer_for(const RunDirectory& directory) {
+std::unique_ptr<Committer> committer_for(const RunDirectory& directory, Role role) {
+  if (directory.fs == bucket_file_system()) return make_conditional_committer(directory, role);
   return make_rename_committer(directory);
 }
 
@@ -44,11 +47,15 @@ absl::StatusOr<Run> load_run_to_change(const RunDirectory& directory) {
           "can read the checkpoints as they are"));
 }
 
-absl::Status commit_pin(Committer& committer, const RunDirectory& directory, Run run,
-                        const std::string& name, bool pinned) {
+std::string damaged_ledger_warning(const Run& run) {
+  return cat(run.ledger_status.message(),
+             "; its pins and metrics are lost, so the checkpoints there now will all be kept");
+}
+
+absl::Status commit_pin(Committer& committer, Run run, const std::string& name, bool pinned) {
   if (run.find(name) == nullptr) {
     if (!pinned) return absl::OkStatus();
-    adopt(directory, name, run.inventory);
+    adopt(committer.view(), name, run.inventory);
   }
   return committer.commit_ledger(plan_pin(std::move(run), name, pinned));
 }

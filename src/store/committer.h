@@ -2,7 +2,8 @@
 //
 // Store and commit_plan.h decide, in the same way everywhere. A Committer does all that depends on
 // the storage: how other writers are kept out, where data is written before it counts, and which
-// single step makes a commit. rename_committer.h has the one for file systems.
+// single step makes a commit. rename_committer.h has the one for file systems, and
+// bucket/conditional_committer.h the one for object stores.
 
 #ifndef TFCKPT_STORE_COMMITTER_H_
 #define TFCKPT_STORE_COMMITTER_H_
@@ -11,6 +12,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -31,6 +33,31 @@ struct WrittenCheckpoint {
   std::optional<std::string> meta;
 };
 
+// Where a save is to write its data.
+struct DataFiles {
+  // How many data files the checkpoint will have, which is part of their final names.
+  int shard_count = 0;
+  // The base names under which to write as many as were asked for.
+  std::vector<std::string> to_write;
+};
+
+// Who changes a run.
+enum class Role {
+  // A Saver, which goes on saving to it.
+  kSaver,
+  // A call that makes one change, such as a pin or a repair.
+  kVisitor,
+};
+
+// How surely a second Saver is kept out.
+enum class Exclusion {
+  kNone,
+  // By locks, which on some mounts hold for one machine only.
+  kProbable,
+  // No save of another Saver can succeed for as long as this one's do.
+  kCertain,
+};
+
 // Serves one run, from one thread at a time. Each call that changes the run is atomic, and on OK
 // survives a power cut.
 class Committer {
@@ -38,20 +65,31 @@ class Committer {
   virtual ~Committer() = default;
 
   // Makes this the only writer of the state file, and of the checkpoints of `stem` unless that is
-  // empty, until it is destroyed or asked again. FailedPrecondition, with the remedy, if another
-  // writer keeps it out.
+  // empty, until it is destroyed or asked again. On a file system the first to come wins, and the
+  // others get FailedPrecondition. In a bucket the last Saver to come wins, and a visitor works
+  // beside it.
   virtual absl::Status take_ownership(std::string_view stem) = 0;
-  // Whether what it took is still its own. People move, delete and replace directories.
+  // False if the directory was moved, deleted or replaced since, so that it must be taken again.
   virtual absl::StatusOr<bool> still_owns() = 0;
-  // False if the storage has no means of keeping a second writer out.
-  virtual bool excludes_others() const = 0;
+  virtual Exclusion exclusion() const = 0;
+
+  // Reads the run, which every change must be planned from. FailedPrecondition if a newer version
+  // wrote the ledger, since rewriting it could drop what that version relies on.
+  virtual absl::StatusOr<Run> load() = 0;
+  // The directory for the planner's further questions. Where asking is slow, it answers from what
+  // load() saw.
+  virtual const RunDirectory& view() const = 0;
 
   // Frees the space that interrupted saves of `stem` hold, before the next one writes. What it has
   // deleted it strikes out of the run's inventory.
   virtual absl::Status clear_leftovers(Run& run, std::string_view stem) = 0;
 
-  // The base name under which to write what will be that data file of the checkpoint `name`.
-  virtual std::string data_file_to_write(const std::string& name, int shard, int shard_count) = 0;
+  // Names at least `needed` data files for the checkpoint `name`, so that no earlier or other
+  // save's data is overwritten.
+  virtual absl::StatusOr<DataFiles> name_data_files(const Run& run, const std::string& name,
+                                                    int needed) = 0;
+  // Whether a save can link an earlier checkpoint's data file.
+  virtual bool can_link() const = 0;
 
   // Makes the change, and then deletes what the plan gives up. Trouble with deleting is only
   // logged, and the next commit tries again. `written` is null if the plan has no new files. A
@@ -61,6 +99,9 @@ class Committer {
   // Each replaces one file, and leaves the other as it is.
   virtual absl::Status commit_ledger(Inventory inventory) = 0;
   virtual absl::Status commit_state_file(std::string_view text) = 0;
+
+  // Waits for the deletions that commit() has left to the background.
+  virtual void finish_deleting() {}
 };
 
 // The error of a call above that has done nothing, because somebody changed the run after it was
@@ -71,15 +112,16 @@ absl::Status run_has_changed(const RunDirectory& directory);
 absl::Status retry_if_changed(absl::FunctionRef<absl::Status()> load_plan_and_commit);
 
 // The committer that suits the directory's storage.
-std::unique_ptr<Committer> committer_for(const RunDirectory& directory);
+std::unique_ptr<Committer> committer_for(const RunDirectory& directory, Role role = Role::kVisitor);
 
-// load_run() for a caller that will commit. FailedPrecondition if a newer version wrote the
-// ledger, since rewriting it could drop what that version relies on.
+// The part of Committer::load() that all forms share.
 absl::StatusOr<Run> load_run_to_change(const RunDirectory& directory);
 
+// What to tell a user whose Saver has found `run.ledger_status` not OK.
+std::string damaged_ledger_warning(const Run& run);
+
 // Pins or unpins a checkpoint. One that the run never named is adopted.
-absl::Status commit_pin(Committer& committer, const RunDirectory& directory, Run run,
-                        const std::string& name, bool pinned);
+absl::Status commit_pin(Committer& committer, Run run, const std::string& name, bool pinned);
 
 }  // namespace tfckpt::internal
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/hash_table.h"
+#include "base/text.h"
 #include "checkpoint/file_names.h"
 #include "checkpoint/open.h"
 #include "tfckpt/status_macros.h"
@@ -13,7 +14,9 @@ namespace tfckpt::internal {
 absl::Status HealthCache::check(const RunDirectory& directory, const std::string& name) {
   const auto unchanged = [&](const StoredFile& file) {
     const absl::StatusOr<FileInfo> info = directory.fs->stat(file.path);
-    return info.ok() && info->size == file.size;
+    // A data file may end in padding.
+    return info.ok() &&
+           (ends_with(file.path, ".index") ? info->size == file.size : info->size >= file.size);
   };
   if (const auto known = complete_.find(name); known != complete_.end()) {
     if (std::all_of(known->second.begin(), known->second.end(), unchanged)) return absl::OkStatus();
@@ -27,17 +30,16 @@ absl::Status HealthCache::check(const RunDirectory& directory, const std::string
 }
 
 void HealthCache::remember(const RunDirectory& directory, const std::string& name,
-                           int shard_count) {
+                           const std::vector<uint64_t>& data_sizes) {
   complete_.erase(name);
   const std::string prefix = directory.path_of(name);
-  std::vector<StoredFile> files = {{index_path(prefix), 0}};
+  const absl::StatusOr<FileInfo> index = directory.fs->stat(index_path(prefix));
+  if (!index.ok()) return;
+  std::vector<StoredFile> files = {{index_path(prefix), index->size}};
+  const auto shard_count = static_cast<int>(data_sizes.size());
   for (int shard = 0; shard < shard_count; ++shard) {
-    files.push_back({shard_path(prefix, shard, shard_count), 0});
-  }
-  for (StoredFile& file : files) {
-    const absl::StatusOr<FileInfo> info = directory.fs->stat(file.path);
-    if (!info.ok()) return;
-    file.size = info->size;
+    files.push_back(
+        {shard_path(prefix, shard, shard_count), data_sizes[static_cast<size_t>(shard)]});
   }
   complete_[name] = std::move(files);
 }

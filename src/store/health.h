@@ -3,6 +3,7 @@
 #ifndef TFCKPT_STORE_HEALTH_H_
 #define TFCKPT_STORE_HEALTH_H_
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -20,8 +21,9 @@ class HealthCache {
  public:
   absl::Status check(const RunDirectory& directory, const std::string& name);
 
-  // Notes a checkpoint that was written just now.
-  void remember(const RunDirectory& directory, const std::string& name, int shard_count);
+  // Notes a checkpoint that was written just now, and how long its data files must be.
+  void remember(const RunDirectory& directory, const std::string& name,
+                const std::vector<uint64_t>& data_sizes);
 
   // Forgets those that are not in the inventory.
   void trim(const Inventory& inventory);

@@ -84,15 +84,17 @@ absl::StatusOr<std::vector<Mention>> find_mentions(const std::shared_ptr<FileSys
 absl::Status forget_content(const RunDirectory& place, const std::string& name) {
   const std::unique_ptr<Committer> committer = committer_for(place);
   TFCKPT_RETURN_IF_ERROR(committer->take_ownership(""));
-  TFCKPT_ASSIGN_OR_RETURN(Run run, load_run_to_change(place));
-  erase_equal(run.inventory.to_delete, name);
-  CheckpointRecord* const record = run.find(name);
-  if (record == nullptr) return committer->commit_ledger(std::move(run.inventory));
-  record->metrics.clear();
-  record->permanent |= !record->best_for.empty();
-  record->best_for.clear();
-  const bool pinned = record->pinned;
-  return commit_pin(*committer, place, std::move(run), name, pinned);
+  return retry_if_changed([&]() -> absl::Status {
+    TFCKPT_ASSIGN_OR_RETURN(Run run, committer->load());
+    erase_equal(run.inventory.to_delete, name);
+    CheckpointRecord* const record = run.find(name);
+    if (record == nullptr) return committer->commit_ledger(std::move(run.inventory));
+    record->metrics.clear();
+    record->permanent |= !record->best_for.empty();
+    record->best_for.clear();
+    const bool pinned = record->pinned;
+    return commit_pin(*committer, std::move(run), name, pinned);
+  });
 }
 
 }  // namespace tfckpt::internal

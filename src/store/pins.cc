@@ -42,9 +42,11 @@ absl::Status set_pin(std::string_view path, const DirectoryOptions& options, boo
   const std::string name = base_name(prefix);
   const std::unique_ptr<Committer> committer = committer_for(place);
   TFCKPT_RETURN_IF_ERROR(committer->take_ownership(split_number(name).stem));
-  TFCKPT_ASSIGN_OR_RETURN(Run run, load_run_to_change(place));
-  if (run.find(name) == nullptr) TFCKPT_RETURN_IF_ERROR(check_no_other_run_has(place, run, name));
-  return commit_pin(*committer, place, std::move(run), name, pinned);
+  return retry_if_changed([&]() -> absl::Status {
+    TFCKPT_ASSIGN_OR_RETURN(Run run, committer->load());
+    if (run.find(name) == nullptr) TFCKPT_RETURN_IF_ERROR(check_no_other_run_has(place, run, name));
+    return commit_pin(*committer, std::move(run), name, pinned);
+  });
 }
 
 }  // namespace

@@ -30,7 +30,12 @@ class RenameCommitter final : public Committer {
 
   absl::StatusOr<bool> still_owns() override { return lock_ ? lock_->holds(directory_) : false; }
 
-  bool excludes_others() const override { return lock_ && lock_->has_locks(); }
+  Exclusion exclusion() const override {
+    return lock_ && lock_->has_locks() ? Exclusion::kProbable : Exclusion::kNone;
+  }
+
+  absl::StatusOr<Run> load() override { return load_run_to_change(directory_); }
+  const RunDirectory& view() const override { return directory_; }
 
   absl::Status clear_leftovers(Run& run, std::string_view stem) override {
     // Pending state files are left for remove_old_pending_states().
@@ -50,10 +55,19 @@ class RenameCommitter final : public Committer {
     return absl::OkStatus();
   }
 
-  std::string data_file_to_write(const std::string& name, int /*shard*/,
-                                 int /*shard_count*/) override {
-    return temporary_data_path(name);
+  absl::StatusOr<DataFiles> name_data_files(const Run& run, const std::string& name,
+                                            int needed) override {
+    DataFiles files{needed, {}};
+    if (run.present.contains(name)) {
+      TFCKPT_ASSIGN_OR_RETURN(files.shard_count, unused_shard_count(fs_, directory_.path_of(name),
+                                                                    static_cast<size_t>(needed)));
+    }
+    for (int shard = 0; shard < needed; ++shard)
+      files.to_write.push_back(temporary_data_path(name));
+    return files;
   }
+
+  bool can_link() const override { return true; }
 
   absl::Status commit(const Run& run, CommitPlan plan, WrittenCheckpoint* written) override {
     if (written == nullptr) return commit_staged(run, std::move(plan), nullptr);
@@ -75,7 +89,7 @@ class RenameCommitter final : public Committer {
     TFCKPT_RETURN_IF_ERROR(sync_ancestors(fs_, directory_.path));
     // The inventory may be that of a commit whose process did not live to sync it.
     TFCKPT_RETURN_IF_ERROR(sync());
-    TFCKPT_RETURN_IF_ERROR(replace_ledger({std::move(inventory), "", {}}));
+    TFCKPT_RETURN_IF_ERROR(replace_ledger({std::move(inventory), "", {}, ""}));
     return sync();
   }
 
@@ -122,7 +136,7 @@ class RenameCommitter final : public Committer {
       return failure;
     }
 
-    Ledger ledger{std::move(plan.before), base_name(pending), std::move(plan.after)};
+    Ledger ledger{std::move(plan.before), base_name(pending), std::move(plan.after), ""};
     if (absl::Status failure = switch_state(run, ledger, bundle); !failure.ok()) {
       if (bundle != nullptr) bundle->discard();
       // Files that had the name before this save are not its to delete, unless it has replaced
@@ -138,7 +152,7 @@ class RenameCommitter final : public Committer {
 
     const std::string prefix = directory_.path_of(ledger.if_committed.latest);
     absl::Status tidied = delete_given_up(ledger.if_committed);
-    tidied.Update(replace_ledger({std::move(ledger.if_committed), "", {}}));
+    tidied.Update(replace_ledger({std::move(ledger.if_committed), "", {}, ""}));
     if (!tidied.ok()) {
       warn(prefix, " is safe, but tidying up after it failed and is left to the next save: ",
            tidied.message());
@@ -168,7 +182,7 @@ class RenameCommitter final : public Committer {
       // Whatever gets this name later, say by a copy, must not be deleted.
       erase_equal(ledger.inventory.to_delete, name);
     }
-    TFCKPT_RETURN_IF_ERROR(replace_ledger({std::move(ledger.inventory), "", {}}));
+    TFCKPT_RETURN_IF_ERROR(replace_ledger({std::move(ledger.inventory), "", {}, ""}));
     TFCKPT_RETURN_IF_ERROR(sync());
     return fs_.remove(pending);
   }

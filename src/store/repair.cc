@@ -51,10 +51,10 @@ std::vector<CheckpointRecord> records_with_found(const RunDirectory& place, cons
   return records;
 }
 
-absl::StatusOr<std::string> repair(const RunDirectory& place) {
-  const std::unique_ptr<Committer> committer = committer_for(place);
-  TFCKPT_RETURN_IF_ERROR(committer->take_ownership(""));
-  TFCKPT_ASSIGN_OR_RETURN(const Run run, load_run_to_change(place));
+// Gives the name of the latest checkpoint.
+absl::StatusOr<std::string> repair_once(Committer& committer) {
+  const RunDirectory& place = committer.view();
+  TFCKPT_ASSIGN_OR_RETURN(const Run run, committer.load());
   std::vector<std::string> listed;
   for (const CheckpointRecord& record : run.inventory.records) {
     if (record.listed) listed.push_back(record.name);
@@ -89,7 +89,16 @@ absl::StatusOr<std::string> repair(const RunDirectory& place) {
   change.last_preserved =
       run.last_preserved != 0 ? run.last_preserved : new_record(place, latest).timestamp - 1;
   TFCKPT_RETURN_IF_ERROR(
-      committer->commit(run, plan_commit(place, run, std::move(change)), nullptr));
+      committer.commit(run, plan_commit(place, run, std::move(change)), nullptr));
+  return latest;
+}
+
+absl::StatusOr<std::string> repair(const RunDirectory& place) {
+  const std::unique_ptr<Committer> committer = committer_for(place);
+  TFCKPT_RETURN_IF_ERROR(committer->take_ownership(""));
+  absl::StatusOr<std::string> latest;
+  TFCKPT_RETURN_IF_ERROR(
+      retry_if_changed([&] { return (latest = repair_once(*committer)).status(); }));
   return latest;
 }
 

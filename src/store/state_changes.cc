@@ -54,7 +54,7 @@ absl::Status replace_state(const RunDirectory& place, CheckpointState state) {
 
   const std::unique_ptr<Committer> committer = committer_for(place);
   TFCKPT_RETURN_IF_ERROR(committer->take_ownership(""));
-  return committer->commit_state_file(print_state_file(state));
+  return retry_if_changed([&] { return committer->commit_state_file(print_state_file(state)); });
 }
 
 // Gives the number of files removed.

@@ -16,17 +16,30 @@
 #include "io/files.h"
 #include "locate/find_latest.h"
 #include "locate/resolve_prefix.h"
-#include "publish/staged_bundle.h"
 #include "store/fresh_start.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
+namespace {
+
+// How long each data file must be for its tensors.
+std::vector<uint64_t> needed_sizes(const WrittenCheckpoint& written) {
+  std::vector<uint64_t> sizes(static_cast<size_t>(written.shard_count));
+  for (const Piece& piece : written.part.pieces) {
+    uint64_t& size = sizes[static_cast<size_t>(piece.shard)];
+    if (piece.size != 0) size = std::max(size, piece.offset + piece.size);
+  }
+  return sizes;
+}
+
+}  // namespace
 
 Store::Store(RunDirectory directory, std::string stem, StoreOptions options)
     : directory_(std::move(directory)),
       stem_(std::move(stem)),
       options_(std::move(options)),
-      committer_(committer_for(directory_)),
+      committer_(committer_for(directory_, Role::kSaver)),
+      view_(committer_->view()),
       opened_at_(options_.now()) {}
 
 absl::StatusOr<std::unique_ptr<Store>> Store::open(RunDirectory directory, std::string stem,
@@ -34,7 +47,7 @@ absl::StatusOr<std::unique_ptr<Store>> Store::open(RunDirectory directory, std::
   std::unique_ptr<Store> store(
       new Store(std::move(directory), std::move(stem), std::move(options)));
   TFCKPT_RETURN_IF_ERROR(store->take_ownership());
-  if (!store->committer_->excludes_others()) {
+  if (store->committer_->exclusion() == Exclusion::kNone) {
     warn(store->directory_.path,
          " has no file locks, so nothing stops a second job from saving there too");
   }
@@ -56,7 +69,7 @@ absl::Status Store::check_still_ours(const Run& run) {
   }
   if (expected_latest_.contains(run.latest)) return absl::OkStatus();
   // Only tfckpt writes the ledger, so where that agrees with the state file, it was no edit.
-  if (run.latest == run.inventory.latest) {
+  if (run.latest == run.inventory.latest && committer_->exclusion() != Exclusion::kCertain) {
     return absl::FailedPreconditionError(
         cat("another job has saved ", directory_.path_of(run.latest),
             " since this one last looked; the locks did not keep it out, as on many mounts they "
@@ -87,11 +100,10 @@ absl::StatusOr<Run> Store::load() {
     }
     TFCKPT_RETURN_IF_ERROR(take_ownership());
   }
-  TFCKPT_ASSIGN_OR_RETURN(Run run, load_run_to_change(directory_));
+  TFCKPT_ASSIGN_OR_RETURN(Run run, committer_->load());
   if (expected_latest_.empty()) expected_latest_ = {run.latest, run.inventory.latest};
   if (!run.ledger_status.ok() && !std::exchange(warned_of_ledger_, true)) {
-    warn(run.ledger_status.message(),
-         "; its pins and metrics are lost, so the checkpoints there now will all be kept");
+    warn(damaged_ledger_warning(run));
   }
   // Another prefix's leftovers are not this Saver's to delete.
   for (std::vector<std::string>* names : {&run.inventory.to_delete, &run.inventory.replaced}) {
@@ -104,7 +116,7 @@ absl::StatusOr<Run> Store::load() {
 }
 
 absl::StatusOr<Candidates> Store::own_candidates(const Run& run) const {
-  TFCKPT_ASSIGN_OR_RETURN(const Scan scan, scan_run(directory_, run));
+  TFCKPT_ASSIGN_OR_RETURN(const Scan scan, scan_run(view_, run));
   return order_candidates(run, scan, stem_);
 }
 
@@ -147,7 +159,7 @@ void Store::resumed(std::string name, std::optional<int64_t> step,
 std::optional<int64_t> Store::step_of(const std::string& name,
                                       const CheckpointRecord* record) const {
   if (record != nullptr && record->step) return record->step;
-  if (const auto opened = open_checkpoint(*directory_.fs, directory_.path_of(name)); opened.ok()) {
+  if (const auto opened = open_checkpoint(*view_.fs, directory_.path_of(name)); opened.ok()) {
     if (const auto step = (*opened)->step(); step.ok()) return *step;
   }
   return split_number(base_name(name)).number;
@@ -210,16 +222,9 @@ absl::StatusOr<PreparedSave> Store::prepare(const std::string& name, int data_fi
   warn_if_another_step(save.run, name);
   TFCKPT_RETURN_IF_ERROR(committer_->clear_leftovers(save.run, stem_));
 
-  save.shard_count = data_files;
-  if (save.run.present.contains(name)) {
-    TFCKPT_ASSIGN_OR_RETURN(save.shard_count,
-                            unused_shard_count(*directory_.fs, directory_.path_of(name),
-                                               static_cast<size_t>(data_files)));
-  }
-  for (int shard = 0; shard < data_files; ++shard) {
-    save.data_files.push_back(committer_->data_file_to_write(name, shard, save.shard_count));
-  }
-  if (position_ && !is_elsewhere(position_->name)) save.previous = position_->name;
+  TFCKPT_ASSIGN_OR_RETURN(save.files, committer_->name_data_files(save.run, name, data_files));
+  if (position_ && !is_elsewhere(position_->name) && committer_->can_link())
+    save.previous = position_->name;
   return save;
 }
 
@@ -232,14 +237,14 @@ std::vector<CheckpointRecord> Store::unrecorded_beyond(const Run& run,
   for (const std::string& name : run.present) {
     if (known.contains(name) || !has_stem(name, stem_) || split_number(name).number <= step)
       continue;
-    if (has_checkpoint(*directory_.fs, directory_.path_of(name)).value_or(true) &&
+    if (has_checkpoint(*view_.fs, directory_.path_of(name)).value_or(true) &&
         step_of(name, nullptr) > step) {
       beyond.emplace(split_number(name).number, name);
     }
   }
   std::vector<CheckpointRecord> records;
   for (const auto& [number, name] : beyond) {
-    CheckpointRecord& record = records.emplace_back(new_record(directory_, name));
+    CheckpointRecord& record = records.emplace_back(new_record(view_, name));
     record.permanent = record.abandoned = true;
   }
   return records;
@@ -300,7 +305,7 @@ Retained Store::retain_complete(std::vector<CheckpointRecord> records, double la
     HashSet<std::string> incomplete;
     for (const std::string& name : to_check) {
       if (!checked.insert(name).second) continue;
-      if (const absl::Status status = health_.check(directory_, name); is_damage(status)) {
+      if (const absl::Status status = health_.check(view_, name); is_damage(status)) {
         warn("unlisting a damaged checkpoint: ", status.message());
         incomplete.insert(name);
       }
@@ -338,11 +343,11 @@ absl::Status Store::commit_to(const Run& run, const std::string& name, const Sav
   std::move(retained.to_delete.begin(), retained.to_delete.end(),
             std::back_inserter(change.inventory.to_delete));
   change.last_preserved = retained.last_preserved;
-  TFCKPT_ASSIGN_OR_RETURN(const bool replaces,
-                          has_checkpoint(*directory_.fs, directory_.path_of(name)));
+  TFCKPT_ASSIGN_OR_RETURN(const bool replaces, has_checkpoint(*view_.fs, directory_.path_of(name)));
   change.files = replaces ? NewFiles::kReplacing : NewFiles::kFresh;
+  const std::vector<uint64_t> data_sizes = needed_sizes(written);
   TFCKPT_RETURN_IF_ERROR(apply(run, std::move(change), &written));
-  health_.remember(directory_, name, written.shard_count);
+  health_.remember(view_, name, data_sizes);
   position_ = Position{name, facts.step, true};
   return absl::OkStatus();
 }
@@ -385,7 +390,8 @@ absl::StatusOr<std::string> Store::own_name(std::string_view path) const {
   FileSystem& fs = *directory_.fs;
   absl::StatusOr<std::string> prefix = resolve_prefix(fs, path, directory_.latest_filename);
   // A bare name means this directory, unless the working one has such a checkpoint.
-  if (absl::IsNotFound(prefix.status()) && !is_elsewhere(path)) {
+  if ((absl::IsNotFound(prefix.status()) || url_root_length(directory_.path) != 0) &&
+      !is_elsewhere(path)) {
     prefix = resolve_prefix(fs, directory_.path_of(path), directory_.latest_filename);
   }
   TFCKPT_RETURN_IF_ERROR(prefix.status());
@@ -401,23 +407,27 @@ absl::StatusOr<std::string> Store::own_name(std::string_view path) const {
 }
 
 absl::Status Store::rewind(const std::string& name, std::optional<int64_t> step) {
-  TFCKPT_ASSIGN_OR_RETURN(const Run run, load());
-  Inventory inventory = run.inventory;
-  if (run.find(name) == nullptr) adopt(directory_, name, inventory);
-  for (CheckpointRecord& record : unrecorded_beyond(run, step)) {
-    if (record.name != name) inventory.records.push_back(std::move(record));
-  }
-  rewind_inventory(inventory, name);
-  inventory.latest = name;
-  TFCKPT_RETURN_IF_ERROR(apply(run, {std::move(inventory), last_preserved(run)}, nullptr));
-  position_ = Position{name, step, true};
-  return absl::OkStatus();
+  return retry_if_changed([&]() -> absl::Status {
+    TFCKPT_ASSIGN_OR_RETURN(const Run run, load());
+    Inventory inventory = run.inventory;
+    if (run.find(name) == nullptr) adopt(view_, name, inventory);
+    for (CheckpointRecord& record : unrecorded_beyond(run, step)) {
+      if (record.name != name) inventory.records.push_back(std::move(record));
+    }
+    rewind_inventory(inventory, name);
+    inventory.latest = name;
+    TFCKPT_RETURN_IF_ERROR(apply(run, {std::move(inventory), last_preserved(run)}, nullptr));
+    position_ = Position{name, step, true};
+    return absl::OkStatus();
+  });
 }
 
 absl::Status Store::set_pinned(std::string_view path, bool pinned) {
   TFCKPT_ASSIGN_OR_RETURN(const std::string name, own_name(path));
-  TFCKPT_ASSIGN_OR_RETURN(Run run, load());
-  return commit_pin(*committer_, directory_, std::move(run), name, pinned);
+  return retry_if_changed([&]() -> absl::Status {
+    TFCKPT_ASSIGN_OR_RETURN(Run run, load());
+    return commit_pin(*committer_, std::move(run), name, pinned);
+  });
 }
 
 }  // namespace tfckpt::internal

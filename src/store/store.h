@@ -36,10 +36,7 @@ struct StoreOptions {
 // A save that Store::prepare() has made room for, and whose data may now be written.
 struct PreparedSave {
   std::string name;
-  // How many data files the checkpoint will have, which is part of their final names.
-  int shard_count = 0;
-  // The base names under which to write as many as were asked for.
-  std::vector<std::string> data_files;
+  DataFiles files;
   // The checkpoint that frozen variables may be linked from, or "".
   std::string previous;
   // The run as the save found it.
@@ -96,6 +93,9 @@ class Store {
   absl::Status rewind(const std::string& name, std::optional<int64_t> step);
   absl::Status set_pinned(std::string_view path, bool pinned);
 
+  // Waits until the checkpoints that were given up are gone.
+  void finish_deleting() { committer_->finish_deleting(); }
+
  private:
   Store(RunDirectory directory, std::string stem, StoreOptions options);
 
@@ -117,10 +117,12 @@ class Store {
                          WrittenCheckpoint& written);
   absl::Status apply(const Run& run, Change change, WrittenCheckpoint* written);
 
-  RunDirectory directory_;
-  std::string stem_;
-  StoreOptions options_;
-  std::unique_ptr<Committer> committer_;
+  const RunDirectory directory_;
+  const std::string stem_;
+  const StoreOptions options_;
+  const std::unique_ptr<Committer> committer_;
+  // The same directory, for questions about the run that was loaded last.
+  const RunDirectory& view_;
   // The directory was moved, deleted or replaced, and nothing has been restored or committed since.
   bool directory_replaced_ = false;
   // What the run's files may name as the latest unless somebody else has written them: what this

@@ -35,7 +35,7 @@ absl::StatusOr<Simulated> simulate(SaverContext& context, const PreparedSave& sa
   for (int rank = 0; rank < ranks; ++rank) {
     std::vector<TensorView> views(kTensors);
     Part part;
-    part.shards = {context.directory.path_of(save.data_files[static_cast<size_t>(rank)])};
+    part.shards = {context.directory.path_of(save.files.to_write[static_cast<size_t>(rank)])};
     TFCKPT_RETURN_IF_ERROR(context.directory.fs->create(part.shards[0]).status());
     for (size_t i = 0; i < views.size(); ++i) {
       TensorView& view = views[i];
@@ -78,7 +78,7 @@ absl::StatusOr<std::array<double, 2>> time_save(SaverContext& context, int64_t s
   TFCKPT_ASSIGN_OR_RETURN(auto parts, decode_all<Part>(messages.parts));
   TFCKPT_RETURN_IF_ERROR(context.store->commit(
       save, {step, {}, false},
-      {merge_parts(std::move(parts), context.directory.path), save.shard_count, {}}));
+      {merge_parts(std::move(parts), context.directory.path), save.files.shard_count, {}}));
   return std::array{std::chrono::duration<double>(planned - start).count(),
                     std::chrono::duration<double>(Clock::now() - planned).count()};
 }

@@ -27,7 +27,15 @@ tfckpt_test(faults_people LIBRARIES tfckpt_fault_support LABELS core SOURCES
   wrong_place_test.cc
 )
 
-set(have_long_forms faults faults_people)
+tfckpt_test(faults_bucket LIBRARIES tfckpt_fault_support LABELS core SOURCES
+  bucket_commit_test.cc
+  bucket_run_test.cc
+)
+add_test(NAME faults_bucket_threads COMMAND faults_bucket_test --gtest_brief=1 --gtest_filter=*BucketRun*)
+set_tests_properties(faults_bucket_threads PROPERTIES LABELS threads)
+add_dependencies(tests_threads faults_bucket_test)
+
+set(have_long_forms faults faults_people faults_bucket)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   tfckpt_test(faults_system LIBRARIES tfckpt_fault_support LABELS core SOURCES
     kill_test.cc

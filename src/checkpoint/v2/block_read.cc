@@ -61,7 +61,7 @@ bool seems_cached(const ReadableFile& file, uint64_t offset, uint64_t size) {
 std::optional<BlockRead> plan_block_read(const ReadableFile& file, uint64_t offset,
                                          const StridedCopier& copier) {
   std::optional<BlockGrid> grid = copier.memory_blocks();
-  if (!grid) return std::nullopt;
+  if (!grid || file.preferred_requests().bytes != 0) return std::nullopt;
   const bool cached = seems_cached(file, offset, grid->bytes());
   if (!cached) grid = copier.disk_blocks();
   if (!grid) return std::nullopt;

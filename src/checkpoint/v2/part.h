@@ -64,7 +64,7 @@ inline int data_files_for(bool has_frozen, bool has_others) {
 
 // Stores the views, which have passed check_view(), in the order given; frozen ones
 // go first, into a shard of their own. Within a shard the work starts in ascending
-// order of offset. On failure, or an exception from a copier, no file is left.
+// order of offset. On failure, or an exception from a copier, no temporary file is left.
 absl::StatusOr<Part> write_part(FileSystem& fs, absl::Span<const TensorView> views,
                                 const PartOptions& options);
 

@@ -81,7 +81,10 @@ class PartWriter::Batch {
 
 PartWriter::~PartWriter() {
   shard_.reset();
-  for (const std::string& path : part_.shards) remove_quietly(fs_, path);
+  // Under a final name there may be another save's file, which has kept this one's out.
+  for (const std::string& path : part_.shards) {
+    if (!temporary_stem(path).empty()) remove_quietly(fs_, path);
+  }
 }
 
 absl::Status PartWriter::ensure_shard() {

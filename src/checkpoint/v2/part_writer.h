@@ -25,7 +25,7 @@ absl::Status check_alignment(size_t alignment);
 // The bytes that a view takes in a data file.
 uint64_t stored_size(const TensorView& view);
 
-// Until finish() has succeeded, destroying it removes its files. After an error it can
+// Until finish() has succeeded, destroying it removes its temporary files. After an error it can
 // only be destroyed. Views have passed check_view().
 class PartWriter {
  public:

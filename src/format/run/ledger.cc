@@ -74,6 +74,7 @@ std::string encode_ledger(const Ledger& ledger) {
   const ArenaMessage<ledger_wire::Ledger> arena;
   ledger_wire::Ledger& wire = *arena;
   inventory_to_wire(ledger.inventory, *wire.mutable_inventory());
+  wire.set_writer(ledger.writer);
   if (!ledger.pending_state.empty()) {
     wire.set_pending_state(ledger.pending_state);
     inventory_to_wire(ledger.if_committed, *wire.mutable_if_committed());
@@ -107,7 +108,7 @@ absl::StatusOr<Ledger> decode_ledger(std::string_view bytes) {
     return absl::DataLossError("its content does not parse");
   }
   Ledger ledger{inventory_from_wire(wire.inventory()), wire.pending_state(),
-                inventory_from_wire(wire.if_committed())};
+                inventory_from_wire(wire.if_committed()), wire.writer()};
   if (!has_only_base_names(ledger.inventory) || !has_only_base_names(ledger.if_committed)) {
     return absl::DataLossError("it names a path outside its directory");
   }

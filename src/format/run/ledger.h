@@ -55,10 +55,13 @@ struct Inventory {
 
 struct Ledger {
   Inventory inventory;
-  // While a commit is under way: the name of the temporary file that becomes the state file.
-  // `inventory` holds as long as that file exists, and `if_committed` afterwards.
+  // While a commit is under way, what tells whether `inventory` or `if_committed` holds. On a file
+  // system it is the name of the temporary file that becomes the state file, and the commit is made
+  // once that file is gone. In a bucket it is a token, which the state file then has in its mark.
   std::string pending_state;
   Inventory if_committed;
+  // In a bucket, a token for the Saver that opened the run last, and alone may save to it.
+  std::string writer;
 };
 
 std::string encode_ledger(const Ledger& ledger);

@@ -17,6 +17,8 @@
 namespace tfckpt::internal {
 namespace {
 
+constexpr std::string_view kMarkStart = "\n# tfckpt commit=";
+
 // Protobuf builds a message's descriptor on first use, and never recovers if memory runs out or the
 // process forks meanwhile. So that is done as the program loads.
 [[maybe_unused]] const auto* const kStateDescriptor = proto::CheckpointState::descriptor();
@@ -131,6 +133,19 @@ std::string print_state_file(const CheckpointState& state) {
     if (text.compare(at - 4, 3, ": \"") == 0 && text[at + 2] != '\\') text.replace(at, 1, "\\072");
   }
   return text;
+}
+
+std::string with_mark(std::string_view text, std::string_view commit, std::string_view write) {
+  text = text.substr(0, text.rfind(kMarkStart));
+  return cat(text.substr(0, text.size() - (ends_with(text, "\n") ? 1 : 0)), kMarkStart, commit,
+             " write=", write, "\n");
+}
+
+std::optional<std::string> marked_commit(std::string_view text) {
+  const size_t start = text.rfind(kMarkStart);
+  if (start == std::string_view::npos) return std::nullopt;
+  text.remove_prefix(start + kMarkStart.size());
+  return std::string(text.substr(0, text.find(' ')));
 }
 
 }  // namespace tfckpt::internal

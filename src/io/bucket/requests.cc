@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/crc32c.h"
+#include "base/parallel.h"
 #include "base/text.h"
 
 namespace tfckpt::internal {
@@ -20,6 +21,12 @@ FileInfo file_info_of(const ObjectInfo& object) {
   info.modified = std::floor(object.modified);
   info.inode = std::hash<std::string>()(object.version) | 1;
   return info;
+}
+
+absl::Status request_all(const ObjectStore& store, size_t count,
+                         absl::FunctionRef<absl::Status(size_t)> request) {
+  return parallel_for(count, store.settings().connections,
+                      [&](size_t i, int /*worker*/) { return request(i); });
 }
 
 VersionCondition condition_for(const ObjectStore& store, std::string version) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "tfckpt/file_system.h"
@@ -17,6 +18,11 @@ Payload payload_of(absl::Span<const uint8_t> bytes);
 
 // The inode stands for the version, so that is_unchanged() sees an object being replaced.
 FileInfo file_info_of(const ObjectInfo& object);
+
+// Runs request(0) to request(count - 1), as many at once as the store has connections. After a
+// failure no more start, and the first error is returned.
+absl::Status request_all(const ObjectStore& store, size_t count,
+                         absl::FunctionRef<absl::Status(size_t)> request);
 
 // `version`, or no condition if the user has declared that the store need not heed any.
 VersionCondition condition_for(const ObjectStore& store, std::string version);

@@ -120,7 +120,7 @@ void SaveJob::prepare() {
   if (std::exchange(prepared_, true) || (failed() && ranks.alone())) return;
   const auto make_room = [&]() -> absl::StatusOr<WriteTargets> {
     TFCKPT_ASSIGN_OR_RETURN(prepared_save_, context_.store->prepare(name_, data_files_));
-    return WriteTargets{prepared_save_.data_files, prepared_save_.previous};
+    return WriteTargets{prepared_save_.files.to_write, prepared_save_.previous};
   };
   attempt([&]() -> absl::Status {
     TFCKPT_ASSIGN_OR_RETURN(targets_, ranks.ask_chief<WriteTargets>(make_room));
@@ -139,7 +139,12 @@ absl::Status SaveJob::write() {
   for (auto file = first; file != first + assignment_.data_files; ++file) {
     options.data_files.push_back(directory.path_of(*file));
   }
-  TFCKPT_ASSIGN_OR_RETURN(part_, write_part(*directory.fs, views_, options));
+  absl::StatusOr<Part> part = write_part(*directory.fs, views_, options);
+  if (absl::IsAlreadyExists(part.status())) {
+    return absl::AbortedError(
+        cat("another job has saved this step meanwhile: ", part.status().message()));
+  }
+  TFCKPT_ASSIGN_OR_RETURN(part_, std::move(part));
   return absl::OkStatus();
 }
 
@@ -157,7 +162,7 @@ void SaveJob::transfer() {
 absl::StatusOr<Totals> SaveJob::commit_parts(std::vector<Part> parts) {
   WrittenCheckpoint written;
   written.part = merge_parts(std::move(parts), context_.directory.path);
-  written.shard_count = prepared_save_.shard_count;
+  written.shard_count = prepared_save_.files.shard_count;
   if (context_.options.write_meta_graph) {
     TFCKPT_ASSIGN_OR_RETURN(written.meta, meta_graph_of(written.part));
   }
@@ -170,9 +175,12 @@ absl::StatusOr<Totals> SaveJob::commit_parts(std::vector<Part> parts) {
 absl::StatusOr<SaveReport> SaveJob::commit() {
   const os::ScopedRole role(&os::ThreadRole::opens_private_files);
   transfer();
-  // After a failure each rank removes its data files, unless they have got their final names.
+  // After a failure each rank removes its temporary data files. One with its final name may be
+  // part of a checkpoint by now, and is for the store to judge.
   absl::Cleanup remove_own_files = [this, files = part_.shards] {
-    for (const std::string& file : files) remove_quietly(*context_.directory.fs, file);
+    for (const std::string& file : files) {
+      if (!temporary_stem(file).empty()) remove_quietly(*context_.directory.fs, file);
+    }
   };
   const auto tell = [&]() -> absl::StatusOr<Part> {
     TFCKPT_RETURN_IF_ERROR(status_);

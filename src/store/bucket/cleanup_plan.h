@@ -1,0 +1,65 @@
+// What to delete from a run's folder after a commit. A pure function of what was listed before it.
+//
+// A reservation is a small object, written before a save's data, that gives one pair of a
+// checkpoint's name and a shard count to that save alone. It goes when the save has committed. One
+// that stays belongs to a save that failed, or to an earlier job whose requests may still arrive,
+// so nobody uses that pair again until the reservation has expired.
+
+#ifndef TFCKPT_STORE_BUCKET_CLEANUP_PLAN_H_
+#define TFCKPT_STORE_BUCKET_CLEANUP_PLAN_H_
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "format/run/ledger.h"
+#include "locate/run_directory.h"
+#include "store/bucket/folder_snapshot.h"
+
+namespace tfckpt::internal {
+
+struct Reservation {
+  std::string checkpoint;
+  int shard_count = 0;
+};
+
+// The base name of a reservation's object, and back.
+std::string reservation_name(const RunDirectory& directory, const Reservation& reservation);
+std::optional<Reservation> parse_reservation(const RunDirectory& directory, std::string_view name);
+
+// What temporary_path() extends for the scratch object of probe.h.
+inline constexpr std::string_view kProbeName = ".tfckpt-probe";
+
+// An object is deleted only at the version that was listed.
+struct ListedObject {
+  std::string name;
+  std::string version;
+  // 0 unless it is a data file.
+  int shard_count = 0;
+};
+
+// The work for one checkpoint's name, in the order in which it is done.
+struct Cleanup {
+  std::string checkpoint;
+  // Data files whose uploads may be unfinished.
+  std::vector<std::string> uploads;
+  std::optional<ListedObject> index;
+  std::vector<ListedObject> files;
+  // Data files to delete unless the index that is there by then uses them.
+  std::vector<ListedObject> files_if_unused;
+  std::vector<std::string> reservations;
+  // Once it is done, the inventory need not list the checkpoint as to delete or replaced.
+  bool clears_inventory = false;
+};
+
+// In the order of the checkpoints' names. `listed` must have been seen before the commit's write of
+// the ledger, which proves that nothing in it is a later writer's. `committed` is the new
+// inventory, and `written` the commit's own data.
+std::vector<Cleanup> plan_cleanup(const RunDirectory& directory, std::string_view stem,
+                                  const FolderObjects& listed, const Inventory& committed,
+                                  const std::optional<Reservation>& written);
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_STORE_BUCKET_CLEANUP_PLAN_H_
