@@ -119,6 +119,11 @@ absl::Status EventQueue::close() {
   return annotate(last_failure_, cat(unwritten_, " bytes of events are lost"));
 }
 
+bool EventQueue::has_written() const {
+  const os::MutexLock lock(mutex_);
+  return written_ > 0;
+}
+
 std::string EventQueue::path() const {
   const os::MutexLock lock(mutex_);
   return path_;

@@ -46,6 +46,7 @@ class EventQueue {
   absl::Status start_flush(std::chrono::seconds timeout);
   absl::Status close();
   std::string path() const;
+  bool has_written() const;
 
  private:
   void run();

@@ -80,10 +80,8 @@ absl::Status push_encoded(SummaryStream& stream, const Encode& encode, bool esse
 
 // Collects the stale tags: those with a point at `first_step` or later, which a restart abandons.
 // Earlier restarts are ignored, because TensorBoard's Rust loader ignores them too.
-absl::Status find_stale_tags(const SummaryStream& stream, int64_t first_step,
-                             std::map<std::string, Series::Kind>& stale) {
-  TFCKPT_ASSIGN_OR_RETURN(EventReader reader,
-                          EventReader::open(stream.directory, {stream.options.file_system}));
+absl::Status find_stale_tags_in(EventReader& reader, int64_t first_step,
+                                std::map<std::string, Series::Kind>& stale) {
   while (true) {
     TFCKPT_ASSIGN_OR_RETURN(const std::optional<Event> event, reader.next());
     if (!event) return absl::OkStatus();
@@ -93,6 +91,24 @@ absl::Status find_stale_tags(const SummaryStream& stream, int64_t first_step,
       if (kind != Series::Kind::kOther && is_utf8(value.tag)) stale.emplace(value.tag, kind);
     }
   }
+}
+
+// The writer's own file is left alone while it has no events, because some mounts wait for seconds
+// before they refuse to read a file that is being written.
+absl::Status find_stale_tags(const SummaryStream& stream, int64_t first_step,
+                             std::map<std::string, Series::Kind>& stale) {
+  const auto fs = file_system_for(stream.directory, stream.options.file_system);
+  TFCKPT_ASSIGN_OR_RETURN(const auto names, list_event_files(*fs, stream.directory));
+  const std::string unused = stream.queue.has_written() ? "" : base_name(stream.queue.path());
+  for (const std::string& name : names) {
+    const std::string path = join_path(stream.directory, name);
+    if (name == unused || fs->stat(path).value_or(FileInfo()).is_directory) continue;
+    absl::StatusOr<EventReader> reader = EventReader::open(path, {fs});
+    if (absl::IsNotFound(reader.status())) continue;
+    TFCKPT_RETURN_IF_ERROR(reader.status());
+    TFCKPT_RETURN_IF_ERROR(find_stale_tags_in(*reader, first_step, stale));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace

@@ -126,6 +126,15 @@ TEST(SimulatedMountTest, EventsGoToANewFileWhenOneThatCannotSeekFails) {
   EXPECT_EQ(steps_with_values("/logs", fs), std::vector<int64_t>{1});
 }
 
+TEST(SimulatedMountTest, AResumingWriterDoesNotReadItsOwnNewFile) {
+  const auto fs = std::make_shared<SimulatedFileSystem>();
+  SummaryWriterOptions options;
+  options.file_system = fs;
+  ASSERT_OK_AND_ASSIGN(SummaryWriter writer, SummaryWriter::open("/logs", options));
+  fs->fail_if([](const FileOperation& op) { return op.kind == FileOperation::kOpen; }, EIO);
+  EXPECT_OK(writer.resume_after(3));
+}
+
 TEST(SimulatedMountTest, AWatcherAndARestorerRideOutAStaleHandleAnywhere) {
   const auto fs = std::make_shared<SimulatedFileSystem>();
   Trainer trainer(fs, "/run/m");
