@@ -43,7 +43,7 @@ target_include_directories(tfckpt PUBLIC
 target_link_libraries(tfckpt
   PUBLIC absl::status absl::statusor absl::span absl::inlined_vector absl::strings absl::str_format
   PRIVATE absl::flat_hash_map absl::flat_hash_set absl::function_ref absl::cleanup absl::cord absl::int128
-          protobuf::libprotobuf Snappy::snappy ZLIB::ZLIB Threads::Threads
+          protobuf::libprotobuf Snappy::snappy ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS}
           Iconv::Iconv utf8proc::utf8proc libzip::zip
           $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 

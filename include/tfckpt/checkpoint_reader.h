@@ -123,8 +123,12 @@ class TFCKPT_API CheckpointReader {
 
   // The tensor as a view of the mapped file, with no copy. Its checksum is
   // verified on first use only, so a later change to the file shows through
-  // unnoticed, and truncation or a disk error raises SIGBUS. FailedPrecondition
-  // unless it is in a tensor bundle, whole, little-endian, of fixed size and aligned.
+  // unnoticed, and truncation or a disk error raises SIGBUS.
+  //
+  // Where the file's bytes cannot serve, it gives a copy, as get_tensor() does: for
+  // strings, slices, V1, .npz and big-endian files, a file system that cannot map,
+  // and an offset that does not suit the elements. A Saver gives no tensor of
+  // 4 KiB or more such an offset.
   absl::StatusOr<Tensor> map_tensor(std::string_view name) const;
 
  private:

@@ -210,8 +210,9 @@ struct Adapter<internal::DlpackOnStream<Stream>> {
 template <typename Managed = DLManagedTensor>
 using DlpackPtr = std::unique_ptr<Managed, internal::DlpackDeleter>;
 
-// Shares the tensor's elements, with no copy, until the result is deleted. The consumer
-// must not write to them, which a DLManagedTensorVersioned also says in its flags.
+// Shares the tensor's elements until the result is deleted. The consumer must not write to
+// them, which a DLManagedTensorVersioned also says in its flags. They start at a multiple of
+// 256 bytes: adopted or mapped elements that do not are copied, and no others.
 // InvalidArgument for a dtype that DLPack lacks: strings, quantized and sub-byte types.
 template <typename Managed = DLManagedTensor>
 absl::StatusOr<DlpackPtr<Managed>> to_dlpack(const Tensor& tensor) {
@@ -231,10 +232,14 @@ absl::StatusOr<DlpackPtr<Managed>> to_dlpack(const Tensor& tensor) {
   }
 
   owner->tensor = tensor;
+  if (reinterpret_cast<uintptr_t>(tensor.bytes().data()) % Tensor::kAlignment != 0) {
+    TFCKPT_ASSIGN_OR_RETURN(owner->tensor,
+                            Tensor::from_bytes(tensor.dtype(), tensor.shape(), tensor.bytes()));
+  }
   owner->shape.assign(tensor.shape().begin(), tensor.shape().end());
   owner->strides.assign(owner->shape.size(), 1);
   if (!tensor.bytes().empty()) {
-    out.data = const_cast<uint8_t*>(tensor.bytes().data());
+    out.data = const_cast<uint8_t*>(owner->tensor.bytes().data());
     for (size_t axis = owner->shape.size(); axis-- > 1;) {
       owner->strides[axis - 1] = owner->strides[axis] * owner->shape[axis];
     }

@@ -15,8 +15,10 @@
 
 namespace tfckpt {
 
-// The numbers are TensorFlow's. A checkpoint from a later TensorFlow may hold
-// one that is not named here; such a tensor is listed but cannot be read.
+// The numbers up to kUInt4 are those of TensorFlow 2.19. It lacks the types after
+// that, so they are stored in a way that it reads as uint8 and this library as
+// what they are. A checkpoint from a later TensorFlow may hold a number that is
+// not named here; such a tensor is listed but cannot be read.
 enum class DType : int {
   kInvalid = 0,
   kFloat32 = 1,

@@ -33,6 +33,9 @@ struct Event {
   Graph graph;
   // The version of kFileVersion, or the path of kCheckpoint.
   std::string text;
+  // Of kSummary: tags that it names with no value, as SummaryWriter::resume_after()
+  // does to drop their points from this step on.
+  std::vector<std::string> displaced_tags;
 };
 
 // A record that could not be read.
@@ -44,6 +47,8 @@ struct EventProblem {
     kCorrupt,
     // Its checksums hold, but it is no event. Only it is passed over.
     kMalformed,
+    // The file may not be opened; see EventReaderOptions::skip_forbidden_files.
+    kForbidden,
   };
 
   Kind kind = Kind::kTruncated;
@@ -55,6 +60,10 @@ struct EventProblem {
 
 struct EventReaderOptions {
   std::shared_ptr<FileSystem> file_system;
+  // Makes a file that this user may not read a problem, not an error.
+  bool skip_forbidden_files = false;
+  // Has read_run() keep the points that a resume or a later point has replaced.
+  bool keep_replaced_points = false;
 };
 
 // Every event of a run, as stored. Not thread-safe.
@@ -93,14 +102,27 @@ struct Series {
   };
 
   Kind kind = Kind::kScalar;
-  // In strictly increasing order of step, and never empty.
+  // Never empty. In strictly increasing order of step, or with
+  // keep_replaced_points in the order stored.
   std::vector<Point> points;
+};
+
+// How many stored points of a tag are not in its series, by cause.
+struct LeftOutPoints {
+  // Training resumed from an earlier step.
+  uint64_t resumed = 0;
+  // A later point of the tag has the same or an earlier step.
+  uint64_t repeated = 0;
+  // They are not of the kind that the tag had first.
+  uint64_t other_kind = 0;
 };
 
 struct RunHistory {
   std::map<std::string, Series> tags;
   bool has_graph = false;
   std::vector<EventProblem> problems;
+  // Only the tags that lost points, some of which may have none left.
+  std::map<std::string, LeftOutPoints> left_out;
 };
 
 // The curves of a run, without the points that a resume or a repeated step has
@@ -109,7 +131,8 @@ TFCKPT_API absl::StatusOr<RunHistory> read_run(PathView path,
                                                const EventReaderOptions& options = {});
 
 // The directories that hold event files, at or under `logdir` and relative to
-// it, sorted. "." is `logdir` itself.
+// it, sorted. "." is `logdir` itself. As in TensorBoard, a link to a run is a run
+// too. What cannot be searched is logged as a warning.
 TFCKPT_API absl::StatusOr<std::vector<std::string>> find_runs(
     PathView logdir, const EventReaderOptions& options = {});
 

@@ -89,7 +89,8 @@ class TFCKPT_API HookList {
   absl::Status step_end(int64_t step, std::optional<int64_t> reached = std::nullopt);
   // Closes the iteration and makes the save that is due. If the update failed,
   // leave out step_end() and pass its error; OutOfRange means that the input is
-  // exhausted and nothing was updated. Returns the run's failure, or a save's.
+  // exhausted and nothing was updated, unless a call to tfckpt gave it. Returns
+  // the run's failure, or a save's.
   absl::Status post_step(const absl::Status& outcome = absl::OkStatus());
 
   // Makes the last save, unless `outcome` is an error, the run has failed or a

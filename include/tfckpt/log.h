@@ -20,7 +20,8 @@ using LogSink = std::function<void(LogLevel level, std::string_view message)>;
 // stands for the default, which writes a line to standard error.
 TFCKPT_API LogSink set_log_sink(LogSink sink);
 
-// Sends `message` to the sink.
+// Sends `message` to the sink, with escapes such as \x1b for whatever could
+// command a terminal. Line feeds and tabs stay.
 TFCKPT_API void log_message(LogLevel level, std::string_view message);
 
 }  // namespace tfckpt

@@ -111,7 +111,8 @@ class TFCKPT_API MonitoredSession {
   // If it returns an error or throws, the session stops, saves nothing more and
   // flushes the summaries; then the error or the exception comes out unchanged.
   // OutOfRange is no error: it says that the input is exhausted and nothing was
-  // updated. A save that fails is returned too, but the session can go on.
+  // updated. One that a call to tfckpt gave, such as a cast's, is an error all
+  // the same. A save that fails is returned too, but the session can go on.
   // FailedPrecondition once the session has stopped.
   template <typename Body>
   absl::Status run(Body&& body) {

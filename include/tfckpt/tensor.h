@@ -3,6 +3,7 @@
 #ifndef TFCKPT_TENSOR_H_
 #define TFCKPT_TENSOR_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
@@ -24,6 +25,10 @@ namespace tfckpt {
 // a bad dtype, shape or size, and ResourceExhausted when memory is short.
 class TFCKPT_API Tensor {
  public:
+  // Numbers that a tensor allocates start at a multiple of this, as DLPack asks.
+  // Those that it adopts or maps stay where they are.
+  static constexpr size_t kAlignment = 256;
+
   // A float32 tensor of shape [0].
   Tensor() = default;
 

@@ -2,8 +2,10 @@ tfckpt_room(
   background_thread.cc
   buffer.cc
   crc32c.cc
+  cuda_driver.cc
   log.cc
   parallel.cc
+  statuses.cc
   text.cc
   text_file.cc
   utf8.cc

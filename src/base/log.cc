@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "base/utf8.h"
 #include "os/mutex.h"
 #include "os/per_process.h"
 #include "os/thread_role.h"
@@ -33,16 +34,17 @@ LogSink set_log_sink(LogSink sink) {
 }
 
 void log_message(LogLevel level, std::string_view message) try {
+  const std::string text = internal::printable_lines(message);
   const os::MutexLock lock(os::per_process<Logger>().mutex);
   const os::ScopedRole role(&os::ThreadRole::holds_up_background);
   if (const LogSink* const sink = current_sink) {
-    (*sink)(level, message);
+    (*sink)(level, text);
     return;
   }
   std::string line = "tfckpt: ";
   if (level == LogLevel::kWarning) line += "warning: ";
   if (level == LogLevel::kError) line += "error: ";
-  line.append(message).push_back('\n');
+  line.append(text).push_back('\n');
   std::fwrite(line.data(), 1, line.size(), stderr);
 } catch (const std::bad_alloc&) {
   std::fputs("tfckpt: there was no memory to log a message\n", stderr);

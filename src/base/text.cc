@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/statuses.h"
 #include "base/utf8.h"
 
 namespace tfckpt::internal {
@@ -22,7 +23,10 @@ std::string quote_list(const std::vector<std::string>& names, size_t most) {
 
 absl::Status annotate(const absl::Status& status, std::string_view context) {
   if (status.ok()) return status;
-  return {status.code(), cat(context, ": ", status.message())};
+  const std::string message =
+      cat(printable(context), ": ", printable_lines(to_std(status.message())));
+  // Even one from a user's FileSystem or Copier is by now the failure of a call to the library.
+  return absl::IsOutOfRange(status) ? out_of_range(message) : absl::Status(status.code(), message);
 }
 
 }  // namespace tfckpt::internal

@@ -97,7 +97,8 @@ std::string escape_invalid_utf8(std::string_view bytes) {
 std::string printable(std::string_view bytes) { return escape_characters(bytes, is_control); }
 
 std::string printable_lines(std::string_view bytes) {
-  return escape_characters(bytes, [](int32_t code) { return code != '\n' && is_control(code); });
+  return escape_characters(
+      bytes, [](int32_t code) { return code != '\n' && code != '\t' && is_control(code); });
 }
 
 size_t display_width(std::string_view text) {

@@ -24,7 +24,7 @@ std::string escape_invalid_utf8(std::string_view bytes);
 
 // `bytes` with escapes (\n, \x1b, \u202e) for whatever could command a terminal or is not UTF-8.
 std::string printable(std::string_view bytes);
-// The same, but line feeds stay.
+// The same, but line feeds and tabs stay.
 std::string printable_lines(std::string_view bytes);
 
 // The number of columns that printable text takes on a terminal.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "base/utf8.h"
 #include "checkpoint/file_names.h"
 #include "format/graph/object_keys.h"
 #include "io/path.h"
@@ -26,10 +27,8 @@ absl::Status Checkpoint::check_readable(size_t tensor) const {
   return annotate(status, cat("cannot read ", quote(name(tensor)), " in ", prefix()));
 }
 
-absl::StatusOr<Tensor> Checkpoint::map(size_t tensor, const TransferOptions& /*options*/) const {
-  return absl::FailedPreconditionError(
-      cat("cannot map tensor ", quote(name(tensor)), " of ", prefix(),
-          ": only a V2 checkpoint can be mapped; get_tensor() reads it"));
+absl::StatusOr<Tensor> Checkpoint::map(size_t tensor, const TransferOptions& options) const {
+  return read_tensor(tensor, std::nullopt, options);
 }
 
 absl::Status Checkpoint::check_complete() const {
@@ -80,7 +79,9 @@ absl::StatusOr<Tensor> Checkpoint::read_tensor(size_t tensor, const std::optiona
   view.dtype = dtype(tensor);
   view.shape = shape(tensor);
   view.box = box;
-  const auto subject = [&] { return cat("tensor ", quote(view.name), " of ", prefix()); };
+  const auto subject = [&] {
+    return cat("tensor ", quote(view.name), " of ", printable(prefix()));
+  };
   if (view.dtype == DType::kInvalid) TFCKPT_RETURN_IF_ERROR(check_readable(tensor));
   if (dtype_size(view.dtype) == 0 && !holds_strings(view.dtype)) {
     return absl::UnimplementedError(

@@ -83,7 +83,7 @@ class Checkpoint {
   virtual absl::StatusOr<std::unique_ptr<TensorStream>> stream(
       size_t tensor, const TransferOptions& options) const = 0;
 
-  // See CheckpointReader::map_tensor(). By default FailedPrecondition.
+  // See CheckpointReader::map_tensor(). By default a copy.
   virtual absl::StatusOr<Tensor> map(size_t tensor, const TransferOptions& options) const;
 
   // check_backed() for every tensor.

@@ -2,7 +2,9 @@
 
 #include "absl/strings/str_join.h"
 #include "base/out_of_memory.h"
+#include "base/statuses.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "checkpoint/checkpoint.h"
 #include "os/mutex.h"
 #include "tensor/views.h"
@@ -21,7 +23,8 @@ absl::StatusOr<size_t> require_tensor(const CheckpointReader& reader, std::strin
   if (const std::optional<size_t> tensor = checkpoint.find(name)) return *tensor;
   TFCKPT_RETURN_IF_ERROR(internal::annotate(
       checkpoint.lookup_failure(), cat("cannot look for ", quote(name), " in the object graph")));
-  std::string message = cat("there is no tensor ", quote(name), " in ", checkpoint.prefix());
+  std::string message =
+      cat("there is no tensor ", quote(name), " in ", internal::printable(checkpoint.prefix()));
   std::vector<std::string> names = checkpoint.near_matches(name);
   if (!names.empty()) {
     return absl::NotFoundError(cat(message, "; did you mean ", internal::quote_list(names), "?"));
@@ -38,7 +41,8 @@ size_t count_tensors(const Checkpoint* opened) { return opened ? opened->tensor_
 
 // `tensor "w" of run/m-1 is float32 [2, 3]`.
 std::string state_type(const Checkpoint& checkpoint, size_t tensor) {
-  return cat("tensor ", quote(checkpoint.name(tensor)), " of ", checkpoint.prefix(), " is ",
+  return cat("tensor ", quote(checkpoint.name(tensor)), " of ",
+             internal::printable(checkpoint.prefix()), " is ",
              internal::describe_type(checkpoint.dtype(tensor), checkpoint.shape(tensor)));
 }
 
@@ -60,8 +64,8 @@ class GuardedStream final : public TensorStream {
                                             " bytes are no whole number of its elements"));
     }
     if (out.size() / element_ > left_) {
-      return absl::OutOfRangeError(cat(state_type(*checkpoint_, tensor_), ", and has ",
-                                       left_ * element_, " bytes left, not ", out.size()));
+      return internal::out_of_range(cat(state_type(*checkpoint_, tensor_), ", and has ",
+                                        left_ * element_, " bytes left, not ", out.size()));
     }
     left_ -= out.size() / element_;
     failure_ = stream_->read(out);

@@ -15,6 +15,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "base/statuses.h"
 #include "tfckpt/checkpoint_reader.h"
 #include "tfckpt/tensor.h"
 
@@ -55,7 +56,7 @@ Stream make_stream(uint64_t size, Read read, size_t most = SIZE_MAX) {
         : left(size), function(std::move(read)), most_at_once(most) {}
 
     absl::Status read(MutableBytes out) override {
-      if (out.size() > left) return absl::OutOfRangeError("read past the end of a tensor");
+      if (out.size() > left) return out_of_range("read past the end of a tensor");
       left -= out.size();
       absl::Status status;
       for (size_t done = 0; done < out.size() && status.ok();) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "base/utf8.h"
 #include "checkpoint/checkpoint.h"
 #include "tensor/views.h"
 #include "tfckpt/object_graph.h"
@@ -14,7 +15,8 @@ namespace tfckpt::internal {
 absl::StatusOr<ObjectGraph> read_object_graph(const Checkpoint& checkpoint) {
   const std::optional<size_t> index = checkpoint.find_exact(kObjectGraphKey);
   if (!index) {
-    return absl::NotFoundError(cat(checkpoint.prefix(), " is name-based: it has no object graph"));
+    return absl::NotFoundError(
+        cat(printable(checkpoint.prefix()), " is name-based: it has no object graph"));
   }
   const std::string context = cat("tensor ", quote(kObjectGraphKey), " in ", checkpoint.prefix());
   if (checkpoint.dtype(*index) != DType::kString || checkpoint.shape(*index).num_elements() != 1) {

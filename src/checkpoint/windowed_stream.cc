@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/statuses.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
@@ -35,8 +36,7 @@ class WindowedStream final : public TensorStream {
 
  private:
   absl::Status advance() {
-    if (next_ >= shape_.num_elements())
-      return absl::OutOfRangeError("the tensor has no more bytes");
+    if (next_ >= shape_.num_elements()) return out_of_range("the tensor has no more bytes");
     // Inner axes are whole while they fit, one is cut, and the outer ones have length 1.
     Box box = Box::whole(shape_);
     int64_t stride = 1;

@@ -23,6 +23,7 @@ const char* series_kind_name(Series::Kind kind) {
 
 const char* event_problem_name(EventProblem::Kind kind) {
   if (kind == EventProblem::Kind::kTruncated) return "truncated";
+  if (kind == EventProblem::Kind::kForbidden) return "forbidden";
   return kind == EventProblem::Kind::kCorrupt ? "corrupt" : "malformed";
 }
 
@@ -60,22 +61,40 @@ std::string csv_number(double value) {
   return {digits, std::to_chars(std::begin(digits), std::end(digits), value).ptr};
 }
 
-Json series_json(const std::pair<const std::string, Series>& entry) {
-  const auto& [tag, series] = entry;
-  const bool scalar = series.kind == Series::Kind::kScalar;
-  return Json::object()
-      .set("tag", tag)
-      .set("kind", series_kind_name(series.kind))
-      .set("steps", Json::array_of(series.points, &Series::Point::step))
-      .set("wall_times", Json::array_of(series.points, &Series::Point::wall_time))
-      .set("values", scalar ? Json::array_of(series.points, &Series::Point::value) : Json());
-}
-
 Json event_problem_json(const EventProblem& problem) {
   return Json::object()
       .set("kind", event_problem_name(problem.kind))
       .set("path", problem.path)
       .set("offset", problem.offset);
+}
+
+Json left_out_json(const std::pair<const std::string, LeftOutPoints>& entry) {
+  const auto& [tag, points] = entry;
+  return Json::object()
+      .set("tag", tag)
+      .set("resumed", points.resumed)
+      .set("repeated", points.repeated)
+      .set("other_kind", points.other_kind);
+}
+
+// A tree of all the points would take ten times their memory, so they are printed as they are met.
+void print_series_json(const std::string& tag, const Series& series, JsonPrinter& json) {
+  const auto print_column = [&](std::string_view key, auto member) {
+    json.key(key).begin_array();
+    for (const Series::Point& point : series.points) json.value(point.*member);
+    json.end();
+  };
+  json.begin_object();
+  json.key("tag").value(tag);
+  json.key("kind").value(series_kind_name(series.kind));
+  print_column("steps", &Series::Point::step);
+  print_column("wall_times", &Series::Point::wall_time);
+  if (series.kind == Series::Kind::kScalar) {
+    print_column("values", &Series::Point::value);
+  } else {
+    json.key("values").value(Json());
+  }
+  json.end();
 }
 
 }  // namespace
@@ -116,15 +135,20 @@ void print_runs_csv(const Runs& runs, std::ostream& out) {
 }
 
 void print_runs_json(const Runs& runs, std::ostream& out) {
-  Json list = Json::array();
+  JsonPrinter json(out);
+  json.begin_object().key("runs").begin_array();
   for (const auto& [name, run] : runs) {
-    list.push(Json::object()
-                  .set("run", name)
-                  .set("has_graph", run.has_graph)
-                  .set("tags", Json::array_of(run.tags, series_json))
-                  .set("problems", Json::array_of(run.problems, event_problem_json)));
+    json.begin_object();
+    json.key("run").value(name);
+    json.key("has_graph").value(run.has_graph);
+    json.key("tags").begin_array();
+    for (const auto& [tag, series] : run.tags) print_series_json(tag, series, json);
+    json.end();
+    json.key("problems").value(Json::array_of(run.problems, event_problem_json));
+    json.key("left_out").value(Json::array_of(run.left_out, left_out_json));
+    json.end();
   }
-  Json::object().set("runs", std::move(list)).print(out);
+  json.end().end();
 }
 
 }  // namespace tfckpt::cli

@@ -65,4 +65,46 @@ absl::Status Json::print_with(std::ostream& out, std::string_view key,
   return status;
 }
 
+JsonPrinter& JsonPrinter::begin(char opener, char closer) {
+  start_element();
+  pending_ += opener;
+  closers_ += closer;
+  has_elements_ = false;
+  return *this;
+}
+
+JsonPrinter& JsonPrinter::end() {
+  const char closer = closers_.back();
+  closers_.pop_back();
+  if (std::exchange(has_elements_, true)) new_line();
+  pending_ += closer;
+  if (closers_.empty()) out_ << std::exchange(pending_, {}) << '\n';
+  return *this;
+}
+
+JsonPrinter& JsonPrinter::key(std::string_view name) {
+  value(name);
+  pending_ += ": ";
+  after_key_ = true;
+  return *this;
+}
+
+JsonPrinter& JsonPrinter::value(const Json& json) {
+  start_element();
+  for (const char c : json.value_->tree.dump(2, ' ', /*ensure_ascii=*/true)) {
+    c == '\n' ? new_line() : pending_.push_back(c);
+  }
+  return *this;
+}
+
+void JsonPrinter::start_element() {
+  constexpr size_t kMostPendingBytes = size_t{64} << 10;
+  if (pending_.size() > kMostPendingBytes) out_ << std::exchange(pending_, {});
+  if (std::exchange(after_key_, false) || closers_.empty()) return;
+  if (std::exchange(has_elements_, true)) pending_ += ',';
+  new_line();
+}
+
+void JsonPrinter::new_line() { pending_.append(1, '\n').append(2 * closers_.size(), ' '); }
+
 }  // namespace tfckpt::cli

@@ -67,6 +67,8 @@ class Json {
                           const std::function<absl::Status()>& print_value) const;
 
  private:
+  friend class JsonPrinter;
+
   template <typename T>
   using Widened = std::conditional_t<
       std::is_same_v<T, bool>, bool,
@@ -79,6 +81,33 @@ class Json {
 
   struct Value;
   std::unique_ptr<Value> value_;
+};
+
+// Prints what Json::print() would, piece by piece, for a report that is too large to hold.
+class JsonPrinter {
+ public:
+  explicit JsonPrinter(std::ostream& out) : out_(out) {}
+
+  JsonPrinter& begin_object() { return begin('{', '}'); }
+  JsonPrinter& begin_array() { return begin('[', ']'); }
+  // Ends the innermost object or array. The text is complete once the outermost has ended.
+  JsonPrinter& end();
+  // Comes before each value of an object.
+  JsonPrinter& key(std::string_view name);
+  JsonPrinter& value(const Json& json);
+
+ private:
+  JsonPrinter& begin(char opener, char closer);
+  void start_element();
+  void new_line();
+
+  std::ostream& out_;
+  // Text that is not yet written.
+  std::string pending_;
+  // The brackets that will end what is open, the innermost last.
+  std::string closers_;
+  bool has_elements_ = false;
+  bool after_key_ = false;
 };
 
 }  // namespace tfckpt::cli

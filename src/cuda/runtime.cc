@@ -85,6 +85,7 @@ class RealCudaRuntime final : public CudaRuntime {
   }
 
   absl::StatusOr<Stream> create_stream() override {
+    const RelaxedCapture relaxed;
     cudaStream_t stream = nullptr;
     TFCKPT_RETURN_IF_ERROR(
         cuda_status("cudaStreamCreate", cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking)));
@@ -93,6 +94,7 @@ class RealCudaRuntime final : public CudaRuntime {
 
   // A thread that waits for one sleeps, and leaves its core to the trainer.
   absl::StatusOr<Event> create_event() override {
+    const RelaxedCapture relaxed;
     cudaEvent_t event = nullptr;
     TFCKPT_RETURN_IF_ERROR(cuda_status(
         "cudaEventCreate",
@@ -101,15 +103,18 @@ class RealCudaRuntime final : public CudaRuntime {
   }
 
   absl::Status copy(CUstream_st* stream, void* to, const void* from, size_t size) override {
+    const RelaxedCapture relaxed;
     return cuda_status("cudaMemcpyAsync",
                        cudaMemcpyAsync(to, from, size, cudaMemcpyDefault, stream));
   }
 
   absl::Status record(CUstream_st* stream, CUevent_st* event) override {
+    const RelaxedCapture relaxed;
     return cuda_status("cudaEventRecord", cudaEventRecord(event, stream));
   }
 
   absl::Status wait(CUstream_st* stream, CUevent_st* event) override {
+    const RelaxedCapture relaxed;
     return cuda_status("cudaStreamWaitEvent", cudaStreamWaitEvent(stream, event, 0));
   }
 

@@ -3,6 +3,7 @@
 #include "tfckpt/checkpoint_state.h"
 
 #include "base/out_of_memory.h"
+#include "base/statuses.h"
 #include "base/text.h"
 #include "checkpoint/open.h"
 #include "io/files.h"
@@ -31,8 +32,9 @@ absl::StatusOr<CheckpointState> get_checkpoint_state(PathView directory,
 
 absl::StatusOr<std::string> latest_checkpoint(PathView directory,
                                               const DirectoryOptions& options) try {
-  return internal::find_latest(*internal::file_system_for(directory, options.file_system),
-                               std::string(directory), options.latest_filename);
+  return internal::printable_status(
+      internal::find_latest(*internal::file_system_for(directory, options.file_system),
+                            std::string(directory), options.latest_filename));
 } catch (const std::bad_alloc&) {
   return internal::out_of_memory();
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/out_of_memory.h"
+#include "base/statuses.h"
 #include "base/text.h"
 #include "checkpoint/npz/npz_checkpoint.h"
 #include "checkpoint/open.h"
@@ -46,14 +47,15 @@ absl::StatusOr<std::shared_ptr<const Checkpoint>> open_path(FileSystem& fs, std:
   // newer one, or has its own explanation of what is there now.
   constexpr int kAttempts = 5;
   for (int attempt = 1;; ++attempt) {
-    absl::StatusOr<std::string> prefix =
-        retry_if_aborted([&] { return resolve_prefix(fs, path, latest_filename); });
+    absl::StatusOr<std::string> prefix = printable_status(
+        retry_if_aborted([&] { return resolve_prefix(fs, path, latest_filename); }));
     if (attempt > 1 && absl::IsNotFound(prefix.status())) {
       return absl::AbortedError(
           cat(path, " was deleted while it was being opened: ", prefix.status().message()));
     }
     if (!prefix.ok()) return prefix.status();
-    absl::StatusOr<std::shared_ptr<const Checkpoint>> checkpoint = open_checkpoint(fs, *prefix);
+    absl::StatusOr<std::shared_ptr<const Checkpoint>> checkpoint =
+        printable_status(open_checkpoint(fs, *prefix));
     if (!absl::IsNotFound(checkpoint.status()) && !absl::IsAborted(checkpoint.status())) {
       return checkpoint;
     }

@@ -15,6 +15,9 @@ int64_t process_id();
 // The cores that this process may use, by its affinity and its container's quota; at least 1.
 int usable_cores();
 
+// A function of a shared library that the process has already loaded, or else null.
+void* find_loaded_function(const char* library, const char* name);
+
 // At most 64 bytes, and "localhost" if the system will not say.
 std::string host_name();
 

@@ -11,6 +11,7 @@
 #include "format/graph/meta_graph.h"
 #include "format/graph/object_keys.h"
 #include "format/graph/object_nodes.h"
+#include "format/stored_dtype.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
@@ -54,7 +55,7 @@ bool fits_in_variable(DType dtype) {
                              DType::kFloat8E4M3B11FNUZ, DType::kFloat8E5M2FNUZ}) {
     if (dtype == barred) return false;
   }
-  return dtype <= DType::kUInt4;
+  return stored_dtype(dtype) <= DType::kUInt4;
 }
 
 absl::StatusOr<std::vector<GraphVariable>> graph_variables(absl::Span<const TensorView> views) {
@@ -68,9 +69,10 @@ absl::StatusOr<std::vector<GraphVariable>> graph_variables(absl::Span<const Tens
               ", so it could not load a graph with ", quote(without_variable_suffix(view.name)),
               "; store that as another dtype"));
     }
-    const bool trainable = is_floating(view.dtype) && !view.frozen && !is_bookkeeping(view.name) &&
+    const DType dtype = stored_dtype(view.dtype);
+    const bool trainable = is_floating(dtype) && !view.frozen && !is_bookkeeping(view.name) &&
                            !split_slot_path(view.name);
-    variables.push_back({view.name, view.dtype, view.shape, trainable});
+    variables.push_back({view.name, dtype, view.shape, trainable});
   }
   return variables;
 }

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/out_of_memory.h"
+#include "base/statuses.h"
 #include "base/text.h"
 #include "saver/resume.h"
 #include "saver/save/scheduler.h"
@@ -31,7 +32,7 @@ class TFCKPT_HIDDEN Saver::Impl : public internal::Scheduler {
     return internal::unless_out_of_memory([&]() -> decltype(call()) {
       TFCKPT_RETURN_IF_ERROR(check_usable(impl));
       impl->finish_pending();
-      return call();
+      return internal::printable_status(call());
     });
   }
 

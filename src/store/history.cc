@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/out_of_memory.h"
+#include "base/statuses.h"
 #include "base/text.h"
 #include "checkpoint/checkpoint.h"
 #include "checkpoint/file_names.h"
@@ -45,7 +46,7 @@ absl::StatusOr<Result> look_beside_trainer(const RunDirectory& place, const Look
     absl::StatusOr<Result> result = look(run, found_missing);
     if (found_missing && is_stale()) continue;
     warn_of_damaged_files(run);
-    return result;
+    return internal::printable_status(std::move(result));
   }
 }
 
@@ -56,7 +57,8 @@ CheckpointInfo describe_checkpoint(const RunDirectory& directory, const Checkpoi
   info.metrics = record.metrics;
   info.pinned = record.pinned;
   const auto opened = internal::open_checkpoint(*directory.fs, directory.path_of(record.name));
-  info.status = opened.ok() ? (*opened)->check_complete() : opened.status();
+  info.status =
+      internal::printable_status(opened.ok() ? (*opened)->check_complete() : opened.status());
   if (!opened.ok()) return info;
   for (const internal::StoredFile& file : (*opened)->files()) info.bytes += file.size;
   if (!record.step) info.step = (*opened)->step().value_or(info.step);

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/out_of_memory.h"
+#include "base/statuses.h"
 #include "base/text.h"
 #include "checkpoint/file_names.h"
 #include "io/files.h"
@@ -53,13 +54,13 @@ absl::Status set_pin(std::string_view path, const DirectoryOptions& options, boo
 }  // namespace internal
 
 absl::Status pin_checkpoint(PathView path, const DirectoryOptions& options) try {
-  return internal::set_pin(path, options, true);
+  return internal::printable_status(internal::set_pin(path, options, true));
 } catch (const std::bad_alloc&) {
   return internal::out_of_memory();
 }
 
 absl::Status unpin_checkpoint(PathView path, const DirectoryOptions& options) try {
-  return internal::set_pin(path, options, false);
+  return internal::printable_status(internal::set_pin(path, options, false));
 } catch (const std::bad_alloc&) {
   return internal::out_of_memory();
 }

@@ -6,6 +6,7 @@
 #include "base/erase.h"
 #include "base/hash_table.h"
 #include "base/out_of_memory.h"
+#include "base/statuses.h"
 #include "base/text.h"
 #include "checkpoint/checkpoint.h"
 #include "checkpoint/open.h"
@@ -110,7 +111,8 @@ absl::StatusOr<std::string> repair_checkpoint_state(PathView directory,
   TFCKPT_ASSIGN_OR_RETURN(
       const auto place,
       internal::RunDirectory::at(options.file_system, directory, options.latest_filename));
-  TFCKPT_ASSIGN_OR_RETURN(const std::string latest, internal::repair(place));
+  TFCKPT_ASSIGN_OR_RETURN(const std::string latest,
+                          internal::printable_status(internal::repair(place)));
   return internal::join_path(directory, latest);
 } catch (const std::bad_alloc&) {
   return internal::out_of_memory();

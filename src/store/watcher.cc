@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/out_of_memory.h"
+#include "base/statuses.h"
 #include "base/text.h"
 #include "io/files.h"
 #include "io/path.h"
@@ -49,7 +50,7 @@ absl::StatusOr<CheckpointReader> wait_for_new_checkpoint(PathView directory, Pat
   bool warned = false;
   while (true) {
     absl::StatusOr<CheckpointReader> reader =
-        look_once(std::string(directory), last_prefix, options.reader);
+        internal::printable_status(look_once(std::string(directory), last_prefix, options.reader));
     if (!may_pass(reader.status())) return reader;
     const bool obstructed = !absl::IsNotFound(reader.status());
     if (obstructed && !std::exchange(warned, true)) {

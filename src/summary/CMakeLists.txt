@@ -2,9 +2,10 @@ tfckpt_room(
   event_file.cc
   event_queue.cc
   event_reader.cc
+  find_runs.cc
   graph.cc
   images.cc
-  runs.cc
+  read_run.cc
   summary.cc
   summary_writer.cc
   tags.cc

@@ -6,7 +6,9 @@
 #include <utility>
 
 #include "base/out_of_memory.h"
+#include "base/statuses.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "format/events/event_decoder.h"
 #include "format/events/event_record.h"
 #include "io/files.h"
@@ -18,7 +20,8 @@ namespace tfckpt {
 
 class TFCKPT_HIDDEN EventReader::Impl {
  public:
-  Impl(std::shared_ptr<FileSystem> fs, std::string path, bool is_directory) : fs_(std::move(fs)) {
+  Impl(std::shared_ptr<FileSystem> fs, std::string path, bool is_directory, bool skip_forbidden)
+      : fs_(std::move(fs)), skip_forbidden_(skip_forbidden) {
     (is_directory ? directory_ : path_) = std::move(path);
   }
 
@@ -69,6 +72,12 @@ class TFCKPT_HIDDEN EventReader::Impl {
     if (!file_) {
       absl::StatusOr<std::unique_ptr<ReadableFile>> opened = fs_->open(path_);
       if (absl::IsNotFound(opened.status())) return std::nullopt;  // Deleted meanwhile.
+      if (skip_forbidden_ && absl::IsPermissionDenied(opened.status())) {
+        rest_unreadable_ = true;
+        problems_.push_back({Problem::kForbidden, path_, 0,
+                             internal::printable(internal::to_std(opened.status().message()))});
+        return std::nullopt;
+      }
       TFCKPT_ASSIGN_OR_RETURN(file_, std::move(opened));
       size_ = file_->info().size;
     }
@@ -116,12 +125,13 @@ class TFCKPT_HIDDEN EventReader::Impl {
     rest_unreadable_ = kind == Problem::kCorrupt;
     problems_.push_back(
         {kind, path_, offset_,
-         internal::cat("the record at byte ", offset_, " of ", path_, " ", what,
-                       rest_unreadable_ ? "; the rest of that file cannot be read" : "")});
+         internal::cat("the record at byte ", offset_, " of ", internal::printable(path_), " ",
+                       what, rest_unreadable_ ? "; the rest of that file cannot be read" : "")});
     return std::nullopt;
   }
 
   const std::shared_ptr<FileSystem> fs_;
+  const bool skip_forbidden_;
   std::string directory_;  // Empty when one file is read.
   std::deque<std::string> later_files_;
   internal::EventDecoder decoder_;
@@ -146,7 +156,7 @@ absl::StatusOr<EventReader> EventReader::open(PathView path,
   const std::shared_ptr<FileSystem> fs = internal::file_system_for(path, options.file_system);
   const std::string where = internal::or_current(path);
   TFCKPT_ASSIGN_OR_RETURN(const FileInfo info, fs->stat(where));
-  auto impl = std::make_unique<Impl>(fs, where, info.is_directory);
+  auto impl = std::make_unique<Impl>(fs, where, info.is_directory, options.skip_forbidden_files);
   TFCKPT_RETURN_IF_ERROR(impl->find_later_files());
   if (!impl->has_files()) return absl::NotFoundError(internal::cat("no event files in ", where));
   return EventReader(std::move(impl));
@@ -156,7 +166,7 @@ absl::StatusOr<EventReader> EventReader::open(PathView path,
 
 absl::StatusOr<std::optional<Event>> EventReader::next() try {
   if (!impl_) return absl::FailedPreconditionError("the event reader was moved from");
-  return impl_->next();
+  return internal::printable_status(impl_->next());
 } catch (const std::bad_alloc&) {
   return internal::unless_out_of_memory([this] {
     return absl::ResourceExhaustedError(

@@ -12,6 +12,7 @@
 
 #include "absl/numeric/int128.h"
 #include "base/out_of_memory.h"
+#include "base/statuses.h"
 #include "base/text.h"
 #include "tensor/small_float.h"
 #include "tfckpt/status_macros.h"
@@ -134,8 +135,8 @@ absl::Status cast_integers(DType from, const uint8_t* in, DType to, uint8_t* out
     const absl::int128 value = load_integer(source, in, i, dtype_size(from));
     const uint64_t bits = absl::Int128Low64(value);
     if (value < target.lowest() || value > target.highest()) {
-      return absl::OutOfRangeError(cat(value < 0 ? cat(static_cast<int64_t>(bits)) : cat(bits),
-                                       " (element ", i, ") does not fit ", dtype_name(to)));
+      return internal::out_of_range(cat(value < 0 ? cat(static_cast<int64_t>(bits)) : cat(bits),
+                                        " (element ", i, ") does not fit ", dtype_name(to)));
     }
     store_bits(out, i, dtype_size(to), bits & target.mask());
   }

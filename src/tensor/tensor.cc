@@ -39,7 +39,9 @@ std::shared_ptr<void> allocate_elements(DType dtype, size_t bytes) {
   // Huge pages save most of the time that a large read spends in page faults.
   constexpr size_t kHugeTensorBytes = size_t{4} << 20;
   if (bytes < kHugeTensorBytes) {
-    return {new (std::nothrow) uint8_t[bytes], std::default_delete<uint8_t[]>()};
+    static constexpr std::align_val_t kAligned{Tensor::kAlignment};
+    return {::operator new(bytes, kAligned, std::nothrow),
+            [](void* elements) { ::operator delete(elements, kAligned); }};
   }
   absl::StatusOr<internal::Buffer> buffer = internal::Buffer::allocate(bytes);
   if (!buffer.ok()) return nullptr;

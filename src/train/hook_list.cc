@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/out_of_memory.h"
+#include "base/statuses.h"
 #include "tfckpt/status_macros.h"
 #include "tfckpt/summary_writer.h"
 #include "train/run_state.h"
@@ -198,7 +199,7 @@ absl::Status HookList::post_step(const absl::Status& outcome) try {
   TFCKPT_RETURN_IF_ERROR(check_usable(state_.get()));
   internal::RunState& run = *state_;
   const bool open = std::exchange(run.open_step, std::nullopt).has_value();
-  if (open && absl::IsOutOfRange(outcome)) {
+  if (open && internal::is_end_of_input(outcome)) {
     run.iteration.exhausted = true;
     run.propose_stop(
         {StopReason::kEndOfInput, absl::StrCat("the input is exhausted: ", outcome.message()), {}});

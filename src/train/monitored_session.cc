@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/format_text.h"
 #include "base/out_of_memory.h"
+#include "base/statuses.h"
 #include "base/text.h"
 #include "checkpoint/reserved_names.h"
 #include "io/path.h"
@@ -229,7 +230,7 @@ absl::Status MonitoredSession::Impl::run(const std::function<absl::Status(Step&)
     const int64_t expected = expected_step();
     TFCKPT_RETURN_IF_ERROR(hooks_.step_begin(expected));
     const absl::Status outcome = guard.hold([&] { return body(hooks_.step()); });
-    if (absl::IsOutOfRange(outcome) && bound_step_) {
+    if (internal::is_end_of_input(outcome) && bound_step_) {
       // The body may have counted the step before it found no input for it.
       TFCKPT_RETURN_IF_ERROR(bound_step_->set(context.global_step()));
     }

@@ -103,9 +103,9 @@ TEST(DlpackTest, RefusesOtherTypesAndDevicesByName) {
 }
 
 TEST(DlpackTest, AnExportSharesTheElementsUntilItsConsumerIsDone) {
-  auto elements = std::make_shared<std::vector<float>>(counting(24));
+  auto elements = std::make_shared<Tensor>(Tensor::from_values(counting(24), {24}).value());
   const std::weak_ptr<void> alive = elements;
-  const void* const address = elements->data();
+  const void* const address = elements->bytes().data();
   DLManagedTensor* consumed = nullptr;
   {
     ASSERT_OK_AND_ASSIGN(const Tensor tensor,
@@ -122,6 +122,22 @@ TEST(DlpackTest, AnExportSharesTheElementsUntilItsConsumerIsDone) {
   EXPECT_FALSE(alive.expired());
   consumed->deleter(consumed);
   EXPECT_TRUE(alive.expired());
+}
+
+TEST(DlpackTest, EveryExportStartsAtAMultipleOf256) {
+  for (const int64_t count : {2, 3, 100, 5000, 1100000}) {
+    const auto whole = std::make_shared<Tensor>(
+        Tensor::from_values(std::vector<float>(static_cast<size_t>(count), 2), {count}).value());
+    const Tensor shifted =
+        Tensor::adopt(DType::kFloat32, {count - 1}, {whole, whole->bytes().data() + 4}).value();
+    for (const Tensor& tensor : {*whole, shifted}) {
+      ASSERT_OK_AND_ASSIGN(const auto exported, to_dlpack(tensor));
+      const auto* data = static_cast<const uint8_t*>(exported->dl_tensor.data);
+      EXPECT_EQ(reinterpret_cast<uintptr_t>(data) % 256, 0U);
+      EXPECT_EQ(data == tensor.bytes().data(), tensor.shape()[0] == count);
+      EXPECT_TRUE(absl::MakeConstSpan(data, tensor.bytes().size()) == tensor.bytes());
+    }
+  }
 }
 
 TEST(DlpackTest, StringsCannotBeExported) {

@@ -136,7 +136,7 @@ TEST_F(ReaderTest, BigEndianElementsAreSwappedAfterTheChecksum) {
   std::string streamed(16, '\0');
   ASSERT_OK(reader.open_stream("z").value()->read(as_span(streamed)));
   EXPECT_EQ(streamed, bytes_of(reader.get_tensor("z")));
-  EXPECT_ERROR(reader.map_tensor("z"), kFailedPrecondition, "big-endian");
+  EXPECT_EQ(streamed, bytes_of(reader.map_tensor("z")));
 }
 
 TEST_F(ReaderTest, AMappedTensorIsTheFileItselfAndOutlivesTheReader) {
@@ -153,12 +153,13 @@ TEST_F(ReaderTest, AMappedTensorIsTheFileItselfAndOutlivesTheReader) {
     ASSERT_OK(writer.add(vector_view("w", DType::kFloat32, bytes)));
     ASSERT_OK(writer.finish());
   }
-  EXPECT_ERROR(CheckpointReader::open(dir / "1")->map_tensor("w"), kFailedPrecondition, "\"w\"",
-               "multiple of 4");
+  ASSERT_OK_AND_ASSIGN(const Tensor copied, CheckpointReader::open(dir / "1")->map_tensor("w"));
+  EXPECT_TRUE(as_text(copied.bytes()) == bytes);
+  EXPECT_EQ(reinterpret_cast<uintptr_t>(copied.bytes().data()) % Tensor::kAlignment, 0U);
   Tensor mapped;
   {
     ASSERT_OK_AND_ASSIGN(const CheckpointReader reader, CheckpointReader::open(dir / "64"));
-    EXPECT_ERROR(reader.map_tensor("text"), kFailedPrecondition, "no fixed size");
+    EXPECT_EQ(reader.map_tensor("text")->to_vector<std::string>()->at(0), odd);
     ASSERT_OK_AND_ASSIGN(mapped, reader.map_tensor("w"));
     EXPECT_EQ(reader.map_tensor("w")->bytes().data(), mapped.bytes().data());
     EXPECT_EQ(reader.map_tensor("odd")->bytes().data() + 128, mapped.bytes().data());

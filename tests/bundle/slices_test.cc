@@ -140,7 +140,8 @@ TEST_F(SlicesTest, TensorFlowsPinwheelIsAssembled) {
   const Box box = {{1, 0}, {2, 2}};
   EXPECT_EQ(reader.get_tensor("pinwheel", box)->to_vector<int32_t>().value(),
             positions_of(box, {3, 3}));
-  EXPECT_ERROR(reader.map_tensor("pinwheel"), kFailedPrecondition, "slices");
+  EXPECT_EQ(reader.map_tensor("pinwheel")->to_vector<int32_t>().value(),
+            positions_of(Box::whole({3, 3}), {3, 3}));
 }
 
 TEST_F(SlicesTest, ABoxNeedsAllOfTheSlicesThatItTouchesAndNoOthers) {

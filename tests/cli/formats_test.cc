@@ -271,5 +271,19 @@ TEST(OutputFileTest, DoesNotReplaceAFileThatAppearedMeanwhile) {
   }
 }
 
+TEST(SafetensorsMappingTest, MapsWhatIsAlignedAndCopiesTheRest) {
+  const test::TempDir dir;
+  std::string json = "{" + entry_json("a", "1", "0,4", "I32") + "," + entry_json("b", "1", "4,5") +
+                     "," + entry_json("c", "1", "5,9", "I32") + "}";
+  json.resize(200, ' ');
+  test::set_file_contents(dir / "m.safetensors", safetensors_bytes(json, 0) + little_endian(7, 4) +
+                                                     "b" + little_endian(9, 4));
+  ASSERT_OK_AND_ASSIGN(const auto reader, CheckpointReader::open(dir / "m.safetensors"));
+  ASSERT_OK_AND_ASSIGN(const Tensor a, reader.map_tensor("a"));
+  EXPECT_EQ(a.values<int32_t>()->front(), 7);
+  EXPECT_EQ(reader.map_tensor("b")->bytes().data(), a.bytes().data() + 4);
+  EXPECT_EQ(reader.map_tensor("c")->values<int32_t>()->front(), 9);
+}
+
 }  // namespace
 }  // namespace tfckpt::cli

@@ -1,5 +1,6 @@
-"""What the Eigen and libtorch examples save, as TensorFlow reads it."""
+"""What the Eigen and libtorch examples save, and what DLPack exports, as TensorFlow reads it."""
 
+import ctypes
 import gzip
 import os
 import re
@@ -95,3 +96,19 @@ def test_libtorchs_network_is_as_accurate_in_tensorflow(torch_run):
     accuracy = 100 * np.mean(logits.argmax(1) == idx("t10k-labels-idx1-ubyte.gz", 8))
     assert accuracy == pytest.approx(reported, abs=0.05)
     assert accuracy > 60
+
+
+@pytest.mark.parametrize("first", [0, 1, 4])
+def test_tensorflow_computes_with_a_dlpack_export(first):
+    path = Path(os.environ["TFCKPT_BUILD_DIR"]) / "bin" / "libdlpack_exporter.so"
+    if not path.exists():
+        pytest.skip(f"{path.name} is built only where DLPack is installed")
+    export_range = ctypes.CDLL(str(path)).export_range
+    export_range.restype = ctypes.c_void_p
+    make_capsule = ctypes.PYFUNCTYPE(
+        ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p
+    )(("PyCapsule_New", ctypes.pythonapi))
+    for end in range(5, 900, 37):
+        capsule = make_capsule(export_range(first, end), b"dltensor", None)
+        tensor = tf.experimental.dlpack.from_dlpack(capsule)
+        assert (tensor + tensor).numpy().tolist() == list(range(2 * first, 2 * end, 2))

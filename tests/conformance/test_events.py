@@ -124,10 +124,53 @@ def write_kinds(logdir, scratch):
     drive(logdir / "kinds_resumed", "resume 5", *everything(9))
 
 
+def write_file(path, began, *events):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tf.io.TFRecordWriter(str(path)) as writer:
+        for event in [v1.Event(wall_time=began, file_version="brain.Event:2"), *events]:
+            writer.write(event.SerializeToString())
+
+
+def point(step, time, tag="loss", dtype=None):
+    value = v1.Summary.Value(tag=tag, simple_value=step)
+    if dtype:
+        value.tensor.CopyFrom(tf.make_tensor_proto(np.array(step, dtype.as_numpy_dtype)))
+        value.metadata.plugin_data.plugin_name = "scalars"
+    return v1.Event(wall_time=time, step=step, summary=v1.Summary(value=[value]))
+
+
+def start(step, time):
+    return v1.Event(wall_time=time, step=step, session_log={"status": v1.SessionLog.START})
+
+
+SCALAR_DTYPES = [tf.float16, tf.bfloat16, tf.float64, tf.int8, tf.uint32, tf.uint64, tf.bool]
+
+
+def write_layouts(top):
+    """Folders as people lay them out."""
+    points = [point(step, 30 + step) for step in range(1, 4)]
+    for run in ["fit/train", "fit/validation", "fit", ".hidden", "a b/é"]:
+        write_file(top / run / "events.out.tfevents.10.host", 10, *points)
+    write_file(top / "fit/train/events.out.tfevents.11.host.profile-empty", 11)
+    write_file(top / "odd_name/.my.tfevents.bak", 10, *points)
+    (top / "latest").symlink_to("fit")
+    write_file(top / "cut/tfevents", 10, *points)
+    os.truncate(top / "cut/tfevents", (top / "cut/tfevents").stat().st_size - 5)
+    write_file(top / "two_writers/tfevents.10.val", 10, *points)
+    write_file(top / "two_writers/tfevents.20", 20, start(0, 20), point(1, 21, "train"))
+    write_file(top / "two_resumed/tfevents.01", 1, start(0, 1), point(0, 2, "train"))
+    write_file(top / "two_resumed/tfevents.10.val", 10, *points)
+    write_file(top / "two_resumed/tfevents.20", 20, start(1, 20), point(1, 21, "train"))
+    write_file(top / "one_mark/tfevents", 10, *points, start(2, 40))
+    write_file(top / "repeated/tfevents", 10, *points, *points, points[-1])
+    write_file(top / "tensors/tfevents", 10, *(point(1, 11, d.name, d) for d in SCALAR_DTYPES))
+
+
 @pytest.fixture(scope="module")
 def logdir(tmp_path_factory):
     folder = tmp_path_factory.mktemp("logdir")
     write_resumes(folder)
+    write_layouts(folder / "layouts")
     write_kinds(folder, tmp_path_factory.mktemp("arrays"))
     return folder
 
@@ -217,6 +260,27 @@ def test_scripts_get_the_same_curve(logdir, run):
     if run != "from_tf2":  # This class does not take TensorFlow 2's tensors for scalars.
         events = EventAccumulator(str(logdir / run)).Reload().Scalars("loss")
         assert [(event.step, event.value) for event in events] == RESUMED_CURVES[run]
+
+
+def test_the_command_shows_what_tensorboard_does(board, logdir):
+    # The Python loader keeps repeated steps, and the Rust one does not.
+    words = ["--json", "--run", "layouts", *(["--all"] if board.loader == "python" else [])]
+    ours = {
+        (run["run"], tag["tag"]): list(zip(tag["steps"], tag["values"], strict=True))
+        for run in json.loads(tfckpt_events(logdir, *words))["runs"]
+        for tag in run["tags"]
+    }
+    for dtype in SCALAR_DTYPES:
+        assert ours.pop(("layouts/tensors", dtype.name)) == [(1, 1)]
+    theirs = {
+        (run, tag): board.scalars(run, tag)
+        for run, tags in board.json("plugin/scalars/tags").items()
+        for tag in tags
+        if run.startswith("layouts/") and run != "layouts/tensors"
+    }
+    if board.loader == "python":  # It loses this curve, which the Rust loader shows.
+        theirs["layouts/two_resumed", "loss"] = [(1, 1), (2, 2), (3, 3)]
+    assert ours == theirs
 
 
 def test_a_running_tensorboard_follows_a_resume(board, logdir):

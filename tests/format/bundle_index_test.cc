@@ -172,5 +172,17 @@ TEST(BundleIndexTest, NamesItsLimits) {
                "64 KiB");
 }
 
+TEST(BundleIndexTest, ADTypeThatTensorFlowLacksIsReadInBothItsForms) {
+  const auto decoded = [](DType stored, int real) {
+    const std::string extra = real == 0 ? "" : number_field(2000, real);
+    return decode_entries({{"w", entry_of({4}, 4, stored) + extra}})->dtype(0);
+  };
+  EXPECT_EQ(decoded(DType::kFloat8E8M0FNU, 0), DType::kFloat8E8M0FNU);  // As release 0.1 has it.
+  EXPECT_EQ(decoded(DType::kUInt8, 34), DType::kFloat8E8M0FNU);
+  EXPECT_EQ(decoded(DType::kUInt8, 99), DType::kUInt8);
+  EXPECT_EQ(decoded(DType::kUInt8, 1), DType::kUInt8);
+  EXPECT_EQ(decoded(DType::kInt8, 34), DType::kInt8);
+}
+
 }  // namespace
 }  // namespace tfckpt::test

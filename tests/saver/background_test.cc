@@ -1,4 +1,6 @@
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
@@ -56,6 +58,12 @@ class HookedSource final : public Source, public Copier {
     return absl::OkStatus();
   }
   absl::Status write(uint64_t, absl::Span<const uint8_t>) override { return absl::OkStatus(); }
+  absl::StatusOr<std::shared_ptr<Copier>> snapshot(uint64_t& host_budget) override {
+    offered = host_budget;
+    return Copier::snapshot(host_budget);
+  }
+
+  uint64_t offered = 0;
 
  private:
   std::string name_;
@@ -220,6 +228,18 @@ TEST_F(BackgroundTest, AnExceptionFromUserCodePassesThroughAndBlocksNobody) {
   EXPECT_THROW(saver.wait().IgnoreError(), std::runtime_error);
   fail = false;
   EXPECT_OK(saver.save(1));
+}
+
+TEST(BackgroundMemoryTest, ACopierIsNotOfferedMoreMemoryThanThereIs) {
+  ToyRun run;
+  const auto source = std::make_shared<HookedSource>("device", [] {});
+  run.variables.add(source);
+  run.options.snapshot_budget_bytes = uint64_t{1} << 62;
+  Saver saver = run.open();
+  ASSERT_OK(saver.save_async(1));
+  ASSERT_OK(saver.wait());
+  EXPECT_GT(source->offered, kLarge);
+  EXPECT_LE(source->offered, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
 }
 
 }  // namespace

@@ -409,5 +409,63 @@ TEST(SaverTest, AForkedChildNeitherSavesNorEndsItsParentsSaver) {
   EXPECT_OK(saver->save(1));
 }
 
+TEST(SaverTest, ALargeTensorIsMappedWhateverComesBeforeIt) {
+  for (size_t length = 0; length < 8; ++length) {
+    ToyRun run(1025);
+    std::string text(length, 'x');
+    std::vector<uint8_t> bytes(length + 1, 1);
+    std::vector<int16_t> shorts(length + 1, 2);
+    std::vector<double> doubles(3, 3);
+    run.variables.add("a", text).add("b", bytes).add("c", shorts).add("x", doubles);
+    run.options.write_object_graph = length % 2 == 1;
+    run.train_to(1);
+    ASSERT_OK_AND_ASSIGN(const CheckpointReader reader, CheckpointReader::open(run.prefix(1)));
+    for (const char* name : {"b", "c", "global_step", "w", "x"}) {
+      ASSERT_OK_AND_ASSIGN(const Tensor mapped, reader.map_tensor(name));
+      // Two copies would have two addresses.
+      EXPECT_EQ(reader.map_tensor(name)->bytes().data(), mapped.bytes().data()) << name << length;
+      EXPECT_EQ(reader.get_tensor(name)->bytes(), mapped.bytes());
+    }
+  }
+}
+
+TEST(SaverTest, NoPathFromAStateFileCommandsTheTerminal) {
+  ToyRun run;
+  run.train_to(1);
+  const LogCapture log;
+  std::string said;
+  const auto ask_everything = [&] {
+    const std::string directory = run.dir.path();
+    for (const absl::Status& status :
+         {latest_checkpoint(directory).status(), CheckpointReader::open(directory).status(),
+          list_checkpoints(directory).status(), load_variable(directory, "absent").status(),
+          best_checkpoint(directory, "loss", Best::kLowest).status(),
+          Restorer(run.variables).restore(directory).status(), pin_checkpoint(directory),
+          run.open().restore_latest().status(), repair_checkpoint_state(directory).status()}) {
+      said += std::string(status.message());
+    }
+  };
+  const auto name_in_state = [&] {
+    set_file_contents(run.dir / "checkpoint", R"(model_checkpoint_path: "\033[2J\302\233m-2")");
+  };
+  const std::string odd = run.dir / "\x1b[2J\xc2\x9bm-2";
+  for (int round = 0; round < 4; ++round) {
+    // It is missing, then the only one and missing, then damaged, and then without its data.
+    if (round == 1) {
+      ASSERT_OK(remove_checkpoint(run.prefix(1)));
+    }
+    if (round == 2) set_file_contents(odd + ".index", "damaged");
+    if (round == 3) {
+      set_file_contents(odd + ".index", file_contents(data_path("tensorflow/basic/model.index")));
+    }
+    name_in_state();
+    ask_everything();
+  }
+  for (const std::string& text : {said, log.text()}) {
+    EXPECT_THAT(text, HasSubstr(R"(\x1b[2J\u009bm-2)"));
+    EXPECT_THAT(text, ::testing::Not(::testing::AnyOf(HasSubstr("\x1b"), HasSubstr("\xc2\x9b"))));
+  }
+}
+
 }  // namespace
 }  // namespace tfckpt::test

@@ -181,5 +181,56 @@ TEST_F(EventReaderTest, FindsEachRunOnceDespiteALoopOfLinks) {
   EXPECT_ERROR(find_runs(dir / "c"), kNotFound, "/c");
 }
 
+TEST_F(EventReaderTest, ALinkToARunIsARunTooUpToALimit) {
+  const TempDir dir;
+  const LogCapture log;
+  ASSERT_OK(SummaryWriter::open(dir / "run3/train"));
+  ASSERT_EQ(symlink("run3", (dir / "latest").c_str()), 0);
+  ASSERT_EQ(symlink("gone", (dir / "tfevents").c_str()), 0);
+  EXPECT_THAT(find_runs(dir.path()).value(), ::testing::ElementsAre("latest/train", "run3/train"));
+  EXPECT_THAT(log.text(), ::testing::HasSubstr(dir / "tfevents"));
+  for (int i = 0; i < 40; ++i) ASSERT_EQ(symlink("run3", (dir / std::to_string(i)).c_str()), 0);
+  EXPECT_EQ(find_runs(dir.path())->size(), 32U);
+  EXPECT_THAT(log.text(), ::testing::HasSubstr("further links"));
+}
+
+TEST_F(EventReaderTest, SaysWhatItMayNotRead) {
+  for (const char* path : {"/run/tfevents.1", "/run/tfevents.2", "/run/theirs/tfevents"}) {
+    fs->put(path, point_record(1));
+  }
+  fs->fail_if(
+      [](const FileOperation& op) {
+        return op.kind == FileOperation::kOpen ? op.path == "/run/tfevents.1"
+                                               : op.path == "/run/theirs";
+      },
+      EACCES);
+  ASSERT_OK_AND_ASSIGN(const RunHistory run, read_run("/run", {fs, /*skip_forbidden_files=*/true}));
+  EXPECT_EQ(run.tags.count("loss"), 1U);
+  EXPECT_EQ(run.problems.at(0).kind, EventProblem::Kind::kForbidden);
+  const LogCapture log;
+  EXPECT_THAT(find_runs("/run", {fs}).value(), ::testing::ElementsAre("."));
+  EXPECT_THAT(log.text(), ::testing::HasSubstr("/run/theirs"));
+}
+
+TEST_F(EventReaderTest, AResumeSparesWhatASecondWriterLoggedAfterIt) {
+  const auto began = [](double time) { return internal::file_version_record(time).value(); };
+  const auto point = [](const char* tag, int64_t step, double time) {
+    return internal::summary_record({time, step}, "", {{tag, 1.0}}).value();
+  };
+  fs->put("/run/tfevents.1",
+          began(10) + point("stale", 5, 11) + point("val", 5, 21) + point("val", 8, 22));
+  fs->put("/run/tfevents.2", began(500) + point("clock_ahead", 5, 501));
+  fs->put("/run/tfevents.3", began(20) + internal::restart_records({20, 3}, {}).value());
+  EXPECT_EQ(steps("val"), (Steps{5, 8}));
+  EXPECT_EQ(history().tags.size(), 1U);
+  EXPECT_EQ(history().left_out.at("stale").resumed, 1U);
+  fs->put("/run/tfevents.4", began(30) + internal::restart_records({30, 6}, {}).value());
+  EXPECT_EQ(steps("val"), Steps{5});
+  // A writer whose clock was set back still names the tags that it found stale.
+  fs->put("/run/tfevents.5",
+          began(15) + internal::restart_records({15, 4}, {{"val", Series::Kind::kScalar}}).value());
+  EXPECT_EQ(steps("val"), Steps{});
+}
+
 }  // namespace
 }  // namespace tfckpt::test

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <sstream>
 
+#include "cli/json.h"
 #include "cli/plot.h"
 #include "cli/run.h"
 #include "summary/event_testing.h"
@@ -64,6 +65,38 @@ TEST_F(EventsCommandTest, ExportsTensorFlowsScalars) {
                                       "\".\",\"loss\",300,[0-9.]+,nan\n"
                                       "\".\",\"loss\",8589934592,[0-9.]+,-inf\n"));
   EXPECT_THAT(events({"--json"}), HasSubstr("\"-Infinity\""));
+}
+
+TEST_F(EventsCommandTest, SaysWhatItLeftOutAndCanKeepIt) {
+  SummaryWriter writer = open();
+  for (const double value : {1, 2, 3}) ASSERT_OK(writer.scalar("loss", value, 0));
+  ASSERT_OK(writer.text("loss", "words", 1));
+  ASSERT_OK(writer.scalar("late", 4, 9));
+  ASSERT_OK(writer.resume_after(5));
+  EXPECT_EQ(events({"--csv"}), "run,tag,step,wall_time,value\n\".\",\"loss\",0,1700000000.25,3\n");
+  EXPECT_EQ(
+      err,
+      "tfckpt: left out 1 point of \"late\" that a resume replaced; --all keeps them\n"
+      "tfckpt: left out 2 points of \"loss\" whose steps were logged again; --all keeps them\n"
+      "tfckpt: left out 1 point of \"loss\" of another kind than the tag's first\n");
+  EXPECT_THAT(events({"--json"}), HasSubstr("\"repeated\": 2"));
+  EXPECT_THAT(events({"--csv", "--all"}),
+              ::testing::MatchesRegex(".*late.*,4\n.*,1\n.*,2\n.*,3\n"));
+}
+
+TEST(JsonPrinterTest, PrintsWhatATreeWould) {
+  using cli::Json;
+  const auto inner = [] { return Json::object().set("a\n", Json::array().push(1.5).push("\n")); };
+  std::ostringstream whole;
+  Json::object()
+      .set("none", Json::array())
+      .set("list", Json::array().push(inner()).push(2))
+      .print(whole);
+  std::ostringstream pieces;
+  cli::JsonPrinter printer(pieces);
+  printer.begin_object().key("none").begin_array().end();
+  printer.key("list").begin_array().value(inner()).value(2).end().end();
+  EXPECT_EQ(pieces.str(), whole.str());
 }
 
 TEST_F(EventsCommandTest, NoNameInCsvIsAFormula) {

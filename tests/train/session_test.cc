@@ -203,6 +203,20 @@ TEST_F(SessionTest, ExhaustedInputDoesNotCountAsAStep) {
   EXPECT_EQ(checkpoints(), (Steps{0, 3}));
 }
 
+TEST_F(SessionTest, AnOutOfRangeFromTheLibraryIsAFailure) {
+  const absl::Status own = cast(Tensor::from_values({300}, {}).value(), DType::kInt8).status();
+  const absl::Status with_context(own.code(), "batch 4: " + std::string(own.message()) + ", sorry");
+  for (const absl::Status& error : {own, with_context}) {
+    Trainer trainer;
+    trainer.options.last_step = 9;
+    EXPECT_ERROR(
+        trainer.train([&](Step& step) { return step.number() < 4 ? absl::OkStatus() : error; }),
+        kOutOfRange, "300", "int8");
+    EXPECT_EQ(trainer.reason, StopReason::kFailed);
+    EXPECT_EQ(trainer.checkpoints(), Steps{0});
+  }
+}
+
 TEST_F(SessionTest, CostlyValuesAreComputedOnlyWhenWanted) {
   options.last_step = 9;
   options.save_summaries_steps = 4;

@@ -16,6 +16,7 @@
 #include <cstring>
 #include <exception>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -23,6 +24,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
+#include "tfckpt/internal/cuda_driver.h"
 #include "tfckpt/source.h"
 
 namespace tfckpt::internal {
@@ -97,6 +99,16 @@ class TorchCopier final : public Copier {
 
   c10::impl::VirtualGuardImpl streams() const { return {device_.type()}; }
 
+  // libtorch hands the few streams of its pool to everybody in turn, so the trainer may be working
+  // or capturing a graph on any of them. The pool serves only where there is no CUDA driver, as
+  // under ROCm. The id of a foreign stream is its address, as in
+  // c10::cuda::getStreamFromExternal().
+  c10::Stream side_stream() const {
+    void* const own = private_cuda_stream(device_.index());
+    if (own == nullptr) return streams().getStreamFromGlobalPool(device_);
+    return c10::Stream(c10::Stream::UNSAFE, device_, reinterpret_cast<c10::StreamId>(own));
+  }
+
   // Pinned ones come from a cache that libtorch keeps.
   at::Tensor host_tensor(at::IntArrayRef sizes) const {
     return at::empty(sizes, at::TensorOptions(tensor_.dtype()).pinned_memory(tensor_.is_cuda()));
@@ -108,9 +120,11 @@ class TorchCopier final : public Copier {
   absl::Status in_pieces(uint64_t offset, size_t bytes, const Visit& visit) const {
     return catch_torch(name_, [&] {
       const c10::InferenceMode no_autograd;
+      std::optional<RelaxedCudaCapture> relaxed;
       c10::OptionalStreamGuard guard;
       if (device_.is_cuda()) {
-        const c10::Stream side = streams().getStreamFromGlobalPool(device_);
+        relaxed.emplace();
+        const c10::Stream side = side_stream();
         guard.reset_stream(side);
         ready_.block(side);
         if (!tensor_.is_cuda()) side.synchronize();

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "checkpoint/file_mappings.h"
 #include "checkpoint/lazy_tensor.h"
 #include "checkpoint/single_file.h"
 #include "format/safetensors/header.h"
@@ -69,6 +70,18 @@ class SafetensorsCheckpoint final : public SingleFileCheckpoint {
     return make_stream(entry(tensor).stored.bytes, read_next);
   }
 
+  // The format has no checksums, so there is nothing to verify first.
+  absl::StatusOr<Tensor> map(size_t tensor, const TransferOptions& options) const override {
+    const Entry& found = entry(tensor);
+    if (found.stored.bytes == 0 || !suits_elements(found.offset, dtype(tensor))) {
+      return Checkpoint::map(tensor, options);
+    }
+    const absl::StatusOr<std::shared_ptr<const uint8_t>> mapping = mappings_.of(file());
+    if (absl::IsUnimplemented(mapping.status())) return Checkpoint::map(tensor, options);
+    if (!mapping.ok()) return annotate(mapping.status(), cat("tensor ", quote(name(tensor))));
+    return Tensor::adopt(dtype(tensor), shape(tensor), {*mapping, mapping->get() + found.offset});
+  }
+
  private:
   absl::Status damaged(std::string_view cause) const { return file_is_damaged(prefix(), cause); }
 
@@ -111,6 +124,7 @@ class SafetensorsCheckpoint final : public SingleFileCheckpoint {
   }
 
   std::map<std::string, std::string> metadata_;
+  mutable FileMappings mappings_;
 };
 
 }  // namespace

@@ -10,6 +10,7 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "checkpoint/scatter.h"
 #include "checkpoint/v1/v1_catalog.h"
 #include "checkpoint/windowed_stream.h"
@@ -96,7 +97,7 @@ class V1Checkpoint final : public Checkpoint {
       covered += shared;
     }
     if (covered == box.shape.num_elements()) return absl::OkStatus();
-    return absl::DataLossError(cat("tensor ", quote(tensor.name), " in ", prefix_,
+    return absl::DataLossError(cat("tensor ", quote(tensor.name), " in ", printable(prefix_),
                                    ": its slices cover ", covered, " of the ",
                                    box.shape.num_elements(), " elements of ", box.to_string(),
                                    "; the rest was never saved, or is in another file"));

@@ -7,6 +7,7 @@
 #include "base/crc32c.h"
 #include "base/format_text.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "checkpoint/file_names.h"
 #include "format/sniff.h"
 #include "io/files.h"
@@ -129,7 +130,8 @@ absl::Status ShardFiles::check(std::string_view tensor, const Placement& placeme
   return absl::DataLossError(format_text(
       "cannot read tensor %s (offset %d, %d bytes): %s has %d bytes where %d are expected; it is "
       "%s",
-      quote(tensor), placement.offset, placement.size, shard.path, shard.size, shard.needed,
+      quote(tensor), placement.offset, placement.size, printable(shard.path), shard.size,
+      shard.needed,
       foreign.value_or("truncated, as by an unfinished copy or download, or belongs to another "
                        "checkpoint")));
 }
@@ -146,13 +148,14 @@ absl::Status ShardFiles::check_crc(std::string_view tensor, const Placement& pla
 absl::Status ShardFiles::explain(std::string_view tensor, const Placement& placement,
                                  const absl::Status& cause) const {
   const Shard& shard = of(placement);
-  std::string message = cat("tensor ", quote(tensor), " in ", shard.path, " (offset ",
-                            placement.offset, ", ", placement.size, " bytes): ", cause.message());
+  std::string message(cause.message());
   if (absl::IsDataLoss(cause)) {
     message += "; the file is ";
     message += what_shard_really_is(shard).value_or("damaged, or belongs to another checkpoint");
   }
-  return {cause.code(), message};
+  return annotate({cause.code(), message},
+                  cat("tensor ", quote(tensor), " in ", shard.path, " (offset ", placement.offset,
+                      ", ", placement.size, " bytes)"));
 }
 
 }  // namespace tfckpt::internal

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "base/text.h"
+#include "base/utf8.h"
 #include "checkpoint/file_names.h"
-#include "format/bundle/byte_order.h"
 #include "format/table/table.h"
 #include "io/files.h"
 #include "tensor/boxes.h"
@@ -101,54 +101,31 @@ absl::Status V2Checkpoint::check_backed(size_t tensor, const std::optional<Box>&
     bytes += slice.placement.size;
     if (bytes > most_bytes) {
       return absl::DataLossError(cat("the slices of tensor ", quote(name(tensor)), " in ",
-                                     index_path(prefix_), " claim far more than the ",
+                                     printable(index_path(prefix_)), " claim far more than the ",
                                      shards_.total_size(), " bytes that the data files have"));
     }
   }
   if (covered == wanted.shape.num_elements()) return absl::OkStatus();
   return absl::DataLossError(cat("the slices of tensor ", quote(name(tensor)), " in ",
-                                 index_path(prefix_), " hold ", covered, " of the ",
+                                 printable(index_path(prefix_)), " hold ", covered, " of the ",
                                  wanted.shape.num_elements(), " elements of ", wanted.to_string()));
 }
 
-absl::Status V2Checkpoint::check_mappable(size_t tensor) const {
-  const DType type = dtype(tensor);
-  const size_t alignment = word_size(type);
-  const Placement& placement = index_.placement(tensor);
-  std::string obstacle;
-  if (alignment == 0) {
-    obstacle = cat(dtype_name(type), " has no fixed size");
-  } else if (!index_.slices(tensor).empty()) {
-    obstacle = "it is stored in slices";
-  } else if (index_.big_endian()) {
-    obstacle = "it is big-endian";
-  } else if (placement.size != 0 && placement.offset % alignment != 0) {
-    obstacle = cat("its offset, ", placement.offset, ", is not a multiple of ", alignment,
-                   " (save with an `alignment`)");
-  } else {
-    return absl::OkStatus();
-  }
-  return absl::FailedPreconditionError(cat("cannot map tensor ", quote(name(tensor)), " of ",
-                                           prefix_, ": ", obstacle, "; get_tensor() reads it"));
-}
-
 absl::StatusOr<Tensor> V2Checkpoint::map(size_t tensor, const TransferOptions& options) const {
-  TFCKPT_RETURN_IF_ERROR(check_mappable(tensor));
   const Placement& placement = index_.placement(tensor);
-  if (placement.size == 0) return read_tensor(tensor, std::nullopt, options);
+  if (!index_.slices(tensor).empty() || index_.big_endian() || placement.size == 0 ||
+      !suits_elements(placement.offset, dtype(tensor))) {
+    return Checkpoint::map(tensor, options);
+  }
   TFCKPT_RETURN_IF_ERROR(shards_.check(name(tensor), placement));
 
-  std::shared_ptr<const void> elements;
+  const absl::StatusOr<std::shared_ptr<const uint8_t>> mapping =
+      mappings_.of(*shards_.of(placement).file);
+  if (absl::IsUnimplemented(mapping.status())) return Checkpoint::map(tensor, options);
+  if (!mapping.ok()) return shards_.explain(name(tensor), placement, mapping.status());
   bool verified = false;
   {
     const os::MutexLock lock(map_mutex_);
-    std::shared_ptr<const uint8_t>& mapping = mappings_[placement.shard];
-    if (!mapping) {
-      absl::StatusOr<std::shared_ptr<const uint8_t>> mapped = shards_.of(placement).file->map();
-      if (!mapped.ok()) return shards_.explain(name(tensor), placement, mapped.status());
-      mapping = *std::move(mapped);
-    }
-    elements = {mapping, mapping.get() + placement.offset};
     verified = verified_for_mapping_.count(tensor) != 0;
   }
   if (!verified) {
@@ -160,7 +137,7 @@ absl::StatusOr<Tensor> V2Checkpoint::map(size_t tensor, const TransferOptions& o
     const os::MutexLock lock(map_mutex_);
     verified_for_mapping_.insert(tensor);
   }
-  return Tensor::adopt(dtype(tensor), shape(tensor), std::move(elements));
+  return Tensor::adopt(dtype(tensor), shape(tensor), {*mapping, mapping->get() + placement.offset});
 }
 
 }  // namespace tfckpt::internal

@@ -6,7 +6,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -15,6 +14,7 @@
 #include <vector>
 
 #include "checkpoint/checkpoint.h"
+#include "checkpoint/file_mappings.h"
 #include "checkpoint/v2/shard_files.h"
 #include "format/bundle/bundle_index.h"
 #include "os/mutex.h"
@@ -50,16 +50,13 @@ class V2Checkpoint final : public Checkpoint {
       size_t tensor, const TransferOptions& options) const override;
 
  private:
-  absl::Status check_mappable(size_t tensor) const;
-
   const std::string prefix_;
   const uint64_t index_size_;
   const BundleIndex index_;
   const ShardFiles shards_;
 
+  mutable FileMappings mappings_;
   mutable os::Mutex map_mutex_;
-  // By shard.
-  mutable std::map<int, std::shared_ptr<const uint8_t>> mappings_ ABSL_GUARDED_BY(map_mutex_);
   mutable std::set<size_t> verified_for_mapping_ ABSL_GUARDED_BY(map_mutex_);
 };
 

@@ -32,17 +32,19 @@ class EventsCommand : public Command {
   Usage usage() override {
     return Usage("events", "List, plot or export TensorBoard summaries",
                  "Reads the event files in DIR and below it, from tfckpt or TensorFlow. Points "
-                 "that a resume has replaced are left out. With no option it lists the tags.")
+                 "that a resume or a repeated step has replaced are left out, and counted in a "
+                 "note. With no option it lists the tags.")
         .argument("DIR", path_, "A log directory, or one event file.")
         .option("--tag", "PATTERN", tags_, "Only these tags or scopes; * matches anything.",
                 Arity::kRepeated)
         .option("--run", "PATTERN", runs_, "Only these subdirectories.", Arity::kRepeated)
+        .flag("--all", all_, "Keep the points that were replaced, in the order stored.")
         .option("--plot", "PATTERN", plot_, "Draw these scalars.")
         .flag("--log", log_scale_, "Plot on a logarithmic axis.")
         .flag("--ascii", ascii_, "Plot with asterisks, not Braille dots.")
         .option("--width", "N", width_, "Columns of a plot (default: the terminal's).")
         .option("--height", "N", height_, "Rows of a plot (default: 15).")
-        .flag("--csv", csv_, "Print every point of the scalars as CSV.")
+        .flag("--csv", csv_, "Print the points of the scalars as CSV.")
         .json_flag(json_)
         .example("List the tags", "runs/mnist")
         .example("Plot the loss", "runs/mnist --plot loss --log")
@@ -75,6 +77,9 @@ class EventsCommand : public Command {
     if ((plot_ && (csv_ || json_)) || (csv_ && json_)) {
       return absl::InvalidArgumentError("give only one of --plot, --csv and --json");
     }
+    if (plot_ && all_) {
+      return absl::InvalidArgumentError("a plot needs one point for each step; leave out --all");
+    }
     if (!plot_ && (log_scale_ || ascii_ || width_ || height_)) {
       return absl::InvalidArgumentError("--log, --ascii, --width and --height need --plot");
     }
@@ -93,17 +98,22 @@ class EventsCommand : public Command {
       TFCKPT_ASSIGN_OR_RETURN(names, find_runs(path_));
       if (names.empty()) return absl::NotFoundError("no event files in or below " + path_);
     }
+    EventReaderOptions options;
+    options.skip_forbidden_files = info.is_directory;
+    options.keep_replaced_points = all_;
     Runs runs;
     for (const std::string& name : names) {
       if (!runs_.empty() && !matches_any(runs_, name)) continue;
-      TFCKPT_ASSIGN_OR_RETURN(RunHistory run,
-                              read_run(name == "." ? path_ : internal::join_path(path_, name)));
+      TFCKPT_ASSIGN_OR_RETURN(
+          RunHistory run,
+          read_run(name == "." ? path_ : internal::join_path(path_, name), options));
       if (!info.is_directory && run.tags.empty() && !run.problems.empty() &&
           run.problems[0].offset == 0) {
         return absl::InvalidArgumentError(
             absl::StrCat("not an event file: ", run.problems[0].message));
       }
       report_problems(run.problems, console);
+      report_left_out(name, run, console);
       runs.emplace(name, std::move(run));
     }
     if (!runs.empty()) return runs;
@@ -123,6 +133,27 @@ class EventsCommand : public Command {
     if (problems.size() > kMostShown) {
       console.warn(absl::StrCat("and ", problems.size() - kMostShown, " more like these"));
     }
+  }
+
+  // One note for each cause, about the tags that were asked for.
+  void report_left_out(const std::string& name, const RunHistory& run, Console& console) const {
+    const auto report = [&](uint64_t LeftOutPoints::*cause, const char* explanation) {
+      uint64_t total = 0;
+      std::vector<std::string> tags;
+      for (const auto& [tag, points] : run.left_out) {
+        const bool wanted =
+            (tags_.empty() || matches_any(tags_, tag)) && (!plot_ || name_matches(*plot_, tag));
+        if (!wanted || points.*cause == 0) continue;
+        total += points.*cause;
+        tags.push_back(tag);
+      }
+      if (total == 0) return;
+      console.note(absl::StrCat(name == "." ? "" : printable(name) + ": ", "left out ",
+                                count_of(total, "point"), " of ", quote_list(tags), explanation));
+    };
+    report(&LeftOutPoints::resumed, " that a resume replaced; --all keeps them");
+    report(&LeftOutPoints::repeated, " whose steps were logged again; --all keeps them");
+    report(&LeftOutPoints::other_kind, " of another kind than the tag's first");
   }
 
   // NotFound for a pattern that matches nothing.
@@ -171,6 +202,7 @@ class EventsCommand : public Command {
   std::optional<std::string> plot_;
   std::optional<int64_t> width_;
   std::optional<int64_t> height_;
+  bool all_ = false;
   bool log_scale_ = false;
   bool ascii_ = false;
   bool csv_ = false;

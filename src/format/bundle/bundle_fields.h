@@ -20,6 +20,9 @@ inline constexpr uint32_t kOffset = wire::tag(4, wire::kVarint);
 inline constexpr uint32_t kSize = wire::tag(5, wire::kVarint);
 inline constexpr uint32_t kCrc = wire::tag(6, wire::kFixed32);
 inline constexpr uint32_t kSlice = wire::tag(7, wire::kBytes);
+// This library's own field, which TensorFlow passes over: the real dtype, where kDType holds
+// another in its place (see stored_dtype.h).
+inline constexpr uint32_t kRealDType = wire::tag(2000, wire::kVarint);
 
 }  // namespace tfckpt::internal::bundle_field
 

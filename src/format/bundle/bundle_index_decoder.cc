@@ -11,6 +11,7 @@
 #include "format/bundle/bundle_index.h"
 #include "format/bundle/tensor_messages.h"
 #include "format/sniff.h"
+#include "format/stored_dtype.h"
 #include "format/table/table.h"
 #include "format/wire.h"
 #include "tensor/boxes.h"
@@ -82,6 +83,7 @@ class BundleIndex::Decoder {
   absl::Status take_entry(std::string_view key, std::string_view entry) {
     Record record;
     Shape shape;
+    DType real_dtype = DType::kInvalid;
     uint64_t shard = 0;
     bool lists_slices = false;
     wire::Fields fields(entry);
@@ -89,6 +91,9 @@ class BundleIndex::Decoder {
       switch (fields.tag()) {
         case bundle_field::kDType:
           record.dtype = static_cast<DType>(static_cast<int>(fields.number()));
+          break;
+        case bundle_field::kRealDType:
+          real_dtype = static_cast<DType>(static_cast<int>(fields.number()));
           break;
         case bundle_field::kShape:
           TFCKPT_RETURN_IF_ERROR(parse_shape(fields.bytes(), shape));
@@ -114,6 +119,7 @@ class BundleIndex::Decoder {
     }
     if (!fields.ok()) return absl::DataLossError("its entry is malformed");
     if (record.dtype == DType::kInvalid) return absl::DataLossError("its entry has no dtype");
+    if (stored_dtype(real_dtype) == record.dtype) record.dtype = real_dtype;
     if (lists_slices) {
       if (dtype_size(record.dtype) != 0 && !checked_byte_size(record.dtype, shape)) {
         return absl::DataLossError(cat(describe_type(record.dtype, shape), " overflows 64 bits"));

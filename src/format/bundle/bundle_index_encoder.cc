@@ -7,6 +7,7 @@
 #include "format/bundle/bundle_index.h"
 #include "format/bundle/slice_key.h"
 #include "format/bundle/tensor_messages.h"
+#include "format/stored_dtype.h"
 #include "format/table/table.h"
 #include "format/wire.h"
 #include "tensor/boxes.h"
@@ -88,7 +89,11 @@ absl::Status add_sliced_rows(absl::Span<const IndexRow> parts, std::vector<Index
 
 void put_index_value(std::string& out, const IndexRow& row) {
   const IndexEntry& entry = *row.entry;
-  wire::put_number(out, bundle_field::kDType, static_cast<uint64_t>(entry.dtype));
+  const DType stored = stored_dtype(entry.dtype);
+  wire::put_number(out, bundle_field::kDType, static_cast<uint64_t>(stored));
+  if (stored != entry.dtype) {
+    wire::put_number(out, bundle_field::kRealDType, static_cast<uint64_t>(entry.dtype));
+  }
   put_shape(out, bundle_field::kShape, row.slice != nullptr ? row.slice->shape : *entry.shape);
   if (row.slice_list != nullptr) {
     out.append(*row.slice_list);

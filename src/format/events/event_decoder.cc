@@ -56,10 +56,22 @@ std::optional<std::vector<double>> event_numbers(const events::Tensor& tensor) {
     take(tensor.float_val());
   } else if (dtype == DType::kFloat64) {
     take(tensor.double_val());
-  } else if (dtype == DType::kInt32) {
+  } else if (dtype == DType::kInt32 || dtype == DType::kInt16 || dtype == DType::kInt8 ||
+             dtype == DType::kUInt16 || dtype == DType::kUInt8) {
     take(tensor.int_val());
   } else if (dtype == DType::kInt64) {
     take(tensor.int64_val());
+  } else if (dtype == DType::kUInt32) {
+    take(tensor.uint32_val());
+  } else if (dtype == DType::kUInt64) {
+    take(tensor.uint64_val());
+  } else if (dtype == DType::kBool) {
+    take(tensor.bool_val());
+  } else if (dtype == DType::kFloat16 || dtype == DType::kBFloat16) {
+    for (const int32_t field : tensor.half_val()) {
+      const auto bits = static_cast<uint16_t>(field);
+      cast_elements(dtype, &bits, DType::kFloat64, &numbers.emplace_back(), 1).IgnoreError();
+    }
   } else {
     return std::nullopt;
   }
@@ -206,6 +218,8 @@ std::optional<Event> EventDecoder::decode(std::string_view payload) {
         std::string& plugin = plugins_[tag];
         if (plugin.empty()) plugin = value.metadata().plugin().name().substr(0, kLongestPluginName);
         append_tensor_value(tag, plugin, value.tensor(), event.values);
+      } else if (value.value_case() == events::Value::kObsoleteHistogram) {
+        event.displaced_tags.push_back(tag);
       } else {
         append_event_value(tag, value, event.values);
       }

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "format/arena_message.h"
 #include "format/events/event_record.h"
+#include "format/stored_dtype.h"
 #include "format/wire.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "tfckpt/events.pb.h"
@@ -130,7 +131,9 @@ absl::StatusOr<std::string> graph_record(EventStamp stamp, const Graph& graph) {
     if (node.shape) {
       set_event_shape(*node.shape, *attribute("_output_shapes")->mutable_list()->add_shape());
     }
-    if (node.dtype != DType::kInvalid) attribute("dtype")->set_dtype(static_cast<int>(node.dtype));
+    if (node.dtype != DType::kInvalid) {
+      attribute("dtype")->set_dtype(static_cast<int>(stored_dtype(node.dtype)));
+    }
   }
   return framed_event(event);
 }

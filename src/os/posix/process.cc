@@ -1,5 +1,6 @@
 #include "os/process.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>
 #include <unistd.h>
@@ -40,6 +41,14 @@ int usable_cores() {
   const std::optional<double> quota = per_process<Quota>().cores;
   if (quota && *quota < cores) cores = static_cast<int>(std::ceil(*quota));
   return std::max(cores, 1);
+}
+
+void* find_loaded_function(const char* library, const char* name) {
+  void* const handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
+  if (handle == nullptr) return nullptr;
+  void* const function = dlsym(handle, name);
+  dlclose(handle);
+  return function;
 }
 
 std::string host_name() {

@@ -5,6 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "base/out_of_memory.h"
+#include "base/statuses.h"
 #include "checkpoint/checkpoint.h"
 #include "io/files.h"
 #include "locate/open_path.h"
@@ -20,8 +21,9 @@ absl::StatusOr<RestoreReport> restore_alone(const internal::VariableSet& variabl
                                             const RestoreOptions& options,
                                             internal::VariableSet::Listing begun = {}) {
   internal::Ranks alone;
-  return internal::RestoreJob(variables, {checkpoint, options}, options.transfer, std::move(begun))
-      .run(alone);
+  return internal::printable_status(
+      internal::RestoreJob(variables, {checkpoint, options}, options.transfer, std::move(begun))
+          .run(alone));
 }
 
 // On a network, an open file may not outlive a trainer's pruning of it. An Aborted that names no

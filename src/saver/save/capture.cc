@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "checkpoint/reserved_names.h"
+#include "format/bundle/byte_order.h"
 #include "publish/graphs.h"
 #include "tensor/views.h"
 #include "tfckpt/cast.h"
@@ -56,13 +57,47 @@ absl::Status add_step(std::vector<TensorView>& views, const CaptureOptions& opti
   return absl::OkStatus();
 }
 
-// Views are large, so it sorts their positions and then moves each once, along its cycle.
-void sort_views(std::vector<TensorView>& views) {
+// The largest of 8, 4, 2 and 1 that is sure to divide a tensor's size in the file.
+size_t size_divisor(const TensorView& view) {
+  if (holds_strings(view.dtype)) return 1;
+  size_t divisor = 8;
+  while (byte_size(view) % divisor != 0) divisor /= 2;
+  return divisor;
+}
+
+// Whether, in this order, a string or an odd size could shift a tensor that is worth mapping to an
+// offset that does not suit its elements.
+bool hinders_mapping(const std::vector<TensorView>& views, const std::vector<size_t>& order) {
+  constexpr uint64_t kFewestMappedBytes = 4096;
+  size_t divisor = 8;
+  for (const size_t position : order) {
+    const TensorView& view = views[position];
+    if (word_size(view.dtype) > divisor && byte_size(view) >= kFewestMappedBytes) return true;
+    divisor = std::min(divisor, size_divisor(view));
+  }
+  return false;
+}
+
+// The positions of the views in the order of the files.
+std::vector<size_t> file_order(const std::vector<TensorView>& views) {
   std::vector<size_t> order(views.size());
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) {
     return views[a].frozen != views[b].frozen ? views[a].frozen : views[a].name < views[b].name;
   });
+  if (!hinders_mapping(views, order)) return order;
+  // With the larger divisors first, every offset suits its tensor, and no padding is needed.
+  std::vector<size_t> divisors(views.size());
+  std::transform(views.begin(), views.end(), divisors.begin(), size_divisor);
+  std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) {
+    return views[a].frozen != views[b].frozen ? views[a].frozen : divisors[a] > divisors[b];
+  });
+  return order;
+}
+
+// Views are large, so it sorts their positions and then moves each once, along its cycle.
+void sort_views(std::vector<TensorView>& views) {
+  std::vector<size_t> order = file_order(views);
   for (size_t first = 0; first < order.size(); ++first) {
     if (order[first] == first) continue;
     TensorView displaced = std::move(views[first]);

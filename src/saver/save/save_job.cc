@@ -103,10 +103,10 @@ void SaveJob::attempt(absl::FunctionRef<absl::Status()> stage) {
   }
 }
 
-std::shared_ptr<SnapshotGate> SaveJob::take_snapshot(Buffer& buffer, bool overlapped) {
+std::shared_ptr<SnapshotGate> SaveJob::take_snapshot(SnapshotMemory& memory, bool overlapped) {
   const SaverOptions& options = context_.options;
   attempt([&]() -> absl::Status {
-    TFCKPT_ASSIGN_OR_RETURN(snapshot_, Snapshot::take(views_, buffer,
+    TFCKPT_ASSIGN_OR_RETURN(snapshot_, Snapshot::take(views_, memory,
                                                       {options.snapshot_budget_bytes,
                                                        options.transfer.max_threads, overlapped}));
     return absl::OkStatus();

@@ -14,7 +14,6 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/buffer.h"
 #include "saver/context.h"
 #include "saver/ranks/rank_messages.h"
 #include "saver/save/snapshot.h"
@@ -35,7 +34,7 @@ class SaveJob {
 
   // Sets the values aside, after which another thread may go on. Gives the gate to wait at
   // before changing the variables, or null if there is no snapshot.
-  std::shared_ptr<SnapshotGate> take_snapshot(Buffer& buffer, bool overlapped);
+  std::shared_ptr<SnapshotGate> take_snapshot(SnapshotMemory& memory, bool overlapped);
 
   // The remaining stages. Each first runs those before it that have not yet run, so the caller
   // chooses which thread does what.

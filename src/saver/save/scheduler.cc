@@ -68,7 +68,7 @@ absl::Status Scheduler::launch(const SaveRequest& request, bool overlapped,
   TFCKPT_ASSIGN_OR_RETURN(const std::shared_ptr<SaveJob> job,
                           SaveJob::begin(context_, request.step, request.options, request.start));
   if (!context_.can_exchange_in_background) job->prepare();
-  gate = job->take_snapshot(buffer_, overlapped);
+  gate = job->take_snapshot(snapshot_memory_, overlapped);
   if (!gate) {
     if (!job->failed()) {
       warn("saving step ", request.step, " synchronously: there is no memory for a snapshot");

@@ -13,10 +13,10 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/background_thread.h"
-#include "base/buffer.h"
 #include "os/mutex.h"
 #include "saver/context.h"
 #include "saver/save/save_job.h"
+#include "saver/save/snapshot.h"
 
 namespace tfckpt::internal {
 
@@ -61,7 +61,7 @@ class Scheduler {
 
   // These three are the background thread's while it runs.
   SaverContext context_;
-  Buffer buffer_;
+  SnapshotMemory snapshot_memory_;
   absl::Status uncollected_;
 
   // Written, or being written, and waiting for the next call to commit it.

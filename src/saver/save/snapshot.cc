@@ -47,6 +47,16 @@ absl::StatusOr<bool> copy_outside_buffer(TensorView& view, bool overlapped, uint
   return true;
 }
 
+// A GPU's copier takes pinned memory, which cannot be swapped out. Asking for more than there is
+// gets the process killed, so copiers are not offered more.
+uint64_t budget_for_copiers(const std::vector<TensorView>& views, const SnapshotMemory& memory,
+                            uint64_t budget) {
+  const auto has_copier = [](const TensorView& view) { return view.copier != nullptr; };
+  if (std::none_of(views.begin(), views.end(), has_copier)) return budget;
+  const uint64_t kept = std::min(budget, memory.kept_by_copiers);
+  return kept + std::min(budget - kept, os::available_memory());
+}
+
 bool make_room(Buffer& buffer, uint64_t size) {
   if (buffer.size() >= size) return true;
   buffer = Buffer();
@@ -102,21 +112,26 @@ class Snapshot::SplitCopier final : public Copier {
 };
 
 absl::StatusOr<std::unique_ptr<Snapshot>> Snapshot::take(std::vector<TensorView>& views,
-                                                         Buffer& buffer,
+                                                         SnapshotMemory& memory,
                                                          const SnapshotOptions& options) {
-  uint64_t budget = options.budget;
+  const uint64_t offered = budget_for_copiers(views, memory, options.budget);
+  uint64_t unused = offered;
   uint64_t at_once = 0;
   uint64_t others = 0;
   std::vector<TensorView*> to_copy;
   to_copy.reserve(views.size());
   for (auto view = views.rbegin(); view != views.rend(); ++view) {
-    const absl::StatusOr<bool> kept = copy_outside_buffer(*view, options.overlapped, budget);
+    const absl::StatusOr<bool> kept = copy_outside_buffer(*view, options.overlapped, unused);
     if (holds_strings(view->dtype) && absl::IsResourceExhausted(kept.status())) return nullptr;
     TFCKPT_RETURN_IF_ERROR(kept.status());
     if (*kept) continue;
     to_copy.push_back(&*view);
     (options.overlapped && changes_at_any_time(*view) ? at_once : others) += slot_size(*view);
   }
+
+  memory.kept_by_copiers = std::max(memory.kept_by_copiers, offered - unused);
+  const uint64_t budget = options.budget - (offered - unused);
+  Buffer& buffer = memory.buffer;
 
   // What must be copied at once comes first out of the budget.
   if (at_once > budget) return nullptr;

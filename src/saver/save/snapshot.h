@@ -30,13 +30,21 @@ struct SnapshotOptions {
   bool overlapped = false;
 };
 
+// What one Saver's snapshots keep from save to save.
+struct SnapshotMemory {
+  Buffer buffer;
+  // The most host memory that copiers have taken for their own snapshots. They keep it in pools,
+  // so it is theirs to use again although the system no longer counts it as available.
+  uint64_t kept_by_copiers = 0;
+};
+
 class Snapshot {
  public:
-  // Points `views`, which are in the order of the files, at their copies. `buffer` is reused if
+  // Points `views`, which are in the order of the files, at their copies. `memory` is reused if
   // it is large enough, and must outlive the result. Null, with the views still good for a
   // synchronous save, if the memory cannot be had.
   static absl::StatusOr<std::unique_ptr<Snapshot>> take(std::vector<TensorView>& views,
-                                                        Buffer& buffer,
+                                                        SnapshotMemory& memory,
                                                         const SnapshotOptions& options);
 
   // Opens once the variables may change.
