@@ -95,6 +95,13 @@ class JsonPrinter {
   // Comes before each value of an object.
   JsonPrinter& key(std::string_view name);
   JsonPrinter& value(const Json& json);
+  // As Json::array_of(), an element at a time.
+  template <typename Container, typename Convert>
+  JsonPrinter& array_of(const Container& elements, Convert convert) {
+    begin_array();
+    for (const auto& element : elements) value(std::invoke(convert, element));
+    return end();
+  }
 
  private:
   JsonPrinter& begin(char opener, char closer);

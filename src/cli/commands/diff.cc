@@ -107,7 +107,7 @@ class DiffCommand final : public Command {
     std::stable_sort(changed_.begin(), changed_.end(), [](const Change& x, const Change& y) {
       return x.difference.largest > y.difference.largest;
     });
-    json_ ? to_json(a, b).print(console.out()) : print_text(console.out());
+    json_ ? print_json(a, b, console.out()) : print_text(console.out());
     return same() ? Exit::kSuccess : Exit::kFinding;
   }
 
@@ -173,19 +173,18 @@ class DiffCommand final : public Command {
         << (exact ? " the same.\n" : " within the tolerance.\n");
   }
 
-  Json to_json(const TensorList& a, const TensorList& b) const {
+  void print_json(const TensorList& a, const TensorList& b, std::ostream& out) const {
     const auto named = [](const LazyTensor* tensor) {
       return type_json(*tensor).set("name", tensor->name);
     };
-    return Json::object()
-        .set("a", a.path())
-        .set("b", b.path())
-        .set("same", same())
-        .set("removed", Json::array_of(removed_, named))
-        .set("added", Json::array_of(added_, named))
-        .set("reshaped", Json::array_of(reshaped_, pair_json))
-        .set("changed", Json::array_of(changed_, change_json))
-        .set("unchanged", unchanged_);
+    JsonPrinter json(out);
+    json.begin_object().key("a").value(a.path()).key("b").value(b.path());
+    json.key("same").value(same());
+    json.key("removed").array_of(removed_, named);
+    json.key("added").array_of(added_, named);
+    json.key("reshaped").array_of(reshaped_, pair_json);
+    json.key("changed").array_of(changed_, change_json);
+    json.key("unchanged").value(unchanged_).end();
   }
 
   std::string path_a_;

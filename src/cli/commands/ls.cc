@@ -90,7 +90,7 @@ class LsCommand final : public Command {
           [](const LazyTensor* a, const LazyTensor* b) { return a->bytes > b->bytes; });
     }
     for (const LazyTensor* tensor : tensors_) totals_.add(*tensor);
-    json_ ? to_json(file).print(console.out()) : print_text(file, console.out());
+    json_ ? print_json(file, console.out()) : print_text(file, console.out());
     return Exit::kSuccess;
   }
 
@@ -129,15 +129,15 @@ class LsCommand final : public Command {
     }
   }
 
-  Json to_json(const TensorList& file) const {
+  void print_json(const TensorList& file, std::ostream& out) const {
     Json metadata = Json::object();
     for (const auto& [key, value] : file.checkpoint().metadata()) metadata.set(key, value);
-    return Json::object()
-        .set("path", file.path())
-        .set("format", file.checkpoint().format_name())
-        .set("metadata", std::move(metadata))
-        .set("tensors", Json::array_of(tensors_, listing_json))
-        .set("total", totals_.to_json());
+    JsonPrinter json(out);
+    json.begin_object().key("path").value(file.path());
+    json.key("format").value(file.checkpoint().format_name());
+    json.key("metadata").value(metadata);
+    json.key("tensors").array_of(tensors_, listing_json);
+    json.key("total").value(totals_.to_json()).end();
   }
 
   std::string path_;

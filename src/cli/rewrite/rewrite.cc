@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "checkpoint/file_names.h"
 #include "cli/figures.h"
+#include "cli/json.h"
 #include "cli/rewrite/graph_update.h"
 #include "cli/table.h"
 #include "cli/text.h"
@@ -206,9 +207,8 @@ absl::Status Rewrite::run(TensorList source, Origin origin, Console& console) co
   TFCKPT_RETURN_IF_ERROR(check_plan(plan));
   note_losses(source, plan, console);
   // Writing uses up the plan, so the report is made first and printed afterwards.
-  const Json json = json_ ? to_json(plan, origin.paths) : Json();
-  std::ostringstream text;
-  if (!json_) print_text(plan, text);
+  std::ostringstream report;
+  json_ ? print_json(plan, origin.paths, report) : print_text(plan, report);
 
   if (!dry_run_) {
     origin.unchanged = origin.paths.size() == 1 && changes_nothing(plan, source.checkpoint());
@@ -218,8 +218,7 @@ absl::Status Rewrite::run(TensorList source, Origin origin, Console& console) co
     std::vector<LazyTensor> results = results_of(std::move(plan), std::move(source.tensors));
     TFCKPT_RETURN_IF_ERROR(destination.write(std::move(results), origin, console));
   }
-  if (json_) json.print(console.out());
-  console.out() << text.str();
+  console.out() << report.str();
   return absl::OkStatus();
 }
 
@@ -244,29 +243,28 @@ void Rewrite::print_text(const std::vector<PlannedTensor>& plan, std::ostream& o
   out << ".\n";
 }
 
-Json Rewrite::to_json(const std::vector<PlannedTensor>& plan,
-                      const std::vector<std::string>& sources) const {
-  Json written = Json::array();
-  Json left_out = Json::array();
+void Rewrite::print_json(const std::vector<PlannedTensor>& plan,
+                         const std::vector<std::string>& sources, std::ostream& out) const {
+  JsonPrinter json(out);
+  json.begin_object().key("sources").value(Json::array_of(sources));
+  json.key("path").value(destination_.path);
+  json.key("dry_run").value(dry_run_);
+  json.key("bytes").value(written_bytes(plan));
+  json.key("tensors").begin_array();
   for (const PlannedTensor& planned : plan) {
-    if (planned.left_out.empty()) {
-      written.push(Json::object()
-                       .set("name", planned.result.name)
-                       .set("source_name", planned.source_name)
-                       .set("dtype", dtype_name(planned.result.dtype))
-                       .set("shape", Json::array_of(planned.result.shape)));
-    } else {
-      left_out.push(
-          Json::object().set("name", planned.source_name).set("reason", planned.left_out));
-    }
+    if (!is_written(planned)) continue;
+    json.value(Json::object()
+                   .set("name", planned.result.name)
+                   .set("source_name", planned.source_name)
+                   .set("dtype", dtype_name(planned.result.dtype))
+                   .set("shape", Json::array_of(planned.result.shape)));
   }
-  return Json::object()
-      .set("sources", Json::array_of(sources))
-      .set("path", destination_.path)
-      .set("dry_run", dry_run_)
-      .set("bytes", written_bytes(plan))
-      .set("tensors", std::move(written))
-      .set("left_out", std::move(left_out));
+  json.end().key("left_out").begin_array();
+  for (const PlannedTensor& planned : plan) {
+    if (is_written(planned)) continue;
+    json.value(Json::object().set("name", planned.source_name).set("reason", planned.left_out));
+  }
+  json.end().end();
 }
 
 }  // namespace tfckpt::cli

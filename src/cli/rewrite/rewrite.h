@@ -11,7 +11,6 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "cli/console.h"
-#include "cli/json.h"
 #include "cli/rewrite/casts.h"
 #include "cli/rewrite/choice.h"
 #include "cli/rewrite/destination.h"
@@ -42,8 +41,8 @@ class Rewrite {
   void note_losses(const TensorList& source, const std::vector<PlannedTensor>& plan,
                    Console& console) const;
   void print_text(const std::vector<PlannedTensor>& plan, std::ostream& out) const;
-  Json to_json(const std::vector<PlannedTensor>& plan,
-               const std::vector<std::string>& sources) const;
+  void print_json(const std::vector<PlannedTensor>& plan, const std::vector<std::string>& sources,
+                  std::ostream& out) const;
 
   Destination destination_;
   Choice choice_;
