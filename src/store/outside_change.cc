@@ -45,9 +45,10 @@ absl::StatusOr<std::vector<std::unique_ptr<FileLock>>> keep_savers_off(
     absl::StatusOr<std::unique_ptr<FileLock>> lock = lock_patiently(*fs, path);
     if (absl::IsUnimplemented(lock.status())) continue;
     if (absl::IsAborted(lock.status())) {
-      return absl::FailedPreconditionError(cat("a running Saver, in this process or another, owns ",
-                                               prefix, " (it has locked ", path,
-                                               "); stop that one first"));
+      return absl::FailedPreconditionError(cat(
+          "a running Saver, in this process or another, owns ", prefix, " (it has locked ", path,
+          "); stop that one first. If it is certainly gone, as when a machine dies and an NFS "
+          "server keeps its locks, delete that file"));
     }
     TFCKPT_ASSIGN_OR_RETURN(locks.emplace_back(), std::move(lock));
   }
