@@ -34,6 +34,7 @@ TEST_F(ReplaceTest, AnotherProgramsExtensionIsNoPrefixUnlessAsked) {
     EXPECT_TRUE(exits(2, {"average", path, "a", "b", "--dry-run"}, {"--as-prefix"}));
   }
   EXPECT_TRUE(exits(2, {"convert", "a", "m.safetensors/"}, {"directory"}));
+  EXPECT_TRUE(exits(2, {"convert", "a", "~/out/m"}, {"only a shell expands"}));
   EXPECT_EQ(test::visible_files(".").size(), 4);
   for (const char* path : {"model.ckpt", "m.v2", "m.ckpt-5", "lr0.1", "x.pt/m", "pt"}) {
     EXPECT_TRUE(exits(0, {"convert", "a", path}, {"the checkpoint"}));

@@ -152,6 +152,7 @@ absl::Status Destination::check() const {
     return absl::InvalidArgumentError("--metadata applies only to a .safetensors file");
   }
   if (path.empty()) return absl::InvalidArgumentError("DST is empty");
+  TFCKPT_RETURN_IF_ERROR(internal::check_place_to_write(*internal::file_system_for(path), path));
 
   const absl::StatusOr<FileInfo> found = internal::file_system_for(path)->stat(path);
   if (!found.ok() && !absl::IsNotFound(found.status())) return found.status();
