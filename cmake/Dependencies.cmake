@@ -67,6 +67,15 @@ if(EXISTS ${PROJECT_SOURCE_DIR}/src/mpi/CMakeLists.txt)
   tfckpt_optional(MPI TFCKPT_WITH_MPI MPI COMPONENTS CXX)
 endif()
 
+# An older libcurl lets a broken TLS connection raise SIGPIPE, which would end the program.
+tfckpt_optional(CURL TFCKPT_WITH_CLOUD CURL 7.87)
+tfckpt_optional(CRYPTO TFCKPT_HAVE_CURL OpenSSL 1.1.1 COMPONENTS Crypto)
+tfckpt_optional(CLOUD TFCKPT_HAVE_CRYPTO pugixml 1.11 CONFIG)
+if(TFCKPT_WITH_CLOUD AND NOT TFCKPT_HAVE_CLOUD)
+  message(STATUS "tfckpt: leaving out tfckpt::cloud, and so s3:// and gs://. On Debian or Ubuntu "
+                 "it needs libcurl4-openssl-dev (7.87), libssl-dev and libpugixml-dev")
+endif()
+
 # The adapters are headers, so only examples and tests need these.
 if(TFCKPT_BUILD_EXAMPLES OR TFCKPT_BUILD_TESTS)
   tfckpt_optional(EIGEN ON Eigen3 CONFIG)

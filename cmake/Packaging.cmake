@@ -23,6 +23,9 @@ set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 # These bring the run-time libraries with them.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
     "libabsl-dev, libprotobuf-dev, libsnappy-dev, libutf8proc-dev, libzip-dev, zlib1g-dev")
+if(TFCKPT_HAVE_CLOUD)
+  string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libcurl4-openssl-dev, libpugixml-dev, libssl-dev")
+endif()
 if(BUILD_SHARED_LIBS)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)  # Also runs ldconfig on installation.
 endif()

@@ -27,20 +27,34 @@ ROOMS = [
     "inspect",
     "train",
     "cli",
+    "cloud",
     "cuda",
     "mpi",
 ]
 # These are libraries of their own, and a shared tfckpt exports only its public API to them.
-PUBLIC_API_ONLY = {"cuda", "mpi"}
+PUBLIC_API_ONLY = {"cloud", "cuda", "mpi"}
 # They may also use these private headers, in which everything is inline.
 INLINE_ONLY = {"base/format_text.h", "base/hash_table.h", "base/out_of_memory.h", "os/mutex.h"}
+# And src/cloud these, whose sources src/cloud/CMakeLists.txt compiles into a shared tfckpt::cloud.
+CLOUD_HELPERS = {
+    "base/clock.h",
+    "base/out_of_memory.h",
+    "base/parallel.h",
+    "base/text.h",
+    "base/text_file.h",
+    "base/utf8.h",
+    "os/environment.h",
+    "os/command.h",
+    "os/per_process.h",
+    "os/process.h",
+}
 # The exception: headers that also declare the plain values that src/format turns into bytes.
 ENCODED = {"checkpoint_state.h", "event_reader.h", "graph.h", "object_graph.h", "summary.h"}
 
 # The folders that implement a public header in files of other names.
 OWNERS = {"file_system.h": "os", "log.h": "base", "source.h": "tensor"}
 
-ADAPTERS = {"cuda.h", "dlpack.h", "eigen.h", "mpi.h", "torch.h"}
+ADAPTERS = {"cloud.h", "cuda.h", "dlpack.h", "eigen.h", "mpi.h", "torch.h"}
 
 # Headers that the library must not use, and what stands in for each.
 CRASH_WITHOUT_MEMORY = {
@@ -51,8 +65,8 @@ CRASH_WITHOUT_MEMORY = {
 
 # Besides the standard C++ headers, these may be included anywhere: they are portable libraries.
 LIBRARY_HEADERS = re.compile(
-    r"(absl|ATen|c10|CLI|dlpack|Eigen|google/protobuf|nlohmann|tfckpt|torch)/.*"
-    r"|(cuda_runtime_api|iconv|mpi|snappy|utf8proc|zip|zlib)\.h"
+    r"(absl|ATen|c10|CLI|curl|dlpack|Eigen|google/protobuf|nlohmann|openssl|tfckpt|torch)/.*"
+    r"|(cuda_runtime_api|iconv|mpi|snappy|utf8proc|zip|zlib)\.h|pugixml\.hpp"
 )
 # Ways to depend on one system or compiler that need no header of its own.
 UNPORTABLE = re.compile(
@@ -105,7 +119,7 @@ def source_problem(root: Path, room: str, header: str) -> str | None:
     allowed = {room} if room in PUBLIC_API_ONLY else set(ROOMS[: ROOMS.index(room) + 1])
     if ".." in header.split("/"):
         return "name it from the top of src/ or include/"
-    if header in INLINE_ONLY:
+    if header in INLINE_ONLY or (room == "cloud" and header in CLOUD_HELPERS):
         return None
     if (other := private_room(header)) and other not in allowed:
         return f"src/{room} may not use src/{other}"

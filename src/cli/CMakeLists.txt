@@ -64,5 +64,8 @@ set_source_files_properties(command_line.cc json.cc PROPERTIES SKIP_UNITY_BUILD_
 add_executable(tfckpt_cli main.cc)
 tfckpt_own_code(tfckpt_cli)
 target_link_libraries(tfckpt_cli PRIVATE tfckpt_cli_core)
+if(TFCKPT_HAVE_CLOUD)
+  target_link_libraries(tfckpt_cli PRIVATE tfckpt_cloud_internal)
+endif()
 set_target_properties(tfckpt_cli PROPERTIES OUTPUT_NAME tfckpt)
 tfckpt_install_program(tfckpt_cli)

@@ -12,6 +12,7 @@ endif()
 tfckpt_room(
   posix/cgroup.cc
   posix/descriptor.cc
+  posix/environment.cc
   posix/file.cc
   posix/file_access.cc
   posix/file_system.cc

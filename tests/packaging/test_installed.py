@@ -22,15 +22,15 @@ VERSION = re.search(r'_STRING "(.*)"', (ROOT / "include/tfckpt/version.h").read_
 NO_TOOLKITS = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("CUDAToolkit", "MPI")]
 
 
-def pkg_config(prefix, *arguments):
+def pkg_config(prefix, *arguments, module="tfckpt"):
     (description,) = prefix.rglob("tfckpt.pc")
     path = os.pathsep.join([str(description.parent), os.environ.get("PKG_CONFIG_PATH", "")])
-    output = run("pkg-config", *arguments, "tfckpt", env={**os.environ, "PKG_CONFIG_PATH": path})
+    output = run("pkg-config", *arguments, module, env={**os.environ, "PKG_CONFIG_PATH": path})
     return shlex.split(output)
 
 
-def compile_with_pkg_config(prefix, folder, *arguments):
-    flags = pkg_config(prefix, "--cflags", "--libs")
+def compile_with_pkg_config(prefix, folder, *arguments, module="tfckpt"):
+    flags = pkg_config(prefix, "--cflags", "--libs", module=module)
     (libraries,) = pkg_config(prefix, "--variable=libdir")
     compiler = os.environ.get("CXX", "c++")
     rpath = f"-Wl,-rpath,{libraries}"
@@ -47,6 +47,31 @@ def test_pkg_config(prefix, tmp_path):
     assert pkg_config(prefix, "--modversion") == [VERSION]
     program = compile_with_pkg_config(prefix, tmp_path, "consumer/main.cc", "consumer/trainer.cc")
     assert_resumes(program, tmp_path)
+
+
+def has_buckets(program):
+    """Whether the code that registers s3:// and gs:// is in the program, or is loaded with it."""
+    return "tfckpt_cloud" in run("nm", program) + run("ldd", program)
+
+
+def test_linking_the_cloud_library_is_enough_to_keep_it(prefix, tmp_path):
+    if not list(prefix.rglob("libtfckpt_cloud.*")):
+        pytest.skip("this build is without tfckpt::cloud")
+    drop_unused = "-Wl,--as-needed,--gc-sections"
+    options = ["-DCOMPONENTS=cloud", f"-DCMAKE_EXE_LINKER_FLAGS={drop_unused}"]
+    by_cmake = build_consumer(prefix, tmp_path, *options, target="with_buckets")
+    objects = list(tmp_path.glob("build/CMakeFiles/*bucket*.dir/*.o"))
+    by_hand = compile_with_pkg_config(
+        prefix, tmp_path, drop_unused, *objects, module="tfckpt-cloud"
+    )
+    for program in (by_cmake, by_hand):
+        assert has_buckets(program)
+        assert "resumed at" in run(program, tmp_path / "run", 1)
+    assert has_buckets(prefix / "bin/tfckpt")
+
+    plain = compile_with_pkg_config(prefix, tmp_path, "-Wl,--no-as-needed", *objects)
+    assert not has_buckets(plain)
+    assert "libcurl" not in run("ldd", plain)
 
 
 def test_the_command_runs(prefix):

@@ -65,3 +65,11 @@ def test_a_missing_dependency_names_its_package(tmp_path, package, advice):
     options = [f"-DTFCKPT_WITH_{name}=OFF" for name in ("CUDA", "MPI", "TORCH")]
     options.append(f"-DCMAKE_DISABLE_FIND_PACKAGE_{package}=ON")
     assert f"apt-get install {advice}" in configure(ROOT, tmp_path, *options, fails=True)
+
+
+@pytest.mark.parametrize("package", ["CURL", "pugixml"])
+def test_without_a_library_for_buckets_the_rest_is_configured(tmp_path, package):
+    options = [f"-DTFCKPT_WITH_{name}=OFF" for name in ("CUDA", "MPI", "TORCH")]
+    options.append(f"-DCMAKE_DISABLE_FIND_PACKAGE_{package}=ON")
+    assert "leaving out tfckpt::cloud" in configure(ROOT, tmp_path, *options)
+    assert "tfckpt_cloud" not in (tmp_path / "build.ninja").read_text()

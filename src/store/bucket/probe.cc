@@ -15,7 +15,7 @@ absl::Status check_heeds_conditions(ObjectStore& store, const Url& folder) {
       "the store of ", folder.to_string(),
       " does not heed conditional writes, so it could not keep two jobs from mixing their saves. "
       "If no two will ever write this run at once, set CloudOptions::single_writer, or "
-      "TFCKPT_SINGLE_WRITER=1"));
+      "TFCKPT_CLOUD_SINGLE_WRITER=1"));
   const std::string key = temporary_path(cat(folder.folder(), kProbeName));
   absl::Status status = swap_object(store, key, bytes_of("first"), kAbsent).status();
   if (status.ok()) {

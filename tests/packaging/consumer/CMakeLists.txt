@@ -21,6 +21,14 @@ foreach(component cuda mpi)
   endif()
 endforeach()
 
+# A program that calls nothing in tfckpt::cloud, and gets it through a static library.
+if(TARGET tfckpt::cloud)
+  add_library(bucket_trainer STATIC EXCLUDE_FROM_ALL trainer.cc)
+  target_link_libraries(bucket_trainer PRIVATE tfckpt::cloud)
+  add_executable(with_buckets EXCLUDE_FROM_ALL main.cc)
+  target_link_libraries(with_buckets PRIVATE bucket_trainer)
+endif()
+
 if(WITH_TORCH)
   find_package(Torch REQUIRED)
   add_executable(beside_torch beside_torch.cc trainer.cc)
