@@ -91,6 +91,28 @@ struct SaverOptions {
   // Seconds since the Unix epoch, for timestamps; the system's if empty. It is called on
   // whichever thread commits.
   std::function<double()> clock;
+
+  // A second directory, as a URL or a path, that follows this one in the background and is a
+  // whole run by itself. `file_system` applies to it unless it is a URL.
+  std::string mirror;
+  // If the mirror cannot be reached, let restore_latest() take the newest local checkpoint.
+  // Should the mirror turn out to hold newer work, this job then never writes there.
+  bool resume_without_mirror = false;
+  // wait() and the destructor give up on a mirror that has made no progress for so long.
+  double mirror_timeout_secs = 300;
+};
+
+// How far SaverOptions::mirror is behind.
+struct MirrorStatus {
+  // The newest step that is known to be safe in the mirror, and the newest on the local disk.
+  std::optional<int64_t> mirrored_step;
+  std::optional<int64_t> local_step;
+  // The mirror has all that the local run keeps, its pins and rewinds included.
+  bool caught_up = false;
+  // Why the last attempt failed; OK once one has succeeded.
+  absl::Status error;
+  // The mirror has another job's work, so this one has stopped writing there.
+  bool stopped = false;
 };
 
 struct SaveOptions {
@@ -135,7 +157,7 @@ class TFCKPT_API Saver {
 
   Saver(Saver&& other) noexcept;
   Saver& operator=(Saver&& other) noexcept;
-  // Waits for a save in flight, and logs a failure that nobody collected.
+  // Waits as wait() does, and logs a failure that nobody collected.
   ~Saver();
 
   // Restores the newest checkpoint that is not provably damaged. With none at all
@@ -143,6 +165,9 @@ class TFCKPT_API Saver {
   // all are damaged, one cannot be read, or the variables do not match. After a
   // failure that changed variables, also a Restorer's, saves are refused until those
   // variables have been restored or another Saver is opened.
+  //
+  // With a mirror it takes the newer of the two runs, copying the checkpoint to the local
+  // directory if need be. It fails if the mirror cannot be read.
   absl::StatusOr<RestoreReport> restore_latest(const RestoreOptions& options = {});
 
   // Restores an earlier checkpoint of this run and durably makes it the latest.
@@ -182,8 +207,15 @@ class TFCKPT_API Saver {
   // fails if that shows an update that did not wait.
   absl::StatusOr<OverlappedSave> save_overlapped(int64_t step, const SaveOptions& options = {});
 
-  // Waits until the save in flight, if any, has committed or failed.
+  // Waits until the save in flight, if any, has committed or failed, and then until the mirror, if
+  // any, has caught up. An error of the mirror's leaves the local run whole, and saving may go on.
   absl::Status wait();
+
+  // As wait(), but leaves the mirror out.
+  absl::Status wait_local();
+
+  // Never waits. It has no steps without a mirror, or on a rank other than 0.
+  MirrorStatus mirror_status() const;
 
   // True while a background save is at work.
   bool saving() const;

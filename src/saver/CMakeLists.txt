@@ -2,6 +2,12 @@ tfckpt_room(
   context.cc
   resume.cc
   saver.cc
+  mirror/fetcher.cc
+  mirror/held_checkpoint.cc
+  mirror/merge.cc
+  mirror/mirror.cc
+  mirror/run_pair.cc
+  mirror/sender.cc
   ranks/rank_messages.cc
   ranks/rank_plan.cc
   ranks/ranks.cc

@@ -26,6 +26,7 @@ std::string options_fault(const SaverOptions& options, const std::string& stem) 
       return "keep_best needs a metric and a count above 0";
   }
   if (options.transfer.max_threads < 0) return "transfer.max_threads is negative";
+  if (!(options.mirror_timeout_secs > 0)) return "mirror_timeout_secs must be above 0";
   if (options.latest_filename != stem && has_stem(options.latest_filename, stem)) {
     return cat("latest_filename ", quote(options.latest_filename), " is also a checkpoint's name");
   }
@@ -38,6 +39,7 @@ StoreOptions store_options(const SaverOptions& options, std::string_view prefix)
                       options.keep_checkpoint_every_n_steps, options.keep_best};
   result.absolute_paths = !options.save_relative_paths && is_absolute(prefix);
   result.allow_earlier_step = options.allow_earlier_step;
+  result.has_mirror = !options.mirror.empty();
   result.now = [clock = options.clock] {
     const double now = time_of_day(clock);
     return std::isfinite(now) ? now : 0;
@@ -91,8 +93,12 @@ absl::StatusOr<SaverContext> SaverContext::open(const Variables& variables, std:
   TFCKPT_RETURN_IF_ERROR(join_group(context));
   TFCKPT_RETURN_IF_ERROR(context.ranks.all([&] { return locate(prefix, context); }));
   TFCKPT_RETURN_IF_ERROR(context.ranks.on_chief([&]() -> absl::Status {
-    TFCKPT_ASSIGN_OR_RETURN(context.store, Store::open(context.directory, context.stem,
-                                                       store_options(context.options, prefix)));
+    const StoreOptions settings = store_options(context.options, prefix);
+    TFCKPT_ASSIGN_OR_RETURN(context.store, Store::open(context.directory, context.stem, settings));
+    if (!settings.has_mirror) return absl::OkStatus();
+    TFCKPT_ASSIGN_OR_RETURN(context.mirror,
+                            Mirror::open(*context.store, context.directory, context.stem,
+                                         settings.retention, context.options));
     return absl::OkStatus();
   }));
   TFCKPT_RETURN_IF_ERROR(context.ranks.all([&] {

@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "locate/run_directory.h"
+#include "saver/mirror/mirror.h"
 #include "saver/ranks/ranks.h"
 #include "store/store.h"
 #include "tensor/variable_set.h"
@@ -40,6 +41,9 @@ struct SaverContext {
   RunDirectory directory;
   // Null except on the chief, which is rank 0.
   std::unique_ptr<Store> store;
+  // Null also if there is no mirror. It comes after the store, so that it is flushed under its
+  // locks.
+  std::unique_ptr<Mirror> mirror;
 
   // One channel for the caller's thread, and one for whichever thread prepares and commits a save.
   Ranks ranks;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/erase.h"
 #include "base/text.h"
 #include "checkpoint/checkpoint.h"
 #include "checkpoint/open.h"
@@ -118,6 +119,7 @@ absl::StatusOr<RestoreReport> start_afresh(SaverContext& context) {
             failure.message()));
   }));
   if (context.store) context.store->resumed("", std::nullopt, {});
+  if (context.mirror) context.mirror->went_on_from(std::nullopt);
   return report;
 }
 
@@ -129,11 +131,18 @@ absl::StatusOr<ResumeOrder> find_candidates(SaverContext& context) {
     return Nothing();
   };
   const auto decide = [&](std::vector<Nothing>& /*told*/) -> absl::StatusOr<Names> {
-    TFCKPT_ASSIGN_OR_RETURN(order, context.store->resume_order());
+    TFCKPT_ASSIGN_OR_RETURN(order, context.mirror ? context.mirror->fetcher().resume_order()
+                                                  : context.store->resume_order());
     return order.names;
   };
   TFCKPT_ASSIGN_OR_RETURN(order.names, (context.ranks.consult<Nothing, Names>(tell, decide)));
   return order;
+}
+
+// Has the chief do its part of a restore, if there is a mirror.
+absl::Status with_fetcher(SaverContext& context, absl::FunctionRef<absl::Status(Fetcher&)> work) {
+  if (context.options.mirror.empty()) return absl::OkStatus();
+  return context.ranks.on_chief([&] { return work(context.mirror->fetcher()); });
 }
 
 std::string list_skipped(const std::vector<SkippedCheckpoint>& skipped) {
@@ -149,15 +158,19 @@ std::string list_skipped(const std::vector<SkippedCheckpoint>& skipped) {
 
 absl::StatusOr<RestoreReport> resume_latest(SaverContext& context, const RestoreOptions& options) {
   const auto start = std::chrono::steady_clock::now();
+  const Mirror::Pause pause(context.mirror.get());
   TFCKPT_ASSIGN_OR_RETURN(const ResumeOrder order, find_candidates(context));
   const Names& candidates = order.names;
   if (candidates.empty()) return start_afresh(context);
 
   std::vector<SkippedCheckpoint> skipped;
   std::vector<std::string> damaged;
-  for (const std::string& name : candidates) {
+  for (size_t i = 0; i < candidates.size(); ++i) {
+    const std::string& name = candidates[i];
+    const absl::Status fetched =
+        with_fetcher(context, [&](Fetcher& fetcher) { return fetcher.fetch_candidate(i); });
     absl::StatusOr<Resumed> resumed =
-        resume_from(context, name, options, name != candidates.back());
+        fetched.ok() ? resume_from(context, name, options, i + 1 < candidates.size()) : fetched;
     if (absl::IsDataLoss(resumed.status())) {
       warn_on_chief(context, "passing over ", context.shown(name), ": ",
                     resumed.status().message());
@@ -171,7 +184,12 @@ absl::StatusOr<RestoreReport> resume_latest(SaverContext& context, const Restore
           resumed.status().code(),
           cat(resumed.status().message(), "\nThe newer ones are damaged:", list_skipped(skipped)));
     }
+    TFCKPT_RETURN_IF_ERROR(with_fetcher(
+        context, [&](Fetcher& fetcher) { return fetcher.settle_on(name, resumed->step); }));
+    // The mirror's copy may have replaced a damaged one.
+    erase_equal(damaged, name);
     if (context.store) context.store->resumed(name, resumed->step, damaged);
+    if (context.mirror) context.mirror->went_on_from(resumed->step);
     RestoreReport& report = resumed->report;
     report.skipped = std::move(skipped);
     report.stats.stall = report.stats.elapsed = std::chrono::steady_clock::now() - start;
@@ -185,12 +203,20 @@ absl::StatusOr<RestoreReport> resume_latest(SaverContext& context, const Restore
 
 absl::StatusOr<RestoreReport> resume_earlier(SaverContext& context, std::string_view path,
                                              const RestoreOptions& options) {
-  TFCKPT_ASSIGN_OR_RETURN(const std::string name, context.ranks.ask_chief<std::string>([&] {
-    return context.store->own_name(path);
-  }));
+  TFCKPT_ASSIGN_OR_RETURN(
+      const std::string name,
+      context.ranks.ask_chief<std::string>([&]() -> absl::StatusOr<std::string> {
+        if (!context.mirror) return context.store->own_name(path);
+        TFCKPT_ASSIGN_OR_RETURN(const std::string local, context.mirror->make_local(path));
+        return context.store->own_name(local);
+      }));
   TFCKPT_ASSIGN_OR_RETURN(Resumed resumed, resume_from(context, name, options, false));
-  const absl::Status rewound =
-      context.ranks.on_chief([&] { return context.store->rewind(name, resumed.step); });
+  const absl::Status rewound = context.ranks.on_chief([&]() -> absl::Status {
+    const Mirror::LocalChange change(context.mirror.get());
+    TFCKPT_RETURN_IF_ERROR(context.store->rewind(name, resumed.step));
+    if (context.mirror) context.mirror->went_on_from(resumed.step);
+    return absl::OkStatus();
+  });
   if (!rewound.ok()) {
     // The variables have gone back, but the run may not have.
     const absl::Status failure = annotate(rewound, cat("cannot rewind to ", context.shown(name)));

@@ -12,6 +12,8 @@
 
 namespace tfckpt {
 
+using internal::Mirror;
+
 class TFCKPT_HIDDEN Saver::Impl : public internal::Scheduler {
  public:
   using Scheduler::Scheduler;
@@ -37,7 +39,20 @@ class TFCKPT_HIDDEN Saver::Impl : public internal::Scheduler {
   }
 
   absl::Status set_pinned(std::string_view path, bool pinned) {
-    return context().ranks.on_chief([&] { return context().store->set_pinned(path, pinned); });
+    return context().ranks.on_chief([&]() -> absl::Status {
+      Mirror* const mirror = context().mirror.get();
+      std::string local(path);
+      if (mirror != nullptr) {
+        TFCKPT_ASSIGN_OR_RETURN(local, mirror->make_local(path));
+      }
+      const Mirror::LocalChange change(mirror);
+      return context().store->set_pinned(local, pinned);
+    });
+  }
+
+  absl::Status flush_mirror() {
+    if (context().options.mirror.empty()) return absl::OkStatus();
+    return context().ranks.on_chief([&] { return context().mirror->flush(); });
   }
 
  private:
@@ -116,6 +131,12 @@ absl::StatusOr<OverlappedSave> Saver::save_overlapped(int64_t step, const SaveOp
 }
 
 absl::Status Saver::wait() {
+  absl::Status status = wait_local();
+  status.Update(Impl::when_idle(impl_, [&] { return impl_->flush_mirror(); }));
+  return status;
+}
+
+absl::Status Saver::wait_local() {
   return Impl::when_idle(impl_, [&] {
     if (impl_->context().store) impl_->context().store->finish_deleting();
     return impl_->collect();
@@ -127,6 +148,11 @@ bool Saver::saving() const { return impl_ && !impl_->inherited() && impl_->busy(
 std::optional<SaveReport> Saver::last_save() const {
   if (!impl_ || impl_->inherited()) return std::nullopt;
   return impl_->last_save();
+}
+
+MirrorStatus Saver::mirror_status() const {
+  if (!impl_ || impl_->inherited() || !impl_->context().mirror) return {};
+  return impl_->context().mirror->status();
 }
 
 absl::Status Saver::pin(PathView path) {

@@ -5,6 +5,7 @@ tfckpt_room(
   fresh_start.cc
   health.cc
   history.cc
+  lineage.cc
   outside_change.cc
   pins.cc
   rename_committer.cc

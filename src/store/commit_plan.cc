@@ -59,16 +59,20 @@ std::string state_text(const RunDirectory& directory, const Change& change) {
 }  // namespace
 
 CommitPlan plan_commit(const RunDirectory& directory, const Run& run, Change change) {
-  const std::string name = change.inventory.latest;
+  const std::string name = change.name.empty() ? change.inventory.latest : change.name;
   CommitPlan plan;
+  plan.name = name;
   plan.files = change.files;
   plan.name_was_in_use = run.present.contains(name);
 
-  drop_absent(run, name, change.inventory);
+  erase_where(change.inventory.records, [&](const CheckpointRecord& record) {
+    return record.name != name && record.name != change.inventory.latest &&
+           !run.present.contains(record.name);
+  });
   erase_equal(change.inventory.to_delete, name);
   plan.state_text = state_text(directory, change);
   plan.after = std::move(change.inventory);
-  if (is_elsewhere(name)) drop_absent(run, "", plan.after);
+  if (is_elsewhere(plan.after.latest)) drop_absent(run, is_elsewhere(name) ? "" : name, plan.after);
 
   plan.before = run.inventory;
   plan.before.latest = run.latest;

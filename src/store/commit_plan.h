@@ -12,7 +12,7 @@
 
 namespace tfckpt::internal {
 
-// How a commit comes by the files of its latest checkpoint.
+// How a commit comes by the files of its checkpoint.
 enum class NewFiles {
   // They are there already, as for a rewind or a repair.
   kNone,
@@ -31,6 +31,8 @@ struct Change {
   // Record the paths in the state file as absolute ones.
   bool absolute_paths = false;
   NewFiles files = NewFiles::kNone;
+  // The checkpoint that `files` speaks of, if it is not the latest. It has a record.
+  std::string name = {};
 };
 
 struct CommitPlan {
@@ -40,6 +42,8 @@ struct CommitPlan {
   Inventory after;
   std::string state_text;
   NewFiles files = NewFiles::kNone;
+  // The checkpoint that `files` speaks of.
+  std::string name;
   // Whether any file had the name of the new checkpoint before, if only a part of one.
   bool name_was_in_use = false;
 };

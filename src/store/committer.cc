@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "io/bucket/bucket_file_system.h"
 #include "store/bucket/conditional_committer.h"
+#include "store/lineage.h"
 #include "store/rename_committer.h"
 #include "tfckpt/status_macros.h"
 
@@ -57,6 +58,7 @@ absl::Status commit_pin(Committer& committer, Run run, const std::string& name, 
     if (!pinned) return absl::OkStatus();
     adopt(committer.view(), name, run.inventory);
   }
+  if (!pinned) note_unpin(run.inventory.lineage, name);
   return committer.commit_ledger(plan_pin(std::move(run), name, pinned));
 }
 

@@ -72,6 +72,8 @@ class Committer {
   // False if the directory was moved, deleted or replaced since, so that it must be taken again.
   virtual absl::StatusOr<bool> still_owns() = 0;
   virtual Exclusion exclusion() const = 0;
+  // Whether load() has found that a later Saver owns the run, which is for good.
+  virtual bool was_taken_over() const { return false; }
 
   // Reads the run, which every change must be planned from. FailedPrecondition if a newer version
   // wrote the ledger, since rewriting it could drop what that version relies on.

@@ -75,7 +75,7 @@ class RenameCommitter final : public Committer {
     if (has_moved_on(directory_, run) && still_owns().value_or(false))
       return run_has_changed(directory_);
     absl::StatusOr<StagedBundle> bundle =
-        StagedBundle::stage(fs_, directory_.path_of(plan.after.latest), std::move(written->part),
+        StagedBundle::stage(fs_, directory_.path_of(plan.name), std::move(written->part),
                             written->shard_count, written->meta);
     // A moved directory also explains a failure to stage.
     TFCKPT_ASSIGN_OR_RETURN(const bool owns, still_owns());
@@ -143,7 +143,7 @@ class RenameCommitter final : public Committer {
       // them.
       const bool delete_new = plan.files == NewFiles::kFresh && bundle != nullptr &&
                               (bundle->published() || !plan.name_was_in_use);
-      roll_back(std::move(ledger), delete_new).IgnoreError();
+      roll_back(std::move(ledger), plan.name, delete_new).IgnoreError();
       return failure;
     }
     TFCKPT_RETURN_IF_ERROR(sync());
@@ -171,12 +171,11 @@ class RenameCommitter final : public Committer {
 
   // Undoes a commit that failed, as far as the disk allows. The pending state file goes last: until
   // then the ledger tells the next save what is left to undo.
-  absl::Status roll_back(Ledger ledger, bool delete_new_checkpoint) {
+  absl::Status roll_back(Ledger ledger, const std::string& name, bool delete_new_checkpoint) {
     const std::string pending = directory_.path_of(ledger.pending_state);
     // If that file is gone, the commit may have been made, whatever the rename said.
     TFCKPT_RETURN_IF_ERROR(fs_.stat(pending).status());
     if (delete_new_checkpoint) {
-      const std::string& name = ledger.if_committed.latest;
       TFCKPT_RETURN_IF_ERROR(delete_checkpoints(fs_, directory_.path, {name}).status());
       TFCKPT_RETURN_IF_ERROR(sync());
       // Whatever gets this name later, say by a copy, must not be deleted.

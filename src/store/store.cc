@@ -17,6 +17,7 @@
 #include "locate/find_latest.h"
 #include "locate/resolve_prefix.h"
 #include "store/fresh_start.h"
+#include "store/lineage.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
@@ -321,14 +322,31 @@ double Store::last_preserved(const Run& run) const {
   return run.last_preserved != 0 ? run.last_preserved : opened_at_ - 1;
 }
 
+// The lineage after one more commit. That goes on from the newest checkpoint, unless it goes back
+// to `from_step`.
+Lineage Store::next_lineage(const Run& run, std::optional<int64_t> from_step) {
+  Lineage lineage = run.inventory.lineage.stretches.empty() ? lineage_ : run.inventory.lineage;
+  if (lineage.stretches.empty() && !options_.has_mirror) return lineage;
+  if (!from_step && !lineage.stretches.empty() && lineage.stretches.back().token == own_stretch_ &&
+      position_ && position_->name == run.inventory.latest) {
+    ++lineage.stretches.back().commits;
+  } else {
+    if (!from_step && position_) from_step = position_->step;
+    own_stretch_ = begin_stretch(lineage, from_step.value_or(-1), !mirror_checked_);
+  }
+  return lineage;
+}
+
 absl::Status Store::apply(const Run& run, Change change, WrittenCheckpoint* written) {
   change.absolute_paths = options_.absolute_paths;
   health_.trim(change.inventory);
   const std::string latest = change.inventory.latest;
+  Lineage lineage = change.inventory.lineage;
   expected_latest_.insert({latest, run.latest});
   TFCKPT_RETURN_IF_ERROR(
       committer_->commit(run, plan_commit(directory_, run, std::move(change)), written));
-  expected_latest_ = {latest};
+  expected_latest_ = latest_at_resume_ = {latest};
+  lineage_ = std::move(lineage);
   directory_replaced_ = false;
   damaged_.clear();
   return absl::OkStatus();
@@ -342,6 +360,9 @@ absl::Status Store::commit_to(const Run& run, const std::string& name, const Sav
                       run.inventory.replaced};
   std::move(retained.to_delete.begin(), retained.to_delete.end(),
             std::back_inserter(change.inventory.to_delete));
+  const bool goes_back = position_ && position_->step >= facts.step;
+  change.inventory.lineage =
+      next_lineage(run, goes_back ? std::optional(facts.step - 1) : std::nullopt);
   change.last_preserved = retained.last_preserved;
   TFCKPT_ASSIGN_OR_RETURN(const bool replaces, has_checkpoint(*view_.fs, directory_.path_of(name)));
   change.files = replaces ? NewFiles::kReplacing : NewFiles::kFresh;
@@ -360,6 +381,28 @@ absl::Status Store::commit(const PreparedSave& save, const SaveFacts& facts,
     TFCKPT_ASSIGN_OR_RETURN(const Run run, load());
     TFCKPT_RETURN_IF_ERROR(check_may_save(run, save.name));
     return commit_to(run, save.name, facts, written);
+  });
+}
+
+absl::StatusOr<DataFiles> Store::prepare_copy(const std::string& name, int data_files) {
+  TFCKPT_ASSIGN_OR_RETURN(Run run, load());
+  TFCKPT_RETURN_IF_ERROR(committer_->clear_leftovers(run, stem_));
+  return committer_->name_data_files(run, name, data_files);
+}
+
+absl::Status Store::commit_copy(absl::FunctionRef<absl::StatusOr<Change>(const Run&)> plan,
+                                const std::string& name, WrittenCheckpoint* written) {
+  return retry_if_changed([&]() -> absl::Status {
+    TFCKPT_ASSIGN_OR_RETURN(const Run run, load());
+    TFCKPT_ASSIGN_OR_RETURN(Change change, plan(run));
+    if (written != nullptr) {
+      TFCKPT_ASSIGN_OR_RETURN(const bool replaces,
+                              has_checkpoint(*view_.fs, directory_.path_of(name)));
+      change.files = replaces ? NewFiles::kReplacing : NewFiles::kFresh;
+      change.name = name;
+    }
+    if (change.inventory.latest != run.latest) position_.reset();
+    return apply(run, std::move(change), written);
   });
 }
 
@@ -416,6 +459,7 @@ absl::Status Store::rewind(const std::string& name, std::optional<int64_t> step)
     }
     rewind_inventory(inventory, name);
     inventory.latest = name;
+    inventory.lineage = next_lineage(run, step.value_or(split_number(name).number.value_or(-1)));
     TFCKPT_RETURN_IF_ERROR(apply(run, {std::move(inventory), last_preserved(run)}, nullptr));
     position_ = Position{name, step, true};
     return absl::OkStatus();

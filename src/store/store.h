@@ -13,6 +13,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/hash_table.h"
@@ -31,6 +32,8 @@ struct StoreOptions {
   bool allow_earlier_step = false;
   // In Unix seconds.
   std::function<double()> now;
+  // Begin a lineage if the run has none.
+  bool has_mirror = false;
 };
 
 // A save that Store::prepare() has made room for, and whose data may now be written.
@@ -96,13 +99,29 @@ class Store {
   // Waits until the checkpoints that were given up are gone.
   void finish_deleting() { committer_->finish_deleting(); }
 
+  // The rest is for a mirror, which copies checkpoints between two stores and plans for itself.
+
+  // Reads the run. view() then answers further questions about it.
+  absl::StatusOr<Run> load();
+  const RunDirectory& view() const { return view_; }
+  bool was_taken_over() const { return committer_->was_taken_over(); }
+  // Notes that this job goes on from where the mirror allows; see Stretch::unchecked.
+  void note_mirror_checked() { mirror_checked_ = true; }
+
+  // As prepare(), with no check of the step or of pins.
+  absl::StatusOr<DataFiles> prepare_copy(const std::string& name, int data_files);
+  // Commits what `plan` makes of the run as it is now. `written` is null, or has the files of the
+  // checkpoint `name`.
+  absl::Status commit_copy(absl::FunctionRef<absl::StatusOr<Change>(const Run&)> plan,
+                           const std::string& name, WrittenCheckpoint* written);
+
  private:
   Store(RunDirectory directory, std::string stem, StoreOptions options);
 
   absl::Status take_ownership();
   absl::Status check_still_ours(const Run& run);
   absl::Status check_may_save(const Run& run, const std::string& name);
-  absl::StatusOr<Run> load();
+  Lineage next_lineage(const Run& run, std::optional<int64_t> from_step);
   absl::StatusOr<Candidates> own_candidates(const Run& run) const;
   std::optional<int64_t> step_of(const std::string& name, const CheckpointRecord* record) const;
   absl::Status find_newest_step();
@@ -145,6 +164,12 @@ class Store {
   HashSet<std::string> damaged_;
   HealthCache health_;
   bool warned_of_ledger_ = false;
+
+  // That of the last commit, which stands in if the ledger is lost during the run.
+  Lineage lineage_;
+  // The token of the stretch that this Saver began last.
+  std::string own_stretch_;
+  bool mirror_checked_ = false;
 };
 
 }  // namespace tfckpt::internal

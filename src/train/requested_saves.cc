@@ -14,7 +14,7 @@ namespace {
 // Waits for the pending save, and tells the hooks and TensorBoard of it.
 absl::Status finish_pending_save(RunState& run) {
   run.saves.pending = false;
-  const absl::Status status = run.saver->wait();
+  const absl::Status status = run.saver->wait_local();
   const std::optional<SaveReport> report = run.saver->last_save();
   if (!status.ok() || !report) {
     run.saves.unsaved_changes = true;

@@ -150,6 +150,17 @@ std::vector<EntryPoint> entry_points() {
                                  Saver::open(w.variables, w.prefix, std::move(w.saver_options)));
          return check_restored(w, w.saver->restore_latest());
        }},
+      {"Mirror", false,
+       [](World& w) -> Status {
+         w.saver.reset();
+         w.saver_options.mirror = std::move(w.fresh);
+         TFCKPT_ASSIGN_OR_RETURN(Saver saver,
+                                 Saver::open(w.variables, w.prefix, std::move(w.saver_options)));
+         TRY(check_restored(w, saver.restore_latest()));
+         TRY(saver.wait_local());
+         TRY(saver.mirror_status().error);
+         return saver.wait();
+       }},
       {"Rewind", false, [](World& w) { return check_restored(w, w.saver->rewind_to(w.latest)); }},
       {"Pin", false,
        [](World& w) -> Status {

@@ -78,6 +78,22 @@ TEST_F(LifeTest, AChildForkedInMidSaveHoldsNoFileOfTheRun) {
   EXPECT_OK(saver.wait());
 }
 
+TEST_F(LifeTest, ExitFlushesAMirrorAndGivesUpOnOneThatFails) {
+  set_file_contents(dir_ / "file", "");
+  for (const std::string place : {"mirror", "file/mirror"}) {
+    const auto child = [&] {
+      end_exit_here();
+      SaverOptions options;
+      options.mirror = dir_ / place;
+      ASSERT_OK_AND_ASSIGN(Saver saver, Saver::open(variables_, dir_ / "run/m", options));
+      ASSERT_OK(saver.save_async(1));
+      std::exit(0);
+    };
+    EXPECT_EQ(ending_of(child), "exit 0") << place;
+  }
+  EXPECT_OK(load_variable(dir_ / "mirror/m-1", "w"));
+}
+
 TEST_F(LifeTest, AChildKeepsReadersAndMayOpenItsOwnWriters) {
   std::optional<CheckpointReader> reader;
   SaverOptions options;

@@ -35,6 +35,14 @@ void inventory_to_wire(const Inventory& inventory, ledger_wire::Inventory& wire)
   wire.set_latest(inventory.latest);
   for (const std::string& name : inventory.to_delete) wire.add_to_delete(name);
   for (const std::string& name : inventory.replaced) wire.add_replaced(name);
+  for (const Stretch& stretch : inventory.lineage.stretches) {
+    ledger_wire::Stretch& out = *wire.add_stretches();
+    out.set_token(stretch.token);
+    out.set_commits(stretch.commits);
+    out.set_from_step(stretch.from_step);
+    out.set_unchecked(stretch.unchecked);
+  }
+  for (const std::string& unpin : inventory.lineage.unpins) wire.add_unpins(unpin);
 }
 
 Inventory inventory_from_wire(const ledger_wire::Inventory& wire) {
@@ -54,6 +62,11 @@ Inventory inventory_from_wire(const ledger_wire::Inventory& wire) {
   inventory.latest = wire.latest();
   inventory.to_delete.assign(wire.to_delete().begin(), wire.to_delete().end());
   inventory.replaced.assign(wire.replaced().begin(), wire.replaced().end());
+  for (const ledger_wire::Stretch& in : wire.stretches()) {
+    inventory.lineage.stretches.push_back(
+        {in.token(), in.commits(), in.from_step(), in.unchecked()});
+  }
+  inventory.lineage.unpins.assign(wire.unpins().begin(), wire.unpins().end());
   return inventory;
 }
 

@@ -40,6 +40,26 @@ struct CheckpointRecord {
   std::vector<std::string> best_for;
 };
 
+// Commits that one Saver made in a row, each at a higher step than the one before.
+struct Stretch {
+  std::string token;
+  uint64_t commits = 0;
+  // The step that it went on from, or -1. What the run had beyond that was left behind.
+  int64_t from_step = -1;
+  // Its Saver had not looked whether the mirror held newer work.
+  bool unchecked = false;
+};
+
+// How a run came to be as it is, by which it is compared with its mirror (store/lineage.h). It is
+// empty unless the run has had a mirror. Where an older library has dropped it, the two are
+// compared by their steps and contents.
+struct Lineage {
+  // The oldest first.
+  std::vector<Stretch> stretches;
+  // "<token>/<name>" for each unpinning, which a mirror may learn of after the checkpoint is gone.
+  std::vector<std::string> unpins;
+};
+
 // The checkpoints of a run as of one commit.
 struct Inventory {
   // In commit order.
@@ -51,6 +71,7 @@ struct Inventory {
   std::vector<std::string> to_delete;
   // Checkpoints that were saved over, and may have data files that their index does not name.
   std::vector<std::string> replaced;
+  Lineage lineage = {};
 };
 
 struct Ledger {

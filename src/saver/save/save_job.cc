@@ -167,7 +167,9 @@ absl::StatusOr<Totals> SaveJob::commit_parts(std::vector<Part> parts) {
     TFCKPT_ASSIGN_OR_RETURN(written.meta, meta_graph_of(written.part));
   }
   const Totals totals{written.part.bytes, written.part.bytes_written};
+  Mirror::LocalChange change(context_.mirror.get(), name_);
   const absl::Status committed = context_.store->commit(prepared_save_, facts_, std::move(written));
+  if (committed.ok()) change.saved(facts_.step);
   TFCKPT_RETURN_IF_ERROR(context_.ranks.alone() ? committed : annotate(committed, "rank 0"));
   return totals;
 }

@@ -60,6 +60,7 @@ class ConditionalCommitter final : public Committer {
   Exclusion exclusion() const override {
     return store_->settings().single_writer ? Exclusion::kProbable : Exclusion::kCertain;
   }
+  bool was_taken_over() const override { return !check_not_taken_over().ok(); }
   bool can_link() const override { return false; }
   const RunDirectory& view() const override { return view_; }
   void finish_deleting() override { cleaner_.finish(); }
@@ -123,7 +124,7 @@ class ConditionalCommitter final : public Committer {
   }
 
   absl::Status commit(const Run& /*run*/, CommitPlan plan, WrittenCheckpoint* written) override {
-    const std::string name = plan.after.latest;
+    const std::string name = plan.name;
     TFCKPT_RETURN_IF_ERROR(check_none_being_deleted(plan.after, written ? name : ""));
     std::string index;
     if (written != nullptr) {

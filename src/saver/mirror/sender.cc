@@ -1,0 +1,250 @@
+#include "saver/mirror/sender.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "base/text.h"
+#include "store/fresh_start.h"
+#include "store/lineage.h"
+#include "tfckpt/status_macros.h"
+
+namespace tfckpt::internal {
+namespace {
+
+absl::Status look_again() { return absl::CancelledError("the local run has changed"); }
+
+template <typename Value>
+void forget_absent(const Run& run, std::map<std::string, Value>& by_name) {
+  for (auto entry = by_name.begin(); entry != by_name.end();)
+    entry = run.present.contains(entry->first) ? std::next(entry) : by_name.erase(entry);
+}
+
+}  // namespace
+
+struct Sender::Round {
+  Run local;
+  Run mirror;
+  Merge merge;
+  // To copy, in this order.
+  std::vector<HeldCheckpoint> held;
+  // Others are missing too.
+  bool has_more = false;
+};
+
+absl::StatusOr<Run> Sender::look_at_local() {
+  const SenderHost::News news = host_.begin_look();
+  first_blind_step_ = news.first_blind_step;
+  for (const std::string& name : news.saved) {
+    pair_.local.fingerprints.erase(name);
+    damaged_.erase(name);
+  }
+  absl::StatusOr<Run> run = load_run(pair_.local.directory);
+  if (host_.local_has_changed()) return look_again();
+  TFCKPT_RETURN_IF_ERROR(run.status());
+  forget_absent(*run, pair_.local.fingerprints);
+  forget_absent(*run, damaged_);
+  return run;
+}
+
+// Taking ownership would stop the job that rightly has the mirror, so this only reads.
+absl::Status Sender::check_before_taking_over() {
+  const absl::StatusOr<Run> mirror = load_run(pair_.mirror.directory);
+  if (absl::IsNotFound(mirror.status())) return absl::OkStatus();
+  TFCKPT_RETURN_IF_ERROR(mirror.status());
+  TFCKPT_ASSIGN_OR_RETURN(const Run local, look_at_local());
+  absl::Status status = check_may_write(local, *mirror);
+  pair_.mirror.fingerprints.clear();
+  return status;
+}
+
+absl::Status Sender::check_may_write(const Run& local, const Run& mirror) {
+  const std::string& newest = mirror.state.ok() ? mirror.latest : mirror.inventory.latest;
+  const std::string tip = tip_of(mirror.inventory.lineage);
+  const Kinship kinship = kinship_of(local.inventory.lineage, mirror.inventory.lineage);
+  const bool is_blind = first_blind_step_ && !pair_.accepted_tip;
+  bool may = newest.empty() || pair_.accepted_tip == tip;
+  if (is_blind) may |= allow_earlier_step_ || *first_blind_step_ > step_in(mirror, newest);
+  if (kinship.related) {
+    // A blind job that began at nothing has not gone on from the mirror, whatever its ledger says.
+    may |= !kinship.mirror_has_more && !(is_blind && kinship.agree_until < 0);
+  } else if (!may) {
+    TFCKPT_ASSIGN_OR_RETURN(may, pair_.is_same(local, mirror, newest));
+  }
+  absl::Status refusal = check_state_is_for(pair_.mirror.directory, mirror, pair_.stem);
+  if (refusal.ok() && may) {
+    pair_.accepted_tip = tip;
+    return refusal;
+  }
+  shut_out_ = true;
+  TFCKPT_RETURN_IF_ERROR(refusal);
+  return absl::FailedPreconditionError(
+      cat("it holds ", quote(newest), ", which this job has not gone on from. Call ",
+          "restore_latest() to resume from it, or give this job a mirror of its own"));
+}
+
+void Sender::note_damage(const std::string& name, const absl::Status& damage) {
+  damaged_[name] = annotate(damage, cat(quote(name), " is damaged, and was not copied"));
+  warn("not copying to the mirror: ", damage.message());
+}
+
+// Whether to copy a checkpoint other than the newest, which the mirror lacks.
+absl::StatusOr<bool> Sender::is_wanted(const Round& round, const CheckpointRecord& record) {
+  const int64_t step = step_in(round.local, record.name);
+  if (!record.abandoned && step > step_in(round.local, round.local.latest)) return false;
+  const CheckpointRecord* const other = round.mirror.find(record.name);
+  if (other != nullptr && !other->abandoned && step <= round.merge.agree_until) {
+    // Nothing shows the mirror's own checkpoint of that name to be out of date.
+    TFCKPT_ASSIGN_OR_RETURN(const auto whole, pair_.mirror.fingerprint(round.mirror, record.name));
+    if (whole) return false;
+  }
+  if (is_kept_for_long(record)) return true;
+  // A disk that was away for a while lists checkpoints that the mirror has long since outgrown.
+  const std::vector<CheckpointRecord>& records = round.mirror.inventory.records;
+  const auto is_later = [&](const CheckpointRecord& listed) {
+    return listed.listed && listed.step > step && listed.step <= round.merge.agree_until;
+  };
+  return record.listed &&
+         (retention_.max_to_keep == 0 ||
+          std::count_if(records.begin(), records.end(), is_later) < retention_.max_to_keep);
+}
+
+// Gives none for a checkpoint that cannot be copied, and notes why if that matters.
+absl::StatusOr<std::optional<HeldCheckpoint>> Sender::hold(const Round& round,
+                                                           const std::string& name) {
+  if (pin_forbids_replacing(round.local, round.mirror, name)) {
+    TFCKPT_ASSIGN_OR_RETURN(const auto theirs, pair_.mirror.fingerprint(round.mirror, name));
+    TFCKPT_ASSIGN_OR_RETURN(const bool same, pair_.is_same(round.local, round.mirror, name));
+    if (theirs && !same) {
+      obstacle_.Update(absl::FailedPreconditionError(
+          cat("it has another ", quote(name), ", which is pinned; unpin that or move it away")));
+      return std::nullopt;
+    }
+  }
+  if (damaged_.count(name) == 0) {
+    absl::StatusOr<HeldCheckpoint> held = HeldCheckpoint::open(pair_.local.directory, name);
+    if (host_.local_has_changed()) return look_again();
+    if (held.ok()) return *std::move(held);
+    if (!absl::IsDataLoss(held.status())) return held.status();
+    note_damage(name, held.status());
+  }
+  const CheckpointRecord& record = *round.local.find(name);
+  if (name == round.local.latest || (is_kept_for_long(record) && !record.abandoned))
+    obstacle_.Update(damaged_.at(name));
+  return std::nullopt;
+}
+
+// Opens what this round is to copy. It leaves `merge.latest` empty if the newest cannot be.
+absl::Status Sender::choose(Round& round) {
+  const Run& local = round.local;
+  Merge& merge = round.merge;
+  TFCKPT_ASSIGN_OR_RETURN(merge.shared, find_shared(pair_, local, round.mirror, true));
+  if (!merge.shared.contains(local.latest)) {
+    TFCKPT_ASSIGN_OR_RETURN(std::optional<HeldCheckpoint> newest, hold(round, local.latest));
+    if (!newest) return absl::OkStatus();
+    round.held.push_back(*std::move(newest));
+  }
+  merge.latest = local.latest;
+
+  std::vector<const CheckpointRecord*> missing;
+  for (const CheckpointRecord& record : local.inventory.records) {
+    if (is_mirrored(record, pair_.stem) && !merge.shared.contains(record.name) &&
+        record.name != local.latest && local.present.contains(record.name))
+      missing.push_back(&record);
+  }
+  std::reverse(missing.begin(), missing.end());
+  std::stable_partition(missing.begin(), missing.end(),
+                        [](const CheckpointRecord* record) { return is_kept_for_long(*record); });
+  for (const CheckpointRecord* record : missing) {
+    TFCKPT_ASSIGN_OR_RETURN(const bool wanted, is_wanted(round, *record));
+    if (!wanted) continue;
+    TFCKPT_ASSIGN_OR_RETURN(std::optional<HeldCheckpoint> older, hold(round, record->name));
+    if (!older) continue;
+    round.held.push_back(*std::move(older));
+    round.has_more = record != missing.back();
+    break;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Change> Sender::plan(Round& round, const Run& mirror) {
+  TFCKPT_RETURN_IF_ERROR(check_may_write(round.local, mirror));
+  round.merge.agree_until =
+      kinship_of(round.local.inventory.lineage, mirror.inventory.lineage).agree_until;
+  return plan_merge(round.local, mirror, round.merge);
+}
+
+// Gives false if the checkpoint turns out to be damaged.
+absl::StatusOr<bool> Sender::send(Round& round, const HeldCheckpoint& checkpoint) {
+  const std::string& name = checkpoint.name();
+  // One that is merely recent makes way for a newer save.
+  const bool yields = name != round.local.latest && !is_kept_for_long(*round.local.find(name));
+  const CopyProgress progress = [&] {
+    return yields && host_.local_has_changed() ? look_again() : host_.note_progress();
+  };
+  TFCKPT_RETURN_IF_ERROR(progress());
+  round.merge.shared.insert(name);
+  const absl::Status status = checkpoint.copy_to(
+      *pair_.mirror_store, pair_.mirror.directory,
+      [&](const Run& mirror) { return plan(round, mirror); }, progress);
+  pair_.mirror.fingerprints.erase(name);
+  if (absl::IsDataLoss(status)) {
+    note_damage(name, status);
+    return false;
+  }
+  TFCKPT_RETURN_IF_ERROR(status);
+  pair_.local.fingerprints[name] = pair_.mirror.fingerprints[name] = checkpoint.fingerprint();
+  pair_.accepted_tip = tip_of(round.local.inventory.lineage);
+  return true;
+}
+
+absl::StatusOr<bool> Sender::run_round() {
+  obstacle_ = absl::OkStatus();
+  shut_out_ = false;
+  const auto has_own_latest = [&](const Run& local) {
+    const CheckpointRecord* const latest = local.find(local.latest);
+    return latest != nullptr && is_mirrored(*latest, pair_.stem);
+  };
+  Round round;
+  if (!pair_.mirror_store) {
+    TFCKPT_ASSIGN_OR_RETURN(round.local, look_at_local());
+    if (!has_own_latest(round.local)) return true;
+    TFCKPT_RETURN_IF_ERROR(check_before_taking_over());
+  }
+  TFCKPT_ASSIGN_OR_RETURN(round.mirror, pair_.load_mirror());
+  forget_absent(round.mirror, pair_.mirror.fingerprints);
+  TFCKPT_ASSIGN_OR_RETURN(round.local, look_at_local());
+  if (!has_own_latest(round.local)) return true;
+  TFCKPT_RETURN_IF_ERROR(check_may_write(round.local, round.mirror));
+
+  round.merge = {
+      pair_.stem,
+      {},
+      "",
+      kinship_of(round.local.inventory.lineage, round.mirror.inventory.lineage).agree_until,
+      &retention_};
+  const absl::Status chosen = choose(round);
+  if (host_.local_has_changed()) return look_again();
+  TFCKPT_RETURN_IF_ERROR(chosen);
+  if (round.merge.latest.empty()) return true;
+
+  // A pin or a rewind does not wait for the copy of an older checkpoint.
+  const int64_t step = step_in(round.local, round.local.latest);
+  if (round.merge.shared.contains(round.local.latest)) {
+    if (would_change(round.mirror, plan_merge(round.local, round.mirror, round.merge))) {
+      TFCKPT_RETURN_IF_ERROR(pair_.mirror_store->commit_copy(
+          [&](const Run& mirror) { return plan(round, mirror); }, "", nullptr));
+      pair_.accepted_tip = tip_of(round.local.inventory.lineage);
+    }
+    host_.note_mirrored(step);
+  }
+  for (; !round.held.empty(); round.held.erase(round.held.begin())) {
+    TFCKPT_ASSIGN_OR_RETURN(const bool sent, send(round, round.held.front()));
+    if (!sent) return false;
+    host_.note_mirrored(step);
+  }
+  if (round.has_more) return false;
+  if (!host_.local_has_changed()) pair_.mirror_store->finish_deleting();
+  return true;
+}
+
+}  // namespace tfckpt::internal
