@@ -17,6 +17,8 @@ tfckpt_room(
   bucket/cleaner.cc
   bucket/cleanup_plan.cc
   bucket/conditional_committer.cc
+  bucket/control_files.cc
   bucket/folder_snapshot.cc
   bucket/probe.cc
+  bucket/reservation.cc
 )

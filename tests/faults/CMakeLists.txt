@@ -29,6 +29,7 @@ tfckpt_test(faults_people LIBRARIES tfckpt_fault_support LABELS core SOURCES
 
 tfckpt_test(faults_bucket LIBRARIES tfckpt_fault_support LABELS core SOURCES
   bucket_commit_test.cc
+  bucket_mishap_test.cc
   bucket_run_test.cc
 )
 add_test(NAME faults_bucket_threads COMMAND faults_bucket_test --gtest_brief=1 --gtest_filter=*BucketRun*)

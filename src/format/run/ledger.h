@@ -81,7 +81,8 @@ struct Ledger {
   // once that file is gone. In a bucket it is a token, which the state file then has in its mark.
   std::string pending_state;
   Inventory if_committed;
-  // In a bucket, a token for the Saver that opened the run last, and alone may save to it.
+  // In a bucket, a token for the Saver that opened the run last, and alone may save to it. After a
+  // space comes a token for this one write.
   std::string writer;
 };
 

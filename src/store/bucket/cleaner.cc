@@ -16,6 +16,8 @@ namespace tfckpt::internal {
 
 void Cleaner::start(std::shared_ptr<ObjectStore> store, std::vector<Cleanup> plan) {
   for (Cleanup& cleanup : plan) {
+    // Once a reservation is gone, nothing names its uploads.
+    if (!cleanup.reservations.empty()) continue;
     erase_where(cleanup.uploads,
                 [&](const std::string& name) { return !searched_uploads_.insert(name).second; });
   }

@@ -39,7 +39,8 @@ class Cleaner {
   absl::Status clean(ObjectStore& store, const Cleanup& cleanup) const;
 
   const Url folder_;
-  // Data files whose uploads have been looked for, which is done once.
+  // Data files whose uploads have been looked for. That is done once, and again when their
+  // reservation expires.
   std::set<std::string> searched_uploads_;
 
   mutable os::Mutex mutex_;

@@ -3,7 +3,6 @@
 #include <map>
 #include <utility>
 
-#include "absl/strings/numbers.h"
 #include "base/hash_table.h"
 #include "base/text.h"
 #include "checkpoint/file_names.h"
@@ -24,11 +23,17 @@ struct Remains {
   std::map<int, bool> reserved;
 };
 
-std::string reservation_start(const RunDirectory& directory) {
-  return cat(".tfckpt-", directory.latest_filename, ".reserved-");
+// Whether `name` is a probe that a kill has left, or a temporary file that came with the upload of
+// a local run.
+bool is_own_temporary(const RunDirectory& directory, std::string_view stem, std::string_view name) {
+  const std::string_view target = temporary_stem(name);
+  if (target.empty()) return false;
+  return target == kProbeName || target == directory.latest_filename ||
+         target == base_name(directory.ledger_path()) ||
+         has_stem(target.substr(0, target.rfind('.')), stem);
 }
 
-// Probes that a kill has left go under the empty name.
+// Temporary objects that have expired go under the empty name.
 std::map<std::string, Remains> remains_by_checkpoint(const RunDirectory& directory,
                                                      std::string_view stem,
                                                      const FolderObjects& listed) {
@@ -50,7 +55,7 @@ std::map<std::string, Remains> remains_by_checkpoint(const RunDirectory& directo
       } else {
         all[file->prefix].files.push_back(found);
       }
-    } else if (expired && temporary_stem(name) == kProbeName) {
+    } else if (expired && is_own_temporary(directory, stem, name)) {
       all[""].files.push_back({name, object.version});
     }
   }
@@ -58,24 +63,6 @@ std::map<std::string, Remains> remains_by_checkpoint(const RunDirectory& directo
 }
 
 }  // namespace
-
-std::string reservation_name(const RunDirectory& directory, const Reservation& reservation) {
-  return cat(reservation_start(directory), reservation.shard_count, "-", reservation.checkpoint);
-}
-
-std::optional<Reservation> parse_reservation(const RunDirectory& directory, std::string_view name) {
-  if (!starts_with(name, ".") || !starts_with(name, reservation_start(directory)))
-    return std::nullopt;
-  name.remove_prefix(reservation_start(directory).size());
-  const size_t dash = name.find('-');
-  constexpr int kMostShards = 1 << 20;
-  int count = 0;
-  if (dash == std::string_view::npos || !absl::SimpleAtoi(to_absl(name.substr(0, dash)), &count) ||
-      count < 1 || count > kMostShards) {
-    return std::nullopt;
-  }
-  return Reservation{std::string(name.substr(dash + 1)), count};
-}
 
 std::vector<Cleanup> plan_cleanup(const RunDirectory& directory, std::string_view stem,
                                   const FolderObjects& listed, const Inventory& committed,

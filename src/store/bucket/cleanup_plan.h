@@ -1,9 +1,4 @@
 // What to delete from a run's folder after a commit. A pure function of what was listed before it.
-//
-// A reservation is a small object, written before a save's data, that gives one pair of a
-// checkpoint's name and a shard count to that save alone. It goes when the save has committed. One
-// that stays belongs to a save that failed, or to an earlier job whose requests may still arrive,
-// so nobody uses that pair again until the reservation has expired.
 
 #ifndef TFCKPT_STORE_BUCKET_CLEANUP_PLAN_H_
 #define TFCKPT_STORE_BUCKET_CLEANUP_PLAN_H_
@@ -16,17 +11,9 @@
 #include "format/run/ledger.h"
 #include "locate/run_directory.h"
 #include "store/bucket/folder_snapshot.h"
+#include "store/bucket/reservation.h"
 
 namespace tfckpt::internal {
-
-struct Reservation {
-  std::string checkpoint;
-  int shard_count = 0;
-};
-
-// The base name of a reservation's object, and back.
-std::string reservation_name(const RunDirectory& directory, const Reservation& reservation);
-std::optional<Reservation> parse_reservation(const RunDirectory& directory, std::string_view name);
 
 // What temporary_path() extends for the scratch object of probe.h.
 inline constexpr std::string_view kProbeName = ".tfckpt-probe";

@@ -1,6 +1,5 @@
 #include "store/bucket/conditional_committer.h"
 
-#include <algorithm>
 #include <optional>
 #include <set>
 #include <string>
@@ -12,29 +11,27 @@
 #include "base/out_of_memory.h"
 #include "base/text.h"
 #include "checkpoint/file_names.h"
-#include "format/run/state_file.h"
 #include "io/bucket/requests.h"
 #include "io/files.h"
+#include "io/path.h"
 #include "store/bucket/cleaner.h"
 #include "store/bucket/cleanup_plan.h"
+#include "store/bucket/control_files.h"
 #include "store/bucket/folder_snapshot.h"
 #include "store/bucket/probe.h"
+#include "store/bucket/reservation.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
 namespace {
 
-// A step that is saved again takes a higher shard count each time, so that a late removal of its
-// earlier data finds nothing. After so many, it goes back to the lowest that is free.
-constexpr int kMostExtraShards = 16;
-
+// The numbers in the comments are the steps of conditional_committer.h.
 class ConditionalCommitter final : public Committer {
  public:
   ConditionalCommitter(const RunDirectory& directory, Role role)
       : role_(role),
         snapshot_(std::make_shared<FolderSnapshot>(directory)),
         view_{snapshot_, directory.path, directory.latest_filename},
-        ledger_name_(base_name(directory.ledger_path())),
         cleaner_(snapshot_->url()) {}
 
   // Leaves a ledger with no finished work in it, or a checkpoint that is copied back later would
@@ -44,7 +41,7 @@ class ConditionalCommitter final : public Committer {
     if (!committed_) return;
     unless_out_of_memory([&] {
       strike_out(cleaner_.take_cleared(), *committed_);
-      return swap(ledger_name_, encode_ledger({std::move(*committed_), "", {}, writer_}));
+      return control_->swap_ledger({std::move(*committed_), "", {}, ""});
     }).IgnoreError();
   }
 
@@ -52,7 +49,8 @@ class ConditionalCommitter final : public Committer {
     stem_ = stem;
     TFCKPT_ASSIGN_OR_RETURN(store_, store_of(snapshot_->url()));
     TFCKPT_RETURN_IF_ERROR(check_heeds_conditions(*store_, snapshot_->url()));
-    return role_ == Role::kSaver ? take_over() : absl::OkStatus();
+    control_.emplace(store_, snapshot_, view_, role_);
+    return role_ == Role::kSaver ? control_->take_over() : absl::OkStatus();
   }
 
   // load() finds out, in the same round trip.
@@ -65,15 +63,12 @@ class ConditionalCommitter final : public Committer {
   const RunDirectory& view() const override { return view_; }
   void finish_deleting() override { cleaner_.finish(); }
 
+  // Step 1.
   absl::StatusOr<Run> load() override {
     cleared_.merge(cleaner_.take_cleared());
-    TFCKPT_RETURN_IF_ERROR(look());
-    if (role_ == Role::kSaver && !ledger_.ok() && !absl::IsFailedPrecondition(ledger_.status())) {
-      warn("the ledger of ", view_.path,
-           " was deleted or damaged during the run; claiming the run again");
-      TFCKPT_RETURN_IF_ERROR(take_over());
-    }
-    TFCKPT_RETURN_IF_ERROR(check_not_taken_over());
+    committed_.reset();
+    looked_since_reserving_ = true;
+    TFCKPT_RETURN_IF_ERROR(control_->look());
     TFCKPT_ASSIGN_OR_RETURN(Run run, load_run_to_change(view_));
 
     std::set<std::string> done = cleared_;
@@ -83,6 +78,7 @@ class ConditionalCommitter final : public Committer {
       }
     }
     strike_out(done, run.inventory);
+    if (role_ == Role::kSaver && run.inventory.records.empty()) give_up_failed_first_saves(run);
     being_deleted_ = {run.inventory.to_delete.begin(), run.inventory.to_delete.end()};
     return run;
   }
@@ -92,32 +88,14 @@ class ConditionalCommitter final : public Committer {
     return absl::OkStatus();
   }
 
+  // Step 2. The caller then takes step 3.
   absl::StatusOr<DataFiles> name_data_files(const Run& /*run*/, const std::string& name,
                                             int needed) override {
     if (cleaner_.is_busy_with(name)) cleaner_.finish();
-    std::set<int> taken = {0};
-    for (const auto& [object, info] : snapshot_->objects()) {
-      if (const auto reserved = parse_reservation(view_, object);
-          reserved && reserved->checkpoint == name)
-        taken.insert(reserved->shard_count);
-      if (!starts_with(object, name)) continue;
-      if (const auto file = parse_checkpoint_file(object); file && file->prefix == name)
-        taken.insert(file->shard_count);
-    }
-
-    DataFiles files{*taken.rbegin() < needed + kMostExtraShards
-                        ? std::max(needed, *taken.rbegin() + 1)
-                        : needed,
-                    {}};
-    for (int refusals = 0;; ++files.shard_count) {
-      if (taken.count(files.shard_count) != 0) continue;
-      const absl::Status reserved =
-          swap_object(*store_, key_of(reservation_name(view_, {name, files.shard_count})),
-                      bytes_of(unique_token()), kAbsent)
-              .status();
-      if (reserved.ok()) break;
-      if (!absl::IsAlreadyExists(reserved) || ++refusals == kMostExtraShards) return reserved;
-    }
+    DataFiles files;
+    TFCKPT_ASSIGN_OR_RETURN(files.shard_count,
+                            reserve_shard_count(*store_, view_, *snapshot_, name, needed));
+    looked_since_reserving_ = false;
     for (int shard = 0; shard < needed; ++shard)
       files.to_write.push_back(shard_path(name, shard, files.shard_count));
     return files;
@@ -127,122 +105,63 @@ class ConditionalCommitter final : public Committer {
     const std::string name = plan.name;
     TFCKPT_RETURN_IF_ERROR(check_none_being_deleted(plan.after, written ? name : ""));
     std::string index;
+    std::optional<Reservation> own;
     if (written != nullptr) {
+      own = Reservation{name, written->shard_count};
+      TFCKPT_RETURN_IF_ERROR(check_data_is_still_there(*written));
       TFCKPT_ASSIGN_OR_RETURN(index, encode_index(written->part.pieces, written->shard_count));
       TFCKPT_RETURN_IF_ERROR(write_empty_shards(name, *written));
     }
-    const bool is_first = snapshot_->content_of(view_.latest_filename) == nullptr;
-    const std::string token = unique_token();
-    Ledger ledger{std::move(plan.before), token, std::move(plan.after), ""};
-    TFCKPT_RETURN_IF_ERROR(swap_ledger(ledger));
+
+    // Steps 4, 5 and 6.
+    TFCKPT_RETURN_IF_ERROR(swap_ledger({std::move(plan.before), unique_token(), plan.after, ""}));
     if (written != nullptr) TFCKPT_RETURN_IF_ERROR(publish(name, std::move(index), written->meta));
-    TFCKPT_RETURN_IF_ERROR(swap(view_.latest_filename, with_mark(plan.state_text, token, token)));
-    // There was no state file for a later opener to swap, so only the ledger can tell of one.
-    if (is_first) {
-      const absl::StatusOr<ObjectInfo> now = store_->head(key_of(ledger_name_));
-      if (!now.ok() && !absl::IsNotFound(now.status())) return now.status();
-      if (!now.ok() || now->version != snapshot_->version_of(ledger_name_))
-        return run_has_changed(view_);
-    }
+    TFCKPT_RETURN_IF_ERROR(control_->commit_announced(plan.state_text));
 
     if (role_ != Role::kSaver) return absl::OkStatus();
-    std::optional<Reservation> own;
-    if (written != nullptr) own = Reservation{name, written->shard_count};
-    cleaner_.start(store_,
-                   plan_cleanup(view_, stem_, snapshot_->objects(), ledger.if_committed, own));
-    committed_ = std::move(ledger.if_committed);
+    cleaner_.start(store_, plan_cleanup(view_, stem_, snapshot_->objects(), plan.after, own));
+    committed_ = std::move(plan.after);
     return absl::OkStatus();
   }
 
   absl::Status commit_ledger(Inventory inventory) override {
     TFCKPT_RETURN_IF_ERROR(check_none_being_deleted(inventory, ""));
-    Ledger ledger{std::move(inventory), "", {}, ""};
-    TFCKPT_RETURN_IF_ERROR(swap_ledger(ledger));
-    if (role_ == Role::kSaver) committed_ = std::move(ledger.inventory);
+    TFCKPT_RETURN_IF_ERROR(swap_ledger({inventory, "", {}, ""}));
+    if (role_ == Role::kSaver) committed_ = std::move(inventory);
     return absl::OkStatus();
   }
 
   absl::Status commit_state_file(std::string_view text) override {
-    TFCKPT_RETURN_IF_ERROR(look());
-    TFCKPT_ASSIGN_OR_RETURN(const std::string commit, committed_token());
-    return swap(view_.latest_filename, with_mark(text, commit, unique_token()));
+    committed_.reset();
+    TFCKPT_RETURN_IF_ERROR(control_->look());
+    return control_->swap_state_file(text);
   }
 
  private:
-  std::string key_of(const std::string& name) const { return snapshot_->url().folder() + name; }
-
-  absl::Status look() {
-    committed_.reset();
-    TFCKPT_RETURN_IF_ERROR(snapshot_->look(store_, /*in_order=*/role_ == Role::kVisitor));
-    const std::string* const bytes = snapshot_->content_of(ledger_name_);
-    ledger_ = bytes != nullptr ? decode_ledger(*bytes) : absl::NotFoundError("");
-    return absl::OkStatus();
-  }
-
-  // Writes an object of the folder if it is still as the snapshot has it.
-  absl::Status swap(const std::string& name, std::string content) {
-    absl::StatusOr<std::string> version =
-        swap_object(*store_, key_of(name), bytes_of(content), snapshot_->version_of(name));
-    if (absl::IsAlreadyExists(version.status())) return run_has_changed(view_);
-    TFCKPT_RETURN_IF_ERROR(version.status());
-    snapshot_->note_written(name, std::move(content), *std::move(version));
-    return absl::OkStatus();
-  }
-
-  // The token of the ledger's commit if that has been made, and otherwise "".
-  absl::StatusOr<std::string> committed_token() const {
-    if (!ledger_.ok()) return "";
-    TFCKPT_ASSIGN_OR_RETURN(const bool made, is_committed(view_, *ledger_));
-    return made ? ledger_->pending_state : "";
-  }
-
-  // Swaps the state file for one that says the same, so that no commit under way can be made.
-  absl::Status stop_pending_commits() {
-    const std::string* const text = snapshot_->content_of(view_.latest_filename);
-    if (text == nullptr) return absl::OkStatus();
-    TFCKPT_ASSIGN_OR_RETURN(const std::string commit, committed_token());
-    // An edited file may be in an encoding that a mark cannot be added to.
-    const absl::StatusOr<CheckpointState> state = parse_state_file(*text);
-    return swap(view_.latest_filename,
-                with_mark(state.ok() ? print_state_file(*state) : *text, commit, unique_token()));
-  }
-
-  // Keeps the token of the Saver that owns the run.
-  absl::Status swap_ledger(Ledger& ledger) {
-    // A commit that the old ledger announces must not be made once that ledger is gone.
-    TFCKPT_ASSIGN_OR_RETURN(const std::string commit, committed_token());
-    if (ledger_.ok() && ledger_->pending_state != commit)
-      TFCKPT_RETURN_IF_ERROR(stop_pending_commits());
-    if (ledger_.ok()) ledger.writer = ledger_->writer;
-    TFCKPT_RETURN_IF_ERROR(swap(ledger_name_, encode_ledger(ledger)));
+  absl::Status swap_ledger(Ledger ledger) {
+    TFCKPT_RETURN_IF_ERROR(control_->swap_ledger(std::move(ledger)));
     cleared_.clear();
     return absl::OkStatus();
   }
 
-  absl::Status take_over() {
-    TFCKPT_RETURN_IF_ERROR(retry_if_changed([&]() -> absl::Status {
-      TFCKPT_RETURN_IF_ERROR(look());
-      TFCKPT_ASSIGN_OR_RETURN(Run run, load_run_to_change(view_));
-      if (!run.ledger_status.ok()) warn(damaged_ledger_warning(run));
-      // Whether a pending commit is made stays open until the state file has been swapped.
-      Ledger ledger = ledger_.ok() ? *ledger_ : Ledger{std::move(run.inventory), "", {}, ""};
-      ledger.writer = writer_;
-      return swap(ledger_name_, encode_ledger(ledger));
-    }));
-    return retry_if_changed([&]() -> absl::Status {
-      TFCKPT_RETURN_IF_ERROR(look());
-      TFCKPT_RETURN_IF_ERROR(check_not_taken_over());
-      return stop_pending_commits();
+  // Takes finished work out of the inventory's lists. A name that is still reserved stays to be
+  // deleted, because an index of that name may yet arrive.
+  void strike_out(const std::set<std::string>& done, Inventory& inventory) const {
+    const std::set<std::string> reserved = reserved_checkpoints(view_, snapshot_->objects());
+    erase_where(inventory.to_delete, [&](const std::string& name) {
+      return done.count(name) != 0 && reserved.count(name) == 0;
     });
+    erase_where(inventory.replaced, [&](const std::string& name) { return done.count(name) != 0; });
   }
 
-  absl::Status check_not_taken_over() const {
-    if (role_ != Role::kSaver || !ledger_.ok() || ledger_->writer == writer_)
-      return absl::OkStatus();
-    return absl::AbortedError(cat("another Saver has opened ", view_.path,
-                                  " since this one did, and in a bucket the newest wins. "
-                                  "This job should stop; or, to run two side by side, give each "
-                                  "its own folder. A Restorer can read beside a Saver"));
+  // Nothing is deleted before a run's first commit, so the data of saves that failed piles up. It
+  // must not pass for checkpoints that have lost their indexes, which would forbid a fresh start.
+  void give_up_failed_first_saves(Run& run) const {
+    const HashSet<std::string> known = run.known_names();
+    for (const std::string& name : reserved_checkpoints(view_, snapshot_->objects())) {
+      if (!known.contains(name) && snapshot_->objects().count(index_path(name)) == 0)
+        run.inventory.to_delete.push_back(name);
+    }
   }
 
   // A Saver may be deleting these at this very moment, so they cannot be taken back.
@@ -257,49 +176,48 @@ class ConditionalCommitter final : public Committer {
     return absl::OkStatus();
   }
 
-  // Takes finished work out of the inventory's lists. A name that is still reserved stays to be
-  // deleted, because an index of that name may yet arrive.
-  void strike_out(const std::set<std::string>& done, Inventory& inventory) const {
-    HashSet<std::string> reserved;
-    for (const auto& [object, info] : snapshot_->objects()) {
-      if (const auto reservation = parse_reservation(view_, object))
-        reserved.insert(reservation->checkpoint);
+  // A commit is planned anew when the run has changed, and the change may be the folder's deletion.
+  absl::Status check_data_is_still_there(const WrittenCheckpoint& written) const {
+    if (!looked_since_reserving_) return absl::OkStatus();
+    for (const std::string& path : written.part.shards) {
+      if (snapshot_->objects().count(base_name(path)) != 0) continue;
+      return absl::AbortedError(
+          cat(view_.path_of(base_name(path)), " was deleted during its save; save again"));
     }
-    erase_where(inventory.to_delete, [&](const std::string& name) {
-      return done.count(name) != 0 && !reserved.contains(name);
-    });
-    erase_where(inventory.replaced, [&](const std::string& name) { return done.count(name) != 0; });
+    return absl::OkStatus();
   }
 
+  // The reserved shard count may be higher than the data needed.
   absl::Status write_empty_shards(const std::string& name, const WrittenCheckpoint& written) {
     const size_t first = written.part.shards.size();
     return request_all(*store_, static_cast<size_t>(written.shard_count) - first, [&](size_t i) {
-      return swap_object(*store_,
-                         key_of(shard_path(name, static_cast<int>(first + i), written.shard_count)),
-                         {}, kAbsent)
-          .status();
+      const std::string shard = shard_path(name, static_cast<int>(first + i), written.shard_count);
+      return swap_object(*store_, snapshot_->key_of(shard), {}, kAbsent).status();
     });
   }
 
+  // Swaps the index, and writes any `.meta` in the same round trip.
   absl::Status publish(const std::string& name, std::string index,
                        const std::optional<std::string>& meta) {
     return request_all(*store_, meta ? 2 : 1, [&](size_t task) {
-      if (task == 0) return swap(index_path(name), std::move(index));
-      return store_->put(key_of(meta_path(name)), payload_of(bytes_of(*meta)), std::nullopt)
+      if (task == 0) return control_->swap(index_path(name), std::move(index));
+      return store_
+          ->put(snapshot_->key_of(meta_path(name)), payload_of(bytes_of(*meta)), std::nullopt)
           .status();
     });
   }
 
   const Role role_;
-  const std::string writer_ = unique_token();
   const std::shared_ptr<FolderSnapshot> snapshot_;
   const RunDirectory view_;
-  const std::string ledger_name_;
+  // These three are set by take_ownership().
   std::string stem_;
   std::shared_ptr<ObjectStore> store_;
+  std::optional<ControlFiles> control_;
 
-  // As of the last look. NotFound if there was none.
-  absl::StatusOr<Ledger> ledger_;
+  // Whether the snapshot is later than the data of the save that is under way.
+  bool looked_since_reserving_ = false;
+  // As of the last load().
   HashSet<std::string> being_deleted_;
   // What the cleaner has finished, and the stored ledger may still list.
   std::set<std::string> cleared_;

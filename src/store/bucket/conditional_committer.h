@@ -3,12 +3,12 @@
 //
 // Opening. A Saver swaps its own token into the ledger, and then swaps the state file for an equal
 // one. From then on every swap by an earlier Saver fails. So the newest opener wins, with no lease
-// and no clock, and a job that was preempted restarts at once.
+// and no clock, and a job that was preempted restarts at once. control_files.h has these swaps.
 //
 // Saving takes six round trips, and the waves of parts:
 //
 //   1. Look: list the folder, and read the state file and the ledger.
-//   2. Reserve a shard count that no object and no earlier save of this step has (cleanup_plan.h).
+//   2. Reserve a shard count that no object and no earlier save of this step has (reservation.h).
 //      So the data has names of its own, whatever requests of other jobs are still on their way.
 //   3. Write the data under those names.
 //   4. Swap the ledger, with the run both before and after this commit, and a new token.

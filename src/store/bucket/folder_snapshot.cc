@@ -30,7 +30,7 @@ absl::Status FolderSnapshot::look(const std::shared_ptr<ObjectStore>& store, boo
   TFCKPT_RETURN_IF_ERROR(request_all(*store, in_order ? 2 : 3, [&](size_t task) {
     if (task == 2) return list();
     // The ledger's limit is the higher one. Whoever reads a longer file refuses it by its size.
-    files[task] = store->get(url_.folder() + names[task], kMaxLedgerBytes);
+    files[task] = store->get(key_of(names[task]), kMaxLedgerBytes);
     return absl::IsNotFound(files[task].status()) ? absl::OkStatus() : files[task].status();
   }));
   if (in_order) TFCKPT_RETURN_IF_ERROR(list());
@@ -80,7 +80,7 @@ absl::StatusOr<std::unique_ptr<ReadableFile>> FolderSnapshot::open(const std::st
   if (name && objects_.count(*name) == 0) return stat(path).status();
   const std::string* const content = name ? content_of(*name) : nullptr;
   if (content == nullptr) return bucket_file_system()->open(path);
-  return open_object(store_, url_.folder() + *name, path, {objects_.at(*name), *content});
+  return open_object(store_, key_of(*name), path, {objects_.at(*name), *content});
 }
 
 absl::StatusOr<FileInfo> FolderSnapshot::stat(const std::string& path) {

@@ -35,6 +35,7 @@ class FolderSnapshot final : public FileSystem {
   absl::Status look(const std::shared_ptr<ObjectStore>& store, bool in_order);
 
   const Url& url() const { return url_; }
+  std::string key_of(const std::string& name) const { return url_.folder() + name; }
   const FolderObjects& objects() const { return objects_; }
   // kAbsent if there is no such object.
   std::string version_of(const std::string& name) const;
