@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "faults/survey.h"
 #include "faults/trainer.h"
 #include "io/files.h"
@@ -54,10 +55,37 @@ class BucketMishapTest : public ::testing::Test {
   LogCapture log_;
   BucketRequest awaited_;
   std::function<Delivery()> mishap_;
-  std::shared_ptr<SimulatedBucket> bucket_ = std::make_shared<SimulatedBucket>();
+  // The weakest rules that are safe: versions that repeat, and no conditions on removals.
+  std::shared_ptr<SimulatedBucket> bucket_ =
+      std::make_shared<SimulatedBucket>(BucketRules{true, true, false, false});
   std::string run_ = connect("visitor");
   Trainer job_{nullptr, connect("job") + "/m"};
 };
+
+TEST_F(BucketMishapTest, LateDataOfADeadJobDoesNotTakeTheNamesOfTheNext) {
+  start_with_steps(1);
+  at_next("put", "run/m-2.data-00000-of-00001", [] { return Delivery::kLate; });
+  EXPECT_ERROR(save(2), kUnavailable);
+
+  Trainer next(nullptr, bucket_->connect("next", [&](const BucketRequest& request) {
+    if (absl::StartsWith(request.key, "run/m-2.data")) bucket_->deliver_late_requests();
+    return Delivery::kAnswered;
+  }) + "/run/m");
+  ASSERT_OK(next.start());
+  ASSERT_OK(next.save(2, 1));
+  EXPECT_EQ(held(), "1 2'*");
+}
+
+TEST_F(BucketMishapTest, AFailedSaveOfAStepStillAheadIsNotDeletedByARequestThatMayBeLate) {
+  start_with_steps(1);
+  at_next("put", kState, [] { return Delivery::kLost; });
+  EXPECT_ERROR(save(5), kUnavailable);
+  at_next("remove", "run/m-5.index", [] { return Delivery::kLate; });
+  ASSERT_OK(save(3));
+  ASSERT_OK(save(5));
+  bucket_->deliver_late_requests();
+  EXPECT_EQ(held(), "3 5*");
+}
 
 TEST_F(BucketMishapTest, AVisitorThatReadsAcrossACommitDoesNotUndoItsPin) {
   start_with_steps(2);
