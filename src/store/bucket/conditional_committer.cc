@@ -58,7 +58,7 @@ class ConditionalCommitter final : public Committer {
   Exclusion exclusion() const override {
     return store_->settings().single_writer ? Exclusion::kProbable : Exclusion::kCertain;
   }
-  bool was_taken_over() const override { return !check_not_taken_over().ok(); }
+  bool was_taken_over() const override { return control_ && control_->was_taken_over(); }
   bool can_link() const override { return false; }
   const RunDirectory& view() const override { return view_; }
   void finish_deleting() override { cleaner_.finish(); }

@@ -36,6 +36,7 @@ class ControlFiles {
 
   // Renews the snapshot. For a Saver it is Aborted, now and for good, if another has taken over.
   absl::Status look();
+  bool was_taken_over() const { return taken_over_; }
 
   // Leaves the owner as it is.
   absl::Status swap_ledger(Ledger ledger);
