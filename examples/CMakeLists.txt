@@ -34,4 +34,7 @@ if(TFCKPT_HAVE_NVCC)
 endif()
 if(TFCKPT_HAVE_MPI)
   tfckpt_example(mpi SOURCES mpi.cc LIBRARIES tfckpt::mpi tfckpt_example_common)
+  if(TFCKPT_HAVE_CLOUD)
+    target_link_libraries(example_mpi PRIVATE tfckpt::cloud)  # So that --dir may be a URL.
+  endif()
 endif()

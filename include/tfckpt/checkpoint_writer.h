@@ -32,6 +32,9 @@ struct WriterOptions {
   uint64_t max_shard_bytes = 0;
   TransferOptions transfer;
   std::shared_ptr<FileSystem> file_system;
+  // Roughly how many bytes will be added in all, or 0 if unknown. An upload to a bucket has at most
+  // 10,000 parts, whose size is chosen by this. Without it a data file there may take about 80 GB.
+  uint64_t expected_bytes = 0;
 };
 
 // Tensors are stored in the order added; with the default options the files

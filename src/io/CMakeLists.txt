@@ -6,6 +6,7 @@ tfckpt_room(
   files.cc
   local_file_system.cc
   output_file.cc
+  read_ahead.cc
   url.cc
   bucket/bucket_file_system.cc
   bucket/object_reader.cc

@@ -76,6 +76,24 @@ absl::Status check_place_to_write(const FileSystem& fs, std::string_view path) {
                                         ", start the path with \"./\""));
 }
 
+bool is_store_failure(std::string_view path, const absl::Status& status) {
+  return url_root_length(path) != 0 && !status.ok() && !absl::IsNotFound(status) &&
+         !absl::IsDataLoss(status);
+}
+
+absl::StatusOr<bool> exists(FileSystem& fs, const std::string& path) {
+  const absl::Status found = fs.stat(path).status();
+  if (found.ok() || absl::IsNotFound(found)) return found.ok();
+  return found;
+}
+
+absl::StatusOr<std::vector<std::string>> list_made_directory(FileSystem& fs,
+                                                             const std::string& directory) {
+  absl::StatusOr<std::vector<std::string>> names = fs.list(or_current(directory));
+  if (absl::IsNotFound(names.status()) && is_bucket(fs)) return std::vector<std::string>();
+  return names;
+}
+
 absl::Status read_exactly(const ReadableFile& file, std::string_view path, uint64_t offset,
                           absl::Span<uint8_t> out) {
   const uint64_t end = offset + out.size();
@@ -154,7 +172,9 @@ absl::Status write_new_file(FileSystem& fs, const std::string& path, std::string
   if (status.ok()) status = file->sync();
   if (status.ok()) status = file->close();
   file.reset();
-  if (!status.ok()) fs.remove(path).IgnoreError();
+  // A bucket tells only at the end that the name is taken, so the object may be somebody else's.
+  const bool is_ours = !is_bucket(fs) || !temporary_stem(path).empty();
+  if (!status.ok() && is_ours) fs.remove(path).IgnoreError();
   return status;
 }
 
@@ -238,11 +258,11 @@ absl::Status remove_tree(FileSystem& fs, const std::string& path) {
   if (status.ok() || absl::IsNotFound(status)) return absl::OkStatus();
   if (!absl::IsAlreadyExists(status) && !absl::IsFailedPrecondition(status)) return status;
   const auto names = fs.list(path);
-  if (!names.ok()) return status;
+  if (!names.ok()) return is_store_failure(path, names.status()) ? names.status() : status;
   for (const std::string& name : *names) {
     TFCKPT_RETURN_IF_ERROR(remove_tree(fs, join_path(path, name)));
   }
-  return fs.remove(path);
+  return remove_if_present(fs, path);
 }
 
 void remove_quietly(FileSystem& fs, const std::string& path) {

@@ -26,6 +26,18 @@ std::shared_ptr<FileSystem> file_system_for(std::string_view path,
 // Every writer calls it on the path as the user gave it.
 absl::Status check_place_to_write(const FileSystem& fs, std::string_view path);
 
+// Whether `path` is a URL whose store gave no answer about it, as with a refusal or a timeout. On a
+// disk, a search passes over other people's unreadable files. In a bucket it must stop, or expired
+// keys would look like an empty folder.
+bool is_store_failure(std::string_view path, const absl::Status& status);
+
+// Whether a file or a directory has this name.
+absl::StatusOr<bool> exists(FileSystem& fs, const std::string& path);
+
+// FileSystem::list for a directory that has been made. In a bucket an empty one does not exist.
+absl::StatusOr<std::vector<std::string>> list_made_directory(FileSystem& fs,
+                                                             const std::string& directory);
+
 // Fills `out`. DataLoss, naming `path`, if the file ends first.
 absl::Status read_exactly(const ReadableFile& file, std::string_view path, uint64_t offset,
                           absl::Span<uint8_t> out);

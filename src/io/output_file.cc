@@ -1,5 +1,6 @@
 #include "io/output_file.h"
 
+#include "io/bucket/bucket_file_system.h"
 #include "io/chunks.h"
 #include "io/files.h"
 #include "io/path.h"
@@ -9,9 +10,8 @@ namespace tfckpt::internal {
 namespace {
 
 absl::Status check_name_is_free(FileSystem& fs, const std::string& path) {
-  const absl::Status found = fs.stat(path).status();
-  if (found.ok()) return absl::AlreadyExistsError(path + " exists");
-  return absl::IsNotFound(found) ? absl::OkStatus() : found;
+  TFCKPT_ASSIGN_OR_RETURN(const bool taken, exists(fs, path));
+  return taken ? absl::AlreadyExistsError(path + " exists") : absl::OkStatus();
 }
 
 }  // namespace
@@ -24,6 +24,11 @@ absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::create(FileSystem& fs,
   TFCKPT_RETURN_IF_ERROR(check_place_to_write(fs, path));
   TFCKPT_RETURN_IF_ERROR(make_directories(fs, directory));
   std::unique_ptr<OutputFile> output(new OutputFile(fs, path, replace));
+  if (is_bucket(fs)) {
+    TFCKPT_ASSIGN_OR_RETURN(output->file_,
+                            replace ? create_or_replace_object(path) : fs.create(path));
+    return output;
+  }
   // It is not named after `path`, which may be as long as a name can be.
   output->temporary_ = temporary_path(join_path(directory, ".output"));
   TFCKPT_ASSIGN_OR_RETURN(output->file_, fs.create(output->temporary_));
@@ -31,10 +36,14 @@ absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::create(FileSystem& fs,
 }
 
 OutputFile::~OutputFile() {
-  if (file_ == nullptr) return;
+  if (file_ == nullptr || temporary_.empty()) return;
   // On some mounts a file that is removed while it is open comes back when it is closed.
   file_.reset();
   remove_quietly(fs_, temporary_);
+}
+
+absl::Status OutputFile::expect(uint64_t size) {
+  return temporary_.empty() ? file_->reserve(size) : absl::OkStatus();
 }
 
 absl::Status OutputFile::append(absl::Span<const uint8_t> bytes) {
@@ -54,6 +63,10 @@ absl::Status OutputFile::commit() {
   TFCKPT_RETURN_IF_ERROR(flush());
   TFCKPT_RETURN_IF_ERROR(file_->sync());
   TFCKPT_RETURN_IF_ERROR(file_->close());
+  if (temporary_.empty()) {
+    abort_uploads_of(path_);
+    return absl::OkStatus();
+  }
   TFCKPT_RETURN_IF_ERROR(sync_ancestors(fs_, directory));
   TFCKPT_RETURN_IF_ERROR(take_name());
   file_.reset();

@@ -16,7 +16,8 @@
 
 namespace tfckpt::internal {
 
-// It is written under a temporary name, which is removed if it is never committed.
+// It is written under a temporary name, which is removed if it is never committed. An object in a
+// bucket needs none.
 class OutputFile {
  public:
   // Creates the directory. Unless `replace`, both this and commit() return AlreadyExists if the
@@ -29,6 +30,10 @@ class OutputFile {
   ~OutputFile();
 
   uint64_t size() const { return written_ + buffer_.size(); }
+  // Tells roughly how large the file will be, before the first append. An upload sizes its parts by
+  // it.
+  absl::Status expect(uint64_t size);
+
   absl::Status append(absl::Span<const uint8_t> bytes);
   // Changes bytes that were appended before, if can_overwrite().
   bool can_overwrite() const { return !file_->needs_writes_in_order(); }
@@ -48,6 +53,7 @@ class OutputFile {
   FileSystem& fs_;
   const std::string path_;
   const bool replace_;
+  // Empty in a bucket.
   std::string temporary_;
   std::unique_ptr<WritableFile> file_;
   // Short appends wait here. They follow the `written_` bytes that the file has.

@@ -41,6 +41,7 @@ absl::StatusOr<std::string> resolve_directory(FileSystem& fs, const std::string&
 absl::StatusOr<std::string> resolve_v1_stem(FileSystem& fs, const std::string& stem) {
   std::string glob = cat(stem, "-?????", "-of-?????");
   const absl::StatusOr<bool> found = has_checkpoint(fs, glob);
+  if (is_store_failure(glob, found.status())) return found.status();
   if (found.ok() && *found) return glob;
   return no_such_checkpoint(fs, stem);
 }

@@ -1,5 +1,6 @@
 #include "tfckpt/checkpoint_writer.h"
 
+#include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "checkpoint/file_names.h"
 #include "checkpoint/open.h"
 #include "checkpoint/v2/part_writer.h"
+#include "io/bucket/bucket_file_system.h"
 #include "io/files.h"
 #include "io/path.h"
 #include "publish/removal.h"
@@ -38,9 +40,22 @@ uint8_t no_elements;
 class TFCKPT_HIDDEN CheckpointWriter::Impl {
  public:
   Impl(std::shared_ptr<FileSystem> fs, std::string prefix, WriterOptions options)
-      : fs_(std::move(fs)), prefix_(std::move(prefix)), options_(std::move(options)) {
-    part_.emplace(*fs_,
-                  internal::PartOptions{prefix_, "", options_.alignment, options_.transfer, {}});
+      : fs_(std::move(fs)), prefix_(std::move(prefix)), options_(std::move(options)) {}
+
+  absl::Status start() {
+    internal::PartOptions part{prefix_, "", options_.alignment, options_.transfer, {}};
+    if (internal::is_bucket(*fs_)) {
+      part.expected_bytes = options_.expected_bytes;
+      if (options_.max_shard_bytes != 0) {
+        part.expected_bytes = std::min(part.expected_bytes, options_.max_shard_bytes);
+      } else {
+        // With one data file its name is known already, which saves a copy.
+        TFCKPT_ASSIGN_OR_RETURN(shard_count_, internal::unused_shard_count(*fs_, prefix_, 1));
+        part.data_files = {internal::shard_path(prefix_, 0, shard_count_)};
+      }
+    }
+    part_.emplace(*fs_, std::move(part));
+    return absl::OkStatus();
   }
 
   bool inherited() const { return owner_.inherited(); }
@@ -106,16 +121,20 @@ class TFCKPT_HIDDEN CheckpointWriter::Impl {
   }
 
   absl::Status finish() {
-    TFCKPT_RETURN_IF_ERROR(part_->end_shard());
+    // A data file that has its final name must not appear unless its index is to follow.
+    const bool named = shard_count_ != 0;
+    if (!named) TFCKPT_RETURN_IF_ERROR(part_->end_shard());
     TFCKPT_ASSIGN_OR_RETURN(const bool taken, internal::has_checkpoint(*fs_, prefix_));
     if (taken && !options_.overwrite) return prefix_taken(prefix_);
-    TFCKPT_ASSIGN_OR_RETURN(const int shard_count,
-                            internal::unused_shard_count(*fs_, prefix_, part_->shard_count()));
+    if (!named) {
+      TFCKPT_ASSIGN_OR_RETURN(shard_count_,
+                              internal::unused_shard_count(*fs_, prefix_, part_->shard_count()));
+    }
     TFCKPT_ASSIGN_OR_RETURN(internal::Part part, part_->finish());
     part_.reset();
     TFCKPT_ASSIGN_OR_RETURN(
         internal::StagedBundle bundle,
-        internal::StagedBundle::stage(*fs_, prefix_, std::move(part), shard_count));
+        internal::StagedBundle::stage(*fs_, prefix_, std::move(part), shard_count_));
     TFCKPT_RETURN_IF_ERROR(internal::sync_ancestors(*fs_, internal::directory_name(prefix_)));
     TFCKPT_RETURN_IF_ERROR(bundle.publish());
     // The new checkpoint stands, whatever becomes of an old one's or a killed writer's files.
@@ -152,6 +171,8 @@ class TFCKPT_HIDDEN CheckpointWriter::Impl {
   const absl::Status finished_ =
       absl::FailedPreconditionError(cat(prefix_, " is finished already"));
   absl::Status status_;
+  // How many data files the checkpoint has; 0 until that is known.
+  int shard_count_ = 0;
   std::optional<internal::PartWriter> part_;
   internal::HashMap<std::string, bool> sliced_;
 };
@@ -173,7 +194,9 @@ absl::StatusOr<CheckpointWriter> CheckpointWriter::open(PathView prefix,
     TFCKPT_ASSIGN_OR_RETURN(const bool taken, internal::has_checkpoint(*fs, absolute));
     if (taken) return prefix_taken(std::string(prefix));
   }
-  return CheckpointWriter(std::make_unique<Impl>(std::move(fs), std::move(absolute), options));
+  auto impl = std::make_unique<Impl>(std::move(fs), std::move(absolute), options);
+  TFCKPT_RETURN_IF_ERROR(impl->start());
+  return CheckpointWriter(std::move(impl));
 } catch (const std::bad_alloc&) {
   return internal::out_of_memory();
 }

@@ -15,8 +15,9 @@ namespace tfckpt::internal {
 namespace {
 
 // A V1 checkpoint in one file has a name like any other file's, so only its content tells.
-bool is_single_v1_file(FileSystem& fs, const std::string& path) {
+absl::StatusOr<bool> is_single_v1_file(FileSystem& fs, const std::string& path) {
   const auto checkpoint = open_checkpoint(fs, path);
+  if (is_store_failure(path, checkpoint.status())) return checkpoint.status();
   return checkpoint.ok() && (*checkpoint)->format_version() == 1;
 }
 
@@ -32,7 +33,7 @@ absl::Status remove_durably(FileSystem& fs, const std::string& directory,
 absl::StatusOr<std::vector<ShardName>> shards_on_disk(FileSystem& fs, const std::string& prefix) {
   const std::string directory = directory_name(prefix);
   const std::string base = base_name(prefix);
-  TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> names, fs.list(or_current(directory)));
+  TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> names, list_made_directory(fs, directory));
   std::vector<ShardName> shards;
   for (const std::string& name : names) {
     if (!starts_with(name, base)) continue;
@@ -51,7 +52,7 @@ absl::StatusOr<size_t> delete_checkpoints(FileSystem& fs, const std::string& dir
   HashSet<std::string> metas;
   for (const std::string& name : names) metas.insert(meta_path(name));
 
-  TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> files, fs.list(or_current(directory)));
+  TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> files, list_made_directory(fs, directory));
   std::vector<std::string> indexes;
   std::vector<std::string> others;
   for (const std::string& name : files) {
@@ -59,9 +60,11 @@ absl::StatusOr<size_t> delete_checkpoints(FileSystem& fs, const std::string& dir
     if (file && to_delete.contains(file->prefix)) {
       (file->kind == CheckpointFile::kIndex ? indexes : others)
           .push_back(join_path(directory, name));
-    } else if (metas.contains(name) ||
-               (to_delete.contains(name) && is_single_v1_file(fs, join_path(directory, name)))) {
+    } else if (metas.contains(name)) {
       others.push_back(join_path(directory, name));
+    } else if (to_delete.contains(name)) {
+      TFCKPT_ASSIGN_OR_RETURN(const bool is_v1, is_single_v1_file(fs, join_path(directory, name)));
+      if (is_v1) others.push_back(join_path(directory, name));
     }
   }
   TFCKPT_RETURN_IF_ERROR(remove_durably(fs, directory, indexes));

@@ -1,16 +1,24 @@
 // A SavedModel is built and synced in a directory with a temporary name, whose rename is
 // the commit. A server that watches the parent for numbered versions never sees a part.
+//
+// A bucket cannot rename a folder. There the files get their final names at once, and the commit is
+// saved_model.pb, which comes last. Until then an empty object with a temporary name marks the
+// folder as an unfinished export, which the next one may clear.
 
 #include "tfckpt/saved_model.h"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "base/erase.h"
 #include "base/out_of_memory.h"
 #include "base/text.h"
 #include "base/utf8.h"
+#include "checkpoint/file_names.h"
 #include "checkpoint/v2/part.h"
+#include "io/bucket/bucket_file_system.h"
 #include "io/files.h"
 #include "io/path.h"
 #include "publish/graphs.h"
@@ -20,6 +28,8 @@
 namespace tfckpt {
 namespace internal {
 namespace {
+
+constexpr std::string_view kSavedGraphName = "saved_model.pb";
 
 // Clears what killed exports to `directory` have left. Each is renamed first, so that one
 // which is still at work fails rather than commit a part.
@@ -44,25 +54,51 @@ absl::StatusOr<bool> check_export_target(FileSystem& fs, const std::string& dire
   return absl::AlreadyExistsError("it exists and is not an empty directory; choose a new one");
 }
 
-absl::Status stage_saved_model(FileSystem& fs, const std::string& directory,
-                               const std::vector<TensorView>& views, std::string_view graph,
-                               const TransferOptions& transfer) {
+absl::Status write_saved_variables(FileSystem& fs, const std::string& directory,
+                                   const std::vector<TensorView>& views,
+                                   const TransferOptions& transfer) {
   PartOptions options;
   options.prefix = join_path(directory, "variables/variables");
   options.transfer = transfer;
+  if (is_bucket(fs)) options.data_files = {shard_path(options.prefix, 0, 1)};
   TFCKPT_RETURN_IF_ERROR(fs.make_directory(directory_name(options.prefix)));
   TFCKPT_ASSIGN_OR_RETURN(Part part, write_part(fs, views, options));
   TFCKPT_ASSIGN_OR_RETURN(StagedBundle bundle,
                           StagedBundle::stage(fs, options.prefix, std::move(part), 1));
-  TFCKPT_RETURN_IF_ERROR(bundle.publish());
-  TFCKPT_RETURN_IF_ERROR(write_new_file(fs, join_path(directory, "saved_model.pb"), graph));
-  return sync_directory(fs, directory);
+  return bundle.publish();
+}
+
+absl::Status export_to_bucket(FileSystem& fs, const std::string& directory,
+                              const std::vector<TensorView>& views, std::string_view graph,
+                              const TransferOptions& transfer) {
+  constexpr std::string_view kMarkStem = ".export";
+  const std::string variables = join_path(directory, "variables");
+  TFCKPT_ASSIGN_OR_RETURN(std::vector<std::string> marks, list_made_directory(fs, directory));
+  erase_equal(marks, std::string("variables"));
+  const bool unfinished =
+      !marks.empty() && std::all_of(marks.begin(), marks.end(), [&](const std::string& name) {
+        return temporary_stem(name) == kMarkStem;
+      });
+  if (!unfinished) TFCKPT_RETURN_IF_ERROR(check_export_target(fs, directory).status());
+
+  const std::string mark = temporary_path(join_path(directory, kMarkStem));
+  TFCKPT_RETURN_IF_ERROR(write_new_file(fs, mark, ""));
+  for (const std::string& name : marks) {
+    TFCKPT_RETURN_IF_ERROR(remove_if_present(fs, join_path(directory, name)));
+  }
+  if (unfinished) TFCKPT_RETURN_IF_ERROR(remove_tree(fs, variables));
+  TFCKPT_RETURN_IF_ERROR(write_saved_variables(fs, directory, views, transfer));
+  TFCKPT_ASSIGN_OR_RETURN(const bool still_ours, exists(fs, mark));
+  if (!still_ours) return absl::AbortedError("another export to it has begun meanwhile");
+  TFCKPT_RETURN_IF_ERROR(write_new_file(fs, join_path(directory, kSavedGraphName), graph));
+  remove_quietly(fs, mark);
+  return absl::OkStatus();
 }
 
 absl::Status export_variables(FileSystem& fs, const Variables& variables,
                               const std::string& directory, const SavedModelOptions& options) {
   const std::string name = base_name(directory);
-  if (name.empty() || name == "." || name == "..") {
+  if ((name.empty() && !is_bucket(fs)) || name == "." || name == "..") {
     return absl::InvalidArgumentError("the path must end in the name of a new directory");
   }
   for (const std::string& tag : options.tags) {
@@ -73,6 +109,7 @@ absl::Status export_variables(FileSystem& fs, const Variables& variables,
   TFCKPT_ASSIGN_OR_RETURN(const std::string graph, make_saved_model(views, options.tags));
   // There is no earlier shard to link to.
   for (TensorView& view : views) view.frozen = false;
+  if (is_bucket(fs)) return export_to_bucket(fs, directory, views, graph, options.transfer);
 
   TFCKPT_RETURN_IF_ERROR(check_place_to_write(fs, join_path(directory, "")));
   const std::string parent = directory_name(directory);
@@ -84,7 +121,9 @@ absl::Status export_variables(FileSystem& fs, const Variables& variables,
   absl::Cleanup discard = [&] {
     ignoring_out_of_memory([&] { remove_tree(fs, staging).IgnoreError(); });
   };
-  TFCKPT_RETURN_IF_ERROR(stage_saved_model(fs, staging, views, graph, options.transfer));
+  TFCKPT_RETURN_IF_ERROR(write_saved_variables(fs, staging, views, options.transfer));
+  TFCKPT_RETURN_IF_ERROR(write_new_file(fs, join_path(staging, kSavedGraphName), graph));
+  TFCKPT_RETURN_IF_ERROR(sync_directory(fs, staging));
   // A FileSystem need not be able to rename over a directory.
   if (replaces_empty) TFCKPT_RETURN_IF_ERROR(fs.remove(directory));
   TFCKPT_RETURN_IF_ERROR(fs.rename(staging, directory));

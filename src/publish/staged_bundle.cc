@@ -5,6 +5,7 @@
 #include "base/hash_table.h"
 #include "base/text.h"
 #include "checkpoint/file_names.h"
+#include "io/bucket/bucket_file_system.h"
 #include "io/files.h"
 #include "io/path.h"
 #include "publish/removal.h"
@@ -56,10 +57,10 @@ absl::StatusOr<StagedBundle> StagedBundle::stage(FileSystem& fs, std::string pre
   StagedBundle bundle(fs, std::move(prefix), std::move(part.shards));
   for (int shard = 0; shard < shard_count; ++shard) {
     const std::string path = shard_path(bundle.prefix_, shard, shard_count);
-    const absl::Status found = fs.stat(path).status();
-    if (found.ok())
-      return absl::AbortedError(cat("somebody else has written ", path, " meanwhile"));
-    if (!absl::IsNotFound(found)) return found;
+    const auto i = static_cast<size_t>(shard);
+    if (i < bundle.shards_.size() && bundle.shards_[i] == path) continue;
+    TFCKPT_ASSIGN_OR_RETURN(const bool taken, exists(fs, path));
+    if (taken) return absl::AbortedError(cat("somebody else has written ", path, " meanwhile"));
   }
   while (bundle.shards_.size() < static_cast<size_t>(shard_count)) {
     bundle.shards_.push_back(temporary_data_path(bundle.prefix_));
@@ -82,6 +83,10 @@ absl::Status StagedBundle::publish() {
   for (int shard = 0; shard < shard_count; ++shard) {
     std::string& path = shards_[static_cast<size_t>(shard)];
     std::string final_path = shard_path(prefix_, shard, shard_count);
+    if (path == final_path) {
+      if (is_bucket(fs_)) abort_uploads_of(path);
+      continue;
+    }
     if (absl::Status renamed = fs_.rename(path, final_path); !renamed.ok()) {
       remove_quietly(fs_, final_path);  // In case it took effect all the same.
       return renamed;
@@ -91,10 +96,10 @@ absl::Status StagedBundle::publish() {
   TFCKPT_RETURN_IF_ERROR(sync_directory(fs_, directory));
 
   // A rename that reports an error may have happened. Unless the index is provably still
-  // where it was, the data must stay.
+  // where it was, the data must stay. In a bucket that proves nothing, since a rename copies first.
   published_ = true;  // In case either call throws.
   absl::Status swapped = fs_.rename(index_, index_path(prefix_));
-  published_ = swapped.ok() || !fs_.stat(index_).ok();
+  published_ = swapped.ok() || is_bucket(fs_) || !fs_.stat(index_).ok();
   TFCKPT_RETURN_IF_ERROR(swapped);
   index_.clear();
   if (!meta_.empty()) {

@@ -25,6 +25,7 @@ class StagedBundle {
  public:
   // Takes over the part's files, also if it fails, and adds empty ones to make up `shard_count`,
   // which is from unused_shard_count(). `meta` is the content of a `.meta` to publish with them.
+  // A data file may have its final name already.
   static absl::StatusOr<StagedBundle> stage(FileSystem& fs, std::string prefix, Part part,
                                             int shard_count,
                                             const std::optional<std::string>& meta = std::nullopt);

@@ -12,6 +12,7 @@
 #include "checkpoint/checkpoint.h"
 #include "checkpoint/file_names.h"
 #include "checkpoint/open.h"
+#include "io/files.h"
 #include "locate/find_latest.h"
 #include "locate/latest.h"
 #include "locate/run.h"
@@ -81,6 +82,7 @@ absl::StatusOr<std::vector<CheckpointInfo>> list_checkpoints(PathView directory,
               entry.record ? *entry.record : internal::new_record(place, entry.name);
           CheckpointInfo& info = infos.emplace_back(describe_checkpoint(place, record));
           info.prefix = internal::join_path(directory, record.name);
+          if (internal::is_store_failure(place.path, info.status)) return info.status;
           info.listed = record.listed && run.state.ok();
           info.latest = record.name == run.latest;
           found_missing |= !info.status.ok();

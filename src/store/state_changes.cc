@@ -8,6 +8,7 @@
 #include "checkpoint/open.h"
 #include "format/run/state_file.h"
 #include "io/files.h"
+#include "io/url.h"
 #include "locate/run_directory.h"
 #include "publish/removal.h"
 #include "store/committer.h"
@@ -21,6 +22,8 @@ namespace {
 
 // A path as the state file should record it: relative to the directory if it is inside.
 absl::StatusOr<std::string> recorded_path(const RunDirectory& place, const std::string& path) {
+  // Only a path of the directory's own kind, URL or local, can lead into it.
+  if ((url_root_length(path) == 0) != (url_root_length(place.path) == 0)) return path;
   TFCKPT_ASSIGN_OR_RETURN(const std::string directory, place.fs->absolute(place.path));
   TFCKPT_ASSIGN_OR_RETURN(std::string absolute, place.fs->absolute(path));
   const std::string inside = join_path(directory, "");

@@ -11,9 +11,11 @@
 #include "base/out_of_memory.h"
 #include "base/text.h"
 #include "format/events/event_encoder.h"
+#include "io/bucket/bucket_file_system.h"
 #include "io/files.h"
 #include "io/path.h"
 #include "os/process.h"
+#include "tfckpt/internal/object_store.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
@@ -22,6 +24,7 @@ namespace {
 constexpr std::string_view kEventFileStem = "events.out.tfevents.";
 constexpr size_t kEventFileDigits = 10;
 constexpr int64_t kLastEventFileSecond = 9'999'999'999;
+constexpr uint64_t kFullEventObjectBytes = uint64_t{256} << 10;
 
 std::string event_file_host() {
   std::string host = os::host_name();
@@ -55,7 +58,7 @@ std::string event_file_name_after(std::string_view last, double wall_time, std::
 
 absl::StatusOr<std::vector<std::string>> list_event_files(FileSystem& fs,
                                                           const std::string& directory) {
-  TFCKPT_ASSIGN_OR_RETURN(std::vector<std::string> names, fs.list(directory));
+  TFCKPT_ASSIGN_OR_RETURN(std::vector<std::string> names, list_made_directory(fs, directory));
   erase_where(names, [](const std::string& name) { return !is_event_file_name(name); });
   std::sort(names.begin(), names.end());
   return names;
@@ -77,7 +80,8 @@ absl::Status EventFile::start() {
   TFCKPT_RETURN_IF_ERROR(make_directories(*fs_, directory_));
   TFCKPT_ASSIGN_OR_RETURN(const std::string version, file_version_record(wall_time_));
   TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> names, list_event_files(*fs_, directory_));
-  const std::string tail = event_file_host() + suffix_;
+  // A bucket cannot tell two writers apart who begin one name with the same bytes.
+  const std::string tail = cat(event_file_host(), in_bucket() ? "." + unique_token() : "", suffix_);
   std::string name = names.empty() ? "" : names.back();
   // Another writer may take a name first.
   for (int attempts_left = 100; !file_; --attempts_left) {
@@ -92,7 +96,8 @@ absl::Status EventFile::start() {
   }
   size_ = synced_size_ = 0;
   name_synced_ = false;
-  absl::Status written = unless_out_of_memory([&] { return write_at_end(version); });
+  absl::Status written = unless_out_of_memory(
+      [&] { return in_bucket() ? append_in_bucket(version) : write_at_end(version); });
   if (!written.ok()) {
     file_.reset();
     fs_->remove(path_).IgnoreError();
@@ -108,7 +113,26 @@ absl::Status EventFile::renew_if_lost() {
   return start();
 }
 
+bool EventFile::in_bucket() const { return is_bucket(*fs_); }
+
+absl::Status EventFile::append_in_bucket(std::string_view records) {
+  // After a failed attempt the file has these records already, and may even have been sent.
+  if (synced_size_ == size_) {
+    if (size_ >= kFullEventObjectBytes) TFCKPT_RETURN_IF_ERROR(start());
+    if (absl::Status written = write_at_end(records); !written.ok()) {
+      file_.reset();
+      return written;
+    }
+  }
+  absl::Status sent = file_->sync();
+  if (sent.ok()) synced_size_ = size_;
+  // Neither an object that somebody has replaced nor an upload in parts can be tried again.
+  if (absl::IsAlreadyExists(sent) || (!sent.ok() && size_ > kSmallestPart)) file_.reset();
+  return sent;
+}
+
 absl::Status EventFile::append(std::string_view records) {
+  if (in_bucket()) return append_in_bucket(records);
   absl::Status status = write_at_end(records);
   if (status.ok() || !file_->needs_writes_in_order()) return status;
   // Such a file cannot go back over a failed write, and its mount may have ended it.
@@ -127,7 +151,7 @@ absl::Status EventFile::write_at_end(std::string_view records) {
 }
 
 absl::Status EventFile::sync() {
-  if (!file_) return absl::OkStatus();
+  if (!file_ || in_bucket()) return absl::OkStatus();
   if (synced_size_ < size_) {
     if (absl::Status synced = file_->sync(); !synced.ok()) {
       // The system may have dropped the bytes, and a second sync would not say so.

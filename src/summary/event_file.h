@@ -26,6 +26,9 @@ absl::StatusOr<std::vector<std::string>> list_event_files(FileSystem& fs,
 // Appends records to a file of its own that sorts after every other. A reader
 // stops at the first bad record, so nothing is ever written after bytes that may not
 // have reached the disk. Not thread-safe.
+//
+// An object in a bucket cannot be appended to. There each append sends the whole file again, so a
+// new one is begun at a modest size.
 class EventFile {
  public:
   // `wall_time` names the file and dates its first record. It is finite.
@@ -46,10 +49,12 @@ class EventFile {
   absl::Status close();
 
   const std::string& path() const { return path_; }
+  bool in_bucket() const;
 
  private:
   EventFile() = default;
   absl::Status start();
+  absl::Status append_in_bucket(std::string_view records);
   absl::Status write_at_end(std::string_view records);
 
   std::shared_ptr<FileSystem> fs_;

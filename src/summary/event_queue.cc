@@ -12,6 +12,8 @@ namespace tfckpt::internal {
 namespace {
 
 constexpr size_t kEventChunkSize = size_t{64} << 10;
+// In a bucket each chunk is a request.
+constexpr size_t kBucketEventChunkSize = size_t{4} << 20;
 constexpr double kLeastRetrySecs = 0.25;
 // With a longer flush_secs, a deadline could overflow the clock.
 constexpr double kMostFlushSecs = 1e9;
@@ -20,6 +22,7 @@ constexpr double kMostFlushSecs = 1e9;
 
 EventQueue::EventQueue(EventFile file, const SummaryWriterOptions& options)
     : flush_secs_(std::min(options.flush_secs, kMostFlushSecs)),
+      chunk_size_(file.in_bucket() ? kBucketEventChunkSize : kEventChunkSize),
       capacity_(options.max_pending_bytes),
       write_threshold_(std::clamp<size_t>(capacity_ / 2, 1, 8 * kEventChunkSize)),
       wait_when_full_(options.wait_when_full),
@@ -68,7 +71,7 @@ absl::Status EventQueue::push(std::string_view records, bool essential) {
   }
   if (closing_) return closed_error();
 
-  if (pending_.empty() || pending_.back().size() + records.size() > kEventChunkSize) {
+  if (pending_.empty() || pending_.back().size() + records.size() > chunk_size_) {
     std::string chunk;
     // A queue that is busy with small records will fill a whole chunk.
     if (!pending_.empty() && records.size() < kEventChunkSize / 16) chunk.reserve(kEventChunkSize);

@@ -57,6 +57,7 @@ class EventQueue {
   absl::Status closed_error() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const double flush_secs_;
+  const size_t chunk_size_;
   const size_t capacity_;
   // With this many bytes waiting, the thread does not wait for the timer.
   const size_t write_threshold_;

@@ -44,7 +44,12 @@ class TFCKPT_HIDDEN EventReader::Impl {
   // events that its writer added are never missed.
   absl::StatusOr<std::optional<Event>> next() {
     for (bool looked_again = false;;) {
-      TFCKPT_ASSIGN_OR_RETURN(std::optional<Event> event, next_in_file());
+      // In a bucket a file grows by being replaced, which ends the reading of its last version.
+      TFCKPT_ASSIGN_OR_RETURN(std::optional<Event> event, internal::retry_if_aborted([this] {
+                                absl::StatusOr<std::optional<Event>> read = next_in_file();
+                                if (absl::IsAborted(read.status())) file_.reset();
+                                return read;
+                              }));
       if (event) return event;
       file_.reset();
       buffer_.clear();

@@ -57,6 +57,7 @@ absl::StatusOr<std::vector<std::string>> find_runs(PathView logdir,
     absl::StatusOr<std::vector<std::string>> names =
         internal::printable_status(fs->list(directory));
     if (!names.ok()) {
+      if (internal::is_store_failure(directory, names.status())) return names.status();
       const bool forbidden = absl::IsPermissionDenied(names.status());
       if (run.empty() || !(forbidden || absl::IsNotFound(names.status()))) return names.status();
       if (forbidden) internal::warn("runs may be left out: ", names.status().message());
@@ -67,6 +68,7 @@ absl::StatusOr<std::vector<std::string>> find_runs(PathView logdir,
     for (const std::string& name : *names) {
       const std::string path = internal::join_path(directory, name);
       const absl::StatusOr<FileInfo> info = fs->stat(path);
+      if (internal::is_store_failure(path, info.status())) return info.status();
       if (!info.ok()) {
         // Other files come and go while a run is training.
         if (internal::is_event_file_name(name) || !absl::IsNotFound(info.status())) {

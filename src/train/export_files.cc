@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "checkpoint/reserved_names.h"
 #include "format/graph/object_keys.h"
+#include "io/bucket/bucket_file_system.h"
 #include "io/files.h"
 #include "io/path.h"
 #include "tensor/views.h"
@@ -54,6 +55,15 @@ absl::Status clear_temporary_export(FileSystem& fs, const std::string& temporary
   return remove_tree(fs, temporary);
 }
 
+// What makes it an export goes first, and each index before its data.
+absl::Status remove_export_from_bucket(FileSystem& fs, const std::string& target) {
+  for (const char* name :
+       {"saved_model.pb", "checkpoint", "variables/variables.index", "export.index"}) {
+    TFCKPT_RETURN_IF_ERROR(remove_if_present(fs, join_path(target, name)));
+  }
+  return remove_tree(fs, target);
+}
+
 std::vector<StoredTensor> exported_tensors(const CheckpointReader& reader,
                                            const ExportOptions& options) {
   std::vector<StoredTensor> tensors = reader.tensors();
@@ -92,8 +102,10 @@ absl::Status write_exported_checkpoint(const CheckpointReader& reader, const std
   const std::string prefix = join_path(directory, "export");
   WriterOptions writing;
   writing.file_system = options.file_system;
+  const std::vector<StoredTensor> tensors = exported_tensors(reader, options);
+  for (const StoredTensor& stored : tensors) writing.expected_bytes += stored.bytes;
   TFCKPT_ASSIGN_OR_RETURN(CheckpointWriter writer, CheckpointWriter::open(prefix, writing));
-  for (const StoredTensor& stored : exported_tensors(reader, options)) {
+  for (const StoredTensor& stored : tensors) {
     const std::string_view name = without_variable_suffix(stored.name);
     if (holds_strings(stored.dtype)) {
       TFCKPT_ASSIGN_OR_RETURN(const Tensor tensor, reader.get_tensor(stored.name));
@@ -133,10 +145,22 @@ absl::Status write_export_files(const std::string& prefix, const std::string& di
 
 std::string export_name(int64_t step) { return format_text("%08d", step); }
 
+absl::StatusOr<bool> has_export(FileSystem& fs, const std::string& target) {
+  if (!is_bucket(fs)) return exists(fs, target);
+  TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> names, list_made_directory(fs, target));
+  return std::any_of(names.begin(), names.end(), [](const std::string& name) {
+    return name == "saved_model.pb" || name == kDefaultLatestFilename;
+  });
+}
+
 absl::Status write_export(const std::string& prefix, const std::string& target,
                           const ExportOptions& options) {
   const std::shared_ptr<FileSystem> file_system = file_system_for(target, options.file_system);
   FileSystem& fs = *file_system;
+  if (is_bucket(fs)) {
+    TFCKPT_RETURN_IF_ERROR(remove_export_from_bucket(fs, target));
+    return write_export_files(prefix, target, options);
+  }
   const std::string directory = directory_name(target);
   TFCKPT_RETURN_IF_ERROR(check_place_to_write(fs, target));
   TFCKPT_RETURN_IF_ERROR(make_directories(fs, directory));
@@ -165,14 +189,21 @@ absl::Status prune_exports(FileSystem& fs, const std::string& directory, int64_t
       TFCKPT_RETURN_IF_ERROR(
           clear_temporary_export(fs, join_path(directory, name), join_path(directory, owner)));
     } else if (const std::optional<int64_t> step = exported_step(name); step && step != newest) {
-      others.push_back(*step);
+      const std::string path = join_path(directory, name);
+      TFCKPT_ASSIGN_OR_RETURN(const bool finished, is_bucket(fs) ? has_export(fs, path) : true);
+      if (finished) others.push_back(*step);
+      if (!finished && keep != 0) TFCKPT_RETURN_IF_ERROR(remove_export_from_bucket(fs, path));
     }
   }
   if (keep == 0) return absl::OkStatus();
   std::sort(others.begin(), others.end(), std::greater<>());
   for (size_t i = static_cast<size_t>(keep) - 1; i < others.size(); ++i) {
-    // The export loses its name, durably, before its files go, so nobody finds a part of it.
     const std::string path = join_path(directory, export_name(others[i]));
+    if (is_bucket(fs)) {
+      TFCKPT_RETURN_IF_ERROR(remove_export_from_bucket(fs, path));
+      continue;
+    }
+    // The export loses its name, durably, before its files go, so nobody finds a part of it.
     const std::string temporary = temporary_path(path);
     TFCKPT_RETURN_IF_ERROR(fs.rename(path, temporary));
     TFCKPT_RETURN_IF_ERROR(sync_directory(fs, directory));

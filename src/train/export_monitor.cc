@@ -84,8 +84,9 @@ absl::Status ExportMonitor::export_newest() {
   if (prefix_.empty() || step_ <= 0) return absl::OkStatus();
   const auto fs = internal::file_system_for(export_dir_, options_.file_system);
   const std::string target = internal::join_path(export_dir_, internal::export_name(step_));
-  absl::Status status = fs->stat(target).status();
-  if (absl::IsNotFound(status) || (status.ok() && unexported_)) {
+  const absl::StatusOr<bool> found = internal::has_export(*fs, target);
+  absl::Status status = found.status();
+  if (found.ok() && (!*found || unexported_)) {
     status = internal::write_export(prefix_, target, options_);
     if (status.ok()) log_message(LogLevel::kInfo, absl::StrCat("exported ", target));
   }

@@ -4,6 +4,13 @@ tfckpt_own_code(conformance_driver)
 target_link_libraries(conformance_driver PRIVATE tfckpt::tfckpt)
 target_compile_options(conformance_driver PRIVATE $<$<CONFIG:Release>:-O0>)
 
+if(TFCKPT_HAVE_CLOUD)
+  add_executable(bucket_trainer bucket_trainer.cc)
+  tfckpt_own_code(bucket_trainer)
+  target_link_libraries(bucket_trainer PRIVATE tfckpt::cloud)
+  target_compile_options(bucket_trainer PRIVATE $<$<CONFIG:Release>:-O0>)
+endif()
+
 if(TFCKPT_HAVE_DLPACK)
   add_library(dlpack_exporter MODULE dlpack_exporter.cc)
   tfckpt_own_code(dlpack_exporter)

@@ -66,8 +66,13 @@ def test_linking_the_cloud_library_is_enough_to_keep_it(prefix, tmp_path):
     )
     for program in (by_cmake, by_hand):
         assert has_buckets(program)
-        assert "resumed at" in run(program, tmp_path / "run", 1)
     assert has_buckets(prefix / "bin/tfckpt")
+    script = '"$1" $3 10 && "$2" $3 20 && "$0" latest $3'
+    programs = [prefix / "bin/tfckpt", by_cmake, by_hand]
+    server = [ROOT / "scripts/bucket_server.py", "minio"]
+    output = run(*server, "sh", "-c", script, *programs, "s3://checkpoints/run")
+    assert "resumed at 10" in output
+    assert "s3://checkpoints/run/model.ckpt-20" in output
 
     plain = compile_with_pkg_config(prefix, tmp_path, "-Wl,--no-as-needed", *objects)
     assert not has_buckets(plain)

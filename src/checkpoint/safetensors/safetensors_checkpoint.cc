@@ -13,6 +13,7 @@
 #include "format/safetensors/header.h"
 #include "format/wire.h"
 #include "io/files.h"
+#include "io/read_ahead.h"
 #include "tensor/views.h"
 #include "tfckpt/status_macros.h"
 
@@ -64,10 +65,9 @@ class SafetensorsCheckpoint final : public SingleFileCheckpoint {
   }
 
   absl::StatusOr<Stream> stream(size_t tensor, const TransferOptions& /*options*/) const override {
-    const auto read_next = [this, offset = entry(tensor).offset](MutableBytes out) mutable {
-      return read_exactly(file(), prefix(), std::exchange(offset, offset + out.size()), out);
-    };
-    return make_stream(entry(tensor).stored.bytes, read_next);
+    const uint64_t size = entry(tensor).stored.bytes;
+    return make_stream(size, [this, bytes = RangeReader(file(), entry(tensor).offset, size)](
+                                 MutableBytes out) mutable { return bytes.read(prefix(), out); });
   }
 
   // The format has no checksums, so there is nothing to verify first.

@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/parallel.h"
 #include "base/text.h"
 #include "checkpoint/file_names.h"
 #include "format/v1/messages.h"
@@ -110,10 +111,19 @@ absl::StatusOr<V1Catalog> read_v1_catalog(FileSystem& fs, const std::string& pre
 
   V1Catalog catalog;
   std::map<std::string, V1Tensor> tensors;
-  for (const std::string& path : paths) {
-    TFCKPT_ASSIGN_OR_RETURN(V1File file, V1File::open(fs, path));
-    TFCKPT_RETURN_IF_ERROR(annotate(add_v1_tensors(file, catalog.files.size(), tensors), path));
-    catalog.files.push_back(std::move(file));
+  std::vector<std::optional<V1File>> files(paths.size());
+  const auto open = [&](size_t i) -> absl::Status {
+    TFCKPT_ASSIGN_OR_RETURN(V1File file, V1File::open(fs, paths[i]));
+    files[i].emplace(std::move(file));
+    return absl::OkStatus();
+  };
+  // The first file tells how far away they are.
+  TFCKPT_RETURN_IF_ERROR(open(0));
+  TFCKPT_RETURN_IF_ERROR(parallel_for(paths.size() - 1, files[0]->requests_at_once(),
+                                      [&](size_t i, int /*worker*/) { return open(i + 1); }));
+  for (size_t i = 0; i < paths.size(); ++i) {
+    TFCKPT_RETURN_IF_ERROR(annotate(add_v1_tensors(*files[i], i, tensors), paths[i]));
+    catalog.files.push_back(*std::move(files[i]));
   }
   catalog.tensors.reserve(tensors.size());
   std::vector<const Box*> boxes;

@@ -9,6 +9,7 @@
 #include "format/v1/messages.h"
 #include "io/files.h"
 #include "io/path.h"
+#include "io/url.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
@@ -86,6 +87,7 @@ absl::StatusOr<bool> is_v1_file(FileSystem& fs, const std::string& path) {
   const absl::StatusOr<V1File> table = V1File::open(fs, path);
   if (!table.ok()) {
     const absl::Status& status = table.status();
+    if (is_store_failure(path, status)) return status;
     if (absl::IsDataLoss(status) || absl::IsNotFound(status) ||
         absl::IsFailedPrecondition(status) || absl::IsPermissionDenied(status)) {
       return false;
@@ -94,6 +96,7 @@ absl::StatusOr<bool> is_v1_file(FileSystem& fs, const std::string& path) {
   }
   // Damage further in is for whoever opens it to report.
   const absl::StatusOr<std::string> header = table->header();
+  if (is_store_failure(path, header.status())) return header.status();
   return !header.ok() || !is_bundle_header(*header);
 }
 
@@ -107,9 +110,10 @@ absl::StatusOr<std::vector<std::string>> find_v1_files(FileSystem& fs, const std
     return paths;
   }
   const std::string directory = directory_name(prefix);
-  // Listing the directory for each checkpoint in it would take quadratic time.
+  // Listing the directory for each checkpoint in it would take quadratic time. In a bucket,
+  // though, each question takes as long as a listing.
   constexpr int kMostToAskFor = 1024;
-  if (glob->shard_count && *glob->shard_count <= kMostToAskFor) {
+  if (glob->shard_count && *glob->shard_count <= kMostToAskFor && url_root_length(prefix) == 0) {
     for (int shard = 0; shard < *glob->shard_count; ++shard) {
       std::string path = join_path(directory, v1_shard_path(glob->stem, shard, *glob->shard_count));
       const absl::Status found = fs.stat(path).status();

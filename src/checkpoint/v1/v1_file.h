@@ -3,6 +3,7 @@
 #ifndef TFCKPT_CHECKPOINT_V1_V1_FILE_H_
 #define TFCKPT_CHECKPOINT_V1_V1_FILE_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -27,6 +28,7 @@ class V1File {
 
   const std::string& path() const { return path_; }
   uint64_t size() const { return file_->info().size; }
+  int requests_at_once() const { return std::max(file_->preferred_requests().in_flight, 1); }
   size_t block_count() const { return blocks_.size(); }
   uint64_t stored_size(size_t block) const { return blocks_[block].handle.size; }
 

@@ -49,6 +49,8 @@ struct PartOptions {
   TransferOptions transfer;
   // Where to write the data files, in order. Those that it does not cover get temporary names.
   std::vector<std::string> data_files;
+  // For a bucket: how large a data file may get, if its tensors come one by one.
+  uint64_t expected_bytes = 0;
 
   std::string data_file(size_t shard) const;
 };

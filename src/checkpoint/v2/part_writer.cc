@@ -104,7 +104,7 @@ absl::Status PartWriter::announce_size(absl::Span<const TensorView* const> views
     end = round_up(end + stored_size(*view), options_.alignment);
     TFCKPT_RETURN_IF_ERROR(check_file_can_end_at(end, *view));
   }
-  return shard_->reserve(end);
+  return shard_->reserve(std::max(end, options_.expected_bytes));
 }
 
 // The blocks in which to write a tensor. None if it goes from front to back, like most.

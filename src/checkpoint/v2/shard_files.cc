@@ -6,6 +6,7 @@
 
 #include "base/crc32c.h"
 #include "base/format_text.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "base/utf8.h"
 #include "checkpoint/file_names.h"
@@ -60,7 +61,7 @@ std::optional<std::string> what_shard_really_is(const Shard& shard) {
 }  // namespace
 
 absl::StatusOr<ShardFiles> ShardFiles::open(FileSystem& fs, const std::string& prefix,
-                                            const BundleIndex& index) {
+                                            const BundleIndex& index, int at_once) {
   ShardFiles files;
   const std::vector<int>& used = index.used_shards();
   files.shards_.resize(used.size());
@@ -74,21 +75,28 @@ absl::StatusOr<ShardFiles> ShardFiles::open(FileSystem& fs, const std::string& p
     for (const StoredSlice& slice : index.slices(tensor)) need(slice.placement);
   }
 
-  std::optional<std::string> remedy;
-  for (Shard& shard : files.shards_) {
+  TFCKPT_RETURN_IF_ERROR(parallel_for(used.size(), at_once, [&](size_t i, int /*worker*/) {
+    Shard& shard = files.shards_[i];
     shard.path = shard_path(prefix, shard.id, index.shard_count());
     absl::StatusOr<std::unique_ptr<ReadableFile>> file = fs.open(shard.path);
-    if (file.ok()) {
-      shard.file = *std::move(file);
+    shard.status = file.status();
+    if (file.ok()) shard.file = *std::move(file);
+    if (absl::IsResourceExhausted(shard.status)) {
+      return annotate(shard.status,
+                      cat("cannot hold the ", used.size(), " shards of ", prefix, " open"));
+    }
+    const bool may_pass =
+        absl::IsAborted(shard.status) || is_store_failure(shard.path, shard.status);
+    return may_pass ? shard.status : absl::OkStatus();
+  }));
+
+  std::optional<std::string> remedy;
+  for (Shard& shard : files.shards_) {
+    if (shard.file) {
       shard.size = shard.file->info().size;
       files.found_.push_back({shard.path, shard.size});
       files.total_size_ += shard.size;
-    } else if (absl::IsResourceExhausted(file.status())) {
-      return annotate(file.status(),
-                      cat("cannot hold the ", used.size(), " shards of ", prefix, " open"));
-    } else if (absl::IsAborted(file.status())) {
-      return file.status();
-    } else if (absl::IsNotFound(file.status())) {
+    } else if (absl::IsNotFound(shard.status)) {
       if (!remedy) {
         const std::vector<std::string> others = shard_lookalikes(fs, prefix, index.shard_count());
         remedy = others.empty() ? "copy or download it together with the index"
@@ -96,8 +104,6 @@ absl::StatusOr<ShardFiles> ShardFiles::open(FileSystem& fs, const std::string& p
       }
       shard.status = absl::DataLossError(cat("the data file ", shard.path, " is missing (",
                                              shard.needed, " bytes expected); ", *remedy));
-    } else {
-      shard.status = file.status();
     }
   }
 
@@ -106,6 +112,7 @@ absl::StatusOr<ShardFiles> ShardFiles::open(FileSystem& fs, const std::string& p
       if (std::binary_search(used.begin(), used.end(), id)) continue;
       std::string path = shard_path(prefix, id, index.shard_count());
       const absl::StatusOr<FileInfo> info = fs.stat(path);
+      if (is_store_failure(path, info.status())) return info.status();
       if (info.ok()) files.found_.push_back({std::move(path), info->size});
     }
   }

@@ -31,9 +31,10 @@ struct Shard {
 // Thread-safe. Placements are those of the index that it was opened with.
 class ShardFiles {
  public:
-  // Opens the shards that the index uses. It fails only when descriptors run out.
+  // Opens the shards that the index uses, so many at once. It fails when descriptors run out, or a
+  // bucket does not answer.
   static absl::StatusOr<ShardFiles> open(FileSystem& fs, const std::string& prefix,
-                                         const BundleIndex& index);
+                                         const BundleIndex& index, int at_once);
 
   const Shard& of(const Placement& placement) const;
 

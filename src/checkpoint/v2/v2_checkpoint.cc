@@ -1,5 +1,6 @@
 #include "checkpoint/v2/v2_checkpoint.h"
 
+#include <algorithm>
 #include <functional>
 #include <utility>
 
@@ -49,7 +50,8 @@ absl::StatusOr<std::shared_ptr<const V2Checkpoint>> V2Checkpoint::open(FileSyste
     size_t hash = 0;
     TFCKPT_ASSIGN_OR_RETURN(BundleIndex index,
                             load_index(**file, path, attempt > 0 ? &hash : nullptr));
-    TFCKPT_ASSIGN_OR_RETURN(ShardFiles shards, ShardFiles::open(fs, prefix, index));
+    const int at_once = std::max((*file)->preferred_requests().in_flight, 1);
+    TFCKPT_ASSIGN_OR_RETURN(ShardFiles shards, ShardFiles::open(fs, prefix, index, at_once));
 
     const absl::StatusOr<FileInfo> now = fs.stat(path);
     if (!now.ok() && !absl::IsNotFound(now.status())) return now.status();

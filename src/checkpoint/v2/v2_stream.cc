@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -13,7 +14,7 @@
 #include "checkpoint/v2/v2_checkpoint.h"
 #include "format/bundle/byte_order.h"
 #include "io/chunks.h"
-#include "io/files.h"
+#include "io/read_ahead.h"
 #include "tensor/boxes.h"
 #include "tfckpt/status_macros.h"
 
@@ -53,6 +54,7 @@ class BundleStream final : public TensorStream {
     StoredSlice slice;
     uint64_t done = 0;
     uint32_t crc = 0;
+    std::optional<RangeReader> bytes = std::nullopt;
   };
 
   // Fills in the elements of `out` that one slice holds.
@@ -86,8 +88,9 @@ class BundleStream final : public TensorStream {
   absl::Status take_next(Cursor& cursor, absl::Span<uint8_t> out) const {
     const ShardFiles& shards = checkpoint_.shards();
     const Placement& placement = cursor.slice.placement;
-    const absl::Status status =
-        read_exactly(*shards.of(placement).file, "the file", placement.offset + cursor.done, out);
+    if (!cursor.bytes)
+      cursor.bytes.emplace(*shards.of(placement).file, placement.offset, placement.size);
+    const absl::Status status = cursor.bytes->read("the file", out);
     if (!status.ok()) return shards.explain(checkpoint_.name(tensor_), placement, status);
     cursor.crc = crc32c_extend(cursor.crc, out.data(), out.size());
     cursor.done += out.size();

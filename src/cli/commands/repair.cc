@@ -26,10 +26,11 @@ class RepairCommand final : public Command {
   }
 
   absl::StatusOr<Exit> run(Console& console) override {
-    const std::optional<uint64_t> before = state_file_identity();
+    TFCKPT_ASSIGN_OR_RETURN(const std::optional<uint64_t> before, state_file_identity());
     TFCKPT_ASSIGN_OR_RETURN(const std::string latest,
                             repair_checkpoint_state(directory_, options_));
-    const bool rebuilt = state_file_identity() != before;
+    TFCKPT_ASSIGN_OR_RETURN(const std::optional<uint64_t> after, state_file_identity());
+    const bool rebuilt = after != before;
     if (json_) {
       Json::object().set("rebuilt", rebuilt).set("latest", latest).print(console.out());
     } else {
@@ -41,9 +42,10 @@ class RepairCommand final : public Command {
 
  private:
   // It changes when the file is replaced.
-  std::optional<uint64_t> state_file_identity() const {
+  absl::StatusOr<std::optional<uint64_t>> state_file_identity() const {
     const std::string path = internal::join_path(directory_, options_.latest_filename);
     const auto info = internal::file_system_for(path)->stat(path);
+    if (internal::is_store_failure(path, info.status())) return info.status();
     return info.ok() ? std::optional(info->inode) : std::nullopt;
   }
 

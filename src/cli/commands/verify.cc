@@ -36,7 +36,7 @@ class VerifyCommand final : public Command {
   }
 
   absl::StatusOr<Exit> run(Console& console) override {
-    const std::string directory = find_run_directory();
+    TFCKPT_ASSIGN_OR_RETURN(const std::string directory, find_run_directory());
     if (all_ && directory.empty()) {
       return absl::InvalidArgumentError("--all takes a directory, and " + path_ + " is none");
     }
@@ -61,9 +61,10 @@ class VerifyCommand final : public Command {
 
  private:
   // Empty unless the path is a directory or a state file, whose name it then notes.
-  std::string find_run_directory() {
+  absl::StatusOr<std::string> find_run_directory() {
     constexpr uint64_t kLargestLikelyStateFile = 1 << 20;
     const absl::StatusOr<FileInfo> info = internal::file_system_for(path_)->stat(path_);
+    if (internal::is_store_failure(path_, info.status())) return info.status();
     if (!info.ok()) return "";
     if (info->is_directory) return path_;
     std::string directory = parent_directory();
@@ -168,6 +169,8 @@ class VerifyCommand final : public Command {
       }
     } else if (const auto state = get_checkpoint_state(directory, state_name); state.ok()) {
       listing.add(state->model_checkpoint_path);
+    } else if (internal::is_store_failure(directory, state.status())) {
+      return state.status();
     } else {
       // The final slash keeps a checkpoint that is called like the directory from being taken.
       const absl::StatusOr<std::string> latest = internal::resolve_prefix(

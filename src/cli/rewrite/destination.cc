@@ -85,6 +85,7 @@ absl::Status write_checkpoint(const std::vector<LazyTensor>& tensors, const Dest
   options.overwrite = to.force;
   options.alignment = static_cast<size_t>(to.alignment.value_or(1));
   options.max_shard_bytes = to.max_shard_bytes.value_or(0);
+  options.expected_bytes = total_bytes(tensors) + tensors.size() * options.alignment;
   TFCKPT_ASSIGN_OR_RETURN(CheckpointWriter writer, CheckpointWriter::open(to.path, options));
   for (const LazyTensor& tensor : tensors)
     TFCKPT_RETURN_IF_ERROR(add_to_checkpoint(tensor, writer));
@@ -100,6 +101,7 @@ absl::Status write_checkpoint(const std::vector<LazyTensor>& tensors, const Dest
 absl::Status write_single_file(std::vector<LazyTensor> tensors, const Destination& to) {
   const std::shared_ptr<FileSystem> fs = internal::file_system_for(to.path);
   TFCKPT_ASSIGN_OR_RETURN(const auto out, internal::OutputFile::create(*fs, to.path, to.force));
+  TFCKPT_RETURN_IF_ERROR(out->expect(total_bytes(tensors)));
   TFCKPT_RETURN_IF_ERROR(to.format() == Format::kNpz
                              ? internal::write_npz(tensors, to.compress, *out)
                              : internal::write_safetensors(std::move(tensors), to.metadata, *out));
@@ -167,7 +169,11 @@ absl::Status Destination::check() const {
   }
   if (format() == Format::kCheckpoint) {
     if (!as_prefix) TFCKPT_RETURN_IF_ERROR(check_promises_no_file(path));
-  } else if (internal::file_system_for(path)->stat(internal::index_path(path)).ok()) {
+  } else if (const absl::Status index =
+                 internal::file_system_for(path)->stat(internal::index_path(path)).status();
+             internal::is_store_failure(path, index)) {
+    return index;
+  } else if (index.ok()) {
     return absl::AlreadyExistsError(
         path + " is the prefix of a checkpoint, which would hide a file of that name; move " +
         internal::index_path(path) + " and its data away, or choose another name");

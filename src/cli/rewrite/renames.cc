@@ -12,6 +12,8 @@
 #include "cli/figures.h"
 #include "cli/rewrite/rename_file.h"
 #include "cli/text.h"
+#include "io/files.h"
+#include "io/url.h"
 #include "tfckpt/names.h"
 #include "tfckpt/status_macros.h"
 
@@ -36,9 +38,12 @@ absl::StatusOr<Renaming> parse_rename_rule(const std::string& rule) {
   return renaming;
 }
 
-// Not through FileSystem, so that the map may come from a pipe.
+// A local one is not read through FileSystem, so that the map may come from a pipe.
 absl::StatusOr<std::string> read_rename_file(const std::string& path) {
   constexpr size_t kMostBytes = 64 << 20;
+  if (internal::url_root_length(path) != 0) {
+    return internal::read_file(*internal::file_system_for(path), path, kMostBytes);
+  }
   std::ifstream in(path, std::ios::binary);
   std::string text;
   std::string chunk(4096, '\0');

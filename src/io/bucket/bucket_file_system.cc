@@ -1,5 +1,6 @@
 #include "io/bucket/bucket_file_system.h"
 
+#include <atomic>
 #include <optional>
 #include <set>
 #include <string>
@@ -56,8 +57,20 @@ absl::StatusOr<std::vector<std::string>> names_in(const Place& place, size_t mos
   return std::vector<std::string>(names.begin(), names.end());
 }
 
+absl::StatusOr<std::unique_ptr<WritableFile>> create_at(const std::string& path, bool replace) {
+  TFCKPT_ASSIGN_OR_RETURN(Place place, place_of(path));
+  if (place.url.key.empty()) return not_an_object(path);
+  return create_object(std::move(place.store), place.url.key, path, replace);
+}
+
+// Null until the one instance is made. With it is_bucket() needs no memory, as clean-up code must
+// not.
+std::atomic<const FileSystem*> the_bucket_file_system{nullptr};
+
 class BucketFileSystem final : public FileSystem {
  public:
+  BucketFileSystem() { the_bucket_file_system = this; }
+
   absl::StatusOr<std::unique_ptr<ReadableFile>> open(const std::string& path) override {
     TFCKPT_ASSIGN_OR_RETURN(Place place, place_of(path));
     if (place.url.key.empty()) return not_an_object(path);
@@ -65,9 +78,7 @@ class BucketFileSystem final : public FileSystem {
   }
 
   absl::StatusOr<std::unique_ptr<WritableFile>> create(const std::string& path) override {
-    TFCKPT_ASSIGN_OR_RETURN(Place place, place_of(path));
-    if (place.url.key.empty()) return not_an_object(path);
-    return create_object(std::move(place.store), place.url.key, path);
+    return create_at(path, /*replace=*/false);
   }
 
   absl::StatusOr<FileInfo> stat(const std::string& path) override {
@@ -156,6 +167,21 @@ std::shared_ptr<FileSystem> bucket_file_system() {
   static const auto* const instance =
       new std::shared_ptr<FileSystem>(std::make_shared<BucketFileSystem>());
   return *instance;
+}
+
+bool is_bucket(const FileSystem& fs) { return &fs == the_bucket_file_system; }
+
+absl::StatusOr<std::unique_ptr<WritableFile>> create_or_replace_object(const std::string& url) {
+  return create_at(url, /*replace=*/true);
+}
+
+void abort_uploads_of(const std::string& url) {
+  const absl::StatusOr<Place> place = place_of(url);
+  if (!place.ok()) return;
+  for (const Upload& upload :
+       place->store->uploads_of(place->url.key).value_or(std::vector<Upload>())) {
+    place->store->abort_upload(upload).IgnoreError();
+  }
 }
 
 }  // namespace tfckpt::internal

@@ -11,12 +11,24 @@
 #define TFCKPT_IO_BUCKET_BUCKET_FILE_SYSTEM_H_
 
 #include <memory>
+#include <string>
 
+#include "absl/status/statusor.h"
 #include "tfckpt/file_system.h"
 
 namespace tfckpt::internal {
 
 std::shared_ptr<FileSystem> bucket_file_system();
+
+// Whether `fs` is that one. A new file there shows whole or not at all, and a rename is slow, so a
+// writer does better without a temporary name.
+bool is_bucket(const FileSystem& fs);
+
+// FileSystem::create(), except that the new object takes the place of any that is there.
+absl::StatusOr<std::unique_ptr<WritableFile>> create_or_replace_object(const std::string& url);
+
+// Aborts the uploads that killed writers of this object have left, as far as it can.
+void abort_uploads_of(const std::string& url);
 
 }  // namespace tfckpt::internal
 

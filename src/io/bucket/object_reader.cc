@@ -1,11 +1,11 @@
 #include "io/bucket/object_reader.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "base/text.h"
 #include "io/bucket/requests.h"
+#include "io/read_ahead.h"
 #include "os/mutex.h"
 #include "tfckpt/status_macros.h"
 
@@ -15,8 +15,6 @@ namespace {
 // Most indexes, state files and headers come whole with the request that opens them.
 constexpr size_t kFetchedAtOpening = size_t{64} << 10;
 constexpr size_t kLargestRead = size_t{8} << 20;
-// Shorter reads that follow each other, as in parsing, are served from a window that doubles.
-constexpr size_t kSmallestUnbufferedRead = size_t{512} << 10;
 
 class ObjectReader final : public ReadableFile {
  public:
@@ -26,7 +24,9 @@ class ObjectReader final : public ReadableFile {
         key_(std::move(key)),
         url_(std::move(url)),
         object_(std::move(start.info)),
-        window_(std::make_shared<Window>(Window{0, std::move(start.bytes)})) {}
+        start_(std::move(start.bytes)),
+        window_end_(start_.size()),
+        window_size_(start_.size()) {}
 
   FileInfo info() const override { return file_info_of(object_); }
 
@@ -37,46 +37,43 @@ class ObjectReader final : public ReadableFile {
                                              settings.buffer_bytes / bytes))};
   }
 
+  // Short reads that follow each other, as in parsing, are served from a window that doubles.
   absl::StatusOr<size_t> read(uint64_t offset, absl::Span<uint8_t> out) const override {
     if (offset >= object_.size || out.empty()) return 0;
     out = out.first(std::min<uint64_t>(out.size(), object_.size - offset));
-    std::shared_ptr<const Window> window = current_window();
-    if (offset < window->offset || offset >= window->end()) {
-      if (out.size() >= kSmallestUnbufferedRead) {
+    if (offset < start_.size()) {
+      return start_.copy(reinterpret_cast<char*>(out.data()), out.size(), offset);
+    }
+    std::shared_ptr<const FetchedBytes> window;
+    uint64_t wanted = out.size();
+    {
+      const os::MutexLock lock(mutex_);
+      if (window_ && window_->holds(offset)) {
+        window = window_;
+      } else if (offset == window_end_) {
+        wanted = std::clamp(2 * window_size_, wanted, object_.size - offset);
+      }
+    }
+    if (!window) {
+      if (out.size() >= kSmallestDistantRead) {
         TFCKPT_RETURN_IF_ERROR(fetch(offset, out));
         return out.size();
       }
-      const size_t ahead =
-          offset == window->end() ? std::min(2 * window->bytes.size(), kLargestRead) : 0;
-      TFCKPT_ASSIGN_OR_RETURN(window, move_window(offset, std::max(ahead, out.size())));
+      const auto fetch_part = [this](uint64_t at, absl::Span<uint8_t> part) {
+        return fetch(at, part);
+      };
+      TFCKPT_ASSIGN_OR_RETURN(
+          window, FetchedBytes::fetch(preferred_requests(), offset, wanted, fetch_part));
     }
-    const size_t count = std::min<uint64_t>(out.size(), window->end() - offset);
-    std::memcpy(out.data(), window->bytes.data() + (offset - window->offset), count);
+    const size_t count = window->copy(offset, out);
+    const os::MutexLock lock(mutex_);
+    window_end_ = window->end();
+    window_size_ = window->size();
+    window_ = offset + count < window_end_ ? window : nullptr;
     return count;
   }
 
  private:
-  // Bytes of the object that are in memory.
-  struct Window {
-    uint64_t offset = 0;
-    std::string bytes;
-
-    uint64_t end() const { return offset + bytes.size(); }
-  };
-
-  std::shared_ptr<const Window> current_window() const {
-    const os::MutexLock lock(mutex_);
-    return window_;
-  }
-
-  absl::StatusOr<std::shared_ptr<const Window>> move_window(uint64_t offset, size_t size) const {
-    const auto window = std::make_shared<Window>(
-        Window{offset, std::string(std::min<uint64_t>(size, object_.size - offset), '\0')});
-    TFCKPT_RETURN_IF_ERROR(fetch(offset, mutable_bytes_of(window->bytes)));
-    const os::MutexLock lock(mutex_);
-    return window_ = window;
-  }
-
   absl::Status fetch(uint64_t offset, absl::Span<uint8_t> out) const {
     absl::Status status = store_->read(key_, object_.version, offset, out);
     if (!absl::IsNotFound(status) && !absl::IsAborted(status)) return status;
@@ -88,8 +85,12 @@ class ObjectReader final : public ReadableFile {
   const std::string key_;
   const std::string url_;
   const ObjectInfo object_;
+  const std::string start_;
   mutable os::Mutex mutex_;
-  mutable std::shared_ptr<const Window> window_ ABSL_GUARDED_BY(mutex_);
+  mutable std::shared_ptr<const FetchedBytes> window_ ABSL_GUARDED_BY(mutex_);
+  // Of the last window, which may have been let go.
+  mutable uint64_t window_end_ ABSL_GUARDED_BY(mutex_);
+  mutable uint64_t window_size_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

@@ -18,10 +18,11 @@ namespace {
 
 class ObjectWriter final : public WritableFile {
  public:
-  ObjectWriter(std::shared_ptr<ObjectStore> store, std::string key, std::string url)
+  ObjectWriter(std::shared_ptr<ObjectStore> store, std::string key, std::string url, bool replace)
       : store_(std::move(store)),
         key_(std::move(key)),
         url_(std::move(url)),
+        replace_(replace),
         settings_(store_->settings()) {
     // Half as many again as there are connections, so that none waits for a part to be filled.
     const uint64_t buffers = static_cast<uint64_t>(settings_.connections) * 3 / 2;
@@ -65,6 +66,9 @@ class ObjectWriter final : public WritableFile {
     if (size_in_store_ == size_) return absl::OkStatus();
     if (uploader_) {
       TFCKPT_RETURN_IF_ERROR(complete());
+    } else if (replace_) {
+      TFCKPT_RETURN_IF_ERROR(
+          store_->put(key_, {{buffer_.data(), gathered_}, crc_}, std::nullopt).status());
     } else {
       TFCKPT_ASSIGN_OR_RETURN(version_,
                               swap_object(*store_, key_, {buffer_.data(), gathered_}, version_));
@@ -93,7 +97,8 @@ class ObjectWriter final : public WritableFile {
     if (size_ > uint64_t{kMostParts} * part_bytes_) {
       return absl::ResourceExhaustedError(
           cat("cannot write more than ", kMostParts, " parts of ", part_bytes_, " bytes to ", url_,
-              "; raise CloudOptions::buffer_bytes, which makes them larger"));
+              "; set WriterOptions::expected_bytes or raise CloudOptions::buffer_bytes, which make "
+              "them larger"));
     }
     if (!uploader_) {
       TFCKPT_ASSIGN_OR_RETURN(Upload upload, store_->begin_upload(key_));
@@ -108,7 +113,7 @@ class ObjectWriter final : public WritableFile {
     if (gathered_ > 0) TFCKPT_RETURN_IF_ERROR(send_part());
     // Completing takes no condition on every store, so look first.
     const absl::StatusOr<ObjectInfo> before = store_->head(key_);
-    if (before.ok() && before->version != version_)
+    if (!replace_ && before.ok() && before->version != version_)
       return absl::AlreadyExistsError(cat("cannot create ", url_, ": it exists"));
     if (!before.ok() && !absl::IsNotFound(before.status())) return before.status();
 
@@ -118,7 +123,8 @@ class ObjectWriter final : public WritableFile {
         !status.ok()) {
       // It may have been completed by an attempt whose reply was lost.
       const absl::StatusOr<ObjectInfo> after = store_->head(key_);
-      if (!after.ok() || after->size != size_) return explain_lost_upload(status);
+      const bool is_new = after.ok() && (!before.ok() || after->version != before->version);
+      if (!is_new || after->size != size_) return explain_lost_upload(status);
     }
     completed_ = true;
     uploader_.reset();
@@ -137,6 +143,7 @@ class ObjectWriter final : public WritableFile {
   const std::shared_ptr<ObjectStore> store_;
   const std::string key_;
   const std::string url_;
+  const bool replace_;
   const ObjectStoreSettings settings_;
   size_t part_bytes_ = 0;
 
@@ -155,8 +162,8 @@ class ObjectWriter final : public WritableFile {
 }  // namespace
 
 std::unique_ptr<WritableFile> create_object(std::shared_ptr<ObjectStore> store, std::string key,
-                                            std::string url) {
-  return std::make_unique<ObjectWriter>(std::move(store), std::move(key), std::move(url));
+                                            std::string url, bool replace) {
+  return std::make_unique<ObjectWriter>(std::move(store), std::move(key), std::move(url), replace);
 }
 
 }  // namespace tfckpt::internal

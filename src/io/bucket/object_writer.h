@@ -15,10 +15,11 @@
 
 namespace tfckpt::internal {
 
-// It is sync() or close() that gives AlreadyExists if the key is taken. An object that fits one
-// part may be written on after a sync, and the next one sends it all again. `url` is for messages.
+// It is sync() or close() that gives AlreadyExists if the key is taken, unless `replace`. An object
+// that fits one part may be written on after a sync, and the next one sends it all again. `url` is
+// for messages.
 std::unique_ptr<WritableFile> create_object(std::shared_ptr<ObjectStore> store, std::string key,
-                                            std::string url);
+                                            std::string url, bool replace = false);
 
 }  // namespace tfckpt::internal
 
