@@ -5,8 +5,10 @@ import shutil
 import sys
 import time
 import warnings
+import zlib
 from pathlib import Path
 
+import bucket_peers
 import numpy as np
 
 
@@ -50,6 +52,8 @@ class TorchSave:
 
 
 class TorchDistributed(TorchSave):
+    in_place = True
+
     def __init__(self, arrays):
         super().__init__(arrays)
         import torch.distributed.checkpoint
@@ -95,14 +99,19 @@ PEERS = {
 }
 
 
+def clocks():
+    """The time of day, and the processor time of this process and its children."""
+    return np.array([time.perf_counter(), sum(os.times()[:4])])
+
+
 def timed(work):
-    start = time.perf_counter()
+    start = clocks()
     result = work()
-    return time.perf_counter() - start, result
+    return clocks() - start, result
 
 
-def samples(arrays):
-    return {name: np.asarray(array).reshape(-1)[::1024].tobytes() for name, array in arrays.items()}
+def checksums(arrays):
+    return {name: zlib.crc32(np.ascontiguousarray(array)) for name, array in arrays.items()}
 
 
 def main(peer_name, workload):
@@ -116,18 +125,24 @@ def main(peer_name, workload):
     for line in Path(workload).read_text().splitlines():
         name, *sizes = line.split()
         arrays[name] = random.random([int(size) for size in sizes], dtype=np.float32)
-    expected = samples(arrays)
-    peer = PEERS[peer_name](arrays)
+    expected = checksums(arrays)
+    in_bucket = peer_name in bucket_peers.PEERS
+    if in_bucket:
+        peer = bucket_peers.PEERS[peer_name](arrays, Path(workload).parent)
+    else:
+        peer = PEERS[peer_name](arrays)
 
     def save(directory):
+        if in_bucket:
+            return timed(lambda: peer.save(directory))[0]
         return timed(lambda: (peer.save(directory), sync_tree(directory)))[0]
 
     def restore(directory):
-        in_place = isinstance(peer, TorchDistributed)
+        in_place = getattr(peer, "in_place", False)
         for array in arrays.values() if in_place else ():
             array.reshape(-1)[::1024] = 0
         seconds, restored = timed(lambda: peer.restore(directory))
-        if samples(restored) != expected:
+        if checksums(restored) != expected:
             sys.exit(f"{peer_name} restored wrong values")
         return seconds
 
@@ -141,7 +156,7 @@ def main(peer_name, workload):
     for line in sys.stdin:
         command, directory = line.rstrip("\n").split(" ", 1)
         action = {"save": save, "restore": restore, "stall": stall}[command]
-        print(action(Path(directory)), file=replies)
+        print(*action(directory if in_bucket else Path(directory)), file=replies)
 
 
 if __name__ == "__main__":

@@ -9,9 +9,13 @@ import json
 import shutil
 import sys
 import tempfile
+import time
 from pathlib import Path
 
+import bucket_pieces
+import bucket_report
 import chart
+import distant_bucket
 import report
 import workloads
 from workers import HERE, Worker, build_tensorflow_worker
@@ -23,28 +27,39 @@ PEERS = {
     "dcp": "torch.distributed.checkpoint",
     "orbax": "Orbax",
 }
-PIECES = [*workloads.WORKLOADS, "background", "frozen", "loop", *PEERS, "stalls"]
+PIECES = [*report.SPEEDUPS, "background", "frozen", "loop", *PEERS, "stalls", *bucket_pieces.PIECES]
+# The workers in C++, and their programs.
+PROGRAMS = {
+    "tfckpt": "benchmark_tfckpt",
+    "mirrored": "benchmark_tfckpt",
+    "ceiling": "benchmark_ceiling",
+    "transfer": "benchmark_transfer",
+    "TensorFlow": "benchmark_tensorflow",
+}
 
 
 class Piece:
     """Workers that take turns on one workload."""
 
-    def __init__(self, options, workload, stack):
+    def __init__(self, options, workload, stack, scratch_under):
         self.options = options
         self.stack = stack
-        self.scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=options.dir)))
+        self.scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=scratch_under)))
         self.workload = self.scratch.resolve() / "workload"
         workloads.write(workload, self.workload)
         # By "<worker>/<measure>/<command>".
         self.samples = {}
 
-    def start(self, name):
-        if name in ("tfckpt", "ceiling", "TensorFlow"):
-            command = [self.options.programs / f"benchmark_{name.lower()}"]
+    def start(self, name, environment=None, url=None):
+        """A worker that saves to the URL, or else to a directory of its own."""
+        if name in PROGRAMS:
+            command = [self.options.programs / PROGRAMS[name]]
         else:
-            command = [self.options.peers_python, HERE / "peer_worker.py", name]
-        directory = Path(tempfile.mkdtemp(dir=self.workload.parent))
-        return self.stack.enter_context(Worker(name, [*command, self.workload], directory))
+            python = self.options.bucket_peers_python if url else self.options.peers_python
+            command = [python, "-B", HERE / "peer_worker.py", name]
+        directory = url or Path(tempfile.mkdtemp(dir=self.workload.parent))
+        worker = Worker(name, [*command, self.workload], directory, environment)
+        return self.stack.enter_context(worker)
 
     def rounds(self):
         """The first warms up: its time does not count, though its memory does."""
@@ -52,7 +67,9 @@ class Piece:
 
     def measure(self, worker, measure, command):
         key = f"{worker.name}/{measure}/{command}"
-        self.samples.setdefault(key, []).append(worker.run(command))
+        sample = worker.run(command)
+        self.samples.setdefault(key, []).append(sample)
+        return sample
 
     def save_and_restore(self, names):
         workers = [self.start(name) for name in names]
@@ -74,9 +91,20 @@ class Piece:
                 self.measure(worker, measure, command)
 
 
+def run_bucket_piece(name, options):
+    workload, measure = bucket_pieces.PIECES[name]
+    # Only a mirror's local copy is meant to feel the disk.
+    scratch_under = options.dir if name == "mirror" else distant_bucket.MEMORY_DISK
+    with contextlib.ExitStack() as stack:
+        bucket = stack.enter_context(distant_bucket.running(options.programs))
+        piece = Piece(options, workload, stack, scratch_under)
+        measure(piece, bucket)
+        return piece.samples
+
+
 def run_piece(name, options):
     with contextlib.ExitStack() as stack:
-        piece = Piece(options, name if name in workloads.WORKLOADS else "gpt2", stack)
+        piece = Piece(options, name if name in workloads.WORKLOADS else "gpt2", stack, options.dir)
         if name in workloads.WORKLOADS:
             piece.save_and_restore(["tfckpt", "TensorFlow", "ceiling"])
         elif name == "background":
@@ -108,6 +136,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--tensorflow-python")
     parser.add_argument("--peers-python")
+    parser.add_argument("--bucket-peers-python")
     options = parser.parse_args()
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
@@ -121,14 +150,18 @@ def main():
     for name in options.pieces:
         if name != "report":
             print(f"Measuring {name}", file=sys.stderr)
-            samples = run_piece(name, options)
+            start = time.monotonic()
+            samples = (run_bucket_piece if name in bucket_pieces.PIECES else run_piece)(
+                name, options
+            )
+            print(f"Measured {name} in {time.monotonic() - start:.0f} s", file=sys.stderr)
             (options.results / f"{name}.json").write_text(json.dumps(samples, indent=1))
 
     paths = {name: options.results / f"{name}.json" for name in PIECES}
     results = report.Results(
         {name: json.loads(path.read_text()) for name, path in paths.items() if path.exists()}, PEERS
     )
-    text = report.markdown(results)
+    text = "\n".join(filter(None, (report.markdown(results), bucket_report.markdown(results))))
     (options.results / "report.md").write_text(text)
     (options.results / "performance.svg").write_text(chart.svg(results))
     print(f"{text}\nThe samples, this report and performance.svg are in {options.results}")

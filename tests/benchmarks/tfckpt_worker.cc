@@ -86,11 +86,24 @@ class Trainer {
       left -= spec->elements;
       variables.mark_frozen(spec->name);
     }
-    tfckpt::Saver& saver = lasting_saver(directory, variables);
-    return bench::seconds_of([&] { bench::require_ok(saver.save(++step_).status()); });
+    return timed_save(lasting_saver(directory, variables));
+  }
+
+  // One more step of a run, which leaves pruning and the mirror to go on in the background.
+  double save_next(const std::string& directory) {
+    return timed_save(lasting_saver(directory, variables_));
+  }
+
+  double wait(const std::string& directory) {
+    tfckpt::Saver& saver = lasting_saver(directory, variables_);
+    return bench::seconds_of([&] { bench::require_ok(saver.wait()); });
   }
 
  private:
+  double timed_save(tfckpt::Saver& saver) {
+    return bench::seconds_of([&] { bench::require_ok(saver.save(++step_).status()); });
+  }
+
   // The same Saver for as long as the directory is the same.
   tfckpt::Saver& lasting_saver(const std::string& directory, const tfckpt::Variables& variables) {
     if (!saver_ || directory != directory_) {
@@ -129,6 +142,8 @@ int main(int argc, char** argv) {
   return bench::serve({
       {"save", [&](auto& path) { return trainer.save(path); }},
       {"restore", [&](auto& path) { return trainer.restore(path); }},
+      {"save-next", [&](auto& path) { return trainer.save_next(path); }},
+      {"wait", [&](auto& path) { return trainer.wait(path); }},
       {"save-frozen", [&](auto& path) { return trainer.save_frozen(path); }},
       {"stall", [&](auto& path) { return trainer.stall(path, Kind::kBackground); }},
       {"stall-overlapped", [&](auto& path) { return trainer.stall(path, Kind::kOverlapped); }},

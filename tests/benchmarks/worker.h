@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <ctime>
 #include <fstream>
 #include <functional>
 #include <iostream>
@@ -103,9 +104,14 @@ class Contents {
   std::vector<Block> blocks_;
 };
 
+// What all threads have used inside seconds_of() during the present command.
+inline double processor_seconds = 0;
+
 inline double seconds_of(const std::function<void()>& work) {
+  const std::clock_t used = std::clock();
   const auto start = std::chrono::steady_clock::now();
   work();
+  processor_seconds += static_cast<double>(std::clock() - used) / CLOCKS_PER_SEC;
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
@@ -138,7 +144,9 @@ inline int serve(const Commands& commands) {
   for (std::string name, directory;
        std::cin >> name >> std::ws && std::getline(std::cin, directory);) {
     require(commands.count(name) != 0, "no command " + name);
-    std::cout << commands.at(name)(directory) << std::endl;
+    processor_seconds = 0;
+    const double seconds = commands.at(name)(directory);
+    std::cout << seconds << " " << processor_seconds << std::endl;
   }
   return 0;
 }

@@ -2,8 +2,9 @@
 
 Each library runs in a worker of its own, which holds the workload in memory and prints
 "ready". For each line "<command> <directory>" that it then reads, it does that once and
-prints the seconds that it took. So the libraries can take turns, round by round, and a
-disk whose speed drifts treats them alike. Memory and bytes written are read from outside.
+prints the seconds that it took, by the clock and of processor time. So the libraries can take
+turns, round by round, and a disk whose speed drifts treats them alike. Memory and bytes written
+are read from outside.
 """
 
 import os
@@ -15,11 +16,17 @@ HERE = Path(__file__).resolve().parent
 
 
 class Worker:
-    def __init__(self, name, command, directory):
+    def __init__(self, name, command, directory, environment=None):
+        """`directory` is a Path, which is deleted at the end, or a URL."""
         self.name = name
         self.directory = directory
         self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            bufsize=1,
+            env=environment,
         )
         self._reply()
 
@@ -28,7 +35,8 @@ class Worker:
 
     def __exit__(self, *_):
         self.process.communicate()
-        shutil.rmtree(self.directory, ignore_errors=True)
+        if isinstance(self.directory, Path):
+            shutil.rmtree(self.directory, ignore_errors=True)
 
     def _reply(self):
         line = self.process.stdout.readline()
@@ -40,14 +48,19 @@ class Worker:
         words = Path(f"/proc/{self.process.pid}/{file}").read_text().split()
         return int(words[words.index(key) + 1])
 
+    def ask(self, command, directory=None):
+        print(command, directory or self.directory, file=self.process.stdin)
+        return [float(word) for word in self._reply().split()]
+
     def run(self, command):
         """Gives the seconds, the peak of added memory, and the bytes sent to storage."""
         Path(f"/proc/{self.process.pid}/clear_refs").write_text("5")  # Resets the peak.
         resident = self._proc("status", "VmRSS:")
         written = self._proc("io", "write_bytes:")
-        print(command, self.directory, file=self.process.stdin)
+        seconds, processor_seconds = self.ask(command)
         return {
-            "seconds": float(self._reply()),
+            "seconds": seconds,
+            "processor_seconds": processor_seconds,
             "added_bytes": 1024 * max(0, self._proc("status", "VmHWM:") - resident),
             "written_bytes": self._proc("io", "write_bytes:") - written,
         }

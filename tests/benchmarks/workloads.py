@@ -30,7 +30,11 @@ def one():
     return [("embedding", [1 << 28])]
 
 
-WORKLOADS = {"gpt2": gpt2, "one": one, "many": many}
+def tiny():
+    return [("bias", [16]), ("kernel", [16, 16])]
+
+
+WORKLOADS = {"gpt2": gpt2, "one": one, "many": many, "tiny": tiny}
 
 
 def total_bytes(workload):

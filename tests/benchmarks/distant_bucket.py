@@ -1,0 +1,63 @@
+"""A bucket that seems far away: MinIO on 127.0.0.1, behind the relay of relay_worker.cc."""
+
+import contextlib
+import dataclasses
+import html
+import json
+import re
+import sys
+from pathlib import Path
+
+from workers import HERE, Worker
+
+sys.path.insert(0, str(HERE.parents[1] / "scripts"))
+import bucket_server  # noqa: E402
+
+MEMORY_DISK = Path("/dev/shm")
+
+
+class DistantBucket:
+    def __init__(self, server, relay):
+        self._server = server
+        self._relay = relay
+        self.url = f"s3://{server.bucket}"
+        # For a client: the relay's endpoint and dummy keys, and no other cloud settings.
+        self.environment = dataclasses.replace(server, port=self._ask("port")).environment()
+
+    def _ask(self, question):
+        return int(self._relay.ask(question)[0])
+
+    def requests_in_a_row(self):
+        """Since the last call: the most requests that each began after another's reply."""
+        return self._ask("chain")
+
+    def allow_unsigned_requests(self, folder):
+        statement = {
+            "Effect": "Allow",
+            "Principal": "*",
+            "Action": ["s3:GetObject", "s3:PutObject"],
+            "Resource": f"arn:aws:s3:::{self._server.bucket}/{folder}/*",
+        }
+        policy = json.dumps({"Version": "2012-10-17", "Statement": [statement]}).encode()
+        status, reply = self._server.request("PUT", query={"policy": ""}, body=policy)
+        if status != 204:
+            raise SystemExit(f"cannot set the bucket's policy: {reply.decode()}")
+
+    def empty(self):
+        while True:
+            status, listing = self._server.request("GET", query={"list-type": "2"})
+            keys = re.findall("<Key>(.*?)</Key>", listing.decode())
+            removals = {self._server.request("DELETE", html.unescape(key))[0] for key in keys}
+            if status != 200 or removals - {204}:
+                raise SystemExit("cannot empty the benchmark's bucket")
+            if not keys:
+                return
+
+
+@contextlib.contextmanager
+def running(programs):
+    with bucket_server.running("minio", data_under=MEMORY_DISK) as server:
+        if server.name != "minio":
+            raise SystemExit("the bucket pieces need MinIO, and so micromamba to install it")
+        with Worker("relay", [programs / "benchmark_relay", str(server.port)], "-") as relay:
+            yield DistantBucket(server, relay)
