@@ -21,6 +21,9 @@ tfckpt_example(fashion_mnist SOURCES fashion_mnist.cc LIBRARIES tfckpt_example_c
 tfckpt_example(monitored SOURCES monitored.cc LIBRARIES tfckpt_example_common)
 tfckpt_example(partial_restore SOURCES partial_restore.cc LIBRARIES tfckpt_example_common)
 
+if(TFCKPT_HAVE_CLOUD)
+  target_link_libraries(example_fashion_mnist PRIVATE tfckpt::cloud)
+endif()
 if(TFCKPT_HAVE_EIGEN)
   tfckpt_example(eigen SOURCES eigen.cc LIBRARIES tfckpt_example_common Eigen3::Eigen)
 endif()

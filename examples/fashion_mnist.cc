@@ -2,6 +2,8 @@
 // it ends with the same bits as a run that was never stopped.
 //
 //   example_fashion_mnist --dir runs/fashion --steps 5000
+//
+// With --mirror s3://bucket/fashion, that holds even if the folder is lost too.
 
 #include <cstdint>
 #include <random>
@@ -19,6 +21,7 @@ constexpr size_t kBatchSize = 64;
 
 struct Options {
   std::string dir;
+  std::string mirror;
   std::string data = example::kDefaultDataFolder;
   int64_t steps = 5000;
   int64_t save_every = 250;
@@ -40,7 +43,10 @@ absl::Status train(const Options& options, const example::FashionMnist& data) {
   variables.add_state("rng", rng).add_state("data_cursor", cursor);
 
   // Go on from the latest checkpoint. A fresh start gives step 0.
-  TFCKPT_ASSIGN_OR_RETURN(auto saver, tfckpt::Saver::open(variables, options.dir + "/model.ckpt"));
+  tfckpt::SaverOptions saving;
+  saving.mirror = options.mirror;
+  TFCKPT_ASSIGN_OR_RETURN(auto saver,
+                          tfckpt::Saver::open(variables, options.dir + "/model.ckpt", saving));
   TFCKPT_ASSIGN_OR_RETURN(const auto resumed, saver.restore_latest());
   if (!resumed.prefix.empty()) {
     absl::PrintF("resumed at step %d from %s\n", resumed.step, resumed.prefix);
@@ -58,7 +64,7 @@ absl::Status train(const Options& options, const example::FashionMnist& data) {
   }
 
   absl::PrintF("test accuracy: %.2f%%\n", 100 * network.evaluate(data.test).accuracy);
-  return absl::OkStatus();
+  return saver.wait();  // For the mirror to catch up.
 }
 
 }  // namespace
@@ -68,6 +74,7 @@ int main(int argc, char** argv) {
   return example::run_main(
       argc, argv, "Trains on Fashion-MNIST, going on from the latest checkpoint if there is one.",
       {{"--dir", &options.dir, "the folder for checkpoints"},
+       {"--mirror", &options.mirror, "a URL or folder that gets a copy of them", 0, true},
        {"--steps", &options.steps, "the global step to train until"},
        {"--save-every", &options.save_every, "the steps between checkpoints", 1},
        {"--data", &options.data, "the folder of the gzipped IDX files"}},

@@ -42,7 +42,9 @@ absl::Status parse_flags(const std::vector<std::string>& words, const std::vecto
     }
   }
   for (const Flag& flag : flags) {
-    if (value_of(flag).empty()) return absl::InvalidArgumentError(flag.name + " is required");
+    if (value_of(flag).empty() && !flag.optional) {
+      return absl::InvalidArgumentError(flag.name + " is required");
+    }
   }
   return absl::OkStatus();
 }
@@ -54,8 +56,9 @@ int run_main(int argc, char** argv, const std::string& about, const std::vector<
   std::string usage = about + "\n\n";
   for (const Flag& flag : flags) {
     const std::string value = value_of(flag);
+    const char* const without_default = flag.optional ? "optional" : "required";
     absl::StrAppendFormat(&usage, "  %-14s %s (%s)\n", flag.name, flag.help,
-                          value.empty() ? "required" : "default: " + value);
+                          value.empty() ? without_default : "default: " + value);
   }
 
   const std::vector<std::string> words(argv + 1, argv + argc);

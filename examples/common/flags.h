@@ -14,13 +14,14 @@
 namespace example {
 
 // "--name value" or "--name=value". What `value` points to is the default; a
-// string without one must be given.
+// string without one must be given, unless it is optional.
 struct Flag {
   std::string name;
   std::variant<std::string*, int64_t*> value;
   std::string help;
   // The least that a number may be.
   int64_t minimum = 0;
+  bool optional = false;
 };
 
 // Sets the flags, calls `body`, and gives main's result: 0, 1 after printing the

@@ -99,6 +99,12 @@ class Trainer {
     return bench::seconds_of([&] { bench::require_ok(saver.wait()); });
   }
 
+  // For the Saver that later commands open.
+  double set_mirror(const std::string& url) {
+    mirror_ = url;
+    return 0;
+  }
+
  private:
   double timed_save(tfckpt::Saver& saver) {
     return bench::seconds_of([&] { bench::require_ok(saver.save(++step_).status()); });
@@ -109,6 +115,7 @@ class Trainer {
     if (!saver_ || directory != directory_) {
       tfckpt::SaverOptions options;
       options.max_to_keep = 1;  // So that every save but the first also prunes.
+      options.mirror = mirror_;
       auto saver = tfckpt::Saver::open(variables, directory + "/model", options);
       bench::require_ok(saver.status());
       saver_.emplace(*std::move(saver));
@@ -132,6 +139,7 @@ class Trainer {
   tfckpt::Variables variables_;
   std::optional<tfckpt::Saver> saver_;
   std::string directory_;
+  std::string mirror_;
   int64_t step_ = 0;
 };
 
@@ -143,6 +151,7 @@ int main(int argc, char** argv) {
       {"save", [&](auto& path) { return trainer.save(path); }},
       {"restore", [&](auto& path) { return trainer.restore(path); }},
       {"save-next", [&](auto& path) { return trainer.save_next(path); }},
+      {"mirror", [&](auto& url) { return trainer.set_mirror(url); }},
       {"wait", [&](auto& path) { return trainer.wait(path); }},
       {"save-frozen", [&](auto& path) { return trainer.save_frozen(path); }},
       {"stall", [&](auto& path) { return trainer.stall(path, Kind::kBackground); }},

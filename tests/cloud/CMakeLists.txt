@@ -39,3 +39,10 @@ add_test(NAME cloud_sts
          COMMAND ${TFCKPT_PYTHON3} ${PROJECT_SOURCE_DIR}/scripts/bucket_server.py minio
                  $<TARGET_FILE:cloud_credentials_test> --gtest_brief=1 --gtest_filter=RealStsTest.*)
 set_tests_properties(cloud_sts PROPERTIES SKIP_RETURN_CODE 77)
+
+if(TARGET example_fashion_mnist AND EXISTS /usr/share/datasets/fashion-mnist)
+  add_test(NAME cloud_demo
+           COMMAND ${PROJECT_SOURCE_DIR}/scripts/demo --mirror --steps 3000
+                   --build ${PROJECT_BINARY_DIR})
+  set_tests_properties(cloud_demo PROPERTIES SKIP_RETURN_CODE 77)
+endif()
