@@ -47,7 +47,7 @@ struct CloudOptions {
   // Vouches that no two jobs ever write one run, which allows a store that ignores conditions on
   // writes. The default is false.
   std::optional<bool> single_writer;
-  // How many requests a transfer keeps in flight. The default is 32.
+  // How many requests a transfer keeps in flight. The default is 48.
   std::optional<int> connections;
   // The most memory that a transfer holds in buffers. The default is 384 MiB.
   std::optional<uint64_t> buffer_bytes;

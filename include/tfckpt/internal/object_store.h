@@ -87,7 +87,7 @@ inline constexpr int kMostParts = 10000;
 // What the user has chosen for a bucket.
 struct ObjectStoreSettings {
   // How many requests a transfer keeps in flight, however few the cores are.
-  int connections = 32;
+  int connections = 48;
   // The most memory that a transfer holds in buffers.
   uint64_t buffer_bytes = uint64_t{384} << 20;
   // The user vouches that no two jobs ever write one run, so the store need not heed conditions.

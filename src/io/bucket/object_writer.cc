@@ -1,7 +1,6 @@
 #include "io/bucket/object_writer.h"
 
 #include <algorithm>
-#include <cstring>
 #include <optional>
 #include <utility>
 
@@ -24,7 +23,7 @@ class ObjectWriter final : public WritableFile {
         url_(std::move(url)),
         replace_(replace),
         settings_(store_->settings()) {
-    // Half as many again as there are connections, so that none waits for a part to be filled.
+    // Leaves room for more buffers than connections, so that none waits for a part to be filled.
     const uint64_t buffers = static_cast<uint64_t>(settings_.connections) * 3 / 2;
     part_bytes_ =
         std::clamp<uint64_t>(settings_.buffer_bytes / buffers, kSmallestPart, kLargestUsualPart);
@@ -55,8 +54,9 @@ class ObjectWriter final : public WritableFile {
     if (gathered_ == part_bytes_) TFCKPT_RETURN_IF_ERROR(send_part());
     const size_t count = std::min({data.size(), part_bytes_ - gathered_, kStepBytes});
     TFCKPT_RETURN_IF_ERROR(make_room(gathered_ + count));
-    std::memcpy(buffer_.data() + gathered_, data.data(), count);
-    crc_ = crc32c_extend(crc_, buffer_.data() + gathered_, count);
+    crc_ = crc32c_extend(crc_, data.data(), count);
+    // The part would leave the cache before it is sent.
+    streaming_copy(buffer_.data() + gathered_, data.data(), count);
     gathered_ += count;
     size_ += count;
     return count;
@@ -81,6 +81,7 @@ class ObjectWriter final : public WritableFile {
 
  private:
   static constexpr uint64_t kLargestUsualPart = uint64_t{64} << 20;
+  static constexpr uint64_t kWaitingParts = 2;
 
   // Most objects are small, so the first buffer is too, until it is outgrown.
   absl::Status make_room(size_t size) {
@@ -102,8 +103,12 @@ class ObjectWriter final : public WritableFile {
     }
     if (!uploader_) {
       TFCKPT_ASSIGN_OR_RETURN(Upload upload, store_->begin_upload(key_));
-      uploader_.emplace(*store_, std::move(upload),
-                        std::max<uint64_t>(settings_.buffer_bytes / part_bytes_, 1) - 1);
+      // A part is filled far sooner than it is sent, and touching fresh memory is costly, so few
+      // wait for a connection.
+      const uint64_t buffers =
+          std::clamp<uint64_t>(settings_.buffer_bytes / part_bytes_, 1,
+                               static_cast<uint64_t>(settings_.connections) + kWaitingParts);
+      uploader_.emplace(*store_, std::move(upload), buffers - 1);
     }
     return explain_lost_upload(
         uploader_->send(buffer_, std::exchange(gathered_, 0), std::exchange(crc_, 0)));
