@@ -196,9 +196,10 @@ def test_a_killed_trainer_loses_no_acknowledged_save(bucket, start_trainer, tmp_
     finish(trainer)
     local = bucket.download(folder, tmp_path)
     assert_holds(local, last, 999)
-    # The reservations of dead jobs stay for a day.
+    # The reservations and the probes of dead jobs stay for a day.
     reserved = ".tfckpt-checkpoint.reserved-"
-    names = [path.name for path in local.iterdir() if not path.name.startswith(reserved)]
+    lasting = (reserved, ".tfckpt-probe.")
+    names = [path.name for path in local.iterdir() if not path.name.startswith(lasting)]
     left = {name.split(".data-")[0].removesuffix(".index") for name in names}
     assert left == {".tfckpt-checkpoint.ledger", "checkpoint", f"m-{last - 1}", f"m-{last}"}
 
