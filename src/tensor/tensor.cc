@@ -33,8 +33,10 @@ absl::StatusOr<size_t> memory_needed(DType dtype, const Shape& shape) {
 // Null if memory is short.
 std::shared_ptr<void> allocate_elements(DType dtype, size_t bytes) {
   if (holds_strings(dtype)) {
-    return {new (std::nothrow) std::string[bytes / sizeof(std::string)],
-            std::default_delete<std::string[]>()};
+    // In a statement of its own: g++ 12 frees the array twice if the shared_ptr then throws.
+    std::unique_ptr<std::string[]> strings(new (std::nothrow)
+                                               std::string[bytes / sizeof(std::string)]);
+    return std::shared_ptr<std::string[]>(std::move(strings));
   }
   // Huge pages save most of the time that a large read spends in page faults.
   constexpr size_t kHugeTensorBytes = size_t{4} << 20;
