@@ -92,8 +92,13 @@ absl::StatusOr<SaverContext> SaverContext::open(const Variables& variables, std:
   context.options = std::move(options);
   TFCKPT_RETURN_IF_ERROR(join_group(context));
   TFCKPT_RETURN_IF_ERROR(context.ranks.all([&] { return locate(prefix, context); }));
+  TFCKPT_ASSIGN_OR_RETURN(context.has_mirror, context.ranks.any(!context.options.mirror.empty()));
   TFCKPT_RETURN_IF_ERROR(context.ranks.on_chief([&]() -> absl::Status {
     const StoreOptions settings = store_options(context.options, prefix);
+    if (context.has_mirror && !settings.has_mirror) {
+      return absl::InvalidArgumentError(
+          "SaverOptions::mirror is set on another rank, but not on rank 0, which does the copying");
+    }
     TFCKPT_ASSIGN_OR_RETURN(context.store, Store::open(context.directory, context.stem, settings));
     if (!settings.has_mirror) return absl::OkStatus();
     TFCKPT_ASSIGN_OR_RETURN(context.mirror,

@@ -44,6 +44,8 @@ struct SaverContext {
   // Null also if there is no mirror. It comes after the store, so that it is flushed under its
   // locks.
   std::unique_ptr<Mirror> mirror;
+  // The same on every rank, whatever its own options say.
+  bool has_mirror = false;
 
   // One channel for the caller's thread, and one for whichever thread prepares and commits a save.
   Ranks ranks;

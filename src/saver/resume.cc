@@ -141,7 +141,7 @@ absl::StatusOr<ResumeOrder> find_candidates(SaverContext& context) {
 
 // Has the chief do its part of a restore, if there is a mirror.
 absl::Status with_fetcher(SaverContext& context, absl::FunctionRef<absl::Status(Fetcher&)> work) {
-  if (context.options.mirror.empty()) return absl::OkStatus();
+  if (!context.has_mirror) return absl::OkStatus();
   return context.ranks.on_chief([&] { return work(context.mirror->fetcher()); });
 }
 

@@ -51,7 +51,7 @@ class TFCKPT_HIDDEN Saver::Impl : public internal::Scheduler {
   }
 
   absl::Status flush_mirror() {
-    if (context().options.mirror.empty()) return absl::OkStatus();
+    if (!context().has_mirror) return absl::OkStatus();
     return context().ranks.on_chief([&] { return context().mirror->flush(); });
   }
 

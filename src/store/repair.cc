@@ -9,12 +9,14 @@
 #include "base/statuses.h"
 #include "base/text.h"
 #include "checkpoint/checkpoint.h"
+#include "checkpoint/file_names.h"
 #include "checkpoint/open.h"
 #include "locate/find_latest.h"
 #include "locate/latest.h"
 #include "locate/name_order.h"
 #include "locate/run.h"
 #include "store/committer.h"
+#include "store/lineage.h"
 #include "tfckpt/history.h"
 #include "tfckpt/status_macros.h"
 
@@ -87,6 +89,12 @@ absl::StatusOr<std::string> repair_once(Committer& committer) {
   }
   rewind_inventory(change.inventory, latest);
   change.inventory.latest = latest;
+  change.inventory.lineage = run.inventory.lineage;
+  // An edit of the state file is a rewind, of which nothing else would tell after this commit.
+  if (run.state.ok() && run.latest != run.inventory.latest &&
+      !run.inventory.lineage.stretches.empty()) {
+    begin_stretch(change.inventory.lineage, split_number(latest).number.value_or(-1), true);
+  }
   change.last_preserved =
       run.last_preserved != 0 ? run.last_preserved : new_record(place, latest).timestamp - 1;
   TFCKPT_RETURN_IF_ERROR(

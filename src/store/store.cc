@@ -338,6 +338,7 @@ Lineage Store::next_lineage(const Run& run, std::optional<int64_t> from_step) {
 }
 
 absl::Status Store::apply(const Run& run, Change change, WrittenCheckpoint* written) {
+  prepared_copy_.reset();
   change.absolute_paths = options_.absolute_paths;
   health_.trim(change.inventory);
   const std::string latest = change.inventory.latest;
@@ -384,10 +385,21 @@ absl::Status Store::commit(const PreparedSave& save, const SaveFacts& facts,
   });
 }
 
-absl::StatusOr<DataFiles> Store::prepare_copy(const std::string& name, int data_files) {
+absl::StatusOr<DataFiles> Store::prepare_copy(const std::string& name, size_t fingerprint,
+                                              int data_files) {
   TFCKPT_ASSIGN_OR_RETURN(Run run, load());
   TFCKPT_RETURN_IF_ERROR(committer_->clear_leftovers(run, stem_));
-  return committer_->name_data_files(run, name, data_files);
+  if (prepared_copy_ && prepared_copy_->name == name &&
+      prepared_copy_->fingerprint == fingerprint) {
+    const std::vector<std::string>& names = prepared_copy_->files.to_write;
+    if (names.size() == static_cast<size_t>(data_files) &&
+        std::find_first_of(run.files.begin(), run.files.end(), names.begin(), names.end()) ==
+            run.files.end())
+      return prepared_copy_->files;
+  }
+  TFCKPT_ASSIGN_OR_RETURN(DataFiles files, committer_->name_data_files(run, name, data_files));
+  prepared_copy_ = PreparedCopy{name, fingerprint, files};
+  return files;
 }
 
 absl::Status Store::commit_copy(absl::FunctionRef<absl::StatusOr<Change>(const Run&)> plan,

@@ -4,6 +4,7 @@
 #ifndef TFCKPT_STORE_STORE_H_
 #define TFCKPT_STORE_STORE_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -108,8 +109,9 @@ class Store {
   // Notes that this job goes on from where the mirror allows; see Stretch::unchecked.
   void note_mirror_checked() { mirror_checked_ = true; }
 
-  // As prepare(), with no check of the step or of pins.
-  absl::StatusOr<DataFiles> prepare_copy(const std::string& name, int data_files);
+  // As prepare(), with no check of the step or of pins. `fingerprint` stands for the values.
+  absl::StatusOr<DataFiles> prepare_copy(const std::string& name, size_t fingerprint,
+                                         int data_files);
   // Commits what `plan` makes of the run as it is now. `written` is null, or has the files of the
   // checkpoint `name`.
   absl::Status commit_copy(absl::FunctionRef<absl::StatusOr<Change>(const Run&)> plan,
@@ -170,6 +172,15 @@ class Store {
   // The token of the stretch that this Saver began last.
   std::string own_stretch_;
   bool mirror_checked_ = false;
+
+  // The last copy that was prepared, until a commit is tried. A retry takes the same file names if
+  // none of the files has appeared, since in a bucket new names mean one more shard each time.
+  struct PreparedCopy {
+    std::string name;
+    size_t fingerprint = 0;
+    DataFiles files;
+  };
+  std::optional<PreparedCopy> prepared_copy_;
 };
 
 }  // namespace tfckpt::internal

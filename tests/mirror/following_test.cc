@@ -181,6 +181,30 @@ TEST_P(MirrorTest, AJobThatForgotToRestoreLeavesTheMirrorAlone) {
   EXPECT_EQ(in_mirror(), "5 6*");
 }
 
+TEST_P(MirrorTest, AnotherRunThatMayReplaceTheMirrorsIsNotMixedWithIt) {
+  ASSERT_OK(a->start());
+  ASSERT_OK(train_and_wait(*a, 1, 2));
+  a->stop();
+  b->options.allow_earlier_step = true;
+  link->cut();
+  ASSERT_OK(b->open());
+  for (int step = 1; step <= 3; ++step) ASSERT_OK(b->save(step, 1, {{}, step == 1}));
+  link->mend();
+  ASSERT_OK(b->saver().wait());
+  EXPECT_EQ(in_mirror(), "[1'p] 2' 3'*");
+}
+
+TEST_P(MirrorTest, AMirrorThatLosesItsLedgerInAnOutageIsCaughtUp) {
+  ASSERT_OK(a->start());
+  ASSERT_OK(train_and_wait(*a, 1, 1));
+  link->cut();
+  ASSERT_OK(a->train(2, 4));
+  erase_in_mirror(".tfckpt-checkpoint.ledger");
+  link->mend();
+  ASSERT_OK(a->saver().wait());
+  EXPECT_EQ(in_mirror(), "[1] 3 4*");
+}
+
 TEST_P(MirrorTest, APinInTheMirrorIsNotSavedOver) {
   ASSERT_OK(a->start());
   ASSERT_OK(train_and_wait(*a, 1, 2));
@@ -238,6 +262,23 @@ TEST(MirrorInABucketTest, AJobThatWasTakenOverSaysSoAndNeverWritesAgain) {
   ASSERT_OK(newer->save(2, 1));
   ASSERT_OK(newer->saver().wait());
   EXPECT_EQ(run.in_mirror(), "1 2'*");
+}
+
+TEST(MirrorInABucketTest, RetriesOfOneUploadDoNotPileUpReservationsOrShards) {
+  MirroredRun run(MirrorKind::kBucket);
+  const auto is_full = std::make_shared<std::atomic<bool>>(true);
+  const auto job = run.machine("a");
+  job->options.mirror = run.bucket->connect("full", [is_full](const BucketRequest& request) {
+    return *is_full && absl::StrContains(request.key, ".data-") ? Delivery::kRefused
+                                                                : Delivery::kAnswered;
+  }) + "/mirror";
+  ASSERT_OK(job->start());
+  EXPECT_FALSE(train_and_wait(*job, 1, 1).ok());
+  *is_full = false;
+  ASSERT_OK(job->saver().wait());
+  EXPECT_THAT(run.bucket->names("mirror/"),
+              ::testing::UnorderedElementsAre(".tfckpt-checkpoint.ledger", "checkpoint",
+                                              "m-1.index", "m-1.data-00000-of-00001"));
 }
 
 TEST(MirrorOptionTest, AMistakeThatWillNotPassFailsOpen) {

@@ -97,6 +97,10 @@ struct MirroredRun {
     return survey(fs, "/" + disk).value_or("no survey");
   }
 
+  void erase_in_mirror(const std::string& name) const {
+    EXPECT_TRUE(direct_fs ? fs->erase("/mirror/" + name) : bucket->erase("mirror/" + name));
+  }
+
   // Changes the first byte of a step's data.
   void damage(const std::string& folder, int step) const {
     const std::string start = "m-" + std::to_string(step) + ".data-00000";

@@ -153,6 +153,91 @@ TEST_P(MirrorTest, ARunGetsAMirrorLaterAndMayLoseItsLedger) {
   EXPECT_EQ(resumed_on("a"), "3");
 }
 
+TEST_P(MirrorTest, ALostLocalLedgerDoesNotCostTheMirrorItsBest) {
+  a->options.keep_best = {{"loss", 1, Best::kLowest}};
+  ASSERT_OK(a->start());
+  ASSERT_OK(a->save(1, 0, {{{"loss", 0}}}));
+  a->stop();
+  ASSERT_TRUE(fs->erase("/a/.tfckpt-checkpoint.ledger"));
+  ASSERT_OK(a->start());
+  ASSERT_OK(a->saver().wait());
+  ASSERT_OK(train_and_wait(*a, 2, 3));
+  EXPECT_EQ(in_mirror(), "[1=0] 2 3*");
+}
+
+TEST_P(MirrorTest, ARunFromBeforeItsMirrorKeepsARewindThatWasNotSent) {
+  a->options.mirror.clear();
+  ASSERT_OK(a->start());
+  ASSERT_OK(a->train(1, 2));
+  a->stop();
+  a->options.mirror = mirror;
+  ASSERT_OK(a->start());
+  ASSERT_OK(a->saver().wait());
+  link->cut();
+  ASSERT_OK(a->saver().rewind_to("m-1"));
+  ASSERT_OK(a->save(2, 1));
+  stop_unheard(*a);
+  EXPECT_EQ(resumed_on("a"), "2'");
+  EXPECT_EQ(in_mirror(), "1 2'*");
+}
+
+TEST_P(MirrorTest, ARepairedMirrorStillWinsOverAnOlderBranch) {
+  ASSERT_OK(a->start());
+  ASSERT_OK(train_and_wait(*a, 1, 1));
+  link->cut();
+  ASSERT_OK(a->train(2, 4));
+  stop_unheard(*a);
+  ASSERT_OK(b->start());
+  ASSERT_OK(b->save(2, 1));
+  b->stop();
+  erase_in_mirror("checkpoint");
+  ASSERT_OK(repair_checkpoint_state(direct, {"checkpoint", direct_fs}));
+  EXPECT_EQ(resumed_on("a"), "2'");
+}
+
+TEST_P(MirrorTest, ARepairIsNoRewindButAnEditIs) {
+  ASSERT_OK(a->start());
+  ASSERT_OK(train_and_wait(*a, 1, 2));
+  a->stop();
+  erase_in_mirror("m-2.index");
+  ASSERT_OK(repair_checkpoint_state(direct, {"checkpoint", direct_fs}));
+  EXPECT_EQ(resumed_on("a"), "2");
+  EXPECT_EQ(resumed_on("b"), "2");
+
+  CheckpointState edited;
+  edited.model_checkpoint_path = "/a/m-1";
+  ASSERT_OK(update_checkpoint_state("/a", edited, {"checkpoint", fs}));
+  EXPECT_EQ(resumed_on("a"), "1");
+  EXPECT_EQ(resumed_on("b"), "1");
+}
+
+TEST_P(MirrorTest, AnEditOutlastsARepair) {
+  ASSERT_OK(a->start());
+  ASSERT_OK(train_and_wait(*a, 1, 2));
+  a->stop();
+  CheckpointState edited;
+  edited.model_checkpoint_path = "/a/m-1";
+  edited.all_model_checkpoint_paths = {"/a/m-0"};
+  ASSERT_OK(update_checkpoint_state("/a", edited, {"checkpoint", fs}));
+  ASSERT_OK(repair_checkpoint_state("/a", {"checkpoint", fs}));
+  EXPECT_EQ(resumed_on("a"), "1");
+}
+
+TEST_P(MirrorTest, NamingTheMirrorsCopyNeverMixesItUpWithTheLocalOne) {
+  ASSERT_OK(a->start());
+  ASSERT_OK(train_and_wait(*a, 1, 1));
+  ASSERT_OK(b->open());
+  ASSERT_OK(b->save(1, 1));
+  EXPECT_ERROR(b->saver().rewind_to(mirror + "/m-1"), kFailedPrecondition, "restore_latest()");
+
+  // The damage keeps the new values from reaching the mirror.
+  link->cut();
+  ASSERT_OK(a->save(1, 2));
+  damage("a", 1);
+  link->mend();
+  EXPECT_ERROR(a->saver().pin(mirror + "/m-1"), kFailedPrecondition, "/a/m-1", "other values");
+}
+
 TEST_P(MirrorTest, InitFromAppliesIfBothAreEmpty) {
   a->options.mirror.clear();
   ASSERT_OK(a->start());
@@ -179,6 +264,30 @@ TEST_P(MirrorTest, RanksSaveAndResumeOnANewDisk) {
       EXPECT_EQ(values, mine);
       ASSERT_OK(saver.save_async(report.step + 1));
       ASSERT_OK(saver.wait());
+    });
+  }
+}
+
+TEST_P(MirrorTest, OnlyRankZeroNeedsTheOption) {
+  for (const int told : {0, 1}) {
+    run_ranks(2, [&](const std::shared_ptr<ProcessGroup>& group) {
+      std::vector<float> values(1);
+      Variables variables;
+      variables.add("w" + std::to_string(group->rank()), values);
+      SaverOptions options;
+      options.file_system = fs;
+      options.group = group;
+      if (group->rank() == told) options.mirror = mirror;
+      absl::StatusOr<Saver> saver = Saver::open(variables, "/a/m", options);
+      if (told != 0) {
+        EXPECT_ERROR(saver, kInvalidArgument, "mirror", "rank 0");
+        return;
+      }
+      ASSERT_OK(saver);
+      ASSERT_OK(saver->save(1));
+      ASSERT_OK(saver->wait());
+      ASSERT_OK(saver->restore_latest());
+      ASSERT_OK(saver->save(2));
     });
   }
 }

@@ -82,8 +82,12 @@ absl::Status Fetcher::interleave(const Run& local, const Names& local_names,
     candidates_.push_back({name, step_in(leader, name), mirror_leads_});
 
   const Kinship kinship = kinship_of(local.inventory.lineage, mirror_run_.inventory.lineage);
-  const int64_t newest = std::max(
-      candidates_.front().step, leader.state.ok() ? -1 : step_in(leader, leader.inventory.latest));
+  // A lineage records every rewind, so the leader's later steps were lost rather than left behind.
+  const int64_t newest =
+      kinship.related && !was_edited(leader) && kinship.agree_until >= candidates_.front().step
+          ? kinship.agree_until
+          : std::max(candidates_.front().step,
+                     leader.state.ok() ? -1 : step_in(leader, leader.inventory.latest));
   const int64_t last_common =
       !kinship.related && both_have_lineages(local, mirror_run_) ? -1 : kinship.agree_until;
   for (const std::string& name : mirror_leads_ ? local_names : mirror_names) {
@@ -210,7 +214,10 @@ absl::Status Fetcher::settle_on(const std::string& name, std::optional<int64_t> 
   if (!reached_mirror_) return absl::OkStatus();
   local_store_.note_mirror_checked();
   TFCKPT_ASSIGN_OR_RETURN(const Run local, local_store_.load());
-  if (name != local.latest) TFCKPT_RETURN_IF_ERROR(local_store_.rewind(name, step));
+  // The mirror is to get no state of the run that its lineage does not account for.
+  const bool is_unrecorded = was_edited(local) || local.inventory.lineage.stretches.empty();
+  if (name != local.latest || (is_unrecorded && !is_elsewhere(name)))
+    TFCKPT_RETURN_IF_ERROR(local_store_.rewind(name, step));
   pair_.accepted_tip = tip_of(mirror_run_.inventory.lineage);
   const auto newest = std::find_if(candidates_.begin(), candidates_.end(), [&](const auto& other) {
     const auto known = pair_.mirror.fingerprints.find(other.name);
@@ -240,7 +247,15 @@ absl::Status Fetcher::fetch_older(const std::string& name, bool may_follow) {
   }
   TFCKPT_ASSIGN_OR_RETURN(const Run local, local_store_.load());
   TFCKPT_ASSIGN_OR_RETURN(const bool has_it, pair_.is_same(local, mirror_run_, name));
-  return has_it ? absl::OkStatus() : add_from_mirror(name);
+  if (has_it) return absl::OkStatus();
+  const CheckpointRecord* const own = local.find(name);
+  TFCKPT_ASSIGN_OR_RETURN(const auto whole, pair_.local.fingerprint(local, name));
+  if (whole && own != nullptr && !own->abandoned) {
+    return absl::FailedPreconditionError(cat("cannot copy ", pair_.mirror.directory.path_of(name),
+                                             " over ", pair_.local.directory.path_of(name),
+                                             ", which is part of the run and has other values"));
+  }
+  return add_from_mirror(name);
 }
 
 }  // namespace tfckpt::internal

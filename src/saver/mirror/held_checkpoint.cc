@@ -172,7 +172,7 @@ absl::Status HeldCheckpoint::copy_to(Store& store, const RunDirectory& directory
   std::vector<ShardPieces> shards = pieces_by_shard();
   TFCKPT_RETURN_IF_ERROR(verify_irregular(shards));
   const absl::StatusOr<DataFiles> files =
-      store.prepare_copy(name_, std::max(static_cast<int>(shards.size()), 1));
+      store.prepare_copy(name_, fingerprint(), std::max(static_cast<int>(shards.size()), 1));
   TFCKPT_RETURN_IF_ERROR(as_destination_error(files.status()));
 
   WrittenCheckpoint written{{}, files->shard_count, meta_};

@@ -30,6 +30,16 @@ bool pin_still_holds(const Run& source, const Run& target, const CheckpointRecor
          !has_new_unpin(source.inventory.lineage, target.inventory.lineage, record.name);
 }
 
+// The source's record, and the target's reasons to keep the checkpoint, which the source may have
+// lost with its ledger. An abandoned record may speak of other values.
+CheckpointRecord combined(CheckpointRecord sources, const CheckpointRecord& targets) {
+  sources.pinned |= targets.pinned;
+  if (targets.abandoned) return sources;
+  sources.permanent |= targets.permanent;
+  sources.metrics.insert(targets.metrics.begin(), targets.metrics.end());
+  return sources;
+}
+
 // Shared checkpoints count towards the rules, but the source alone decides over them.
 void retain_unshared(const Merge& merge, Change& change) {
   std::vector<CheckpointRecord>& records = change.inventory.records;
@@ -70,18 +80,18 @@ Change plan_merge(const Run& source, const Run& target, const Merge& merge) {
   const int64_t newest =
       step_in(merge.shared.contains(merge.latest) ? source : target, merge.latest);
 
-  HashSet<std::string> pinned;
+  HashMap<std::string, CheckpointRecord> targets_own;
   for (CheckpointRecord& record : inventory.records) {
     record.pinned = pin_still_holds(source, target, record);
-    if (record.pinned) pinned.insert(record.name);
     if (has_stem(record.name, merge.stem) && step_of_record(record) > merge.agree_until)
       abandon(record);
+    if (merge.shared.contains(record.name)) targets_own[record.name] = record;
   }
   erase_where(inventory.records,
               [&](const CheckpointRecord& record) { return merge.shared.contains(record.name); });
   for (const CheckpointRecord& record : source.inventory.records) {
     if (merge.shared.contains(record.name))
-      inventory.records.emplace_back(record).pinned |= pinned.contains(record.name);
+      inventory.records.push_back(combined(record, targets_own[record.name]));
   }
   for (CheckpointRecord& record : inventory.records) {
     if (has_stem(record.name, merge.stem) && step_of_record(record) > newest) abandon(record);

@@ -149,7 +149,12 @@ absl::StatusOr<std::string> Mirror::make_local(std::string_view path) {
   const Pause pause(this);
   // Fetching takes ownership of the mirror, which a job at work may only if it has gone on from it.
   const MirrorStatus now = status();
-  if (now.stopped || (now.local_step && !pair_.accepted_tip)) return local;
+  if (now.stopped || (now.local_step && !pair_.accepted_tip)) {
+    if (!names_mirror) return local;
+    return absl::FailedPreconditionError(
+        cat("cannot take ", path, ": this job has not gone on from the mirror, or has lost it to ",
+            "another. Call restore_latest() first, or name the local checkpoint"));
+  }
   TFCKPT_RETURN_IF_ERROR(fetcher_.fetch_older(name, /*may_follow=*/!now.local_step));
   // The sender forgets what it knew of a checkpoint that is saved again.
   const LocalChange change(this, name);

@@ -13,6 +13,17 @@ namespace {
 
 absl::Status look_again() { return absl::CancelledError("the local run has changed"); }
 
+// The step beyond which the mirror's own checkpoints are of a branch that the local run has left.
+// If the lineages have nothing in common, the mirror may have missed any of the local stretches.
+int64_t last_agreed_step(const Run& local, const Run& mirror) {
+  const Kinship kinship = kinship_of(local.inventory.lineage, mirror.inventory.lineage);
+  if (kinship.related) return kinship.agree_until;
+  int64_t step = kEveryStep;
+  for (const Stretch& stretch : local.inventory.lineage.stretches)
+    step = std::min(step, stretch.from_step);
+  return step;
+}
+
 template <typename Value>
 void forget_absent(const Run& run, std::map<std::string, Value>& by_name) {
   for (auto entry = by_name.begin(); entry != by_name.end();)
@@ -63,6 +74,8 @@ absl::Status Sender::check_may_write(const Run& local, const Run& mirror) {
   const Kinship kinship = kinship_of(local.inventory.lineage, mirror.inventory.lineage);
   const bool is_blind = first_blind_step_ && !pair_.accepted_tip;
   bool may = newest.empty() || pair_.accepted_tip == tip;
+  // The mirror has lost its ledger, but still ends where this job left it.
+  may |= tip.empty() && pair_.accepted_tip && pair_.mirror.fingerprints.count(newest) != 0;
   if (is_blind) may |= allow_earlier_step_ || *first_blind_step_ > step_in(mirror, newest);
   if (kinship.related) {
     // A blind job that began at nothing has not gone on from the mirror, whatever its ledger says.
@@ -168,8 +181,7 @@ absl::Status Sender::choose(Round& round) {
 
 absl::StatusOr<Change> Sender::plan(Round& round, const Run& mirror) {
   TFCKPT_RETURN_IF_ERROR(check_may_write(round.local, mirror));
-  round.merge.agree_until =
-      kinship_of(round.local.inventory.lineage, mirror.inventory.lineage).agree_until;
+  round.merge.agree_until = last_agreed_step(round.local, mirror);
   return plan_merge(round.local, mirror, round.merge);
 }
 
@@ -216,12 +228,7 @@ absl::StatusOr<bool> Sender::run_round() {
   if (!has_own_latest(round.local)) return true;
   TFCKPT_RETURN_IF_ERROR(check_may_write(round.local, round.mirror));
 
-  round.merge = {
-      pair_.stem,
-      {},
-      "",
-      kinship_of(round.local.inventory.lineage, round.mirror.inventory.lineage).agree_until,
-      &retention_};
+  round.merge = {pair_.stem, {}, "", last_agreed_step(round.local, round.mirror), &retention_};
   const absl::Status chosen = choose(round);
   if (host_.local_has_changed()) return look_again();
   TFCKPT_RETURN_IF_ERROR(chosen);
