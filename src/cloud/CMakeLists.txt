@@ -26,6 +26,7 @@ if(BUILD_SHARED_LIBS)
   # share no state with the core. scripts/checks/includes.py lists their headers.
   add_library(tfckpt_cloud_helpers STATIC
     ../base/parallel.cc
+    ../base/statuses.cc
     ../base/text.cc
     ../base/text_file.cc
     ../base/utf8.cc

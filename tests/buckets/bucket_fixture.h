@@ -9,6 +9,7 @@
 #include <memory>
 #include <string>
 
+#include "absl/strings/str_cat.h"
 #include "support/simulated_bucket.h"
 #include "support/testing.h"
 #include "tfckpt/tfckpt.h"
@@ -21,7 +22,7 @@ class BucketTest : public ::testing::Test {
   void upload_fixture(const std::string& name) {
     const std::string folder = data_path("tensorflow/" + name) + "/";
     for (const std::string& file : visible_files(folder)) {
-      bucket_->put(name + "/" + file, file_contents(folder + file));
+      bucket_->put(absl::StrCat(name, "/", file), file_contents(folder + file));
     }
   }
 

@@ -83,7 +83,7 @@ class FakeCloud final : public cloud::HttpTransport,
   // This clock, and an empty environment.
   cloud::System system();
 
-  absl::StatusOr<cloud::HttpResponse> send(const cloud::HttpRequest& request) override;
+  absl::StatusOr<cloud::HttpResponse> send(const cloud::HttpRequest& sent) override;
 
  private:
   FakeCloud(Rules rules, Quirks quirks) : bucket_(rules, std::move(quirks)) {}

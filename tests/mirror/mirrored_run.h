@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "faults/survey.h"
 #include "faults/trainer.h"
 #include "support/simulated_bucket.h"
@@ -106,14 +107,14 @@ struct MirroredRun {
     const std::string start = "m-" + std::to_string(step) + ".data-00000";
     for (const std::string& name : fs->names("/" + folder)) {
       if (!absl::StartsWith(name, start)) continue;
-      const std::string path = "/" + folder + "/" + name;
+      const std::string path = absl::StrCat("/", folder, "/", name);
       fs->overwrite(path, 0, std::string(1, static_cast<char>(~fs->get(path)->front())));
     }
     for (const std::string& name : bucket->names(folder + "/")) {
       if (!absl::StartsWith(name, start)) continue;
-      std::string bytes = *bucket->get(folder + "/" + name);
+      std::string bytes = *bucket->get(absl::StrCat(folder, "/", name));
       bytes[0] = static_cast<char>(~bytes[0]);
-      bucket->put(folder + "/" + name, bytes);
+      bucket->put(absl::StrCat(folder, "/", name), bytes);
     }
   }
 
