@@ -9,6 +9,9 @@ thread_local uintptr_t current_context = 0;
 thread_local int capture_mode = 0;
 uintptr_t streams_made = 0;
 
+// NOLINTNEXTLINE(performance-no-int-to-ptr): nobody follows a handle.
+void* as_handle(uintptr_t number) { return reinterpret_cast<void*>(number); }
+
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming): the names are CUDA's.
@@ -20,22 +23,22 @@ int cuDeviceGet(int* device, int ordinal) {
   return ordinal < 2 ? 0 : 101;
 }
 
-int cuDevicePrimaryCtxRetain(uintptr_t* context, int device) {
-  *context = static_cast<uintptr_t>(device) + 1;
+int cuDevicePrimaryCtxRetain(void** context, int device) {
+  *context = as_handle(static_cast<uintptr_t>(device) + 1);
   return 0;
 }
 
-int cuCtxPushCurrent_v2(uintptr_t context) {
-  return std::exchange(current_context, context) == 0 ? 0 : 1;
+int cuCtxPushCurrent_v2(void* context) {
+  return std::exchange(current_context, reinterpret_cast<uintptr_t>(context)) == 0 ? 0 : 1;
 }
 
-int cuCtxPopCurrent_v2(uintptr_t* context) {
-  *context = std::exchange(current_context, 0);
+int cuCtxPopCurrent_v2(void** context) {
+  *context = as_handle(std::exchange(current_context, 0));
   return 0;
 }
 
-int cuStreamCreate(uintptr_t* stream, unsigned flags) {
-  *stream = 100 * ++streams_made + 10 * current_context + flags;
+int cuStreamCreate(void** stream, unsigned flags) {
+  *stream = as_handle(100 * ++streams_made + 10 * current_context + flags);
   return current_context == 0 ? 201 : 0;
 }
 
