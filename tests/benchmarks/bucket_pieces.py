@@ -43,6 +43,7 @@ def mirror(piece, bucket):
             for worker in (plain, mirrored):
                 piece.measure(worker, kind, command)
                 worker.ask("wait")
+            bucket.free_deleted()
     mirrored.ask("restore", f"{bucket.url}/mirror")
 
 

@@ -5,7 +5,9 @@ import dataclasses
 import html
 import json
 import re
+import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 from workers import HERE, Worker
@@ -17,8 +19,9 @@ MEMORY_DISK = Path("/dev/shm")
 
 
 class DistantBucket:
-    def __init__(self, server, relay):
+    def __init__(self, server, relay, data_under):
         self._server = server
+        self._data_under = data_under
         self._relay = relay
         self.url = f"s3://{server.bucket}"
         # For a client: the relay's endpoint and dummy keys, and no other cloud settings.
@@ -51,13 +54,21 @@ class DistantBucket:
             if status != 200 or removals - {204}:
                 raise SystemExit("cannot empty the benchmark's bucket")
             if not keys:
-                return
+                return self.free_deleted()
+
+    def free_deleted(self):
+        """MinIO keeps what is deleted for minutes, which would fill the memory disk."""
+        for deleted in self._data_under.glob("*/data/.minio.sys/tmp/.trash/*"):
+            shutil.rmtree(deleted, ignore_errors=True)
 
 
 @contextlib.contextmanager
 def running(programs):
-    with bucket_server.running("minio", data_under=MEMORY_DISK) as server:
+    with (
+        tempfile.TemporaryDirectory(dir=MEMORY_DISK) as folder,
+        bucket_server.running("minio", data_under=Path(folder)) as server,
+    ):
         if server.name != "minio":
             raise SystemExit("the bucket pieces need MinIO, and so micromamba to install it")
         with Worker("relay", [programs / "benchmark_relay", str(server.port)], "-") as relay:
-            yield DistantBucket(server, relay)
+            yield DistantBucket(server, relay, Path(folder))
