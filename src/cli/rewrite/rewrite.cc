@@ -189,6 +189,7 @@ void Rewrite::note_losses(const TensorList& source, const std::vector<PlannedTen
   const std::map<std::string, std::string> metadata = source.checkpoint().metadata();
   if (!metadata.empty() && destination_.format() != Format::kSafetensors) {
     std::vector<std::string> keys;
+    keys.reserve(metadata.size());
     for (const auto& [key, value] : metadata) keys.push_back(key);
     console.note("the header's metadata is not carried over: " + quote_list(keys));
   }
