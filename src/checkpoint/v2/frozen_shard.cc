@@ -177,7 +177,11 @@ absl::Status link_same_file(FileSystem& fs, const Shard& shard, const std::strin
   if (const absl::Status synced = shard.file->sync(); !absl::IsUnimplemented(synced)) {
     TFCKPT_RETURN_IF_ERROR(synced);
   }
-  TFCKPT_RETURN_IF_ERROR(fs.link(shard.path, path));
+  if (absl::Status linking = fs.link(shard.path, path); !linking.ok()) {
+    // It may have taken effect all the same, and the caller will now write under that name.
+    if (!absl::IsUnimplemented(linking)) remove_quietly(fs, path);
+    return linking;
+  }
   const absl::StatusOr<FileInfo> linked = fs.stat(path);
   if (linked.ok() && is_unchanged(*linked, shard.file->info())) return absl::OkStatus();
   fs.remove(path).IgnoreError();
