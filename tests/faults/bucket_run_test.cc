@@ -167,13 +167,15 @@ TEST_F(BucketRunTest, PruningHoldsNoSaveUpAndASaveTakesSixRoundTrips) {
     return std::exchange(requests, {});
   };
   stall_removals(true);
-  EXPECT_OK(trainer.train(4, 5));
-  // Twice: a listing and two reads at once, and then five writes.
+  // Step 6 gives up step 4, whose own tidying up is still waiting.
+  EXPECT_OK(trainer.train(4, 6));
+  // Each time a listing and two reads at once, and then five writes.
   const std::vector<std::string> made = stall_removals(false);
-  EXPECT_EQ(made.size(), 16);
-  EXPECT_EQ(std::count(made.begin(), made.end(), "put"), 10);
+  EXPECT_EQ(made.size(), 24);
+  EXPECT_EQ(std::count(made.begin(), made.end(), "put"), 15);
   ASSERT_OK(trainer.saver().wait());
-  EXPECT_EQ(held(), "4 5*");
+  EXPECT_EQ(held(), "5 6*");
+  EXPECT_EQ(bucket_->get("a/run/m-4.index"), std::nullopt);
 }
 
 // 12 MiB in parts of 5.

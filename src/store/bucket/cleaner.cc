@@ -23,7 +23,7 @@ void Cleaner::start(std::shared_ptr<ObjectStore> store, std::vector<Cleanup> pla
   }
   // The listing may have shown what an earlier plan is still deleting.
   erase_where(plan, [&](const Cleanup& cleanup) {
-    return cleanup.index && is_busy_with(cleanup.checkpoint);
+    return cleanup.index && has_work_for(cleanup.checkpoint, /*only_deletion=*/true);
   });
   const std::function<void()> task = [this, store = std::move(store)] { work(*store); };
   {
@@ -35,13 +35,14 @@ void Cleaner::start(std::shared_ptr<ObjectStore> store, std::vector<Cleanup> pla
   if (!background_.start(task)) task();
 }
 
-bool Cleaner::is_busy_with(const std::string& checkpoint) const {
+bool Cleaner::has_work_for(const std::string& checkpoint, bool only_deletion) const {
   const os::MutexLock lock(mutex_);
   return std::any_of(plans_.begin(), plans_.end(), [&](const std::vector<Cleanup>& plan) {
     const auto found = std::partition_point(plan.begin(), plan.end(), [&](const Cleanup& cleanup) {
       return cleanup.checkpoint < checkpoint;
     });
-    return found != plan.end() && found->checkpoint == checkpoint;
+    return found != plan.end() && found->checkpoint == checkpoint &&
+           (found->index || !only_deletion);
   });
 }
 

@@ -28,12 +28,15 @@ class Cleaner {
   void start(std::shared_ptr<ObjectStore> store, std::vector<Cleanup> plan);
   void finish() { background_.join(); }
 
-  bool is_busy_with(const std::string& checkpoint) const;
+  bool is_busy_with(const std::string& checkpoint) const {
+    return has_work_for(checkpoint, /*only_deletion=*/false);
+  }
 
   // The checkpoints that need no longer be in the inventory's lists, since the last call.
   std::set<std::string> take_cleared();
 
  private:
+  bool has_work_for(const std::string& checkpoint, bool only_deletion) const;
   void work(ObjectStore& store);
   absl::Status clean_all(ObjectStore& store, const std::vector<Cleanup>& plan);
   absl::Status clean(ObjectStore& store, const Cleanup& cleanup) const;
