@@ -25,8 +25,8 @@ struct SpanContents {
 
 // Puts the file's bytes from `start` to `end` in `out`. A range that begins there gets
 // the checksum of its first part.
-absl::Status fill_span(absl::Span<WriteRange> ranges, RangeFiller fill, uint64_t start,
-                       uint64_t end, uint8_t* out, SpanContents& contents) {
+absl::Status fill_span(absl::Span<WriteRange> ranges, RangeFiller fill, RangeObserver observe,
+                       uint64_t start, uint64_t end, uint8_t* out, SpanContents& contents) {
   WriteRange* range = std::partition_point(ranges.begin(), ranges.end(), [&](const WriteRange& r) {
     return r.offset + r.size <= start;
   });
@@ -42,6 +42,7 @@ absl::Status fill_span(absl::Span<WriteRange> ranges, RangeFiller fill, uint64_t
     }
     contents.bytes += stop - at;
     uint32_t& crc = continues ? contents.continued_crc : range->crc;
+    const auto index = static_cast<size_t>(range - ranges.begin());
     while (at < stop) {
       const size_t size = range->preferred_bytes > kStepBytes
                               ? stop - at
@@ -50,10 +51,10 @@ absl::Status fill_span(absl::Span<WriteRange> ranges, RangeFiller fill, uint64_t
       if (range->source != nullptr) {
         std::memcpy(to, range->source + (at - range->offset), size);
       } else {
-        TFCKPT_RETURN_IF_ERROR(
-            fill(static_cast<size_t>(range - ranges.begin()), at - range->offset, {to, size}));
+        TFCKPT_RETURN_IF_ERROR(fill(index, at - range->offset, {to, size}));
       }
       crc = crc32c_extend(crc, to, size);
+      observe(index, at - range->offset, {to, size});
       at += size;
     }
   }
@@ -88,14 +89,15 @@ class WriteTurns {
 }  // namespace
 
 absl::Status ChunkedWriter::append(absl::Span<WriteRange> ranges, uint64_t end, RangeFiller fill,
-                                   Progress& progress) {
+                                   Progress& progress, RangeObserver observe) {
   for (WriteRange& range : ranges) range.crc = 0;
-  if (end - written_ >= kSmallestDirectTransfer) return append_chunks(ranges, end, fill, progress);
+  if (end - written_ >= kSmallestDirectTransfer)
+    return append_chunks(ranges, end, fill, progress, observe);
   const uint64_t start = size();
   unwritten_tail_.resize(end - written_);
   SpanContents contents;
-  TFCKPT_RETURN_IF_ERROR(
-      fill_span(ranges, fill, start, end, unwritten_tail_.data() + (start - written_), contents));
+  TFCKPT_RETURN_IF_ERROR(fill_span(ranges, fill, observe, start, end,
+                                   unwritten_tail_.data() + (start - written_), contents));
   progress.advance(contents.bytes);
   return absl::OkStatus();
 }
@@ -117,7 +119,8 @@ absl::Status ChunkedWriter::reserve(uint64_t end) {
 }
 
 absl::Status ChunkedWriter::append_chunks(absl::Span<WriteRange> ranges, uint64_t end,
-                                          RangeFiller fill, Progress& progress) {
+                                          RangeFiller fill, Progress& progress,
+                                          RangeObserver observe) {
   size_t preferred_bytes = 0;
   for (const WriteRange& range : ranges)
     preferred_bytes = std::max<size_t>(preferred_bytes, range.preferred_bytes);
@@ -142,8 +145,8 @@ absl::Status ChunkedWriter::append_chunks(absl::Span<WriteRange> ranges, uint64_
     TFCKPT_RETURN_IF_ERROR(buffer.grow_to(chunk));
     const size_t tail_size = i == 0 ? unwritten_tail_.size() : 0;
     std::copy_n(unwritten_tail_.data(), tail_size, buffer.data());
-    TFCKPT_RETURN_IF_ERROR(
-        fill_span(ranges, fill, start + tail_size, stop, buffer.data() + tail_size, chunks[i]));
+    TFCKPT_RETURN_IF_ERROR(fill_span(ranges, fill, observe, start + tail_size, stop,
+                                     buffer.data() + tail_size, chunks[i]));
     const size_t pages = std::min(stop, last_page) - start;
     if (stop == end) new_tail.assign(buffer.data() + pages, buffer.data() + (stop - start));
     // The chunk that failed reports the error.

@@ -46,6 +46,11 @@ struct WriteRange {
 using RangeFiller =
     absl::FunctionRef<absl::Status(size_t range, uint64_t offset, absl::Span<uint8_t> out)>;
 
+// Is shown a range's bytes as the file will hold them, while they are in the cache. It is called
+// as a RangeFiller is.
+using RangeObserver =
+    absl::FunctionRef<void(size_t range, uint64_t offset, absl::Span<const uint8_t> bytes)>;
+
 // Puts a block's rows in `out`, with their starts `pitch` bytes apart. It is called from any
 // thread, several at once, and for some bytes twice.
 using BlockFiller = absl::FunctionRef<void(const Block& block, uint8_t* out, size_t pitch)>;
@@ -71,7 +76,7 @@ class ChunkedWriter {
   // Extends the file to `end` with the ranges, and zeros around them. They ascend, do
   // not overlap, and lie between size() and `end`. Work starts in ascending order.
   absl::Status append(absl::Span<WriteRange> ranges, uint64_t end, RangeFiller fill,
-                      Progress& progress);
+                      Progress& progress, RangeObserver observe = no_observer);
 
   // Appends the bytes and gives their CRC32C.
   absl::StatusOr<uint32_t> append(absl::Span<const uint8_t> bytes, Progress& progress);
@@ -89,8 +94,11 @@ class ChunkedWriter {
     return absl::OkStatus();
   }
 
+  static void no_observer(size_t /*range*/, uint64_t /*offset*/,
+                          absl::Span<const uint8_t> /*bytes*/) {}
+
   absl::Status append_chunks(absl::Span<WriteRange> ranges, uint64_t end, RangeFiller fill,
-                             Progress& progress);
+                             Progress& progress, RangeObserver observe = no_observer);
   absl::Status write_pages(uint64_t offset, absl::Span<const uint8_t> bytes);
 
   std::unique_ptr<WritableFile> file_;

@@ -1,8 +1,9 @@
-# Each file in cpu/ compiles to nothing on the other processors.
+# Code in cpu/ that is for one processor compiles to nothing on the others.
 tfckpt_room(
   cpu/crc32c_arm.cc
   cpu/crc32c_kernels.cc
   cpu/crc32c_x86.cc
+  cpu/nan_kernels.cc
 )
 
 # Another kind of system implements the same headers in a folder of its own.

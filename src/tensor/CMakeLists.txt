@@ -4,6 +4,7 @@ tfckpt_room(
   dtype.cc
   host_sources.cc
   names.cc
+  nan_scan.cc
   numbers.cc
   shape.cc
   slice_source.cc

@@ -11,7 +11,6 @@ tfckpt_room(
   logging_hooks.cc
   monitored_session.cc
   monitors.cc
-  nan_scan.cc
   progress_bar.cc
   requested_saves.cc
   run_context.cc

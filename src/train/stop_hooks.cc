@@ -9,9 +9,9 @@
 #include "base/format_text.h"
 #include "base/text.h"
 #include "checkpoint/reserved_names.h"
+#include "tensor/nan_scan.h"
 #include "tensor/views.h"
 #include "tfckpt/status_macros.h"
-#include "train/nan_scan.h"
 
 namespace tfckpt {
 namespace {

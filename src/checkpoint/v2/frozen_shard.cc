@@ -15,6 +15,7 @@
 #include "io/chunked_reader.h"
 #include "io/files.h"
 #include "os/mutex.h"
+#include "tensor/nan_scan.h"
 #include "tensor/views.h"
 #include "tfckpt/status_macros.h"
 
@@ -40,8 +41,9 @@ const Placement* find_placement(const V2Checkpoint& previous, const TensorView& 
 // Compares one data file with the views. Its errors are the reasons not to link.
 class FrozenComparison final : RangeSink {
  public:
-  FrozenComparison(const V2Checkpoint& previous, absl::Span<const TensorView* const> views)
-      : previous_(previous), views_(views) {}
+  FrozenComparison(const V2Checkpoint& previous, absl::Span<const TensorView* const> views,
+                   bool find_nan)
+      : previous_(previous), views_(views), find_nan_(find_nan), nan_(views.size()) {}
 
   // Whether one file holds these tensors, so aligned, and no others.
   bool locate(size_t alignment) {
@@ -101,7 +103,7 @@ class FrozenComparison final : RangeSink {
       const TensorView& view = *views_[i];
       const Placement& placement = *placements_[i];
       pieces.push_back({view.name, view.dtype, view.shape, view.box, 0, placement.offset,
-                        placement.size, placement.masked_crc});
+                        placement.size, placement.masked_crc, nan_.found(i)});
     }
     return pieces;
   }
@@ -117,6 +119,7 @@ class FrozenComparison final : RangeSink {
 
   absl::Status take(size_t i, uint64_t offset, absl::Span<uint8_t> bytes) override {
     const TensorView& view = *views_[i];
+    if (find_nan_) nan_.look(i, view.dtype, offset, bytes);
     if (!view.copier) {
       const auto* present = static_cast<const uint8_t*>(view.data) + offset;
       return std::memcmp(present, bytes.data(), bytes.size()) == 0 ? absl::OkStatus() : differs(i);
@@ -164,6 +167,8 @@ class FrozenComparison final : RangeSink {
 
   const V2Checkpoint& previous_;
   const absl::Span<const TensorView* const> views_;
+  const bool find_nan_;
+  NanScan nan_;
   std::vector<const Placement*> placements_;
   const Shard* shard_ = nullptr;
   CopierBytes copiers_;
@@ -198,7 +203,7 @@ absl::StatusOr<std::optional<Part>> link_frozen_shard(FileSystem& fs,
   if (options.previous_prefix.empty()) return std::nullopt;
   const auto previous = V2Checkpoint::open(fs, options.previous_prefix);
   if (!previous.ok()) return std::nullopt;
-  FrozenComparison comparison(**previous, views);
+  FrozenComparison comparison(**previous, views, options.find_nan);
   if (!comparison.locate(options.alignment)) return std::nullopt;
 
   absl::Status status = comparison.compare(options.transfer, progress);

@@ -30,6 +30,8 @@ struct Piece {
   uint64_t offset = 0;
   uint64_t size = 0;
   uint32_t masked_crc = 0;
+  // Set only with PartOptions::find_nan.
+  bool holds_nan = false;
 };
 
 struct Part {
@@ -51,6 +53,8 @@ struct PartOptions {
   std::vector<std::string> data_files;
   // For a bucket: how large a data file may get, if its tensors come one by one.
   uint64_t expected_bytes = 0;
+  // Whether to look for NaN in the views, written or linked.
+  bool find_nan = false;
 
   std::string data_file(size_t shard) const;
 };

@@ -1,6 +1,7 @@
 #include "checkpoint/v2/part_writer.h"
 
 #include <algorithm>
+#include <atomic>
 #include <deque>
 
 #include "base/buffer.h"
@@ -9,6 +10,7 @@
 #include "checkpoint/v2/copier_bytes.h"
 #include "format/bundle/string_coding.h"
 #include "io/files.h"
+#include "tensor/nan_scan.h"
 #include "tensor/strided_copy.h"
 #include "tensor/views.h"
 #include "tfckpt/status_macros.h"
@@ -142,12 +144,18 @@ absl::Status PartWriter::write_batch(Batch& batch, Progress& progress) {
   const auto fill = [&](size_t i, uint64_t offset, absl::Span<uint8_t> out) {
     return copiers.read(*batch.views[i], offset, out);
   };
-  TFCKPT_RETURN_IF_ERROR(shard_->append(absl::MakeSpan(batch.ranges), batch.end, fill, progress));
+  NanScan nan(batch.views.size());
+  const auto look = [&](size_t i, uint64_t offset, absl::Span<const uint8_t> bytes) {
+    if (options_.find_nan) nan.look(i, batch.views[i]->dtype, offset, bytes);
+  };
+  TFCKPT_RETURN_IF_ERROR(
+      shard_->append(absl::MakeSpan(batch.ranges), batch.end, fill, progress, look));
   auto encoded = batch.encoded.begin();
   for (size_t i = 0; i < batch.views.size(); ++i) {
     const WriteRange& range = batch.ranges[i];
     record(*batch.views[i], range.offset, range.size,
            holds_strings(batch.views[i]->dtype) ? (encoded++)->masked_crc : mask_crc(range.crc));
+    part_.pieces.back().holds_nan = nan.found(i);
   }
   return absl::OkStatus();
 }
@@ -156,11 +164,17 @@ absl::Status PartWriter::write_batch(Batch& batch, Progress& progress) {
 absl::Status PartWriter::add_alone(const TensorView& view, Progress& progress) {
   const uint64_t offset = shard_->size();
   if (const std::optional<BlockGrid> grid = disk_blocks(view)) {
+    std::atomic<bool> nan{false};
     const auto fill = [&](const Block& block, uint8_t* out, size_t pitch) {
       StridedCopier::of(view)->read_block(block, out, pitch);
+      for (size_t row = 0; options_.find_nan && row < block.rows; ++row) {
+        if (elements_hold_nan(view.dtype, {out + row * pitch, block.width})) nan = true;
+      }
     };
     TFCKPT_ASSIGN_OR_RETURN(const uint32_t crc, shard_->append_rows(*grid, fill, progress));
-    return end_sequential(view, offset, mask_crc(crc), progress);
+    TFCKPT_RETURN_IF_ERROR(end_sequential(view, offset, mask_crc(crc), progress));
+    part_.pieces.back().holds_nan = nan;
+    return absl::OkStatus();
   }
   TFCKPT_ASSIGN_OR_RETURN(const uint32_t masked_crc,
                           encode_strings(view.dtype, strings_in(view), [&](std::string_view bytes) {
