@@ -3,8 +3,6 @@
 set(tfckpt_protos
   checkpoint_state
   events
-  ledger
-  ranks
   meta_graph
   object_graph
 )

@@ -1,7 +1,7 @@
 // Varints, fixed-width integers and Protobuf's wire format.
 //
-// Index entries and V1 values are coded with these rather than with generated messages,
-// which would allocate for each of a million entries and hold a whole V1 tensor at once.
+// Most messages are coded through format/message.h. Index entries and V1 values use these pieces
+// directly, so as not to allocate for each of a million entries or hold a whole V1 tensor at once.
 
 #ifndef TFCKPT_FORMAT_WIRE_H_
 #define TFCKPT_FORMAT_WIRE_H_
@@ -15,7 +15,10 @@ namespace tfckpt::internal::wire {
 
 inline constexpr size_t kMaxVarintBytes = 10;
 
-enum Type : uint32_t { kVarint = 0, kFixed64 = 1, kBytes = 2, kFixed32 = 5 };
+// How deep Protobuf lets messages and groups nest.
+inline constexpr int kMaxDepth = 100;
+
+enum Type : uint32_t { kVarint, kFixed64, kBytes, kGroupStart, kGroupEnd, kFixed32 };
 
 // What precedes a field's payload. Unlike the number alone it tells the payload's form,
 // and Protobuf too takes a field of another form for an unknown one.
@@ -29,6 +32,11 @@ Unsigned load(const char* bytes, bool big_endian = false) {
     value |= static_cast<Unsigned>(static_cast<uint8_t>(bytes[i])) << (8 * place);
   }
   return value;
+}
+
+template <typename Unsigned>
+void store(char* bytes, Unsigned value) {
+  for (size_t i = 0; i < sizeof(Unsigned); ++i) bytes[i] = static_cast<char>(value >> (8 * i));
 }
 
 template <typename Unsigned>
@@ -78,6 +86,16 @@ inline bool take_varint(std::string_view& in, uint64_t& value) {
   return false;
 }
 
+// The same for a number of any of the three types.
+inline bool take_number(std::string_view& in, Type type, uint64_t& value) {
+  if (type == kVarint) return take_varint(in, value);
+  const size_t size = type == kFixed64 ? 8 : 4;
+  if (in.size() < size) return false;
+  value = type == kFixed64 ? load<uint64_t>(in.data()) : load<uint32_t>(in.data());
+  in.remove_prefix(size);
+  return true;
+}
+
 // Steps through the fields of one message:
 //
 //   Fields fields(message);
@@ -85,11 +103,12 @@ inline bool take_varint(std::string_view& in, uint64_t& value) {
 //   if (!fields.ok()) ...
 class Fields {
  public:
-  explicit Fields(std::string_view message) : rest_(message) {}
+  // `depth` counts the messages around this one.
+  explicit Fields(std::string_view message, int depth = 0) : rest_(message), depth_(depth) {}
 
   bool next() {
     if (rest_.empty() || !ok_) return false;
-    ok_ = take_field();
+    ok_ = take_field() && (tag_ & 7) != kGroupEnd;
     return ok_;
   }
 
@@ -101,21 +120,33 @@ class Fields {
 
  private:
   bool take_field() {
-    if (!take_varint(rest_, tag_) || tag_ < 8) return false;
+    if (!take_varint(rest_, tag_) || tag_ < 8 || tag_ > UINT32_MAX) return false;
     switch (tag_ & 7) {
       case kVarint:
         return take_varint(rest_, number_);
       case kBytes:
         return take_varint(rest_, number_) && take_bytes(number_);
       case kFixed64:
-        return take_bytes(8);
       case kFixed32:
-        if (!take_bytes(4)) return false;
-        number_ = load<uint32_t>(bytes_.data());
-        return true;
+        return take_number(rest_, static_cast<Type>(tag_ & 7), number_);
+      case kGroupStart:
+        return skip_group();
       default:
-        return false;
+        return (tag_ & 7) == kGroupEnd;
     }
+  }
+
+  // No message here has a group, an obsolete form of field, but one may be among the unknown.
+  bool skip_group() {
+    const uint64_t start = tag_;
+    if (++depth_ > kMaxDepth) return false;
+    do {
+      if (!take_field()) return false;
+    } while ((tag_ & 7) != kGroupEnd);
+    --depth_;
+    const bool matches = tag_ >> 3 == start >> 3;
+    tag_ = start;
+    return matches;
   }
 
   bool take_bytes(uint64_t size) {
@@ -126,6 +157,7 @@ class Fields {
   }
 
   std::string_view rest_;
+  int depth_;
   bool ok_ = true;
   uint64_t tag_ = 0;
   uint64_t number_ = 0;

@@ -2,45 +2,100 @@
 
 #include <algorithm>
 #include <iterator>
+#include <type_traits>
 #include <utility>
 
 #include "base/crc32c.h"
-#include "format/arena_message.h"
+#include "format/message.h"
+#include "format/wire.h"
 #include "io/chunks.h"
 #include "io/path.h"
 #include "tensor/views.h"
-#include "tfckpt/ranks.pb.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
+
+template <>
+inline constexpr auto wire::kFields<Piece> = [](auto& piece, auto& field) {
+  field(1, piece.name);
+  field(2, piece.dtype);
+  field(3, piece.shape);
+  bool sliced = piece.box.has_value();
+  field(4, sliced);
+  if constexpr (!wire::kEncoding<decltype(field)>) {
+    if (sliced && !piece.box) piece.box.emplace();
+  }
+  if (piece.box) {
+    field(5, piece.box->start);
+    field(6, piece.box->shape);
+  }
+  field(7, piece.size);
+  field(8, piece.masked_crc, wire::Form::kFourBytes);
+  // 9 is taken by Manifest::Entry.
+  field(10, piece.shard);
+  field(11, piece.offset);
+};
+
+template <>
+inline constexpr auto wire::kFields<Manifest::Entry> = [](auto& entry, auto& field) {
+  wire::visit_fields(entry.piece, field);
+  field(9, entry.frozen);
+};
+
+template <>
+inline constexpr auto wire::kFields<Manifest> = [](auto& manifest, auto& field) {
+  field(1, manifest.checkpoint);
+  field(2, manifest.check_replicas);
+  field(3, manifest.entries);
+};
+
+template <>
+inline constexpr auto wire::kFields<Assignment> = [](auto& assignment, auto& field) {
+  field(1, assignment.writes);
+  field(2, assignment.first_data_file);
+  field(3, assignment.data_files);
+};
+
+template <>
+inline constexpr auto wire::kFields<WriteTargets> = [](auto& targets, auto& field) {
+  field(1, targets.data_files);
+  field(2, targets.previous);
+};
+
+template <>
+inline constexpr auto wire::kFields<Part> = [](auto& part, auto& field) {
+  if constexpr (wire::kEncoding<decltype(field)>) {
+    for (const std::string& shard : part.shards) field(1, std::optional(base_name(shard)));
+  } else {
+    field(1, part.shards);
+  }
+  field(2, part.pieces);
+  field(3, part.bytes);
+  field(4, part.bytes_written);
+};
+
+template <>
+inline constexpr auto wire::kFields<Totals> = [](auto& totals, auto& field) {
+  field(1, totals.bytes);
+  field(2, totals.bytes_written);
+};
+
 namespace {
 
-void piece_to_wire(const Piece& piece, ranks_wire::Tensor& wire) {
-  wire.set_name(piece.name);
-  wire.set_dtype(static_cast<int>(piece.dtype));
-  wire.mutable_shape()->Add(piece.shape.begin(), piece.shape.end());
-  wire.set_shard(piece.shard);
-  wire.set_offset(piece.offset);
-  wire.set_size(piece.size);
-  wire.set_crc(piece.masked_crc);
-  if (!piece.box) return;
-  wire.set_sliced(true);
-  wire.mutable_box_start()->Add(piece.box->start.begin(), piece.box->start.end());
-  wire.mutable_box_shape()->Add(piece.box->shape.begin(), piece.box->shape.end());
-}
-
-Piece piece_from_wire(ranks_wire::Tensor& wire) {
-  const auto shape_of = [](const auto& sizes) { return Shape(sizes.begin(), sizes.end()); };
-  Piece piece;
-  piece.name = std::move(*wire.mutable_name());
-  piece.dtype = static_cast<DType>(wire.dtype());
-  piece.shape = shape_of(wire.shape());
-  if (wire.sliced()) piece.box = Box{shape_of(wire.box_start()), shape_of(wire.box_shape())};
-  piece.shard = wire.shard();
-  piece.offset = wire.offset();
-  piece.size = wire.size();
-  piece.masked_crc = wire.crc();
-  return piece;
+// A message travels as one field, whose number tells its kind. That shows up ranks that are not
+// making the same call.
+template <typename Message>
+constexpr uint32_t message_tag() {
+  uint32_t number = 0;
+  if (std::is_same_v<Message, Nothing>) return wire::tag(1, wire::kVarint);
+  if (std::is_same_v<Message, std::string>) number = 2;
+  if (std::is_same_v<Message, Names>) number = 3;
+  if (std::is_same_v<Message, Manifest>) number = 4;
+  if (std::is_same_v<Message, WritePlan>) number = 5;
+  if (std::is_same_v<Message, WriteTargets>) number = 6;
+  if (std::is_same_v<Message, Part>) number = 7;
+  if (std::is_same_v<Message, Totals>) number = 8;
+  return wire::tag(number, wire::kBytes);
 }
 
 absl::StatusOr<uint32_t> checksum_values(const TensorView& view) {
@@ -62,110 +117,6 @@ absl::StatusOr<uint32_t> checksum_values(const TensorView& view) {
     crc = crc32c_extend(crc, chunk.data(), chunk.size());
   }
   return crc;
-}
-
-// Each from_wire() says whether the message is of its kind.
-
-void to_wire(Nothing /*nothing*/, ranks_wire::Message& wire) { wire.set_nothing(true); }
-
-bool from_wire(ranks_wire::Message& wire, Nothing& /*nothing*/) {
-  return wire.kind_case() == ranks_wire::Message::kNothing;
-}
-
-void to_wire(const std::string& name, ranks_wire::Message& wire) { wire.set_name(name); }
-
-bool from_wire(ranks_wire::Message& wire, std::string& name) {
-  name = wire.name();
-  return wire.kind_case() == ranks_wire::Message::kName;
-}
-
-void to_wire(const Names& names, ranks_wire::Message& wire) {
-  ranks_wire::Names& out = *wire.mutable_names();
-  for (const std::string& name : names) out.add_names(name);
-}
-
-bool from_wire(ranks_wire::Message& wire, Names& names) {
-  names.assign(wire.names().names().begin(), wire.names().names().end());
-  return wire.has_names();
-}
-
-void to_wire(const Manifest& manifest, ranks_wire::Message& wire) {
-  ranks_wire::Manifest& out = *wire.mutable_manifest();
-  out.set_checkpoint(manifest.checkpoint);
-  out.set_check_replicas(manifest.check_replicas);
-  for (const Manifest::Entry& entry : manifest.entries) {
-    ranks_wire::Tensor& tensor = *out.add_tensors();
-    piece_to_wire(entry.piece, tensor);
-    tensor.set_frozen(entry.frozen);
-  }
-}
-
-bool from_wire(ranks_wire::Message& wire, Manifest& manifest) {
-  if (!wire.has_manifest()) return false;
-  ranks_wire::Manifest& in = *wire.mutable_manifest();
-  manifest = {in.checkpoint(), in.check_replicas(), {}};
-  manifest.entries.reserve(static_cast<size_t>(in.tensors_size()));
-  for (ranks_wire::Tensor& tensor : *in.mutable_tensors()) {
-    manifest.entries.push_back({piece_from_wire(tensor), tensor.frozen()});
-  }
-  return true;
-}
-
-void to_wire(const WritePlan& plan, ranks_wire::Message& wire) {
-  ranks_wire::WritePlan& out = *wire.mutable_write_plan();
-  for (const Assignment& assignment : plan) {
-    ranks_wire::Assignment& rank = *out.add_ranks();
-    rank.set_writes(assignment.writes);
-    rank.set_first_data_file(assignment.first_data_file);
-    rank.set_data_files(assignment.data_files);
-  }
-}
-
-bool from_wire(ranks_wire::Message& wire, WritePlan& plan) {
-  for (const ranks_wire::Assignment& rank : wire.write_plan().ranks()) {
-    plan.push_back({rank.writes(), rank.first_data_file(), rank.data_files()});
-  }
-  return wire.has_write_plan();
-}
-
-void to_wire(const WriteTargets& targets, ranks_wire::Message& wire) {
-  ranks_wire::WriteTargets& out = *wire.mutable_write_targets();
-  for (const std::string& file : targets.data_files) out.add_data_files(file);
-  out.set_previous(targets.previous);
-}
-
-bool from_wire(ranks_wire::Message& wire, WriteTargets& targets) {
-  const ranks_wire::WriteTargets& in = wire.write_targets();
-  targets = {{in.data_files().begin(), in.data_files().end()}, in.previous()};
-  return wire.has_write_targets();
-}
-
-void to_wire(const Part& part, ranks_wire::Message& wire) {
-  ranks_wire::Part& out = *wire.mutable_part();
-  for (const std::string& shard : part.shards) out.add_shards(base_name(shard));
-  for (const Piece& piece : part.pieces) piece_to_wire(piece, *out.add_tensors());
-  out.set_bytes(part.bytes);
-  out.set_bytes_written(part.bytes_written);
-}
-
-bool from_wire(ranks_wire::Message& wire, Part& part) {
-  if (!wire.has_part()) return false;
-  ranks_wire::Part& in = *wire.mutable_part();
-  part = {{in.shards().begin(), in.shards().end()}, {}, in.bytes(), in.bytes_written()};
-  part.pieces.reserve(static_cast<size_t>(in.tensors_size()));
-  for (ranks_wire::Tensor& tensor : *in.mutable_tensors())
-    part.pieces.push_back(piece_from_wire(tensor));
-  return true;
-}
-
-void to_wire(const Totals& totals, ranks_wire::Message& wire) {
-  wire.mutable_totals()->set_bytes(totals.bytes);
-  wire.mutable_totals()->set_bytes_written(totals.bytes_written);
-}
-
-bool from_wire(ranks_wire::Message& wire, Totals& totals) {
-  totals = {wire.totals().bytes(), wire.totals().bytes_written()};
-  return wire.has_totals();
 }
 
 }  // namespace
@@ -202,17 +153,32 @@ Part merge_parts(std::vector<Part> parts, const std::string& directory) {
 
 template <typename Message>
 std::string encode_message(const Message& message) {
-  const ArenaMessage<ranks_wire::Message> arena;
-  ranks_wire::Message& wire = *arena;
-  to_wire(message, wire);
-  return wire.SerializeAsString();
+  static_assert(message_tag<Message>() >> 3 != 0, "give it a number in message_tag()");
+  std::string bytes;
+  if constexpr (std::is_same_v<Message, Nothing>) {
+    wire::put_number(bytes, message_tag<Message>(), 1);
+  } else if constexpr (std::is_same_v<Message, std::string>) {
+    wire::put_bytes(bytes, message_tag<Message>(), message);
+  } else {
+    wire::put_bytes(bytes, message_tag<Message>(), wire::encode(message));
+  }
+  return bytes;
 }
 
 template <typename Message>
 absl::StatusOr<Message> decode_message(const std::string& bytes) {
-  const ArenaMessage<ranks_wire::Message> arena;
-  ranks_wire::Message& wire = *arena;
-  if (Message message; wire.ParseFromString(bytes) && from_wire(wire, message)) return message;
+  wire::Fields fields(bytes);
+  const bool expected = fields.next() && fields.tag() == message_tag<Message>();
+  const std::string_view content = fields.bytes();
+  if (expected && !fields.next() && fields.ok()) {
+    if constexpr (std::is_same_v<Message, Nothing>) {
+      return Nothing{};
+    } else if constexpr (std::is_same_v<Message, std::string>) {
+      return std::string(content);
+    } else if (Message message; wire::decode(content, message)) {
+      return message;
+    }
+  }
   return absl::InternalError(
       "a message from another rank is not the one expected; all ranks must make the same calls, "
       "with the same version of tfckpt");
