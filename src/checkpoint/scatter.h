@@ -8,15 +8,11 @@
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
+#include "tensor/views.h"
 #include "tfckpt/shape.h"
 #include "tfckpt/source.h"
 
 namespace tfckpt::internal {
-
-// The part of its tensor that a view holds.
-inline Box held_box(const TensorView& view) {
-  return view.box ? *view.box : Box::whole(view.shape);
-}
 
 // Where `part` starts among the elements of `whole`, if it is one run of them.
 std::optional<uint64_t> position_as_one_run(const Box& part, const Box& whole);

@@ -11,7 +11,6 @@ tfckpt_room(
   ranks/rank_messages.cc
   ranks/rank_plan.cc
   ranks/ranks.cc
-  restore/casting_view.cc
   restore/matching.cc
   restore/report.cc
   restore/restore_job.cc

@@ -1,11 +1,14 @@
 tfckpt_room(
+  banded_copier.cc
   boxes.cc
   cast.cc
+  casting_view.cc
   dtype.cc
   host_sources.cc
   names.cc
   nan_scan.cc
   numbers.cc
+  rearranged_view.cc
   shape.cc
   slice_source.cc
   small_float.cc

@@ -108,6 +108,9 @@ class TiledCopier final : public StridedCopier {
     return static_cast<size_t>(std::clamp<int64_t>(band, 1 << 20, 8 << 20));
   }
 
+  uint8_t* origin() const override { return data_; }
+  const StridedAxes& axes() const override { return axes_; }
+
   std::optional<BlockGrid> memory_blocks() const override {
     const BlockGrid blocks = grid(kMemoryBlockRows, kTileColumns * kSize);
     if (blocks.block_rows * blocks.row_bytes <= kBlockBytes) return std::nullopt;

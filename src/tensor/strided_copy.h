@@ -33,6 +33,10 @@ class StridedCopier : public Copier {
     return view.copier ? view.copier->as_strided() : nullptr;
   }
 
+  // What strided_copier() was given.
+  virtual uint8_t* origin() const = 0;
+  virtual const StridedAxes& axes() const = 0;
+
   // The blocks of the row-major form that suit memory or the page cache, and those that suit a
   // disk, whose width is a multiple of 64 KiB. None if ranges do as well.
   virtual std::optional<BlockGrid> memory_blocks() const = 0;

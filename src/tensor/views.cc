@@ -107,6 +107,15 @@ absl::Status store_in_view(const TensorView& view, uint64_t offset,
   return absl::OkStatus();
 }
 
+absl::Status load_from_view(const TensorView& view, uint64_t offset, absl::Span<uint8_t> out) {
+  if (view.copier) {
+    const absl::Status status = view.copier->read(offset, out);
+    return status.ok() ? status : annotate(status, cat("cannot copy ", quote(view.name)));
+  }
+  std::memcpy(out.data(), static_cast<const uint8_t*>(view.data) + offset, out.size());
+  return absl::OkStatus();
+}
+
 std::string describe_type(DType dtype, const Shape& shape) {
   return cat(dtype_name(dtype), " ", shape.to_string());
 }

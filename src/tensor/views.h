@@ -34,6 +34,11 @@ inline uint64_t byte_size(const TensorView& view) {
   return element_count(view) * dtype_size(view.dtype);
 }
 
+// The part of its tensor that a view holds.
+inline Box held_box(const TensorView& view) {
+  return view.box ? *view.box : Box::whole(view.shape);
+}
+
 // Copies `count` elements of any dtype. Strings are assigned to those at `to`.
 void copy_elements(DType dtype, const void* from, void* to, size_t count);
 
@@ -46,6 +51,9 @@ absl::Status copy_to_view(const Tensor& tensor, const TensorView& view);
 // Stores whole elements of a fixed-size dtype, `offset` bytes into what the view holds.
 absl::Status store_in_view(const TensorView& view, uint64_t offset,
                            absl::Span<const uint8_t> bytes);
+
+// The reverse.
+absl::Status load_from_view(const TensorView& view, uint64_t offset, absl::Span<uint8_t> out);
 
 inline bool is_step_type(DType dtype, const Shape& shape) {
   return (dtype == DType::kInt32 || dtype == DType::kInt64) && shape.empty();

@@ -3,18 +3,10 @@
 #include <algorithm>
 #include <limits>
 
-#include "base/text.h"
+#include "tensor/views.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
-namespace {
-
-absl::Status read_from_copier(const TensorView& view, uint64_t offset, absl::Span<uint8_t> out) {
-  const absl::Status status = view.copier->read(offset, out);
-  return status.ok() ? status : annotate(status, cat("cannot copy ", quote(view.name)));
-}
-
-}  // namespace
 
 uint32_t preferred_call_bytes(const TensorView& view) {
   if (!view.copier) return 0;
@@ -28,7 +20,7 @@ absl::Status CopierBytes::read(const TensorView& view, uint64_t offset, absl::Sp
   const size_t body = (out.size() - head) / element * element;
   if (head != 0) TFCKPT_RETURN_IF_ERROR(read_cut(view, offset, out.first(head)));
   if (body != 0)
-    TFCKPT_RETURN_IF_ERROR(read_from_copier(view, offset + head, out.subspan(head, body)));
+    TFCKPT_RETURN_IF_ERROR(load_from_view(view, offset + head, out.subspan(head, body)));
   if (head + body == out.size()) return absl::OkStatus();
   return read_cut(view, offset + head + body, out.subspan(head + body));
 }
@@ -40,7 +32,7 @@ absl::Status CopierBytes::read_cut(const TensorView& view, uint64_t offset,
   const os::MutexLock lock(mutex_);
   CutElement& cut = cut_[key];
   if (cut.taken == 0) {
-    TFCKPT_RETURN_IF_ERROR(read_from_copier(view, key.second, {cut.bytes.data(), element}));
+    TFCKPT_RETURN_IF_ERROR(load_from_view(view, key.second, {cut.bytes.data(), element}));
   }
   std::copy_n(cut.bytes.data() + offset % element, out.size(), out.data());
   cut.taken += out.size();

@@ -10,7 +10,7 @@
 #include "base/out_of_memory.h"
 #include "base/parallel.h"
 #include "base/text.h"
-#include "saver/restore/casting_view.h"
+#include "tensor/casting_view.h"
 #include "tensor/views.h"
 #include "tfckpt/cast.h"
 #include "tfckpt/object_graph.h"
