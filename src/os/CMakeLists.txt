@@ -1,5 +1,8 @@
 # Code in cpu/ that is for one processor compiles to nothing on the others.
 tfckpt_room(
+  cpu/cast_arm.cc
+  cpu/cast_kernels.cc
+  cpu/cast_x86.cc
   cpu/crc32c_arm.cc
   cpu/crc32c_kernels.cc
   cpu/crc32c_x86.cc

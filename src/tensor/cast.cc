@@ -1,5 +1,6 @@
 // Elements pass through a block of doubles or of 128-bit integers, so each dtype
-// needs one loader and one storer rather than one routine per pair.
+// needs one loader and one storer rather than one routine per pair. The common floating-point
+// pairs take a short cut through floats and the processor's vector kernels, with the same results.
 
 #include "tfckpt/cast.h"
 
@@ -8,12 +9,14 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <numeric>
 #include <optional>
 
 #include "absl/numeric/int128.h"
 #include "base/out_of_memory.h"
 #include "base/statuses.h"
 #include "base/text.h"
+#include "os/cast_kernels.h"
 #include "tensor/small_float.h"
 #include "tfckpt/status_macros.h"
 
@@ -128,6 +131,84 @@ void store_doubles(DType to, const double* in, size_t count, uint8_t* out) {
   }
 }
 
+void cast_through_doubles(DType from, const uint8_t* in, DType to, uint8_t* out, size_t count) {
+  std::array<double, kCastBlock> block;
+  for (size_t done = 0; done < count; done += kCastBlock) {
+    const size_t now = std::min(kCastBlock, count - done);
+    load_doubles(from, in + done * dtype_size(from), now, block.data());
+    store_doubles(to, block.data(), now, out + done * dtype_size(to));
+  }
+}
+
+// Converts each of the 256 values of a one-byte dtype once.
+template <typename Bits>
+void cast_by_table(DType from, const uint8_t* in, DType to, uint8_t* out, size_t count) {
+  std::array<uint8_t, 256> bytes;
+  std::iota(bytes.begin(), bytes.end(), uint8_t{0});
+  std::array<Bits, 256> table;
+  cast_through_doubles(from, bytes.data(), to, reinterpret_cast<uint8_t*>(table.data()), 256);
+  for (size_t i = 0; i < count; ++i) store_element(out, i, table[in[i]]);
+}
+
+// Cuts doubles to 13 bits of mantissa, the last of which is set if any was lost. A float holds
+// those exactly, and they round to a 16-bit format as the doubles would, without rounding twice.
+void shorten_doubles(const uint8_t* in, uint8_t* out, size_t count) {
+  constexpr uint64_t kLost = (uint64_t{1} << (52 - 13)) - 1;
+  for (size_t i = 0; i < count; ++i) {
+    const auto bits = load_element<uint64_t>(in, i);
+    store_element(out, i, (bits | ((bits & kLost) + kLost)) & ~kLost);
+  }
+}
+
+// The kernels between a dtype and float32; null if there are none.
+struct FloatKernels {
+  os::CastKernels::Kernel to_float = nullptr;
+  os::CastKernels::Kernel from_float = nullptr;
+};
+
+FloatKernels float_kernels(DType dtype) {
+  const os::CastKernels* const all = os::cast_kernels();
+  if (all == nullptr) return {};
+  if (dtype == DType::kBFloat16) return {all->bfloat16_to_float, all->float_to_bfloat16};
+  if (dtype == DType::kFloat16) return {all->half_to_float, all->float_to_half};
+  if (dtype == DType::kFloat64) return {all->double_to_float, all->float_to_double};
+  return {};
+}
+
+// Converts the leading elements that there is a fast way for, and gives their number.
+size_t cast_quickly(DType from, const uint8_t* in, DType to, uint8_t* out, size_t count) {
+  if (dtype_size(from) == 1 && count >= 2 * kCastBlock) {
+    if (dtype_size(to) == 1) cast_by_table<uint8_t>(from, in, to, out, count);
+    if (dtype_size(to) == 2) cast_by_table<uint16_t>(from, in, to, out, count);
+    if (dtype_size(to) == 4) cast_by_table<uint32_t>(from, in, to, out, count);
+    if (dtype_size(to) == 8) cast_by_table<uint64_t>(from, in, to, out, count);
+    return count;
+  }
+  count -= count % os::CastKernels::kLanes;
+  if (count == 0) return 0;
+  const auto first = float_kernels(from).to_float;
+  const auto second = float_kernels(to).from_float;
+  if ((first && to == DType::kFloat32) || (second && from == DType::kFloat32)) {
+    (first ? first : second)(in, out, count);
+    return count;
+  }
+  if (!first || !second) return 0;
+
+  std::array<uint8_t, kCastBlock * sizeof(double)> doubles;
+  std::array<uint8_t, kCastBlock * sizeof(float)> floats;
+  for (size_t done = 0; done < count; done += kCastBlock) {
+    const size_t now = std::min(kCastBlock, count - done);
+    const uint8_t* block = in + done * dtype_size(from);
+    if (from == DType::kFloat64) {
+      shorten_doubles(block, doubles.data(), now);
+      block = doubles.data();
+    }
+    first(block, floats.data(), now);
+    second(floats.data(), out + done * dtype_size(to), now);
+  }
+  return count;
+}
+
 absl::Status cast_integers(DType from, const uint8_t* in, DType to, uint8_t* out, size_t count) {
   const IntegerFormat source = *integer_format(from);
   const IntegerFormat target = *integer_format(to);
@@ -160,12 +241,10 @@ absl::Status cast_elements(DType from, const void* in, DType to, void* out, size
     return absl::InvalidArgumentError(
         cat("cannot cast ", dtype_name(from), " to ", dtype_name(to)));
   }
-  std::array<double, kCastBlock> block;
-  for (size_t done = 0; done < count; done += kCastBlock) {
-    const size_t now = std::min(kCastBlock, count - done);
-    load_doubles(from, source + done * dtype_size(from), now, block.data());
-    store_doubles(to, block.data(), now, target + done * dtype_size(to));
-  }
+  const os::DefaultFloatMode mode;
+  const size_t done = cast_quickly(from, source, to, target, count);
+  cast_through_doubles(from, source + done * dtype_size(from), to, target + done * dtype_size(to),
+                       count - done);
   return absl::OkStatus();
 } catch (const std::bad_alloc&) {
   return internal::out_of_memory();
