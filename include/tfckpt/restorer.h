@@ -27,6 +27,9 @@ namespace tfckpt {
 
 // Makes a variable's new value from the `stored` tensor and a copy of its
 // `current` value. The result must have the dtype and shape of `current`.
+//
+// A restore streams the two below, in bounded memory and into slices too. Any other function, even
+// one that only calls them, gets whole copies and cannot fill a slice.
 using Transform =
     std::function<absl::StatusOr<Tensor>(const Tensor& stored, const Tensor& current)>;
 
@@ -114,8 +117,8 @@ class TFCKPT_API Restorer {
   // `path` is anything that CheckpointReader::open takes. Every name, dtype and
   // shape is checked before a variable is touched, and one error lists all the
   // problems: NotFound if they are only missing names, else InvalidArgument. Bytes
-  // go straight into the variables, but for optional and transformed ones, which pass through
-  // a copy. `global_step` may have either integer width.
+  // go straight into the variables, but for optional ones and those with a transform of your own,
+  // which pass through a copy. `global_step` may have either integer width.
   absl::StatusOr<RestoreReport> restore(PathView path) const;
   absl::StatusOr<RestoreReport> restore(const CheckpointReader& reader) const;
 

@@ -175,7 +175,7 @@ class TransposingCopier final : public Copier {
     for (size_t done = 0; done < bytes;) {
       const Box shown = box_at(static_cast<int64_t>((offset + done) / size),
                                static_cast<int64_t>((bytes - done) / size));
-      const Box box{reordered(shown.start, to_base_), reordered(shown.shape, to_base_)};
+      const Box box = reordered(shown, to_base_);
       const Strided layout{base_.dtype, box.shape, {strides.begin(), strides.end()}, range + done};
       TFCKPT_ASSIGN_OR_RETURN(const TensorView in_range, strided_view(base_.name, layout));
       WindowCopier in_base(base_, box);
@@ -238,9 +238,7 @@ absl::StatusOr<TensorView> transposed_view(const TensorView& view, absl::Span<co
   TFCKPT_ASSIGN_OR_RETURN(const std::vector<int> order, axis_order(axes, view.shape));
   TensorView result = view;
   result.shape = reordered(view.shape, order);
-  if (view.box) {
-    result.box = Box{reordered(view.box->start, order), reordered(view.box->shape, order)};
-  }
+  if (view.box) result.box = reordered(*view.box, order);
   if (!moves_elements(view.held_shape(), order)) return result;
 
   if (std::optional<Strided> layout = host_layout(view)) {

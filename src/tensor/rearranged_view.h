@@ -25,6 +25,9 @@ std::vector<int> inverse_order(absl::Span<const int> order);
 
 // Axis i of the result is axis `order[i]` of `shape`.
 Shape reordered(const Shape& shape, absl::Span<const int> order);
+inline Box reordered(const Box& box, absl::Span<const int> order) {
+  return {reordered(box.start, order), reordered(box.shape, order)};
+}
 
 // Axis i of the result, and of its box, is axis `axes[i]` of the view; see axis_order().
 // InvalidArgument for strings that would have to move.

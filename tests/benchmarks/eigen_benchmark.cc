@@ -1,5 +1,5 @@
-// benchmark_eigen DIR: saves and restores of column-major matrices, beside the same in
-// row-major order. DIR must not exist, and is removed afterwards.
+// benchmark_eigen DIR [LABEL]: saves and restores of column-major matrices, beside the same in
+// row-major order. DIR must not exist, and is removed afterwards. LABEL chooses one line.
 
 #include <cstdint>
 #include <filesystem>
@@ -75,8 +75,8 @@ absl::Status compare(const std::string& directory, const char* label, const Shap
 
 int main(int argc, char** argv) {
   namespace benchmarks = tfckpt::benchmarks;
-  if (argc != 2 || std::filesystem::exists(argv[1])) {
-    std::cerr << "usage: benchmark_eigen DIR, where DIR does not exist yet\n";
+  if (argc < 2 || argc > 3 || std::filesystem::exists(argv[1])) {
+    std::cerr << "usage: benchmark_eigen DIR [LABEL], where DIR does not exist yet\n";
     return 2;
   }
   absl::PrintF("Seconds by rows, by columns, and their ratio\n%14s%23s%23s%23s%23s\n", "",
@@ -91,6 +91,7 @@ int main(int argc, char** argv) {
            {"256 x 500000", {{256, 500000}}},
            {"16 x 4000000", {{16, 4000000}}},
            {"3 x 20000000", {{3, 20000000}}}}) {
+    if (argc == 3 && std::string(argv[2]) != label) continue;
     const absl::Status status = benchmarks::compare(argv[1], label, shapes);
     std::filesystem::remove_all(argv[1]);
     if (!status.ok()) {

@@ -1,1 +1,1 @@
-tfckpt_test(saver SOURCES background_test.cc ranks_test.cc restorer_test.cc saver_test.cc LABELS core threads)
+tfckpt_test(saver SOURCES background_test.cc ranks_test.cc restorer_test.cc saver_test.cc transforms_test.cc LABELS core threads)

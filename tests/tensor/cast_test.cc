@@ -1,8 +1,11 @@
 #include "tfckpt/cast.h"
 
 #include <cmath>
+#include <cstring>
 #include <limits>
+#include <random>
 
+#include "os/cast_kernels.h"
 #include "support/testing.h"
 
 namespace tfckpt {
@@ -66,6 +69,61 @@ TEST(CastTest, WhatIsTooLargeBecomesInfinityOrNan) {
   EXPECT_EQ(encoded(DType::kFloat8E4M3FN, 1000), 0x7f);
   EXPECT_EQ(encoded(DType::kFloat8E4M3FNUZ, -kInfinity), 0x80);
   EXPECT_EQ(encoded(DType::kFloat8E4M3FNUZ, -1e-30), 0);
+}
+
+// Every pattern of one or two bytes. A longer element gets each as its top bits, followed in turn
+// by those that decide how it rounds: none, the lowest, all, one alone, or any.
+std::vector<uint8_t> telling_elements(size_t size) {
+  std::mt19937_64 random(16);
+  std::vector<uint8_t> bytes = {0};  // So that the elements are not aligned.
+  for (uint64_t top = 0; top < (size == 1 ? 1027 : 65536); ++top) {
+    const size_t rest = size > 2 ? 8 * size - 16 : 0;
+    const uint64_t all = (uint64_t{1} << rest) - 1;
+    const uint64_t tie = ((random() | 1) << (rest - std::min<size_t>(rest, 1 + top % 8))) & all;
+    const uint64_t tails[] = {0, 1, all, tie, tie + 1, tie - 1, random()};
+    const uint64_t bits =
+        top << rest | (tails[top % 128 == 0 ? top / 128 % 2 : random() % 7] & all);
+    bytes.resize(bytes.size() + size);
+    std::memcpy(&bytes[bytes.size() - size], &bits, size);
+  }
+  return bytes;
+}
+
+// Runs that are shorter than a vector take the scalar code.
+std::vector<uint8_t> cast_in_runs(DType from, const std::vector<uint8_t>& in, DType to,
+                                  size_t run) {
+  const size_t count = (in.size() - 1) / dtype_size(from);
+  std::vector<uint8_t> out(1 + count * dtype_size(to));
+  for (size_t i = 0; i < count; i += run) {
+    EXPECT_OK(cast_elements(from, &in[1 + i * dtype_size(from)], to, &out[1 + i * dtype_size(to)],
+                            std::min(run, count - i)));
+  }
+  return out;
+}
+
+TEST(CastTest, LongRunsGiveTheScalarCodesBitsInAnyFloatMode) {
+#if defined(__x86_64__)
+  constexpr uint64_t kOddMode = 0xE040;  // Flush results and operands to zero; round to zero.
+#elif defined(__aarch64__)
+  constexpr uint64_t kOddMode = 0x7C00000;  // The same, with default NaNs and Arm's own float16.
+#else
+  constexpr uint64_t kOddMode = 0;
+#endif
+  constexpr size_t kShortRun = os::CastKernels::kLanes - 1;
+  for (const DType from : {DType::kFloat16, DType::kBFloat16, DType::kFloat32, DType::kFloat64,
+                           DType::kFloat8E4M3FN, DType::kFloat8E8M0FNU, DType::kInt8}) {
+    const std::vector<uint8_t> in = telling_elements(dtype_size(from));
+    for (const DType to : {DType::kFloat16, DType::kBFloat16, DType::kFloat32, DType::kFloat64}) {
+      const std::vector<uint8_t> expected = cast_in_runs(from, in, to, kShortRun);
+      EXPECT_TRUE(cast_in_runs(from, in, to, 5003) == expected) << from << " to " << to;
+      os::set_float_mode(kOddMode);
+      const std::vector<uint8_t> vectorised = cast_in_runs(from, in, to, in.size());
+      const std::vector<uint8_t> scalar = cast_in_runs(from, in, to, kShortRun);
+      EXPECT_EQ(os::float_mode(), kOddMode);
+      os::set_float_mode(0);
+      EXPECT_TRUE(vectorised == expected && scalar == expected) << from << " to " << to;
+    }
+  }
 }
 
 TEST(CastTest, IntegersMustFit) {

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "checkpoint/reserved_names.h"
+#include "saver/restore/transforms.h"
 #include "tensor/views.h"
 #include "tfckpt/status_macros.h"
 
@@ -117,11 +118,12 @@ class Matcher {
     const Shape shape = checkpoint_.shape(fill.tensor);
     for (const auto& [pattern, transform] : options_.transforms) {
       if (!name_matches(pattern, view.name)) continue;
-      if (view.box || !transform) {
-        problem(absl::StatusCode::kInvalidArgument, [&] {
-          return cat(quote(view.name), view.box ? " is a slice, which a transform cannot fill"
-                                                : " was given an empty transform");
-        });
+      if (!transform || (view.box && !can_stream(transform, view.dtype))) {
+        const char* const fault = transform
+                                      ? " is a slice, which a transform cannot fill unless it is "
+                                        "transpose() or copy_overlap(), of numbers"
+                                      : " was given an empty transform";
+        problem(absl::StatusCode::kInvalidArgument, [&] { return cat(quote(view.name), fault); });
         return false;
       }
       fill.kind = Fill::kTransformed;

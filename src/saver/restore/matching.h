@@ -47,6 +47,8 @@ struct Fill {
   size_t tensor = 0;
   Kind kind = kAsStored;
   const Transform* transform = nullptr;
+  // For kTransformed: the stored tensor's axes are first reordered as by transpose().
+  const std::vector<int>* axes = nullptr;
 };
 
 struct Matching {

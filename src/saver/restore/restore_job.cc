@@ -10,7 +10,9 @@
 #include "base/out_of_memory.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "saver/restore/transforms.h"
 #include "tensor/casting_view.h"
+#include "tensor/rearranged_view.h"
 #include "tensor/views.h"
 #include "tfckpt/cast.h"
 #include "tfckpt/object_graph.h"
@@ -34,6 +36,13 @@ absl::StatusOr<Names> unused_by_all(std::vector<Names>& lists) {
     common = std::move(both);
   }
   return common;
+}
+
+// Whether the view's value is computed from the tensor in memory, rather than streamed.
+bool needs_whole_tensor(const Fill& fill, const TensorView& view) {
+  if (fill.kind != Fill::kTransformed) return fill.kind == Fill::kStep;
+  if (fill.transform != nullptr) return !can_stream(*fill.transform, view.dtype);
+  return fill.axes == nullptr || holds_strings(view.dtype);
 }
 
 // Takes a tensor's bytes so that they are verified, and keeps none.
@@ -212,63 +221,101 @@ absl::StatusOr<Tensor> RestoreJob::compute(const Fill& fill, const TensorView& v
                               : checkpoint.read_tensor(fill.tensor, std::nullopt, silent_));
 
   const auto convert = [&]() -> absl::StatusOr<Tensor> {
-    if (fill.transform == nullptr) return cast(stored, view.dtype);
-    if (request_.options.cast_floats && is_floating(stored.dtype()) && is_floating(view.dtype)) {
-      TFCKPT_ASSIGN_OR_RETURN(stored, cast(stored, view.dtype));
+    if (fill.axes != nullptr) {
+      TFCKPT_ASSIGN_OR_RETURN(stored, transpose(*fill.axes)(stored, stored));
     }
+    if (fill.transform == nullptr) return cast(stored, view.dtype);
+    TFCKPT_ASSIGN_OR_RETURN(stored, cast(stored, dtype_after_cast(fill, view)));
     TFCKPT_ASSIGN_OR_RETURN(const Tensor current, copy_from_view(view));
     TFCKPT_ASSIGN_OR_RETURN(Tensor result, (*fill.transform)(stored, current));
-    if (result.dtype() == view.dtype && result.shape() == view.shape) return result;
-    return absl::InvalidArgumentError(cat("it is ", describe_type(view.dtype, view.shape),
-                                          " but its transform gave ",
-                                          describe_type(result.dtype(), result.shape())));
+    TFCKPT_RETURN_IF_ERROR(check_transformed(result.dtype(), result.shape(), view));
+    return result;
   };
   absl::StatusOr<Tensor> value = convert();
   if (value.ok()) return value;
-  return annotate(not_as_damage(value.status()),
-                  cat("cannot restore ", quote(view.name), " from ", checkpoint.prefix()));
+  return cannot_restore(view, value.status());
+}
+
+absl::Status RestoreJob::cannot_restore(const TensorView& view, const absl::Status& cause) const {
+  return annotate(not_as_damage(cause),
+                  cat("cannot restore ", quote(view.name), " from ", request_.checkpoint.prefix()));
+}
+
+DType RestoreJob::dtype_after_cast(const Fill& fill, const TensorView& view) const {
+  const DType stored = request_.checkpoint.dtype(fill.tensor);
+  const bool casts = request_.options.cast_floats && is_floating(stored) && is_floating(view.dtype);
+  return casts ? view.dtype : stored;
 }
 
 // Decides when and where the view's value is read.
 absl::Status RestoreJob::route(const Fill& fill, const TensorView& view,
                                std::vector<ReadTarget>& early) {
+  const Checkpoint& checkpoint = request_.checkpoint;
   matching_.report.stats.bytes += byte_size(view);
-  if (fill.kind == Fill::kTransformed || fill.kind == Fill::kStep) {
+  if (needs_whole_tensor(fill, view)) {
     TFCKPT_ASSIGN_OR_RETURN(Tensor value, compute(fill, view));
     if (view.staged) return copy_to_view(value, view);
     held_back_.emplace_back(&view, std::move(value));
     return absl::OkStatus();
   }
-  TFCKPT_RETURN_IF_ERROR(request_.checkpoint.check_backed(fill.tensor, view.box));
+
+  // From the variable back to the file, each step wraps the target of the one before.
+  const TensorView* target = &view;
+  std::vector<int> order;
+  if (fill.kind == Fill::kTransformed) {
+    absl::StatusOr<Landing> landing =
+        plan_landing({dtype_after_cast(fill, view), checkpoint.shape(fill.tensor)}, fill.axes,
+                     fill.transform, view);
+    if (!landing.ok()) return cannot_restore(view, landing.status());
+    if (!landing->part) return absl::OkStatus();
+    target = &stand_ins_.emplace_back(*std::move(landing->part));
+    order = std::move(landing->order);
+  }
+  std::optional<Box> box = target->box;
+  if (box && !order.empty()) box = reordered(*box, inverse_order(order));
+  TFCKPT_RETURN_IF_ERROR(checkpoint.check_backed(fill.tensor, box));
 
   // An optional variable is held back too: if this checkpoint proves damaged, the one that
   // replaces it may have no value to overwrite it with.
-  const bool hold_back = !view.staged && (request_.options.all_or_nothing || view.optional);
-  const TensorView* target = &view;
-  if (hold_back) {
-    TensorView& copy = stand_ins_.emplace_back(view);
-    copy.copier = nullptr;
-    // The tensor is seen by nobody until the read has filled it.
-    TFCKPT_ASSIGN_OR_RETURN(Tensor value,
-                            Tensor::create(view.dtype, view.held_shape(), [&copy](void* elements) {
-                              copy.data = elements;
-                              return absl::OkStatus();
-                            }));
-    held_back_.emplace_back(&view, std::move(value));
-    target = &copy;
+  const bool holds_back = !view.staged && (request_.options.all_or_nothing || view.optional);
+  if (holds_back) {
+    TFCKPT_ASSIGN_OR_RETURN(target, hold_back(*target));
   }
-  if (fill.kind == Fill::kCast) {
-    const DType stored = request_.checkpoint.dtype(fill.tensor);
-    TFCKPT_RETURN_IF_ERROR(cast_elements(stored, nullptr, view.dtype, nullptr, 0));
+  if (!order.empty()) {
+    TFCKPT_ASSIGN_OR_RETURN(TensorView rearranged, as_stored(*target, order));
+    target = &stand_ins_.emplace_back(std::move(rearranged));
+  }
+  if (fill.kind != Fill::kAsStored && checkpoint.dtype(fill.tensor) != view.dtype) {
+    const DType stored = checkpoint.dtype(fill.tensor);
+    const absl::Status castable = cast_elements(stored, nullptr, view.dtype, nullptr, 0);
+    if (!castable.ok()) return cannot_restore(view, castable);
     target = &stand_ins_.emplace_back(casting_view(*target, stored));
   }
-  (view.staged || hold_back ? early : direct_).push_back({fill.tensor, target});
+  (view.staged || holds_back ? early : direct_).push_back({fill.tensor, target});
   return absl::OkStatus();
 }
 
-// An older checkpoint may be from fewer ranks.
+// Gives a view of new memory, which finish() copies to `view`.
+absl::StatusOr<const TensorView*> RestoreJob::hold_back(const TensorView& view) {
+  TensorView& copy = stand_ins_.emplace_back(view);
+  copy.copier = nullptr;
+  // The tensor is seen by nobody until the read has filled it.
+  TFCKPT_ASSIGN_OR_RETURN(Tensor value,
+                          Tensor::create(view.dtype, view.held_shape(), [&copy](void* elements) {
+                            copy.data = elements;
+                            return absl::OkStatus();
+                          }));
+  held_back_.emplace_back(&view, std::move(value));
+  return &copy;
+}
+
+// An older checkpoint may be from fewer ranks. Its tables may be smaller too, and copy_overlap()
+// would then keep rows of this one, so with that nothing is read into place until all is verified.
 bool RestoreJob::fallback_may_lack(const TensorView& view) const {
-  return request_.options.allow_missing || request_.options.allow_shape_mismatch ||
+  const auto& transforms = request_.options.transforms;
+  const auto overlaps = [](const auto& rule) { return is_copy_overlap(rule.second); };
+  return std::any_of(transforms.begin(), transforms.end(), overlaps) ||
+         request_.options.allow_missing || request_.options.allow_shape_mismatch ||
          (view.per_rank && request_.rank > 0);
 }
 

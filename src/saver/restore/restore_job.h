@@ -48,7 +48,7 @@ class RestoreJob {
   absl::StatusOr<RestoreReport> run_stages(Ranks& ranks);
   // Pairs the variables with tensors, and gives the names of those left over.
   absl::StatusOr<Names> match();
-  // All else that can be done without changing a variable: transforms and staged views.
+  // All else that can be done without changing a variable: staged views, and users' transforms.
   absl::Status prepare();
   // Reads straight into the variables.
   absl::Status load();
@@ -59,6 +59,9 @@ class RestoreJob {
   absl::Status explain_mismatch(const absl::Status& mismatch) const;
   absl::StatusOr<Tensor> compute(const Fill& fill, const TensorView& view) const;
   absl::Status route(const Fill& fill, const TensorView& view, std::vector<ReadTarget>& early);
+  absl::StatusOr<const TensorView*> hold_back(const TensorView& view);
+  DType dtype_after_cast(const Fill& fill, const TensorView& view) const;
+  absl::Status cannot_restore(const TensorView& view, const absl::Status& cause) const;
   void group_by_source();
   absl::Span<const TensorView> filled_by(size_t source) const;
   bool fallback_may_lack(const TensorView& view) const;

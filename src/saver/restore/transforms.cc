@@ -1,4 +1,4 @@
-// The transforms that come with the library.
+#include "saver/restore/transforms.h"
 
 #include <algorithm>
 #include <cstring>
@@ -6,8 +6,9 @@
 #include <utility>
 
 #include "base/text.h"
+#include "tensor/boxes.h"
+#include "tensor/rearranged_view.h"
 #include "tensor/views.h"
-#include "tfckpt/restorer.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt {
@@ -62,51 +63,104 @@ void copy_block(const Tensor& in, const Strides& in_strides, const Shape& extent
   BlockCopy{in, out, extent, in_strides, row_major_strides(out_shape)}.run();
 }
 
-}  // namespace
-
-Transform transpose(std::vector<int> axes) {
-  return [axes = std::move(axes)](const Tensor& stored, const Tensor&) -> absl::StatusOr<Tensor> {
-    std::vector<int> identity(stored.shape().rank());
-    std::iota(identity.begin(), identity.end(), 0);
-    const std::vector<int> order =
-        axes.empty() ? std::vector<int>(identity.rbegin(), identity.rend()) : axes;
-    if (!std::is_permutation(order.begin(), order.end(), identity.begin(), identity.end())) {
-      return absl::InvalidArgumentError(cat("the axes ", Shape(order).to_string(),
-                                            " do not reorder the stored shape ",
-                                            stored.shape().to_string()));
-    }
+struct Transpose {
+  absl::StatusOr<Tensor> operator()(const Tensor& stored, const Tensor& /*current*/) const {
+    TFCKPT_ASSIGN_OR_RETURN(const auto order, internal::axis_order(axes, stored.shape()));
     const Strides stored_strides = row_major_strides(stored.shape());
-    Shape shape;
+    const Shape shape = internal::reordered(stored.shape(), order);
     Strides strides;
-    for (const int axis : order) {
-      shape.push_back(stored.shape()[static_cast<size_t>(axis)]);
-      strides.push_back(stored_strides[static_cast<size_t>(axis)]);
-    }
+    for (const int axis : order) strides.push_back(stored_strides[static_cast<size_t>(axis)]);
     return Tensor::create(stored.dtype(), shape, [&](void* out) {
       copy_block(stored, strides, shape, out, shape);
       return absl::OkStatus();
     });
-  };
+  }
+
+  std::vector<int> axes;
+};
+
+absl::StatusOr<Shape> overlap_of(const TensorInfo& stored, const TensorInfo& current) {
+  if (stored.dtype != current.dtype || stored.shape.rank() != current.shape.rank()) {
+    return absl::InvalidArgumentError(cat("the stored ", describe_type(stored.dtype, stored.shape),
+                                          " does not overlap ",
+                                          describe_type(current.dtype, current.shape)));
+  }
+  Shape overlap;
+  for (size_t axis = 0; axis < stored.shape.rank(); ++axis) {
+    overlap.push_back(std::min(current.shape[axis], stored.shape[axis]));
+  }
+  return overlap;
 }
 
-Transform copy_overlap() {
-  return [](const Tensor& stored, const Tensor& current) -> absl::StatusOr<Tensor> {
+struct CopyOverlap {
+  absl::StatusOr<Tensor> operator()(const Tensor& stored, const Tensor& current) const {
     const Shape& shape = current.shape();
-    if (stored.dtype() != current.dtype() || stored.shape().rank() != shape.rank()) {
-      return absl::InvalidArgumentError(
-          cat("the stored ", describe_type(stored.dtype(), stored.shape()), " does not overlap ",
-              describe_type(current.dtype(), shape)));
-    }
-    Shape overlap = shape;
-    for (size_t axis = 0; axis < shape.rank(); ++axis) {
-      overlap[axis] = std::min(shape[axis], stored.shape()[axis]);
-    }
+    TFCKPT_ASSIGN_OR_RETURN(const Shape overlap,
+                            overlap_of({stored.dtype(), stored.shape()}, {current.dtype(), shape}));
     return Tensor::create(current.dtype(), shape, [&](void* out) {
       copy_block(current, row_major_strides(shape), shape, out, shape);
       copy_block(stored, row_major_strides(stored.shape()), overlap, out, shape);
       return absl::OkStatus();
     });
-  };
+  }
+};
+
+}  // namespace
+
+Transform transpose(std::vector<int> axes) { return Transpose{std::move(axes)}; }
+
+Transform copy_overlap() { return CopyOverlap(); }
+
+namespace internal {
+
+bool is_copy_overlap(const Transform& transform) {
+  return transform.target<CopyOverlap>() != nullptr;
 }
 
+bool can_stream(const Transform& transform, DType variable) {
+  return !holds_strings(variable) &&
+         (is_copy_overlap(transform) || transform.target<Transpose>() != nullptr);
+}
+
+absl::StatusOr<Landing> plan_landing(const TensorInfo& stored, const std::vector<int>* axes,
+                                     const Transform* transform, const TensorView& view) {
+  Landing landing{view, std::vector<int>(stored.shape.rank())};
+  std::iota(landing.order.begin(), landing.order.end(), 0);
+  if (axes != nullptr) {
+    TFCKPT_ASSIGN_OR_RETURN(landing.order, axis_order(*axes, stored.shape));
+  }
+  if (const Transpose* const again = transform ? transform->target<Transpose>() : nullptr) {
+    TFCKPT_ASSIGN_OR_RETURN(std::vector<int> order, axis_order(again->axes, stored.shape));
+    for (int& axis : order) axis = landing.order[static_cast<size_t>(axis)];
+    landing.order = std::move(order);
+  }
+  const Shape shape = reordered(stored.shape, landing.order);
+  if (transform == nullptr || !is_copy_overlap(*transform)) {
+    TFCKPT_RETURN_IF_ERROR(check_transformed(stored.dtype, shape, view));
+    return landing;
+  }
+
+  TFCKPT_ASSIGN_OR_RETURN(const Shape overlap,
+                          overlap_of({stored.dtype, shape}, {view.dtype, view.shape}));
+  landing.part.reset();
+  if (const std::optional<Box> box = intersect(held_box(view), Box::whole(overlap))) {
+    TFCKPT_ASSIGN_OR_RETURN(landing.part, window_view(view, *box));
+    landing.part->shape = shape;
+  }
+  return landing;
+}
+
+absl::StatusOr<TensorView> as_stored(const TensorView& part, const std::vector<int>& order) {
+  TFCKPT_ASSIGN_OR_RETURN(TensorView view, transposed_view(part, inverse_order(order)));
+  if (view.held_shape() == view.shape) view.box.reset();
+  return view;
+}
+
+absl::Status check_transformed(DType dtype, const Shape& shape, const TensorView& view) {
+  if (dtype == view.dtype && shape == view.shape) return absl::OkStatus();
+  return absl::InvalidArgumentError(cat("it is ", describe_type(view.dtype, view.shape),
+                                        " but its transform gave ", describe_type(dtype, shape)));
+}
+
+}  // namespace internal
 }  // namespace tfckpt
