@@ -38,6 +38,8 @@ struct FileInfo {
   // 0 if unknown: a folder or file that is replaced under a Saver may then go unnoticed.
   uint64_t device = 0;
   uint64_t inode = 0;
+  // How many names the file has, in any directory. 0 if unknown.
+  uint64_t links = 0;
 };
 
 // Direct transfers bypass the page cache. Their offset, length and address are

@@ -100,6 +100,11 @@ struct SaverOptions {
   bool resume_without_mirror = false;
   // wait() and the destructor give up on a mirror that has made no progress for so long.
   double mirror_timeout_secs = 300;
+
+  // Hold each checkpoint for an evaluator, until annotate_checkpoint() has given it this metric.
+  std::string hold_until_metric;
+  // The most that are held beyond `max_to_keep`. Past that the oldest goes, with a warning.
+  int max_held = 10;
 };
 
 // How far SaverOptions::mirror is behind.

@@ -13,18 +13,18 @@
 namespace tfckpt::internal {
 namespace {
 
+RetentionPolicy policy_of(const SaverOptions& options) {
+  return {options.max_to_keep,
+          options.keep_checkpoint_every_n_hours,
+          options.keep_checkpoint_every_n_steps,
+          options.keep_best,
+          options.hold_until_metric,
+          options.max_held};
+}
+
 // What is wrong with the options, or "".
 std::string options_fault(const SaverOptions& options, const std::string& stem) {
-  if (options.max_to_keep < 0) return "max_to_keep is negative; 0 keeps all";
-  if (std::isnan(options.keep_checkpoint_every_n_hours) ||
-      options.keep_checkpoint_every_n_hours < 0) {
-    return "keep_checkpoint_every_n_hours must be 0 or more";
-  }
-  if (options.keep_checkpoint_every_n_steps < 0) return "keep_checkpoint_every_n_steps is negative";
-  for (const KeepBest& rule : options.keep_best) {
-    if (rule.metric.empty() || rule.count < 1)
-      return "keep_best needs a metric and a count above 0";
-  }
+  if (std::string fault = policy_fault(policy_of(options)); !fault.empty()) return fault;
   if (options.transfer.max_threads < 0) return "transfer.max_threads is negative";
   if (!(options.mirror_timeout_secs > 0)) return "mirror_timeout_secs must be above 0";
   if (options.latest_filename != stem && has_stem(options.latest_filename, stem)) {
@@ -35,8 +35,7 @@ std::string options_fault(const SaverOptions& options, const std::string& stem) 
 
 StoreOptions store_options(const SaverOptions& options, std::string_view prefix) {
   StoreOptions result;
-  result.retention = {options.max_to_keep, options.keep_checkpoint_every_n_hours,
-                      options.keep_checkpoint_every_n_steps, options.keep_best};
+  result.retention = policy_of(options);
   result.absolute_paths = !options.save_relative_paths && is_absolute(prefix);
   result.allow_earlier_step = options.allow_earlier_step;
   result.has_mirror = !options.mirror.empty();

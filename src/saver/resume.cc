@@ -106,7 +106,7 @@ absl::StatusOr<RestoreReport> warm_start(SaverContext& context) {
   return std::move(warm.report);
 }
 
-absl::StatusOr<RestoreReport> start_afresh(SaverContext& context) {
+absl::StatusOr<RestoreReport> start_afresh(SaverContext& context, const ResumeOrder& order) {
   RestoreReport report;
   if (!context.options.init_from.empty()) {
     TFCKPT_ASSIGN_OR_RETURN(report, warm_start(context));
@@ -118,7 +118,7 @@ absl::StatusOr<RestoreReport> start_afresh(SaverContext& context) {
         cat("cannot start afresh, because a restore failed after it had changed variables: ",
             failure.message()));
   }));
-  if (context.store) context.store->resumed("", std::nullopt, {});
+  if (context.store) context.store->resumed(order, "", std::nullopt, {});
   if (context.mirror) context.mirror->went_on_from(std::nullopt);
   return report;
 }
@@ -161,7 +161,7 @@ absl::StatusOr<RestoreReport> resume_latest(SaverContext& context, const Restore
   const Mirror::Pause pause(context.mirror.get());
   TFCKPT_ASSIGN_OR_RETURN(const ResumeOrder order, find_candidates(context));
   const Names& candidates = order.names;
-  if (candidates.empty()) return start_afresh(context);
+  if (candidates.empty()) return start_afresh(context, order);
 
   std::vector<SkippedCheckpoint> skipped;
   std::vector<std::string> damaged;
@@ -188,7 +188,7 @@ absl::StatusOr<RestoreReport> resume_latest(SaverContext& context, const Restore
         context, [&](Fetcher& fetcher) { return fetcher.settle_on(name, resumed->step); }));
     // The mirror's copy may have replaced a damaged one.
     erase_equal(damaged, name);
-    if (context.store) context.store->resumed(name, resumed->step, damaged);
+    if (context.store) context.store->resumed(order, name, resumed->step, damaged);
     if (context.mirror) context.mirror->went_on_from(resumed->step);
     RestoreReport& report = resumed->report;
     report.skipped = std::move(skipped);

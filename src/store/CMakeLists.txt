@@ -1,11 +1,14 @@
 tfckpt_room(
+  checkpoint_info.cc
   commit_plan.cc
   committer.cc
   directory_lock.cc
+  footprint.cc
   fresh_start.cc
   health.cc
   history.cc
   lineage.cc
+  new_records.cc
   outside_change.cc
   pins.cc
   rename_committer.cc
@@ -13,6 +16,7 @@ tfckpt_room(
   retention.cc
   state_changes.cc
   store.cc
+  store_copies.cc
   watcher.cc
   bucket/cleaner.cc
   bucket/cleanup_plan.cc

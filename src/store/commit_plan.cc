@@ -58,6 +58,16 @@ std::string state_text(const RunDirectory& directory, const Change& change) {
 
 }  // namespace
 
+Change change_to(const Run& run, const std::string& latest, Retained& retained) {
+  const Inventory& old = run.inventory;
+  Change change{{std::move(retained.records), latest, old.to_delete, old.replaced, old.lineage,
+                 old.best_counts},
+                retained.last_preserved};
+  std::vector<std::string>& to_delete = change.inventory.to_delete;
+  to_delete.insert(to_delete.end(), retained.to_delete.begin(), retained.to_delete.end());
+  return change;
+}
+
 CommitPlan plan_commit(const RunDirectory& directory, const Run& run, Change change) {
   const std::string name = change.name.empty() ? change.inventory.latest : change.name;
   CommitPlan plan;

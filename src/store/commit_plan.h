@@ -9,6 +9,7 @@
 #include "format/run/ledger.h"
 #include "locate/run.h"
 #include "locate/run_directory.h"
+#include "store/retention.h"
 
 namespace tfckpt::internal {
 
@@ -34,6 +35,9 @@ struct Change {
   // The checkpoint that `files` speaks of, if it is not the latest. It has a record.
   std::string name = {};
 };
+
+// The run with the records of `retained`, which it takes, and without what that gives up.
+Change change_to(const Run& run, const std::string& latest, Retained& retained);
 
 struct CommitPlan {
   // What holds if the commit is cut short. It marks the new files for deletion.

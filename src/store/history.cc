@@ -16,6 +16,7 @@
 #include "locate/find_latest.h"
 #include "locate/latest.h"
 #include "locate/run.h"
+#include "store/checkpoint_info.h"
 #include "store/retention.h"
 #include "tfckpt/status_macros.h"
 
@@ -51,21 +52,6 @@ absl::StatusOr<Result> look_beside_trainer(const RunDirectory& place, const Look
   }
 }
 
-CheckpointInfo describe_checkpoint(const RunDirectory& directory, const CheckpointRecord& record) {
-  CheckpointInfo info;
-  info.step = record.step ? record.step : internal::split_number(record.name).number;
-  info.timestamp = record.timestamp;
-  info.metrics = record.metrics;
-  info.pinned = record.pinned;
-  const auto opened = internal::open_checkpoint(*directory.fs, directory.path_of(record.name));
-  info.status =
-      internal::printable_status(opened.ok() ? (*opened)->check_complete() : opened.status());
-  if (!opened.ok()) return info;
-  for (const internal::StoredFile& file : (*opened)->files()) info.bytes += file.size;
-  if (!record.step) info.step = (*opened)->step().value_or(info.step);
-  return info;
-}
-
 }  // namespace
 
 absl::StatusOr<std::vector<CheckpointInfo>> list_checkpoints(PathView directory,
@@ -77,15 +63,13 @@ absl::StatusOr<std::vector<CheckpointInfo>> list_checkpoints(PathView directory,
       place, [&](const Run& run, bool& found_missing) -> absl::StatusOr<Infos> {
         TFCKPT_ASSIGN_OR_RETURN(const internal::Scan scan, internal::scan_run(place, run));
         Infos infos;
+        internal::Footprint footprint;
         for (const internal::TimelineEntry& entry : internal::timeline_of(run, scan)) {
-          const CheckpointRecord record =
-              entry.record ? *entry.record : internal::new_record(place, entry.name);
-          CheckpointInfo& info = infos.emplace_back(describe_checkpoint(place, record));
-          info.prefix = internal::join_path(directory, record.name);
-          if (internal::is_store_failure(place.path, info.status)) return info.status;
-          info.listed = record.listed && run.state.ok();
-          info.latest = record.name == run.latest;
+          TFCKPT_ASSIGN_OR_RETURN(CheckpointInfo info,
+                                  internal::describe_checkpoint(place, run, entry, footprint));
+          info.prefix = internal::join_path(directory, entry.name);
           found_missing |= !info.status.ok();
+          infos.push_back(std::move(info));
         }
         return infos;
       });

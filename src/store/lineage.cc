@@ -42,6 +42,17 @@ std::string tip_of(const Lineage& lineage) {
   return cat(lineage.stretches.back().token, "/", lineage.stretches.back().commits);
 }
 
+Lineage LineageWriter::next(const Lineage& found, bool goes_on, int64_t from_step) {
+  Lineage lineage = found.stretches.empty() ? committed_ : found;
+  if (lineage.stretches.empty() && !begins_) return lineage;
+  if (goes_on && !lineage.stretches.empty() && lineage.stretches.back().token == own_stretch_) {
+    ++lineage.stretches.back().commits;
+  } else {
+    own_stretch_ = begin_stretch(lineage, from_step, !mirror_checked_);
+  }
+  return lineage;
+}
+
 Kinship kinship_of(const Lineage& local, const Lineage& mirror) {
   for (auto ours = local.stretches.rbegin(); ours != local.stretches.rend(); ++ours) {
     const auto theirs =

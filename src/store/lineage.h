@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <limits>
 #include <string>
+#include <utility>
 
 #include "format/run/ledger.h"
 
@@ -27,6 +28,28 @@ bool has_new_unpin(const Lineage& lineage, const Lineage& other, const std::stri
 
 // Stands for the last commit; "" if there is none.
 std::string tip_of(const Lineage& lineage);
+
+// Extends a run's lineage by the commits of one Saver.
+class LineageWriter {
+ public:
+  // Unless it `begins` one, a run that has no lineage gets none.
+  explicit LineageWriter(bool begins) : begins_(begins) {}
+
+  // `found` after one more commit, which starts from `from_step`. It `goes_on` if that is the run's
+  // newest checkpoint.
+  Lineage next(const Lineage& found, bool goes_on, int64_t from_step);
+  void note_committed(Lineage lineage) { committed_ = std::move(lineage); }
+  // See Stretch::unchecked.
+  void note_mirror_checked() { mirror_checked_ = true; }
+
+ private:
+  const bool begins_;
+  // It stands in if the ledger is lost during the run.
+  Lineage committed_;
+  // The token of the stretch that this Saver began last.
+  std::string own_stretch_;
+  bool mirror_checked_ = false;
+};
 
 struct Kinship {
   // They have a stretch in common. If not, the rest says nothing.

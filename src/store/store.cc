@@ -1,10 +1,6 @@
 #include "store/store.h"
 
 #include <algorithm>
-#include <cerrno>
-#include <iterator>
-#include <set>
-#include <system_error>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -16,24 +12,12 @@
 #include "io/files.h"
 #include "locate/find_latest.h"
 #include "locate/resolve_prefix.h"
+#include "os/file_system.h"
 #include "store/fresh_start.h"
 #include "store/lineage.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
-namespace {
-
-// How long each data file must be for its tensors.
-std::vector<uint64_t> needed_sizes(const WrittenCheckpoint& written) {
-  std::vector<uint64_t> sizes(static_cast<size_t>(written.shard_count));
-  for (const Piece& piece : written.part.pieces) {
-    uint64_t& size = sizes[static_cast<size_t>(piece.shard)];
-    if (piece.size != 0) size = std::max(size, piece.offset + piece.size);
-  }
-  return sizes;
-}
-
-}  // namespace
 
 Store::Store(RunDirectory directory, std::string stem, StoreOptions options)
     : directory_(std::move(directory)),
@@ -41,7 +25,8 @@ Store::Store(RunDirectory directory, std::string stem, StoreOptions options)
       options_(std::move(options)),
       committer_(committer_for(directory_, Role::kSaver)),
       view_(committer_->view()),
-      opened_at_(options_.now()) {}
+      opened_at_(options_.now()),
+      lineage_(options_.has_mirror) {}
 
 absl::StatusOr<std::unique_ptr<Store>> Store::open(RunDirectory directory, std::string stem,
                                                    StoreOptions options) {
@@ -124,12 +109,14 @@ absl::StatusOr<Candidates> Store::own_candidates(const Run& run) const {
 absl::StatusOr<ResumeOrder> Store::resume_order() {
   damaged_.clear();
   TFCKPT_ASSIGN_OR_RETURN(const Run run, load());
-  latest_at_resume_ = {run.latest, run.inventory.latest};
+  ResumeOrder order;
+  order.latest_seen = {run.latest, run.inventory.latest};
+  order.commits_seen = commits_;
   TFCKPT_RETURN_IF_ERROR(check_state_is_for(directory_, run, stem_));
   TFCKPT_ASSIGN_OR_RETURN(Candidates candidates, own_candidates(run));
   if (candidates.names.empty()) {
     TFCKPT_RETURN_IF_ERROR(check_fresh_start(directory_, run, candidates, stem_));
-    return ResumeOrder();
+    return order;
   }
   if (!run.state.ok()) {
     warn(explain_state_file(directory_, run),
@@ -144,26 +131,17 @@ absl::StatusOr<ResumeOrder> Store::resume_order() {
          " from its own entries. Give each run its own latest_filename");
   }
   const absl::Status tie = refuse_tie(directory_, run, candidates);
-  return ResumeOrder{std::move(candidates.names), tie.ok()
-                                                      ? hint_at_abandoned(directory_, candidates)
-                                                      : cat("; ", tie.message())};
+  order.advice = tie.ok() ? hint_at_abandoned(directory_, candidates) : cat("; ", tie.message());
+  order.names = std::move(candidates.names);
+  return order;
 }
 
-void Store::resumed(std::string name, std::optional<int64_t> step,
+void Store::resumed(const ResumeOrder& order, std::string name, std::optional<int64_t> step,
                     const std::vector<std::string>& damaged) {
   position_ = Position{std::move(name), step, true};
   directory_replaced_ = false;
-  expected_latest_ = latest_at_resume_;
+  if (order.commits_seen == commits_) expected_latest_ = order.latest_seen;
   damaged_.insert(damaged.begin(), damaged.end());
-}
-
-std::optional<int64_t> Store::step_of(const std::string& name,
-                                      const CheckpointRecord* record) const {
-  if (record != nullptr && record->step) return record->step;
-  if (const auto opened = open_checkpoint(*view_.fs, directory_.path_of(name)); opened.ok()) {
-    if (const auto step = (*opened)->step(); step.ok()) return *step;
-  }
-  return split_number(base_name(name)).number;
 }
 
 // Sets `position_` from the directory, for a Saver that saves without having restored.
@@ -182,8 +160,9 @@ absl::Status Store::find_newest_step() {
   const auto newest = std::find_if(names.begin(), names.end(), [&](const std::string& name) {
     return is_elsewhere(name) || run.present.contains(name);
   });
-  position_ = newest == names.end() ? Position{}
-                                    : Position{*newest, step_of(*newest, run.find(*newest)), false};
+  position_ = newest == names.end()
+                  ? Position{}
+                  : Position{*newest, stored_step(view_, *newest, run.find(*newest)), false};
   return absl::OkStatus();
 }
 
@@ -210,7 +189,7 @@ absl::Status Store::check_step(int64_t step) {
 void Store::warn_if_another_step(const Run& run, const std::string& name) const {
   const CheckpointRecord* const record = run.find(name);
   if (!run.present.contains(name) || (record != nullptr && record->abandoned)) return;
-  if (step_of(name, record) == split_number(name).number) return;
+  if (stored_step(view_, name, record) == split_number(name).number) return;
   warn("saving over ", directory_.path_of(name),
        ", whose number is not its step; give the run another prefix to keep such checkpoints");
 }
@@ -229,125 +208,33 @@ absl::StatusOr<PreparedSave> Store::prepare(const std::string& name, int data_fi
   return save;
 }
 
-// Records, as abandoned, for the checkpoints beyond `step` that the ledger has never heard of.
-// Without them, a lost state file would make the highest of those the latest.
-std::vector<CheckpointRecord> Store::unrecorded_beyond(const Run& run,
-                                                       std::optional<int64_t> step) const {
-  const HashSet<std::string> known = run.known_names();
-  std::set<std::pair<std::optional<int64_t>, std::string>> beyond;
-  for (const std::string& name : run.present) {
-    if (known.contains(name) || !has_stem(name, stem_) || split_number(name).number <= step)
-      continue;
-    if (has_checkpoint(*view_.fs, directory_.path_of(name)).value_or(true) &&
-        step_of(name, nullptr) > step) {
-      beyond.emplace(split_number(name).number, name);
-    }
-  }
-  std::vector<CheckpointRecord> records;
-  for (const auto& [number, name] : beyond) {
-    CheckpointRecord& record = records.emplace_back(new_record(view_, name));
-    record.permanent = record.abandoned = true;
-  }
-  return records;
-}
-
-// The run's records with the new checkpoint last, and without those ahead of it.
-std::vector<CheckpointRecord> Store::records_with(const Run& run, const std::string& name,
-                                                  const SaveFacts& facts) const {
-  CheckpointRecord newest;
-  std::vector<CheckpointRecord> records;
-  for (const CheckpointRecord& record : run.inventory.records) {
-    if (record.name == name) {
-      // Saving the newest again, as a loop does when it ends, keeps what was said of it.
-      if (!record.abandoned) newest = record;
-      // Values that this process neither restored nor saved there never had those metrics.
-      if (!position_ || !position_->restored_or_saved || position_->name != record.name) {
-        newest.metrics.clear();
-        newest.best_for.clear();
-      }
-    } else if (run.present.contains(record.name)) {
-      records.push_back(record);
-      const bool may_be_ahead = !record.abandoned && has_stem(record.name, stem_) &&
-                                split_number(record.name).number > facts.step;
-      if (may_be_ahead && step_of(record.name, &record) > facts.step) abandon(records.back());
-    }
-  }
-  for (CheckpointRecord& record : unrecorded_beyond(run, facts.step)) {
-    if (record.name != name) records.push_back(std::move(record));
-  }
-  newest.name = name;
-  newest.step = facts.step;
-  newest.timestamp = options_.now();
-  for (const auto& [metric, value] : facts.metrics) newest.metrics[metric] = value;
-  newest.listed = true;
-  newest.pinned |= facts.pin;
-  records.push_back(std::move(newest));
-  return records;
-}
-
-// Applies the retention policy, but never deletes a checkpoint in favour of an incomplete one:
-// those are abandoned, and the policy is applied again.
-Retained Store::retain_complete(std::vector<CheckpointRecord> records, double last_preserved) {
-  HashSet<std::string> checked = {records.back().name};
-  for (size_t round = 0;; ++round) {
-    Retained retained = retain(options_.retention, stem_, records, last_preserved);
-    if (retained.to_delete.empty()) return retained;
-
-    std::vector<std::string> to_check;
-    for (const CheckpointRecord& record : retained.records) {
-      const bool takes_slot = !record.abandoned && (record.listed || !record.best_for.empty());
-      if (takes_slot && has_stem(record.name, stem_)) to_check.push_back(record.name);
-    }
-    // Each round passes over all the records, so after a few it looks at all that could move up.
-    constexpr size_t kCarefulRounds = 4;
-    if (round == kCarefulRounds)
-      to_check.insert(to_check.end(), retained.to_delete.begin(), retained.to_delete.end());
-
-    HashSet<std::string> incomplete;
-    for (const std::string& name : to_check) {
-      if (!checked.insert(name).second) continue;
-      if (const absl::Status status = health_.check(view_, name); is_damage(status)) {
-        warn("unlisting a damaged checkpoint: ", status.message());
-        incomplete.insert(name);
-      }
-    }
-    if (incomplete.empty()) return retained;
-    for (CheckpointRecord& record : records) {
-      if (incomplete.contains(record.name)) abandon(record);
-    }
-  }
-}
-
 double Store::last_preserved(const Run& run) const {
   return run.last_preserved != 0 ? run.last_preserved : opened_at_ - 1;
 }
 
-// The lineage after one more commit. That goes on from the newest checkpoint, unless it goes back
-// to `from_step`.
-Lineage Store::next_lineage(const Run& run, std::optional<int64_t> from_step) {
-  Lineage lineage = run.inventory.lineage.stretches.empty() ? lineage_ : run.inventory.lineage;
-  if (lineage.stretches.empty() && !options_.has_mirror) return lineage;
-  if (!from_step && !lineage.stretches.empty() && lineage.stretches.back().token == own_stretch_ &&
-      position_ && position_->name == run.inventory.latest) {
-    ++lineage.stretches.back().commits;
-  } else {
-    if (!from_step && position_) from_step = position_->step;
-    own_stretch_ = begin_stretch(lineage, from_step.value_or(-1), !mirror_checked_);
-  }
-  return lineage;
+Lineage Store::next_lineage(const Run& run, std::optional<int64_t> back_to) {
+  const bool goes_on = !back_to && position_ && position_->name == run.inventory.latest;
+  if (!back_to && position_) back_to = position_->step;
+  return lineage_.next(run.inventory.lineage, goes_on, back_to.value_or(-1));
 }
 
 absl::Status Store::apply(const Run& run, Change change, WrittenCheckpoint* written) {
   prepared_copy_.reset();
   change.absolute_paths = options_.absolute_paths;
-  health_.trim(change.inventory);
+  if (written != nullptr) {
+    TFCKPT_ASSIGN_OR_RETURN(const bool replaces,
+                            has_checkpoint(*view_.fs, directory_.path_of(change.name)));
+    change.files = replaces ? NewFiles::kReplacing : NewFiles::kFresh;
+  }
+  health_.forget(change.inventory.to_delete);
   const std::string latest = change.inventory.latest;
   Lineage lineage = change.inventory.lineage;
   expected_latest_.insert({latest, run.latest});
   TFCKPT_RETURN_IF_ERROR(
       committer_->commit(run, plan_commit(directory_, run, std::move(change)), written));
-  expected_latest_ = latest_at_resume_ = {latest};
-  lineage_ = std::move(lineage);
+  expected_latest_ = {latest};
+  ++commits_;
+  lineage_.note_committed(std::move(lineage));
   directory_replaced_ = false;
   damaged_.clear();
   return absl::OkStatus();
@@ -355,75 +242,55 @@ absl::Status Store::apply(const Run& run, Change change, WrittenCheckpoint* writ
 
 absl::Status Store::commit_to(const Run& run, const std::string& name, const SaveFacts& facts,
                               WrittenCheckpoint& written) {
-  Retained retained = retain_complete(records_with(run, name, facts), last_preserved(run));
-  Change change;
-  change.inventory = {std::move(retained.records), name, run.inventory.to_delete,
-                      run.inventory.replaced};
-  std::move(retained.to_delete.begin(), retained.to_delete.end(),
-            std::back_inserter(change.inventory.to_delete));
+  const RetentionPolicy& policy = options_.retention;
+  const bool is_own_again = position_ && position_->restored_or_saved && position_->name == name;
+  std::vector<CheckpointRecord> records = records_with(view_, run, name, facts, is_own_again);
+  records.back().timestamp = options_.now();
+  records.back().awaits = policy.hold_until_metric;
+  Retained retained =
+      health_.retain_complete(view_, policy, name, std::move(records), last_preserved(run));
+
+  Change change = change_to(run, name, retained);
+  change.name = name;
+  change.inventory.best_counts = best_counts_of(policy.keep_best);
   const bool goes_back = position_ && position_->step >= facts.step;
   change.inventory.lineage =
       next_lineage(run, goes_back ? std::optional(facts.step - 1) : std::nullopt);
-  change.last_preserved = retained.last_preserved;
-  TFCKPT_ASSIGN_OR_RETURN(const bool replaces, has_checkpoint(*view_.fs, directory_.path_of(name)));
-  change.files = replaces ? NewFiles::kReplacing : NewFiles::kFresh;
-  const std::vector<uint64_t> data_sizes = needed_sizes(written);
   TFCKPT_RETURN_IF_ERROR(apply(run, std::move(change), &written));
-  health_.remember(view_, name, data_sizes);
   position_ = Position{name, facts.step, true};
+  for (const std::string& lost : retained.unevaluated) warn_of_unevaluated(lost);
   return absl::OkStatus();
+}
+
+// An evaluator that has died would cause a warning at every save, so they come ever more rarely.
+void Store::warn_of_unevaluated(const std::string& name) {
+  ++unevaluated_;
+  if ((unevaluated_ & (unevaluated_ - 1)) != 0) return;
+  warn("pruned ", directory_.path_of(name), " before it had the metric ",
+       quote(options_.retention.hold_until_metric), " (", unevaluated_, " so far), since ",
+       options_.retention.max_held,
+       " later ones are held too. The evaluator has stopped, skips some or is too slow; see "
+       "SaverOptions::max_held");
 }
 
 absl::Status Store::commit(const PreparedSave& save, const SaveFacts& facts,
                            WrittenCheckpoint written) {
+  const std::vector<uint64_t> data_sizes = data_sizes_of(written.part, written.shard_count);
   bool first_attempt = true;
-  return retry_if_changed([&]() -> absl::Status {
+  TFCKPT_RETURN_IF_ERROR(retry_if_changed([&]() -> absl::Status {
     if (std::exchange(first_attempt, false)) return commit_to(save.run, save.name, facts, written);
     TFCKPT_ASSIGN_OR_RETURN(const Run run, load());
     TFCKPT_RETURN_IF_ERROR(check_may_save(run, save.name));
     return commit_to(run, save.name, facts, written);
-  });
-}
-
-absl::StatusOr<DataFiles> Store::prepare_copy(const std::string& name, size_t fingerprint,
-                                              int data_files) {
-  TFCKPT_ASSIGN_OR_RETURN(Run run, load());
-  TFCKPT_RETURN_IF_ERROR(committer_->clear_leftovers(run, stem_));
-  if (prepared_copy_ && prepared_copy_->name == name &&
-      prepared_copy_->fingerprint == fingerprint) {
-    const std::vector<std::string>& names = prepared_copy_->files.to_write;
-    if (names.size() == static_cast<size_t>(data_files) &&
-        std::find_first_of(run.files.begin(), run.files.end(), names.begin(), names.end()) ==
-            run.files.end())
-      return prepared_copy_->files;
-  }
-  TFCKPT_ASSIGN_OR_RETURN(DataFiles files, committer_->name_data_files(run, name, data_files));
-  prepared_copy_ = PreparedCopy{name, fingerprint, files};
-  return files;
-}
-
-absl::Status Store::commit_copy(absl::FunctionRef<absl::StatusOr<Change>(const Run&)> plan,
-                                const std::string& name, WrittenCheckpoint* written) {
-  return retry_if_changed([&]() -> absl::Status {
-    TFCKPT_ASSIGN_OR_RETURN(const Run run, load());
-    TFCKPT_ASSIGN_OR_RETURN(Change change, plan(run));
-    if (written != nullptr) {
-      TFCKPT_ASSIGN_OR_RETURN(const bool replaces,
-                              has_checkpoint(*view_.fs, directory_.path_of(name)));
-      change.files = replaces ? NewFiles::kReplacing : NewFiles::kFresh;
-      change.name = name;
-    }
-    if (change.inventory.latest != run.latest) position_.reset();
-    return apply(run, std::move(change), written);
-  });
+  }));
+  health_.remember(view_, save.name, data_sizes);
+  return absl::OkStatus();
 }
 
 absl::Status Store::explain_full_disk(const PreparedSave& save, const absl::Status& failure) const {
-  // By the text, since that is all that comes of another rank's error.
-  const auto says = [&](int error) {
-    return absl::StrContains(failure.message(), std::generic_category().message(error));
-  };
-  if (!absl::IsResourceExhausted(failure) || !(says(ENOSPC) || says(EDQUOT))) return failure;
+  if (!absl::IsResourceExhausted(failure) ||
+      !absl::StrContains(failure.message(), os::kNoSpaceRemedy))
+    return failure;
   std::vector<std::string> older;
   for (const CheckpointRecord& record : save.run.inventory.records) {
     if (!record.pinned && record.name != save.run.latest && has_stem(record.name, stem_) &&
@@ -431,14 +298,14 @@ absl::Status Store::explain_full_disk(const PreparedSave& save, const absl::Stat
       older.push_back(record.name + ".*");
     }
   }
-  return absl::ResourceExhaustedError(
-      cat(failure.message(),
-          ". Retention deletes old checkpoints only once the new one is safe, so there must be "
-          "room for one more than are kept. ",
-          older.empty() ? "Free some space"
-                        : cat("Free some space, for which you may delete ", quote_list(older, 3),
-                              " in ", directory_.path, " at any time"),
-          ", and lower max_to_keep if need be"));
+  return absl::ResourceExhaustedError(cat(
+      failure.message(),
+      ". Retention deletes old checkpoints only once the new one is safe, so there must be "
+      "room for one more than are kept. ",
+      older.empty()
+          ? "Delete other files"
+          : cat("You may delete ", quote_list(older, 3), " in ", directory_.path, " at any time"),
+      ", and lower max_to_keep if need be"));
 }
 
 absl::StatusOr<std::string> Store::own_name(std::string_view path) const {
@@ -466,7 +333,7 @@ absl::Status Store::rewind(const std::string& name, std::optional<int64_t> step)
     TFCKPT_ASSIGN_OR_RETURN(const Run run, load());
     Inventory inventory = run.inventory;
     if (run.find(name) == nullptr) adopt(view_, name, inventory);
-    for (CheckpointRecord& record : unrecorded_beyond(run, step)) {
+    for (CheckpointRecord& record : unrecorded_beyond(view_, run, stem_, step)) {
       if (record.name != name) inventory.records.push_back(std::move(record));
     }
     rewind_inventory(inventory, name);

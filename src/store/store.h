@@ -23,6 +23,8 @@
 #include "locate/run_directory.h"
 #include "store/committer.h"
 #include "store/health.h"
+#include "store/lineage.h"
+#include "store/new_records.h"
 #include "store/retention.h"
 
 namespace tfckpt::internal {
@@ -47,19 +49,15 @@ struct PreparedSave {
   Run run;
 };
 
-// What the ledger is to say of a new checkpoint.
-struct SaveFacts {
-  int64_t step = 0;
-  std::map<std::string, double> metrics;
-  bool pin = false;
-};
-
 // The checkpoints to try on resuming.
 struct ResumeOrder {
   // The latest first. None means a fresh start.
   std::vector<std::string> names;
   // For the end of the message if all are damaged: clauses that each start with "; ".
   std::string advice;
+  // For Store::resumed(): what the run's files named as the latest, after so many of its commits.
+  HashSet<std::string> latest_seen;
+  int64_t commits_seen = 0;
 };
 
 // Checkpoints go by their base names. Every operation reads the directory afresh, since
@@ -77,7 +75,7 @@ class Store {
 
   // Notes where the run goes on from: the checkpoint and its step, if there are any, and the
   // damaged ones that were passed over. The next commit unlists those.
-  void resumed(std::string name, std::optional<int64_t> step,
+  void resumed(const ResumeOrder& order, std::string name, std::optional<int64_t> step,
                const std::vector<std::string>& damaged);
 
   // The three steps of a save. check_step() is quick, and refuses a step below the newest.
@@ -107,7 +105,7 @@ class Store {
   const RunDirectory& view() const { return view_; }
   bool was_taken_over() const { return committer_->was_taken_over(); }
   // Notes that this job goes on from where the mirror allows; see Stretch::unchecked.
-  void note_mirror_checked() { mirror_checked_ = true; }
+  void note_mirror_checked() { lineage_.note_mirror_checked(); }
 
   // As prepare(), with no check of the step or of pins. `fingerprint` stands for the values.
   absl::StatusOr<DataFiles> prepare_copy(const std::string& name, size_t fingerprint,
@@ -123,16 +121,11 @@ class Store {
   absl::Status take_ownership();
   absl::Status check_still_ours(const Run& run);
   absl::Status check_may_save(const Run& run, const std::string& name);
-  Lineage next_lineage(const Run& run, std::optional<int64_t> from_step);
+  Lineage next_lineage(const Run& run, std::optional<int64_t> back_to);
   absl::StatusOr<Candidates> own_candidates(const Run& run) const;
-  std::optional<int64_t> step_of(const std::string& name, const CheckpointRecord* record) const;
   absl::Status find_newest_step();
   void warn_if_another_step(const Run& run, const std::string& name) const;
-  std::vector<CheckpointRecord> unrecorded_beyond(const Run& run,
-                                                  std::optional<int64_t> step) const;
-  std::vector<CheckpointRecord> records_with(const Run& run, const std::string& name,
-                                             const SaveFacts& facts) const;
-  Retained retain_complete(std::vector<CheckpointRecord> records, double last_preserved);
+  void warn_of_unevaluated(const std::string& name);
   double last_preserved(const Run& run) const;
   absl::Status commit_to(const Run& run, const std::string& name, const SaveFacts& facts,
                          WrittenCheckpoint& written);
@@ -149,8 +142,7 @@ class Store {
   // What the run's files may name as the latest unless somebody else has written them: what this
   // Saver found there or last committed, and what it has tried to commit since.
   HashSet<std::string> expected_latest_;
-  // What that becomes once the resume that is under way has succeeded.
-  HashSet<std::string> latest_at_resume_;
+  int64_t commits_ = 0;
   double opened_at_ = 0;
 
   // Where the run stands, once a restore, a save or a look at the directory has told.
@@ -166,12 +158,9 @@ class Store {
   HashSet<std::string> damaged_;
   HealthCache health_;
   bool warned_of_ledger_ = false;
-
-  // That of the last commit, which stands in if the ledger is lost during the run.
-  Lineage lineage_;
-  // The token of the stretch that this Saver began last.
-  std::string own_stretch_;
-  bool mirror_checked_ = false;
+  // How many checkpoints were pruned while they were held for an evaluator.
+  uint64_t unevaluated_ = 0;
+  LineageWriter lineage_;
 
   // The last copy that was prepared, until a commit is tried. A retry takes the same file names if
   // none of the files has appeared, since in a bucket new names mean one more shard each time.

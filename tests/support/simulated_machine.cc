@@ -8,6 +8,8 @@
 #include <system_error>
 #include <utility>
 
+#include "os/file_system.h"
+
 namespace tfckpt::test {
 namespace {
 
@@ -49,7 +51,8 @@ absl::Status status_from_errno(int error, const FileOperation& operation) {
     default:
       break;
   }
-  return {code, "cannot " + operation.to_string() + ": " + std::generic_category().message(error)};
+  return {code, "cannot " + operation.to_string() + ": " + std::generic_category().message(error) +
+                    (error == ENOSPC || error == EDQUOT ? os::kNoSpaceRemedy : "")};
 }
 
 }  // namespace

@@ -67,8 +67,7 @@ absl::StatusOr<ShardFiles> ShardFiles::open(FileSystem& fs, const std::string& p
   files.shards_.resize(used.size());
   for (size_t i = 0; i < used.size(); ++i) files.shards_[i].id = used[i];
   const auto need = [&](const Placement& placement) {
-    uint64_t& needed = shard_with_id(files.shards_, placement.shard).needed;
-    if (placement.size != 0) needed = std::max(needed, placement.offset + placement.size);
+    lengthen_for(placement, shard_with_id(files.shards_, placement.shard).needed);
   };
   for (size_t tensor = 0; tensor < index.tensor_count(); ++tensor) {
     if (index.slices(tensor).empty()) need(index.placement(tensor));

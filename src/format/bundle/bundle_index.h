@@ -30,6 +30,13 @@ struct Placement {
   uint32_t masked_crc = 0;
 };
 
+// Raises `length` to what a data file needs for the `size` bytes at `offset` of `stored`.
+template <typename Stored>
+void lengthen_for(const Stored& stored, uint64_t& length) {
+  if (stored.size != 0 && stored.offset + stored.size > length)
+    length = stored.offset + stored.size;
+}
+
 struct StoredSlice {
   Box box;
   Placement placement;

@@ -23,6 +23,9 @@ inline constexpr auto wire::kFields<CheckpointRecord> = [](auto& record, auto& f
   field(7, record.permanent);
   field(8, record.abandoned);
   field(9, record.best_for);
+  field(13, record.permanent_by);
+  field(14, record.awaits);
+  field(15, record.revision);
 };
 
 template <>
@@ -41,6 +44,8 @@ inline constexpr auto wire::kFields<Inventory> = [](auto& inventory, auto& field
   field(4, inventory.replaced);
   field(5, inventory.lineage.stretches);
   field(6, inventory.lineage.unpins);
+  field(14, inventory.best_counts);
+  field(15, inventory.pruned);
 };
 
 template <>

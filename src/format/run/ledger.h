@@ -38,6 +38,12 @@ struct CheckpointRecord {
   bool abandoned = false;
   // The keep-best rules that hold it.
   std::vector<std::string> best_for;
+  // The rule that made it `permanent`, such as "every 1000 steps"; empty if none did.
+  std::string permanent_by;
+  // It is held for an evaluator until it has this metric.
+  std::string awaits;
+  // Rises with each pin and each change of the metrics. Of two copies, the higher is the later.
+  uint64_t revision = 0;
 };
 
 // Commits that one Saver made in a row, each at a higher step than the one before.
@@ -72,6 +78,10 @@ struct Inventory {
   // Checkpoints that were saved over, and may have data files that their index does not name.
   std::vector<std::string> replaced;
   Lineage lineage = {};
+  // How many checkpoints each keep-best rule of the last save keeps, by its text in `best_for`.
+  std::map<std::string, uint64_t> best_counts = {};
+  // In a mirror: what a person has pruned there, and the local run must not send again.
+  std::vector<std::string> pruned = {};
 };
 
 struct Ledger {

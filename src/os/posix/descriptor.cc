@@ -12,6 +12,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "os/file_system.h"
 #include "os/mutex.h"
 #include "os/thread_role.h"
 
@@ -130,6 +131,7 @@ absl::Status os_error(int error, std::string_view operation, std::string_view pa
   if (error == kKernelNotSupported) error = EOPNOTSUPP;
   const char* remedy = "";
   if (error == EMFILE) remedy = " (raise the limit with `ulimit -n`)";
+  if (error == ENOSPC || error == EDQUOT) remedy = kNoSpaceRemedy;
   if (error == EFBIG) remedy = " (for the file system, or for `ulimit -f`)";
   return {code_for_errno(error),
           absl::StrCat("cannot ", std::string(operation), " ", std::string(path), ": ",
@@ -184,6 +186,7 @@ FileInfo to_file_info(const struct stat& status) {
   info.modified = static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
   info.device = static_cast<uint64_t>(status.st_dev);
   info.inode = static_cast<uint64_t>(status.st_ino);
+  info.links = static_cast<uint64_t>(status.st_nlink);
   return info;
 }
 

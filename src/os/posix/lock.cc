@@ -20,6 +20,7 @@
 #include <optional>
 
 #include "absl/strings/str_cat.h"
+#include "os/file_system.h"
 #include "os/posix/descriptor.h"
 #include "os/thread_role.h"
 #include "tfckpt/status_macros.h"
@@ -163,6 +164,16 @@ absl::StatusOr<std::unique_ptr<FileLock>> lock_posix_file(const std::string& pat
   auto lock = std::make_unique<PosixFileLock>();
   TFCKPT_RETURN_IF_ERROR(lock->acquire(path));
   return lock;
+}
+
+bool is_locked_by_first_release([[maybe_unused]] const std::string& path) {
+#ifdef F_OFD_SETLK
+  // No later release locks a byte this far out.
+  const Descriptor fd = open_shared_file(path, O_RDONLY | O_NONBLOCK);
+  return fd && others_hold_any(fd, 2 * kLockBytes, 2 * kLockBytes + 1);
+#else
+  return false;
+#endif
 }
 
 }  // namespace tfckpt::os

@@ -68,10 +68,6 @@ int64_t step_in(const Run& run, const std::string& name) {
   return record ? step_of_record(*record) : split_number(base_name(name)).number.value_or(-1);
 }
 
-bool is_kept_for_long(const CheckpointRecord& record) {
-  return record.pinned || record.permanent || !record.best_for.empty();
-}
-
 Change plan_merge(const Run& source, const Run& target, const Merge& merge) {
   Change change{target.inventory, std::max(source.last_preserved, target.last_preserved)};
   Inventory& inventory = change.inventory;

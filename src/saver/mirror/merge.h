@@ -20,9 +20,6 @@ namespace tfckpt::internal {
 // The recorded step, or else the number in the name, or else -1.
 int64_t step_in(const Run& run, const std::string& name);
 
-// Whether a rule or a pin keeps it, and not merely its being recent.
-bool is_kept_for_long(const CheckpointRecord& record);
-
 struct Merge {
   std::string_view stem;
   // The checkpoints that are the same on both sides, or will be once the commit is made.

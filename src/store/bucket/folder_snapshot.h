@@ -24,7 +24,7 @@ namespace tfckpt::internal {
 // Objects by their base names.
 using FolderObjects = std::map<std::string, ObjectInfo>;
 
-// One thread at a time. It only reads.
+// It only reads. Its FileSystem methods may be called at once, but not beside the others.
 class FolderSnapshot final : public FileSystem {
  public:
   // `directory` is a URL.
