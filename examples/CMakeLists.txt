@@ -30,6 +30,9 @@ endif()
 if(TFCKPT_HAVE_TORCH)
   tfckpt_example(libtorch SOURCES libtorch.cc LIBRARIES tfckpt_example_common ${TORCH_LIBRARIES})
   tfckpt_compile_quickly(example_libtorch 0)  # The work is done inside libtorch.
+  tfckpt_example(hugging_face SOURCES hugging_face.cc
+    LIBRARIES tfckpt_example_common ${TORCH_LIBRARIES})
+  tfckpt_compile_quickly(example_hugging_face 0)
 endif()
 if(TFCKPT_HAVE_NVCC)
   tfckpt_example(cuda SOURCES cuda.cu LIBRARIES tfckpt_example_common tfckpt::cuda)

@@ -1,5 +1,5 @@
 // Reads any TensorFlow checkpoint: V2 or V1, name-based or object-based. It also reads
-// .safetensors and .npz files.
+// .safetensors and .npz files, and models as Hugging Face's libraries lay them out.
 
 #ifndef TFCKPT_CHECKPOINT_READER_H_
 #define TFCKPT_CHECKPOINT_READER_H_
@@ -73,8 +73,9 @@ class TFCKPT_API TensorStream {
 class TFCKPT_API CheckpointReader {
  public:
   // `path` is a prefix, any one of its files, a training directory (for its
-  // latest checkpoint), a state file, a SavedModel directory, or a file whose
-  // name ends in ".safetensors" or ".npz".
+  // latest checkpoint), a state file, a SavedModel directory, a file whose name
+  // ends in ".safetensors" or ".npz", the ".index.json" of a sharded model, or a model's
+  // folder, also in the Hub's cache. A folder that holds a run as well stands for the run.
   //
   // NotFound lists what is there instead. DataLoss says what a file that is no
   // index really is. Aborted means that the checkpoint was pruned or replaced
@@ -85,7 +86,7 @@ class TFCKPT_API CheckpointReader {
   // The prefix that the path led to.
   const std::string& prefix() const;
 
-  // 2 for a tensor bundle, 1 for the older format, 0 for a .safetensors or .npz file.
+  // 2 for a tensor bundle, 1 for the older format, 0 for safetensors and .npz.
   int format_version() const;
 
   // The `global_step` tensor (int32 or int64), else the number that ends the

@@ -17,6 +17,7 @@
 #include "tfckpt/checkpoint_reader.h"
 #include "tfckpt/export.h"
 #include "tfckpt/file_system.h"
+#include "tfckpt/mapping.h"
 #include "tfckpt/names.h"
 #include "tfckpt/path.h"
 #include "tfckpt/tensor.h"
@@ -70,6 +71,10 @@ struct RestoreOptions {
   // A Saver uses its own in place of these two.
   TransferOptions transfer;
   std::shared_ptr<FileSystem> file_system;
+
+  // For a published model. `rename` then applies to the published names, and `transforms` get the
+  // tensors with their axes in the variables' order.
+  Mapping mapping;
 };
 
 struct SkippedCheckpoint {
@@ -90,7 +95,7 @@ struct TFCKPT_API RestoreReport {
   std::vector<std::string> restored;
   std::vector<std::string> missing;
   std::vector<std::string> mismatched;  // By RestoreOptions::allow_shape_mismatch.
-  std::vector<std::string> excluded;    // By RestoreOptions::exclude, or by a warm start.
+  std::vector<std::string> excluded;    // By RestoreOptions::exclude or mapping, or a warm start.
 
   // Tensors that no variable took, apart from bookkeeping such as `global_step`.
   std::vector<std::string> unused;

@@ -147,6 +147,12 @@ class TFCKPT_API Source {
 
   // Drops what was staged, and waits for any copies still under way.
   virtual void abandon_restore() {}
+
+  // For a tensor that has more names than the one that list() gives, as a tied weight has: appends
+  // all of them, that one first. An export records them.
+  virtual absl::Status list_ties(std::vector<std::vector<std::string>>& /*ties*/) {
+    return absl::OkStatus();
+  }
 };
 
 // Lets `Variables::add(name, x)` take a tensor type T (without cv or reference).

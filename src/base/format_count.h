@@ -16,6 +16,11 @@ inline std::string format_count(uint64_t count) {
   return text;
 }
 
+// "1 tensor", "1,200 tensors".
+inline std::string count_of(uint64_t count, const std::string& noun) {
+  return format_count(count) + " " + noun + (count == 1 ? "" : "s");
+}
+
 }  // namespace tfckpt::internal
 
 #endif  // TFCKPT_BASE_FORMAT_COUNT_H_

@@ -2,18 +2,22 @@ tfckpt_room(
   checkpoint.cc
   checkpoint_reader.cc
   file_names.cc
+  lazy_cast.cc
   lazy_tensor.cc
   near_matches.cc
   object_graph.cc
   object_lookup.cc
   open.cc
+  optimizer_state.cc
   scatter.cc
   single_file.cc
+  ties.cc
   windowed_stream.cc
   npz/fortran_order.cc
   npz/npz_checkpoint.cc
   npz/zip_reader.cc
   safetensors/safetensors_checkpoint.cc
+  safetensors/sharded_model.cc
   v1/v1_catalog.cc
   v1/v1_checkpoint.cc
   v1/v1_file.cc

@@ -17,6 +17,7 @@
 #include "absl/types/span.h"
 #include "base/statuses.h"
 #include "tfckpt/checkpoint_reader.h"
+#include "tfckpt/source.h"
 #include "tfckpt/tensor.h"
 
 namespace tfckpt::internal {
@@ -41,6 +42,8 @@ struct LazyTensor {
   std::function<absl::StatusOr<Stream>()> open;
   // For strings and variants.
   std::function<absl::StatusOr<Tensor>()> load;
+  // For a variable, in place of those two: its elements, which several threads may read at once.
+  std::shared_ptr<const TensorView> view = nullptr;
 
   uint64_t count() const { return static_cast<uint64_t>(shape.num_elements()); }
   // "float32 [784, 10]".

@@ -34,12 +34,13 @@ add_library(tfckpt_cli_core STATIC
   rewrite/choice.cc
   rewrite/destination.cc
   rewrite/graph_update.cc
-  rewrite/optimizer_state.cc
   rewrite/other_names.cc
   rewrite/rename_file.cc
   rewrite/renames.cc
   rewrite/replacement.cc
   rewrite/rewrite.cc
+  rewrite/tied_weights.cc
+  rewrite/transposes.cc
   values/compare.cc
   values/json_values.cc
   values/mean.cc

@@ -10,10 +10,6 @@
 
 namespace tfckpt::cli {
 
-std::string count_of(uint64_t count, const std::string& noun) {
-  return absl::StrCat(format_count(count), " ", noun, count == 1 ? "" : "s");
-}
-
 std::string format_bytes(uint64_t bytes) {
   if (bytes < 1024) return absl::StrCat(bytes, " B");
   double amount = static_cast<double>(bytes) / 1024;

@@ -10,10 +10,9 @@
 
 namespace tfckpt::cli {
 
+using internal::count_of;
 using internal::format_count;
 
-// "1 tensor", "1,200 tensors".
-std::string count_of(uint64_t count, const std::string& noun);
 // "312 B", "1.5 KiB", "475 MiB".
 std::string format_bytes(uint64_t bytes);
 // Six significant digits: "0.123457", "1e-07", "nan".

@@ -22,6 +22,7 @@ tfckpt_room(
   run/ledger.cc
   run/state_file.cc
   safetensors/header.cc
+  safetensors/index.cc
   table/block_stream.cc
   table/table_reader.cc
   table/table_writer.cc

@@ -18,7 +18,8 @@ absl::Status check_name_is_free(FileSystem& fs, const std::string& path) {
 
 absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::create(FileSystem& fs,
                                                                const std::string& path,
-                                                               bool replace) {
+                                                               bool replace,
+                                                               std::string_view stem) {
   const std::string directory = directory_name(path);
   if (!replace) TFCKPT_RETURN_IF_ERROR(check_name_is_free(fs, path));
   TFCKPT_RETURN_IF_ERROR(check_place_to_write(fs, path));
@@ -29,14 +30,14 @@ absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::create(FileSystem& fs,
                             replace ? create_or_replace_object(path) : fs.create(path));
     return output;
   }
-  // It is not named after `path`, which may be as long as a name can be.
-  output->temporary_ = temporary_path(join_path(directory, ".output"));
-  TFCKPT_ASSIGN_OR_RETURN(output->file_, fs.create(output->temporary_));
+  std::string temporary = temporary_path(join_path(directory, stem));
+  TFCKPT_ASSIGN_OR_RETURN(output->file_, fs.create(temporary));
+  output->temporary_ = std::move(temporary);
   return output;
 }
 
 OutputFile::~OutputFile() {
-  if (file_ == nullptr || temporary_.empty()) return;
+  if (named_ || temporary_.empty()) return;
   // On some mounts a file that is removed while it is open comes back when it is closed.
   file_.reset();
   remove_quietly(fs_, temporary_);
@@ -58,18 +59,26 @@ absl::Status OutputFile::overwrite(uint64_t offset, absl::Span<const uint8_t> by
   return write_fully(*file_, offset, bytes);
 }
 
-absl::Status OutputFile::commit() {
-  const std::string directory = directory_name(path_);
+absl::Status OutputFile::close() {
+  if (file_ == nullptr) return absl::OkStatus();
   TFCKPT_RETURN_IF_ERROR(flush());
   TFCKPT_RETURN_IF_ERROR(file_->sync());
   TFCKPT_RETURN_IF_ERROR(file_->close());
+  file_.reset();
+  buffer_.shrink_to_fit();
+  return absl::OkStatus();
+}
+
+absl::Status OutputFile::commit() {
+  const std::string directory = directory_name(path_);
+  TFCKPT_RETURN_IF_ERROR(close());
   if (temporary_.empty()) {
     abort_uploads_of(path_);
     return absl::OkStatus();
   }
   TFCKPT_RETURN_IF_ERROR(sync_ancestors(fs_, directory));
   TFCKPT_RETURN_IF_ERROR(take_name());
-  file_.reset();
+  named_ = true;
   return sync_directory(fs_, directory);
 }
 

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -21,9 +22,11 @@ namespace tfckpt::internal {
 class OutputFile {
  public:
   // Creates the directory. Unless `replace`, both this and commit() return AlreadyExists if the
-  // name is taken. `fs` must outlive the result.
+  // name is taken. `fs` must outlive the result. The temporary name is made from `stem`, and not
+  // from `path`, which may be as long as a name can be.
   static absl::StatusOr<std::unique_ptr<OutputFile>> create(FileSystem& fs, const std::string& path,
-                                                            bool replace);
+                                                            bool replace,
+                                                            std::string_view stem = ".output");
 
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
@@ -38,6 +41,12 @@ class OutputFile {
   // Changes bytes that were appended before, if can_overwrite().
   bool can_overwrite() const { return !file_->needs_writes_in_order(); }
   absl::Status overwrite(uint64_t offset, absl::Span<const uint8_t> bytes);
+
+  // In place of all the above: the caller writes, syncs and closes the file, and destroys it first.
+  std::unique_ptr<WritableFile> release() { return std::move(file_); }
+
+  // Ends the writing, for a file that is committed later. In a bucket it appears now.
+  absl::Status close();
 
   // On return the file survives a power cut.
   absl::Status commit();
@@ -56,6 +65,7 @@ class OutputFile {
   // Empty in a bucket.
   std::string temporary_;
   std::unique_ptr<WritableFile> file_;
+  bool named_ = false;
   // Short appends wait here. They follow the `written_` bytes that the file has.
   std::vector<uint8_t> buffer_;
   uint64_t written_ = 0;

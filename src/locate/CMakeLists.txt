@@ -4,6 +4,7 @@ tfckpt_room(
   find_latest.cc
   hints.cc
   latest.cc
+  model_folder.cc
   name_order.cc
   open_path.cc
   resolve_prefix.cc

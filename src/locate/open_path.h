@@ -12,8 +12,8 @@
 
 namespace tfckpt::internal {
 
-// As CheckpointReader::open. This is the only way to a .safetensors or .npz file, so the code
-// that looks after a run, which calls open_checkpoint(), never takes one for a checkpoint.
+// As CheckpointReader::open. This is the only way to a published model or an .npz file, so the
+// code that looks after a run, which calls open_checkpoint(), never takes one for a checkpoint.
 absl::StatusOr<std::shared_ptr<const Checkpoint>> open_path(FileSystem& fs, std::string_view path,
                                                             std::string_view latest_filename);
 

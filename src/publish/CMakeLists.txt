@@ -2,8 +2,10 @@ tfckpt_room(
   checkpoint_writer.cc
   graphs.cc
   meta_file.cc
+  model_writer.cc
   npz_writer.cc
   removal.cc
+  safetensors_export.cc
   safetensors_writer.cc
   saved_model.cc
   staged_bundle.cc

@@ -9,7 +9,9 @@
 
 #include "absl/status/status.h"
 #include "checkpoint/lazy_tensor.h"
+#include "io/chunks.h"
 #include "io/output_file.h"
+#include "tfckpt/transfer.h"
 
 namespace tfckpt::internal {
 
@@ -17,8 +19,11 @@ namespace tfckpt::internal {
 std::string why_not_in_safetensors(const LazyTensor& tensor);
 
 // Takes tensors that the format can hold, with distinct names. The caller commits `out`.
+// If all of them are variables, they are written in parallel, and `progress` hears of it.
 absl::Status write_safetensors(std::vector<LazyTensor> tensors,
-                               const std::map<std::string, std::string>& metadata, OutputFile& out);
+                               const std::map<std::string, std::string>& metadata,
+                               const TransferOptions& transfer, Progress& progress,
+                               OutputFile& out);
 
 }  // namespace tfckpt::internal
 

@@ -11,6 +11,7 @@ tfckpt_room(
   ranks/rank_messages.cc
   ranks/rank_plan.cc
   ranks/ranks.cc
+  restore/mapping_advice.cc
   restore/matching.cc
   restore/report.cc
   restore/restore_job.cc

@@ -5,6 +5,8 @@ tfckpt_room(
   casting_view.cc
   dtype.cc
   host_sources.cc
+  joined_view.cc
+  mapped_names.cc
   names.cc
   nan_scan.cc
   numbers.cc

@@ -90,6 +90,15 @@ class TorchModuleSource final : public Source {
 
   void abandon_restore() override { rivals_.clear(); }
 
+  absl::Status list_ties(std::vector<std::vector<std::string>>& ties) override {
+    std::vector<Weight> weights;
+    TFCKPT_RETURN_IF_ERROR(collect(weights));
+    for (Weight& weight : weights) {
+      if (weight.names.size() > 1) ties.push_back(std::move(weight.names));
+    }
+    return absl::OkStatus();
+  }
+
  private:
   // A tensor under all its names, of which tied weights have several.
   struct Weight {

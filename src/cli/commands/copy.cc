@@ -36,9 +36,9 @@ class CopyCommand : public Command {
   }
 
  protected:
-  Usage with_parameters(Usage usage) {
+  Usage with_parameters(Usage usage, bool takes_folder = false) {
     usage.argument("SRC", source_, kCheckpointHelp);
-    rewrite_.add_argument(usage);
+    rewrite_.add_argument(usage, takes_folder);
     rewrite_.add_options(usage);
     return usage;
   }
@@ -54,10 +54,13 @@ class ConvertCommand final : public CopyCommand {
     return with_parameters(
                {"convert", "Convert between checkpoints, .safetensors and .npz",
                 "The formats go by the extensions. Names, dtypes, shapes and values stay as they "
-                "are unless an option changes them, and no tensor is added."})
+                "are unless an option changes them, and no tensor is added."},
+               /*takes_folder=*/true)
         .example("A run's latest checkpoint for PyTorch, without its strings.",
                  "runs/mnist mnist.safetensors --skip-unsupported")
-        .example("Downloaded weights as a checkpoint.", "model.safetensors gpt2/model.ckpt")
+        .example("The libtorch module that was bound as \"model\", for from_pretrained().",
+                 "runs/a out/ -i model --rename model= --rename /=.")
+        .example("A downloaded model as a checkpoint.", "gpt2 init/model.ckpt --rename .=/")
         .example("For NumPy, which has no bfloat16.", "runs/mnist mnist.npz --cast float32");
   }
 };

@@ -6,8 +6,9 @@
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
+#include "checkpoint/optimizer_state.h"
+#include "checkpoint/ties.h"
 #include "cli/figures.h"
-#include "cli/rewrite/optimizer_state.h"
 #include "cli/rewrite/other_names.h"
 #include "cli/text.h"
 #include "tfckpt/names.h"
@@ -15,7 +16,12 @@
 namespace tfckpt::cli {
 namespace {
 
+using internal::optimizer_holding;
+
 bool matches_somehow(const TensorList& source, const std::string& pattern) {
+  for (const auto& [name, tensor] : internal::tied_names(source.checkpoint())) {
+    if (name_matches(pattern, name)) return true;
+  }
   return source.has_match(pattern) || !find_other_names(source, {pattern}).matching.empty();
 }
 
@@ -52,7 +58,9 @@ struct Surprises {
 
 void Choice::add_options(Usage& usage) {
   selection.add_options(usage);
-  usage.flag("--strip-optimizer", strip_optimizer, "Leave out optimizers' slots and counters.");
+  usage.flag("--strip-optimizer", strip_optimizer, "Leave out optimizers' slots and counters.")
+      .flag("--weights-only", weights_only,
+            "Leave out those, the step and other bookkeeping, and strings.");
 }
 
 Chosen Choice::of(const TensorList& source) const {
@@ -66,7 +74,7 @@ Chosen Choice::of(const TensorList& source) const {
     chosen.warnings.push_back("no tensor matches --exclude " + quote(pattern));
   }
   std::vector<bool> is_state(source.tensors.size());
-  if (strip_optimizer) is_state = optimizer_state(source.tensors);
+  if (strip_optimizer || weights_only) is_state = internal::optimizer_state(source.tensors);
   if (strip_optimizer && std::count(is_state.begin(), is_state.end(), true) == 0) {
     chosen.warnings.emplace_back(
         "--strip-optimizer knows no tensor here as an optimizer's; --exclude takes any");
@@ -87,6 +95,7 @@ Chosen Choice::of(const TensorList& source) const {
       continue;
     }
     left_out = is_state[i] ? "optimizer state" : nullptr;
+    if (weights_only && internal::is_loop_state(source.tensors[i])) left_out = "not a weight";
     if (left_out != nullptr) continue;
     kept.check(key, excluded.matching);
     if (!key_included && !optimizer_holding(key)) added.check(key, included.matching);

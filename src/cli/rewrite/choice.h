@@ -1,4 +1,4 @@
-// Which tensors are written: --include, --exclude and --strip-optimizer.
+// Which tensors are written: --include, --exclude, --strip-optimizer and --weights-only.
 
 #ifndef TFCKPT_CLI_REWRITE_CHOICE_H_
 #define TFCKPT_CLI_REWRITE_CHOICE_H_
@@ -30,6 +30,7 @@ struct Choice {
 
   Selection selection;
   bool strip_optimizer = false;
+  bool weights_only = false;
 };
 
 }  // namespace tfckpt::cli

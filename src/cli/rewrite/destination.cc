@@ -22,10 +22,12 @@
 #include "io/path.h"
 #include "os/file_access.h"
 #include "os/signals.h"
+#include "publish/model_writer.h"
 #include "publish/npz_writer.h"
 #include "publish/safetensors_writer.h"
 #include "tensor/views.h"
 #include "tfckpt/checkpoint_writer.h"
+#include "tfckpt/safetensors.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::cli {
@@ -98,13 +100,16 @@ absl::Status write_checkpoint(const std::vector<LazyTensor>& tensors, const Dest
   return absl::OkStatus();
 }
 
-absl::Status write_single_file(std::vector<LazyTensor> tensors, const Destination& to) {
+absl::Status write_other_format(std::vector<LazyTensor> tensors, const Destination& to) {
   const std::shared_ptr<FileSystem> fs = internal::file_system_for(to.path);
+  if (to.format() == Format::kSafetensors) {
+    const uint64_t limit = to.max_shard_bytes.value_or(SafetensorsOptions().max_shard_bytes);
+    return internal::write_model(*fs, std::move(tensors),
+                                 {to.path, to.force, limit, to.metadata, {}});
+  }
   TFCKPT_ASSIGN_OR_RETURN(const auto out, internal::OutputFile::create(*fs, to.path, to.force));
   TFCKPT_RETURN_IF_ERROR(out->expect(total_bytes(tensors)));
-  TFCKPT_RETURN_IF_ERROR(to.format() == Format::kNpz
-                             ? internal::write_npz(tensors, to.compress, *out)
-                             : internal::write_safetensors(std::move(tensors), to.metadata, *out));
+  TFCKPT_RETURN_IF_ERROR(internal::write_npz(tensors, to.compress, *out));
   return out->commit();
 }
 
@@ -115,15 +120,21 @@ void Origin::add(const TensorList& source) {
   for (const internal::StoredFile& file : source.checkpoint().files()) files.push_back(file.path);
 }
 
-void Destination::add_argument(Usage& usage) {
-  usage.argument("DST", path, "A .safetensors or .npz file, or else a checkpoint's prefix.");
+void Destination::add_argument(Usage& usage, bool takes_folder) {
+  may_be_folder = takes_folder;
+  usage.argument(
+      "DST", path,
+      absl::StrCat("A .safetensors or .npz file, ",
+                   takes_folder ? "a Hugging Face model's folder if it ends in a slash, " : "",
+                   "or else a checkpoint's prefix."));
 }
 
 void Destination::add_options(Usage& usage) {
   usage.flag("-f,--force", force, "Replace DST if it exists.")
       .flag("--as-prefix", as_prefix, "Take DST as a checkpoint's prefix, whatever its extension.")
       .add({"--max-shard-size", "SIZE",
-            "For a checkpoint: start another data file rather than pass this size, such as 500M.",
+            "For a checkpoint or a folder: start another file rather than pass this size, such as "
+            "500M.",
             Arity::kOne,
             [this](const std::string& word) -> absl::Status {
               TFCKPT_ASSIGN_OR_RETURN(max_shard_bytes, parse_byte_size(word));
@@ -144,8 +155,10 @@ void Destination::add_options(Usage& usage) {
 }
 
 absl::Status Destination::check() const {
-  if (format() != Format::kCheckpoint && (max_shard_bytes || alignment)) {
-    return absl::InvalidArgumentError("--max-shard-size and --alignment apply only to checkpoints");
+  if (format() != Format::kCheckpoint && (alignment || (max_shard_bytes && !is_folder()))) {
+    return absl::InvalidArgumentError(
+        alignment ? "--alignment applies only to checkpoints"
+                  : "--max-shard-size applies only to checkpoints, and to a folder such as out/");
   }
   if (format() != Format::kNpz && compress) {
     return absl::InvalidArgumentError("--compress applies only to an .npz file");
@@ -158,10 +171,11 @@ absl::Status Destination::check() const {
 
   const absl::StatusOr<FileInfo> found = internal::file_system_for(path)->stat(path);
   if (!found.ok() && !absl::IsNotFound(found.status())) return found.status();
+  if (is_folder()) return Replacement::prepare(*this).status();
   if (path.back() == '/' || (found.ok() && found->is_directory)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(path, " is a directory; name what to write in it, such as ",
-                     absl::StripSuffix(path, "/"), "/model.ckpt"));
+    return absl::InvalidArgumentError(absl::StrCat(
+        path, " is a directory; name what to write in it, such as ", absl::StripSuffix(path, "/"),
+        "/model.ckpt", may_be_folder ? ", or end it in a slash for a Hugging Face model" : ""));
   }
   if (format() == Format::kCheckpoint && found.ok()) {
     return absl::InvalidArgumentError(path +
@@ -220,7 +234,7 @@ absl::Status Destination::write(std::vector<LazyTensor> tensors, const Origin& o
   };
   TFCKPT_RETURN_IF_ERROR(format() == Format::kCheckpoint
                              ? write_checkpoint(tensors, *this, update_runs)
-                             : write_single_file(std::move(tensors), *this));
+                             : write_other_format(std::move(tensors), *this));
   replacement.finish();
   if (in_place && !origin.unchanged)
     console.warn(path + " was also SRC, and its old content is gone");

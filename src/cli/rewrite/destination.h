@@ -33,10 +33,17 @@ struct Origin {
 };
 
 struct Destination {
-  void add_argument(Usage& usage);
+  // If it `takes_folder`, a path that ends in a slash is a model's folder.
+  void add_argument(Usage& usage, bool takes_folder);
   void add_options(Usage& usage);
 
-  Format format() const { return as_prefix ? Format::kCheckpoint : internal::format_of(path); }
+  bool is_folder() const {
+    return may_be_folder && !as_prefix && !path.empty() && path.back() == '/';
+  }
+  Format format() const {
+    if (is_folder()) return Format::kSafetensors;
+    return as_prefix ? Format::kCheckpoint : internal::format_of(path);
+  }
 
   // Refuses an option that does not apply to the path's format, and a path that is taken or that
   // promises another format.
@@ -50,6 +57,7 @@ struct Destination {
   absl::Status write(std::vector<LazyTensor> tensors, const Origin& origin, Console& console) const;
 
   std::string path;
+  bool may_be_folder = false;
   bool force = false;
   bool as_prefix = false;
   std::optional<uint64_t> max_shard_bytes;

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "base/text.h"
+#include "checkpoint/optimizer_state.h"
 #include "cli/selection.h"
 #include "format/graph/object_keys.h"
 #include "tfckpt/object_graph.h"
@@ -13,20 +14,12 @@
 namespace tfckpt::cli {
 namespace {
 
-constexpr std::string_view kOptimizersWeights = "_trainable_variables";
-
 // As TensorFlow writes one part of a key.
 std::string escape_key_part(const std::string& part) {
   return absl::StrReplaceAll(part, {{".", ".."}, {"/", ".S"}});
 }
 
 }  // namespace
-
-std::optional<std::string_view> optimizer_holding(std::string_view key) {
-  const size_t at = key.find(internal::cat("/", kOptimizersWeights, "/"));
-  if (at == std::string_view::npos) return std::nullopt;
-  return key.substr(0, at);
-}
 
 // There can be endless paths, so this follows the shortest to each object that a pattern matches,
 // and the shortest that none does.
@@ -44,7 +37,7 @@ OtherNames find_other_names(const TensorList& source, const std::vector<std::str
     const auto& [id, path] = pending.front();
     const ObjectNode& node = graph->nodes()[id];
     for (const ObjectNode::Child& child : node.children) {
-      if (child.name == kOptimizersWeights || path.size() > kLongestPath) continue;
+      if (child.name == internal::kOptimizersWeights || path.size() > kLongestPath) continue;
       std::string longer = internal::cat(path, id == 0 ? "" : "/", escape_key_part(child.name));
       for (const ObjectNode::Attribute& attribute : graph->nodes()[child.node].attributes) {
         std::string name =

@@ -7,17 +7,12 @@
 #define TFCKPT_CLI_REWRITE_OTHER_NAMES_H_
 
 #include <map>
-#include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "cli/tensor_list.h"
 
 namespace tfckpt::cli {
-
-// For the key of a weight that Keras 3 has put under an optimizer, that optimizer's path.
-std::optional<std::string_view> optimizer_holding(std::string_view key);
 
 // Each maps a tensor's key to one of its other names.
 struct OtherNames {

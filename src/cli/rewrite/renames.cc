@@ -12,6 +12,7 @@
 #include "cli/figures.h"
 #include "cli/rewrite/rename_file.h"
 #include "cli/text.h"
+#include "format/graph/object_keys.h"
 #include "io/files.h"
 #include "io/url.h"
 #include "tfckpt/names.h"
@@ -20,7 +21,19 @@
 namespace tfckpt::cli {
 namespace {
 
+bool changes_separator(const std::string& rule) { return rule == "/=." || rule == ".=/"; }
+
 absl::StatusOr<Renaming> parse_rename_rule(const std::string& rule) {
+  Renaming renaming;
+  if (changes_separator(rule)) {
+    renaming.function = [from = rule[0], to = rule[2]](const std::string& old) {
+      // The ending of an object-based key is no part of a variable's name.
+      std::string name(internal::without_variable_suffix(old));
+      std::replace(name.begin(), name.end(), from, to);
+      return name;
+    };
+    return renaming;
+  }
   const size_t equals = rule.find('=');
   if (equals == std::string::npos) return absl::InvalidArgumentError("it is not OLD=NEW");
   const std::string from = rule.substr(0, equals);
@@ -28,7 +41,6 @@ absl::StatusOr<Renaming> parse_rename_rule(const std::string& rule) {
   if (std::count(to.begin(), to.end(), '*') > std::count(from.begin(), from.end(), '*')) {
     return absl::InvalidArgumentError("NEW has a * that OLD lacks");
   }
-  Renaming renaming;
   if (absl::StrContains(from, '*')) {
     renaming.patterns = {{from, to}};
   } else {
@@ -64,13 +76,14 @@ void Renames::add_options(Usage& usage) {
   usage
       .option("--rename", "OLD=NEW", rules,
               "Rename a tensor or a scope. Each * in NEW stands for what its counterpart in OLD "
-              "matched.",
+              "matched. /=. makes dots of all slashes, after the other rules, and .=/ the reverse.",
               Arity::kRepeated)
       .option("--rename-file", "FILE", file,
               "Rename by a JSON object, or by lines with an old and a new name.");
 }
 
-absl::Status Renames::apply(const TensorList& source, std::vector<PlannedTensor>& plan) const {
+absl::Status Renames::apply(const TensorList& source, std::vector<PlannedTensor>& plan,
+                            const std::vector<std::string*>& tied) const {
   std::map<std::string, std::string> names;
   if (file) {
     if (file->empty()) return absl::InvalidArgumentError("the FILE of --rename-file is empty");
@@ -80,13 +93,18 @@ absl::Status Renames::apply(const TensorList& source, std::vector<PlannedTensor>
     TFCKPT_RETURN_IF_ERROR(annotate(parsed.status(), *file));
     names = *std::move(parsed);
   }
+  std::vector<std::string*> written = tied;
+  for (PlannedTensor& planned : plan) {
+    if (planned.left_out.empty()) written.push_back(&planned.result.name);
+  }
   std::vector<Renaming> parsed;
   for (const std::string& rule : rules) {
     const absl::StatusOr<Renaming> one = parse_rename_rule(rule);
     TFCKPT_RETURN_IF_ERROR(annotate(one.status(), "--rename " + quote(rule)));
-    if (std::all_of(source.tensors.begin(), source.tensors.end(), [&](const LazyTensor& tensor) {
-          return one->apply(tensor.name) == tensor.name;
-        })) {
+    const auto stays = [&](const std::string* name) { return one->apply(*name) == *name; };
+    if (!changes_separator(rule) && std::all_of(tied.begin(), tied.end(), stays) &&
+        std::all_of(source.tensors.begin(), source.tensors.end(),
+                    [&](const LazyTensor& tensor) { return stays(&tensor.name); })) {
       return absl::NotFoundError(
           absl::StrCat("--rename ", quote(rule), " changes no name in ", source.path()));
     }
@@ -94,17 +112,23 @@ absl::Status Renames::apply(const TensorList& source, std::vector<PlannedTensor>
   }
 
   std::vector<bool> used(parsed.size());
-  for (PlannedTensor& planned : plan) {
-    if (!planned.left_out.empty()) continue;
-    std::string& name = planned.result.name;
-    if (const auto listed = names.find(name); listed != names.end()) {
-      name = listed->second;
-      continue;
+  for (std::string* const name : written) {
+    const auto apply_first = [&](bool of_separators) {
+      for (size_t i = 0; i < parsed.size(); ++i) {
+        if (changes_separator(rules[i]) != of_separators) continue;
+        std::string renamed = parsed[i].apply(*name);
+        if (renamed == *name) continue;
+        *name = std::move(renamed);
+        used[i] = true;
+        return;
+      }
+    };
+    if (const auto listed = names.find(*name); listed != names.end()) {
+      *name = listed->second;
+    } else {
+      apply_first(false);
     }
-    for (size_t i = 0; i < parsed.size() && name == planned.source_name; ++i) {
-      name = parsed[i].apply(name);
-      if (name != planned.source_name) used[i] = true;
-    }
+    apply_first(true);
   }
   for (size_t i = 0; i < rules.size(); ++i) {
     if (used[i]) continue;

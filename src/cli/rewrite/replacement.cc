@@ -2,8 +2,10 @@
 
 #include "checkpoint/file_names.h"
 #include "cli/text.h"
+#include "format/safetensors/index.h"
 #include "io/files.h"
 #include "io/path.h"
+#include "publish/model_writer.h"
 #include "publish/removal.h"
 #include "tfckpt/checkpoint_state.h"
 #include "tfckpt/status_macros.h"
@@ -55,6 +57,7 @@ absl::StatusOr<Replacement> Replacement::prepare(const Destination& to) {
 }
 
 absl::StatusOr<std::vector<std::string>> Replacement::files() const {
+  if (to_.is_folder()) return internal::exported_files(*fs_, to_.path);
   std::vector<std::string> files;
   const absl::Status found = fs_->stat(main_file_).status();
   if (!found.ok() && !absl::IsNotFound(found)) return found;
@@ -90,7 +93,10 @@ absl::Status Replacement::look_at(const std::vector<std::string>& files) {
 bool Replacement::replaces(const std::string& file) const {
   const absl::StatusOr<bool> same_place = internal::is_same_directory(
       *fs_, internal::directory_name(file), internal::directory_name(main_file_));
-  return same_place.value_or(false) && internal::base_name(file) == internal::base_name(main_file_);
+  const std::string name = internal::base_name(file);
+  return same_place.value_or(false) &&
+         (to_.is_folder() ? name == internal::kModelFile || name == internal::kModelIndexFile
+                          : name == internal::base_name(main_file_));
 }
 
 uint32_t Replacement::allowed_permissions(const Origin& origin) const {

@@ -112,6 +112,7 @@ std::optional<std::string> graph_file_of(const std::string& prefix) {
 void Rewrite::add_options(Usage& usage) {
   choice_.add_options(usage);
   renames_.add_options(usage);
+  transposes_.add_options(usage);
   casts_.add_options(usage);
   usage.flag("--skip-unsupported", skip_unsupported_,
              "Leave out the tensors that DST cannot hold, instead of failing.");
@@ -127,7 +128,8 @@ absl::Status Rewrite::mark_unsupported(PlannedTensor& planned) const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<PlannedTensor>> Rewrite::make_plan(TensorList& source) const {
+absl::StatusOr<std::vector<PlannedTensor>> Rewrite::make_plan(TensorList& source,
+                                                              TiedWeights& ties) const {
   const Chosen chosen = choice_.of(source);
   TFCKPT_RETURN_IF_ERROR(chosen.status);
   for (const std::string& warning : chosen.warnings) internal::warn(warning);
@@ -144,8 +146,10 @@ absl::StatusOr<std::vector<PlannedTensor>> Rewrite::make_plan(TensorList& source
   const bool is_structure = graph != nullptr && destination_.format() == Format::kCheckpoint &&
                             !choice_.selection.excludes(graph->result.name);
   if (is_structure) graph->left_out = "not selected";
+  ties.select(choice_.selection, plan);
+  TFCKPT_RETURN_IF_ERROR(transposes_.apply(source, plan));
   TFCKPT_RETURN_IF_ERROR(casts_.apply(source, plan));
-  TFCKPT_RETURN_IF_ERROR(renames_.apply(source, plan));
+  TFCKPT_RETURN_IF_ERROR(renames_.apply(source, plan, ties.names()));
   for (PlannedTensor& planned : plan) TFCKPT_RETURN_IF_ERROR(mark_unsupported(planned));
 
   if (is_structure) graph->left_out.clear();
@@ -204,7 +208,8 @@ void Rewrite::note_losses(const TensorList& source, const std::vector<PlannedTen
 }
 
 absl::Status Rewrite::run(TensorList source, Origin origin, Console& console) const {
-  TFCKPT_ASSIGN_OR_RETURN(std::vector<PlannedTensor> plan, make_plan(source));
+  TiedWeights ties(source);
+  TFCKPT_ASSIGN_OR_RETURN(std::vector<PlannedTensor> plan, make_plan(source, ties));
   TFCKPT_RETURN_IF_ERROR(check_plan(plan));
   note_losses(source, plan, console);
   // Writing uses up the plan, so the report is made first and printed afterwards.
@@ -212,8 +217,9 @@ absl::Status Rewrite::run(TensorList source, Origin origin, Console& console) co
   json_ ? print_json(plan, origin.paths, report) : print_text(plan, report);
 
   if (!dry_run_) {
-    origin.unchanged = origin.paths.size() == 1 && changes_nothing(plan, source.checkpoint());
-    const std::map<std::string, std::string> metadata = source.checkpoint().metadata();
+    origin.unchanged = origin.paths.size() == 1 && transposes_.empty() &&
+                       changes_nothing(plan, source.checkpoint());
+    const std::map<std::string, std::string> metadata = ties.metadata(plan);
     Destination destination = destination_;
     destination.metadata.insert(metadata.begin(), metadata.end());
     std::vector<LazyTensor> results = results_of(std::move(plan), std::move(source.tensors));

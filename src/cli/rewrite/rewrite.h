@@ -1,5 +1,5 @@
-// What `copy`, `convert` and `average` share: choosing, renaming and casting tensors on
-// their way to a Destination, and reporting on it.
+// What `copy`, `convert` and `average` share: choosing, renaming, transposing and casting tensors
+// on their way to a Destination, and reporting on it.
 
 #ifndef TFCKPT_CLI_REWRITE_REWRITE_H_
 #define TFCKPT_CLI_REWRITE_REWRITE_H_
@@ -16,6 +16,8 @@
 #include "cli/rewrite/destination.h"
 #include "cli/rewrite/planned_tensor.h"
 #include "cli/rewrite/renames.h"
+#include "cli/rewrite/tied_weights.h"
+#include "cli/rewrite/transposes.h"
 #include "cli/tensor_list.h"
 #include "cli/usage.h"
 
@@ -24,7 +26,9 @@ namespace tfckpt::cli {
 class Rewrite {
  public:
   // The argument DST, and the options.
-  void add_argument(Usage& usage) { destination_.add_argument(usage); }
+  void add_argument(Usage& usage, bool takes_folder = false) {
+    destination_.add_argument(usage, takes_folder);
+  }
   void add_options(Usage& usage);
 
   // Finds mistakes in the arguments before anything is read.
@@ -35,7 +39,7 @@ class Rewrite {
   absl::Status run(TensorList source, Origin origin, Console& console) const;
 
  private:
-  absl::StatusOr<std::vector<PlannedTensor>> make_plan(TensorList& source) const;
+  absl::StatusOr<std::vector<PlannedTensor>> make_plan(TensorList& source, TiedWeights& ties) const;
   absl::Status mark_unsupported(PlannedTensor& planned) const;
   absl::Status check_plan(const std::vector<PlannedTensor>& plan) const;
   void note_losses(const TensorList& source, const std::vector<PlannedTensor>& plan,
@@ -47,6 +51,7 @@ class Rewrite {
   Destination destination_;
   Choice choice_;
   Renames renames_;
+  Transposes transposes_;
   Casts casts_;
   bool skip_unsupported_ = false;
   bool dry_run_ = false;

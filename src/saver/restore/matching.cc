@@ -1,24 +1,39 @@
 #include "saver/restore/matching.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <utility>
 
 #include "base/text.h"
 #include "checkpoint/reserved_names.h"
+#include "checkpoint/ties.h"
+#include "saver/restore/mapping_advice.h"
 #include "saver/restore/transforms.h"
+#include "tensor/mapped_names.h"
+#include "tensor/rearranged_view.h"
 #include "tensor/views.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
 namespace {
 
+bool any_matches(const std::vector<std::string>& patterns, std::string_view name) {
+  return std::any_of(patterns.begin(), patterns.end(),
+                     [&](const std::string& pattern) { return name_matches(pattern, name); });
+}
+
 bool is_excluded(const RestoreRequest& request, std::string_view name) {
   if (request.purpose == RestorePurpose::kWarmStart && is_bookkeeping(name)) {
     return true;
   }
-  return std::any_of(request.options.exclude.begin(), request.options.exclude.end(),
-                     [&](const std::string& pattern) { return name_matches(pattern, name); });
+  return any_matches(request.options.exclude, name) || leaves_alone(request.options.mapping, name);
+}
+
+// The name that a variable has in the checkpoint; none if it is outside the mapping's scope.
+std::optional<std::string> stored_name(const RestoreOptions& options, std::string_view name) {
+  const std::optional<std::string> published = published_name(options.mapping, name);
+  return published ? std::optional(options.rename.apply(*published)) : std::nullopt;
 }
 
 void sort_names(std::vector<std::string>& names) {
@@ -44,6 +59,7 @@ class Matcher {
         return cat("no variable matches; for one, ", describe_left_out(views_[left_out_[0]]));
       });
     }
+    check_mapping_scope();
     if (problem_count_ > 0) return error();
     if (request_.rank_count == 1) warn_of_idle_transforms();
     return std::move(result_);
@@ -57,17 +73,24 @@ class Matcher {
 
   void match_view(size_t index) {
     const TensorView& view = views_[index];
-    std::string renamed;
-    if (!options_.rename.empty()) renamed = options_.rename.apply(view.name);
-    const std::string& wanted = options_.rename.empty() ? view.name : renamed;
+    std::optional<std::string> renamed;
+    if (renames_) renamed = stored_name(options_, view.name);
+    if (renames_ && !renamed) return result_.report.excluded.push_back(view.name);
+    const std::string& wanted = renamed ? *renamed : view.name;
     const size_t ranks_stored = view.per_rank ? take_all_ranks(view, wanted) : 0;
     std::optional<size_t> tensor;
-    if (!view.per_rank && options_.rename.empty()) tensor = checkpoint_.find_exact(wanted);
+    if (!view.per_rank && !renames_) tensor = checkpoint_.find_exact(wanted);
     const bool exact = tensor.has_value();
     if (!exact) tensor = find(view, wanted);
     if (tensor) taken_[*tensor] = true;
 
     if (is_excluded(request_, view.name)) return result_.report.excluded.push_back(view.name);
+    if (!tensor && !view.per_rank) {
+      if (is_filled_through_its_memory(view)) return;
+      tensor = find_tied(wanted);
+      if (tensor) taken_[*tensor] = true;
+      if (tensor) note(view, cat("tied to ", quote(checkpoint_.name(*tensor))));
+    }
     const bool is_step = is_step_name(view.name) && is_step_type(view.dtype, view.shape);
     Fill fill{index, tensor.value_or(0)};
     if (!tensor && is_step && request_.purpose == RestorePurpose::kResume) {
@@ -85,7 +108,9 @@ class Matcher {
     }
     if (!exact) {
       result_.names_are_exact = false;
-      if (wanted != view.name) note(view, cat("from ", quote(wanted)));
+      // A scope and dots apply to every variable, and are not worth a note for each.
+      const bool by_rule = !options_.rename.empty() || !options_.mapping.rename.empty();
+      if (by_rule && wanted != view.name) note(view, cat("from ", quote(wanted)));
     }
     result_.fills.push_back(fill);
   }
@@ -95,6 +120,45 @@ class Matcher {
     if (!view.per_rank) return checkpoint_.find(wanted);
     const std::optional<size_t> own = checkpoint_.find_exact(rank_key(wanted, request_.rank));
     return own || request_.rank > 0 ? own : checkpoint_.find(wanted);
+  }
+
+  std::optional<size_t> find_tied(const std::string& wanted) {
+    if (!tied_names_) tied_names_ = tied_names(checkpoint_);
+    const auto tie = tied_names_->find(wanted);
+    return tie == tied_names_->end() ? std::nullopt : std::optional(tie->second);
+  }
+
+  // A safetensors file has a tied weight under only one of its names, and need not mention the
+  // others. If the variable of that name is the same memory as `view`, this reports it as restored.
+  bool is_filled_through_its_memory(const TensorView& view) {
+    if (checkpoint_.format_name() != "safetensors" || view.data == nullptr) return false;
+    if (by_address_.empty()) {
+      for (const TensorView& any : views_) by_address_.emplace(any.data, &any);
+    }
+    for (auto [at, end] = by_address_.equal_range(view.data); at != end; ++at) {
+      const TensorView& twin = *at->second;
+      if (twin.dtype != view.dtype || twin.shape != view.shape || twin.box != view.box ||
+          is_excluded(request_, twin.name)) {
+        continue;
+      }
+      const std::optional<size_t> tensor =
+          find(twin, stored_name(options_, twin.name).value_or(""));
+      if (!tensor || (options_.allow_shape_mismatch && !shape_fits(twin, *tensor))) continue;
+      result_.report.restored.push_back(view.name);
+      result_.names_are_exact = false;
+      note(view, cat("tied to ", quote(twin.name)));
+      return true;
+    }
+    return false;
+  }
+
+  // False also if the mapping's axes do not suit the tensor.
+  bool shape_fits(const TensorView& view, size_t tensor) const {
+    const Shape shape = checkpoint_.shape(tensor);
+    const Mapping::Transpose* const rule = transpose_for(options_.mapping, view.name);
+    if (rule == nullptr) return shape == view.shape;
+    const absl::StatusOr<std::vector<int>> order = axis_order(rule->axes, shape);
+    return order.ok() && reordered(shape, *order) == view.shape;
   }
 
   // Gives how many ranks stored the variable. None of their values counts as unused.
@@ -116,6 +180,7 @@ class Matcher {
     const TensorView& view = views_[fill.view];
     const DType dtype = checkpoint_.dtype(fill.tensor);
     const Shape shape = checkpoint_.shape(fill.tensor);
+    if (const auto* rule = transpose_for(options_.mapping, view.name)) fill.axes = &rule->axes;
     for (const auto& [pattern, transform] : options_.transforms) {
       if (!name_matches(pattern, view.name)) continue;
       if (!transform || (view.box && !can_stream(transform, view.dtype))) {
@@ -132,11 +197,15 @@ class Matcher {
       return true;
     }
 
-    if (shape != view.shape) {
+    if (fill.axes != nullptr ? !shape_fits(view, fill.tensor) : shape != view.shape) {
       if (options_.allow_shape_mismatch) note(view, cat("stored as ", describe_type(dtype, shape)));
       leave_out(fill.view, options_.allow_shape_mismatch, result_.report.mismatched,
                 absl::StatusCode::kInvalidArgument);
       return false;
+    }
+    if (fill.axes != nullptr) {
+      fill.kind = Fill::kTransformed;
+      note(view, "transposed");
     }
     if (dtype == view.dtype) return true;
     if (is_step && is_step_type(dtype, shape)) {
@@ -144,7 +213,7 @@ class Matcher {
       return true;
     }
     if (options_.cast_floats && is_floating(dtype) && is_floating(view.dtype)) {
-      fill.kind = Fill::kCast;
+      if (fill.axes == nullptr) fill.kind = Fill::kCast;
       note(view, cat("cast from ", dtype_name(dtype)));
       return true;
     }
@@ -161,18 +230,43 @@ class Matcher {
   }
 
   std::string describe_left_out(const TensorView& view) const {
-    const std::string wanted = options_.rename.apply(view.name);
+    const std::string wanted = stored_name(options_, view.name).value_or(view.name);
     std::string text = quote(view.name);
     if (wanted != view.name) text += cat(" (as ", quote(wanted), ")");
     if (const std::optional<size_t> tensor = find(view, wanted)) {
       return cat(text, " is ", describe_type(view.dtype, view.shape), " here but ",
                  describe_type(checkpoint_.dtype(*tensor), checkpoint_.shape(*tensor)),
-                 " in the checkpoint");
+                 " in the checkpoint", remedy_for(view, *tensor));
     }
     text += " is not in the checkpoint";
     if (problem_count_ > kMostSuggestions) return text;
     const std::vector<std::string> near = checkpoint_.near_matches(wanted);
     return near.empty() ? text : cat(text, "; near matches: ", quote_list(near));
+  }
+
+  std::string remedy_for(const TensorView& view, size_t tensor) const {
+    if (request_.purpose == RestorePurpose::kResume) return "";
+    const Shape shape = checkpoint_.shape(tensor);
+    if (shape_fits(view, tensor)) {
+      const bool floats = is_floating(view.dtype) && is_floating(checkpoint_.dtype(tensor));
+      return floats ? "; set cast_floats to convert it" : "";
+    }
+    if (const Mapping::Transpose* rule = transpose_for(options_.mapping, view.name)) {
+      return cat(", which the transpose for ", quote(rule->pattern), " does not make it");
+    }
+    const bool swapped = shape.rank() == 2 && Shape{shape[1], shape[0]} == view.shape;
+    return swapped ? "; if it is transposed there, add it to mapping.transposes" : "";
+  }
+
+  void check_mapping_scope() {
+    const auto in_scope = [&](const TensorView& view) {
+      return name_in_scope(options_.mapping, view.name).has_value();
+    };
+    if (views_.empty() || std::any_of(views_.begin(), views_.end(), in_scope)) return;
+    problem(absl::StatusCode::kInvalidArgument, [&] {
+      return cat("no variable is in the mapping's scope, ", quote(options_.mapping.scope),
+                 "; the first is ", quote(views_[0].name));
+    });
   }
 
   // After a slip in its pattern, a square matrix would arrive untransposed with no error.
@@ -183,6 +277,15 @@ class Matcher {
       };
       if (std::none_of(views_.begin(), views_.end(), matches)) {
         warn("the transform for ", quote(transform.first), " matches no variable, so ",
+             checkpoint_.prefix(), " is restored without it");
+      }
+    }
+    for (const Mapping::Transpose& rule : options_.mapping.transposes) {
+      const auto matches = [&](const TensorView& view) {
+        return matches_variable(options_.mapping, rule.pattern, view.name);
+      };
+      if (std::none_of(views_.begin(), views_.end(), matches)) {
+        warn("the transpose for ", quote(rule.pattern), " matches no variable, so ",
              checkpoint_.prefix(), " is restored without it");
       }
     }
@@ -206,7 +309,8 @@ class Matcher {
     }
 
     for (size_t tensor = 0; tensor < taken_.size(); ++tensor) {
-      if (!taken_[tensor] && !is_bookkeeping(checkpoint_.name(tensor))) {
+      if (!taken_[tensor] && !is_bookkeeping(checkpoint_.name(tensor)) &&
+          !any_matches(options_.mapping.ignore, checkpoint_.name(tensor))) {
         report.unused.emplace_back(checkpoint_.name(tensor));
       }
     }
@@ -228,16 +332,25 @@ class Matcher {
 
   absl::Status error() const {
     const std::string head = cat("cannot restore from ", checkpoint_.prefix(), ":");
-    if (problem_count_ == 1) return {code_, cat(head, problems_.substr(2))};
+    const std::string advice =
+        request_.purpose == RestorePurpose::kResume || !options_.rename.empty()
+            ? ""
+            : suggest_mapping(checkpoint_, options_.mapping, views_, result_.report.missing);
+    if (problem_count_ == 1) return {code_, cat(head, problems_.substr(2), advice)};
     const size_t untold = problem_count_ - std::min(problem_count_, kMostProblems);
-    return {code_, cat(head, problems_, untold > 0 ? cat("\n  and ", untold, " more") : "")};
+    return {code_,
+            cat(head, problems_, untold > 0 ? cat("\n  and ", untold, " more") : "", advice)};
   }
 
   const RestoreRequest& request_;
   const Checkpoint& checkpoint_;
   const RestoreOptions& options_;
   absl::Span<const TensorView> views_;
+  const bool renames_ = !options_.rename.empty() || changes_names(options_.mapping);
   std::vector<bool> taken_;
+  // These two are made when the first name is missing.
+  std::optional<std::map<std::string, size_t>> tied_names_;
+  std::multimap<const void*, const TensorView*> by_address_;
   std::vector<size_t> left_out_;
   Matching result_;
 
@@ -250,7 +363,7 @@ class Matcher {
 
 absl::StatusOr<TensorInfo> RenamedCatalog::find(std::string_view name) const {
   const Checkpoint& checkpoint = request_.checkpoint;
-  const std::string wanted = request_.options.rename.apply(std::string(name));
+  const std::string wanted = stored_name(request_.options, name).value_or("");
   std::optional<size_t> tensor = checkpoint.find_exact(rank_key(wanted, request_.rank));
   if (!tensor) tensor = checkpoint.find(wanted);
   if (!tensor || is_excluded(request_, name)) {

@@ -1,4 +1,4 @@
-#include "cli/rewrite/optimizer_state.h"
+#include "checkpoint/optimizer_state.h"
 
 #include <optional>
 #include <set>
@@ -8,10 +8,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "base/text.h"
-#include "cli/rewrite/other_names.h"
+#include "checkpoint/reserved_names.h"
 #include "format/graph/object_keys.h"
 
-namespace tfckpt::cli {
+namespace tfckpt::internal {
 namespace {
 
 // TensorFlow 1 names a slot after its optimizer ("w/Adam_1"), and Keras a scope ("training/Adam").
@@ -28,17 +28,22 @@ bool names_optimizer(absl::string_view part) {
          absl::EndsWith(part, "_optimizer");
 }
 
-// The paths of the objects that own slots, and of Keras's newer optimizers, which keep theirs in a
-// list beside a count of iterations. Each ends in a slash.
+// The paths of the objects that own slots, of libtorch's optimizers, and of Keras's newer
+// optimizers, which keep theirs in a list beside a count of iterations. Each ends in a slash.
 std::set<std::string> optimizer_paths(const std::vector<LazyTensor>& tensors) {
   std::set<std::string> paths;
   std::set<std::string> counting;
   std::set<std::string> with_list;
   for (const LazyTensor& tensor : tensors) {
-    const size_t end = tensor.name.find(internal::kAttributeInfix);
+    const size_t end = tensor.name.find(kAttributeInfix);
     const std::string_view path = std::string_view(tensor.name).substr(0, end);
-    if (const auto slot = internal::split_slot_path(path); slot && !slot->optimizer.empty()) {
-      paths.insert(internal::cat(slot->optimizer, "/"));
+    if (const auto slot = split_slot_path(path); slot && !slot->optimizer.empty()) {
+      paths.insert(cat(slot->optimizer, "/"));
+    }
+    // Whatever a libtorch optimizer is bound as, this is among its tensors.
+    constexpr std::string_view kTorchRate = "/param_groups/0/lr";
+    if (ends_with(path, kTorchRate)) {
+      paths.emplace(path.substr(0, path.size() - kTorchRate.size() + 1));
     }
     if (end == std::string::npos) continue;
     const size_t last = path.rfind('/') + 1;
@@ -50,7 +55,7 @@ std::set<std::string> optimizer_paths(const std::vector<LazyTensor>& tensors) {
         with_list.emplace(path.substr(0, at + 1));
       }
     }
-    if (const auto holder = optimizer_holding(path)) with_list.insert(internal::cat(*holder, "/"));
+    if (const auto holder = optimizer_holding(path)) with_list.insert(cat(*holder, "/"));
   }
   for (const std::string& path : counting) {
     if (with_list.count(path) > 0) paths.insert(path);
@@ -59,7 +64,7 @@ std::set<std::string> optimizer_paths(const std::vector<LazyTensor>& tensors) {
 }
 
 bool is_optimizer_state(const std::string& name, const std::set<std::string>& optimizers) {
-  if (name.find(internal::kSlotInfix) != std::string::npos) return true;
+  if (name.find(kSlotInfix) != std::string::npos) return true;
   if (optimizer_holding(name)) return false;
   std::string scope;
   for (const absl::string_view part : absl::StrSplit(name, '/')) {
@@ -71,6 +76,12 @@ bool is_optimizer_state(const std::string& name, const std::set<std::string>& op
 
 }  // namespace
 
+std::optional<std::string_view> optimizer_holding(std::string_view key) {
+  const size_t at = key.find(cat("/", kOptimizersWeights, "/"));
+  if (at == std::string_view::npos) return std::nullopt;
+  return key.substr(0, at);
+}
+
 std::vector<bool> optimizer_state(const std::vector<LazyTensor>& tensors) {
   const std::set<std::string> optimizers = optimizer_paths(tensors);
   std::vector<bool> state;
@@ -81,4 +92,8 @@ std::vector<bool> optimizer_state(const std::vector<LazyTensor>& tensors) {
   return state;
 }
 
-}  // namespace tfckpt::cli
+bool is_loop_state(const LazyTensor& tensor) {
+  return is_bookkeeping(tensor.name) || tensor.dtype == DType::kString;
+}
+
+}  // namespace tfckpt::internal

@@ -1,0 +1,24 @@
+// Guesses the Mapping under which a checkpoint's names would match the variables'.
+
+#ifndef TFCKPT_SAVER_RESTORE_MAPPING_ADVICE_H_
+#define TFCKPT_SAVER_RESTORE_MAPPING_ADVICE_H_
+
+#include <string>
+
+#include "absl/types/span.h"
+#include "checkpoint/checkpoint.h"
+#include "tfckpt/mapping.h"
+#include "tfckpt/source.h"
+
+namespace tfckpt::internal {
+
+// Lines for the end of an error, with the mapping as code and some pairs that it makes. Empty if no
+// change of scopes or separators finds more of `views` than `given` does. `missing` are some of the
+// names that were not found.
+std::string suggest_mapping(const Checkpoint& checkpoint, const Mapping& given,
+                            absl::Span<const TensorView> views,
+                            absl::Span<const std::string> missing);
+
+}  // namespace tfckpt::internal
+
+#endif  // TFCKPT_SAVER_RESTORE_MAPPING_ADVICE_H_
