@@ -93,6 +93,10 @@ class TFCKPT_API CheckpointReader {
   // prefix, unless that is an object-based checkpoint's save counter.
   absl::StatusOr<std::optional<int64_t>> step() const;
 
+  // What was stored as SaverOptions::metadata or WriterOptions::metadata, or in the header of a
+  // safetensors file. Empty if there is none.
+  absl::StatusOr<std::map<std::string, std::string>> metadata() const;
+
   bool has_tensor(std::string_view name) const;
   absl::StatusOr<StoredTensor> describe(std::string_view name) const;
   // Sorted by name.

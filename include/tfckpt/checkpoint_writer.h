@@ -6,7 +6,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
+#include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -35,6 +37,8 @@ struct WriterOptions {
   // Roughly how many bytes will be added in all, or 0 if unknown. An upload to a bucket has at most
   // 10,000 parts, whose size is chosen by this. Without it a data file there may take about 80 GB.
   uint64_t expected_bytes = 0;
+  // As SaverOptions::metadata.
+  std::map<std::string, std::string> metadata = {};
 };
 
 // Tensors are stored in the order added; with the default options the files

@@ -52,6 +52,10 @@ struct CheckpointInfo {
   std::vector<std::string> kept_because;
   // Those of `bytes` that it does not share with an earlier checkpoint through hard links.
   uint64_t added_bytes = 0;
+  // See SaverOptions::metadata.
+  std::map<std::string, std::string> metadata = {};
+  // The tensors, then the metrics, that had turned NaN; see SaverOptions::on_nan.
+  std::vector<std::string> nan = {};
 };
 
 // Every checkpoint that is in the directory or that its state file names, oldest

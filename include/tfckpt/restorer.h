@@ -8,6 +8,7 @@
 #include <iosfwd>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -82,6 +83,13 @@ struct SkippedCheckpoint {
   absl::Status status;
 };
 
+// A key whose value differs between two sets of metadata. A side that lacks the key has no value.
+struct MetadataChange {
+  std::string key;
+  std::optional<std::string> before;
+  std::optional<std::string> after;
+};
+
 // What happened to every name. The lists of names are sorted.
 struct TFCKPT_API RestoreReport {
   // The checkpoint that was restored; empty if a run starts afresh.
@@ -107,6 +115,13 @@ struct TFCKPT_API RestoreReport {
   std::vector<SkippedCheckpoint> skipped;
 
   TransferStats stats;
+
+  // A Saver's resume or rewind also fills in these two.
+  //
+  // From the checkpoint's metadata to SaverOptions::metadata, sorted by key.
+  std::vector<MetadataChange> metadata_changes = {};
+  // The tensors, then the metrics, that had turned NaN in it; see SaverOptions::on_nan.
+  std::vector<std::string> nan = {};
 
   // Several lines for people to read.
   std::string to_string() const;

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -34,6 +35,15 @@ struct SaveReport {
   std::string prefix;
   int64_t step = 0;
   TransferStats stats;
+};
+
+enum class OnNan {
+  // Save, warn once, and keep the last checkpoint from before until a save is finite again.
+  kKeepLastFinite,
+  // Fail the save with FailedPrecondition, and remove its data.
+  kRefuse,
+  // Do not look.
+  kIgnore,
 };
 
 struct SaverOptions {
@@ -105,6 +115,17 @@ struct SaverOptions {
   std::string hold_until_metric;
   // The most that are held beyond `max_to_keep`. Past that the oldest goes, with a warning.
   int max_held = 10;
+
+  // Stored in each checkpoint, such as a commit or a command line, and never restored. Keys and
+  // values are any bytes, up to 16 MiB in all. In a group, rank 0's count.
+  std::map<std::string, std::string> metadata = {};
+
+  // What to do when a save finds that a tensor or a metric has turned NaN. NaN that a tensor has
+  // held since it was first saved, or a metric since the run began, is taken to be on purpose.
+  // Infinity never counts. Give every rank the same.
+  OnNan on_nan = OnNan::kKeepLastFinite;
+  // Patterns (see names.h) of further tensors and metrics that may be NaN.
+  std::vector<std::string> allow_nan = {};
 };
 
 // How far SaverOptions::mirror is behind.
@@ -125,6 +146,8 @@ struct SaveOptions {
   Metrics metrics;
   // Exempt it from retention until it is unpinned.
   bool pin = false;
+  // Adds to SaverOptions::metadata, or overrides its keys, for this save alone.
+  std::map<std::string, std::string> metadata = {};
 };
 
 // Stands for the copy that Saver::save_overlapped is taking. Destroying or
@@ -186,7 +209,7 @@ class TFCKPT_API Saver {
   //
   // InvalidArgument for a negative step. FailedPrecondition if it is below the newest
   // checkpoint's, or equals that of an older pinned one, or if another run has taken the
-  // directory's place.
+  // directory's place, or if it would replace the only finite checkpoint with NaN.
   absl::StatusOr<std::string> save(int64_t step, const SaveOptions& options = {});
 
   // Copies the variables, and returns once they may change again. The rest

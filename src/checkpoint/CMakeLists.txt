@@ -4,6 +4,7 @@ tfckpt_room(
   file_names.cc
   lazy_cast.cc
   lazy_tensor.cc
+  metadata.cc
   near_matches.cc
   object_graph.cc
   object_lookup.cc

@@ -17,6 +17,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "checkpoint/object_lookup.h"
+#include "format/bundle/index_notes.h"
 #include "tfckpt/checkpoint_reader.h"
 #include "tfckpt/file_system.h"
 #include "tfckpt/source.h"
@@ -53,8 +54,10 @@ class Checkpoint {
   virtual int format_version() const = 0;
   // "v1", "v2", "safetensors" or "npz".
   virtual std::string format_name() const;
-  // The strings in the header of a safetensors file. The other formats have none.
-  virtual std::map<std::string, std::string> metadata() const { return {}; }
+  // See CheckpointReader::metadata().
+  virtual std::map<std::string, std::string> metadata() const { return notes().metadata; }
+  // Empty for every format but V2.
+  virtual const IndexNotes& notes() const { return no_notes_; }
 
   virtual size_t tensor_count() const = 0;
   virtual std::string_view name(size_t tensor) const = 0;
@@ -114,6 +117,7 @@ class Checkpoint {
   absl::StatusOr<std::optional<int64_t>> step() const;
 
  private:
+  const IndexNotes no_notes_{};
   ObjectLookup objects_;
   mutable std::atomic<size_t> next_guess_{0};
 };

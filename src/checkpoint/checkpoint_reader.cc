@@ -114,6 +114,13 @@ absl::StatusOr<std::optional<int64_t>> CheckpointReader::step() const try {
   return internal::out_of_memory();
 }
 
+absl::StatusOr<std::map<std::string, std::string>> CheckpointReader::metadata() const try {
+  TFCKPT_RETURN_IF_ERROR(Checkpoint::check_open(*this));
+  return checkpoint_->metadata();
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
+}
+
 bool CheckpointReader::has_tensor(std::string_view name) const {
   return checkpoint_ && checkpoint_->find(name).has_value();
 }

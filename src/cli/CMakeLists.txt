@@ -9,6 +9,7 @@ add_library(tfckpt_cli_core STATIC
   events_report.cc
   figures.cc
   json.cc
+  metadata_report.cc
   name_tree.cc
   plot.cc
   progress.cc

@@ -5,6 +5,7 @@ tfckpt_room(
   bundle/bundle_index_decoder.cc
   bundle/bundle_index_encoder.cc
   bundle/byte_order.cc
+  bundle/index_notes.cc
   bundle/slice_key.cc
   bundle/string_coding.cc
   bundle/tensor_messages.cc

@@ -10,6 +10,7 @@
 #include "base/out_of_memory.h"
 #include "base/text.h"
 #include "checkpoint/file_names.h"
+#include "checkpoint/metadata.h"
 #include "checkpoint/open.h"
 #include "checkpoint/v2/part_writer.h"
 #include "io/bucket/bucket_file_system.h"
@@ -132,6 +133,7 @@ class TFCKPT_HIDDEN CheckpointWriter::Impl {
     }
     TFCKPT_ASSIGN_OR_RETURN(internal::Part part, part_->finish());
     part_.reset();
+    part.notes.metadata = options_.metadata;
     TFCKPT_ASSIGN_OR_RETURN(
         internal::StagedBundle bundle,
         internal::StagedBundle::stage(*fs_, prefix_, std::move(part), shard_count_));
@@ -186,6 +188,8 @@ absl::StatusOr<CheckpointWriter> CheckpointWriter::open(PathView prefix,
             "what the files' names start with, such as \"out/model\""));
   }
   TFCKPT_RETURN_IF_ERROR(internal::check_alignment(options.alignment));
+  TFCKPT_RETURN_IF_ERROR(
+      internal::annotate(internal::check_metadata(options.metadata), cat("cannot write ", prefix)));
   std::shared_ptr<FileSystem> fs = internal::file_system_for(prefix, options.file_system);
   TFCKPT_RETURN_IF_ERROR(internal::check_place_to_write(*fs, prefix));
   TFCKPT_ASSIGN_OR_RETURN(std::string absolute, fs->absolute(std::string(prefix)));

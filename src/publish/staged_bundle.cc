@@ -67,7 +67,7 @@ absl::StatusOr<StagedBundle> StagedBundle::stage(FileSystem& fs, std::string pre
     TFCKPT_RETURN_IF_ERROR(create_empty_file(fs, bundle.shards_.back()));
   }
 
-  TFCKPT_ASSIGN_OR_RETURN(const std::string index, encode_index(part.pieces, shard_count));
+  TFCKPT_ASSIGN_OR_RETURN(const std::string index, encode_index(part, shard_count));
   bundle.index_ = temporary_path(index_path(bundle.prefix_));
   TFCKPT_RETURN_IF_ERROR(write_new_file(fs, bundle.index_, index));
   if (meta) {

@@ -18,6 +18,7 @@ tfckpt_room(
   restore/restorer.cc
   restore/transforms.cc
   save/capture.cc
+  save/nan_guard.cc
   save/save_job.cc
   save/scheduler.cc
   save/snapshot.cc

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/format_text.h"
 #include "base/text.h"
+#include "checkpoint/metadata.h"
 #include "checkpoint/v2/part_writer.h"
 #include "io/files.h"
 #include "tfckpt/status_macros.h"
@@ -27,6 +28,9 @@ std::string options_fault(const SaverOptions& options, const std::string& stem) 
   if (std::string fault = policy_fault(policy_of(options)); !fault.empty()) return fault;
   if (options.transfer.max_threads < 0) return "transfer.max_threads is negative";
   if (!(options.mirror_timeout_secs > 0)) return "mirror_timeout_secs must be above 0";
+  if (const absl::Status size = check_metadata(options.metadata); !size.ok()) {
+    return cat("metadata: ", size.message());
+  }
   if (options.latest_filename != stem && has_stem(options.latest_filename, stem)) {
     return cat("latest_filename ", quote(options.latest_filename), " is also a checkpoint's name");
   }

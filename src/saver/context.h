@@ -12,6 +12,7 @@
 #include "locate/run_directory.h"
 #include "saver/mirror/mirror.h"
 #include "saver/ranks/ranks.h"
+#include "saver/save/nan_guard.h"
 #include "store/store.h"
 #include "tensor/variable_set.h"
 #include "tfckpt/saver.h"
@@ -44,6 +45,7 @@ struct SaverContext {
   // Null also if there is no mirror. It comes after the store, so that it is flushed under its
   // locks.
   std::unique_ptr<Mirror> mirror;
+  NanGuard nan_guard;
   // The same on every rank, whatever its own options say.
   bool has_mirror = false;
 

@@ -6,6 +6,7 @@
 #include "base/erase.h"
 #include "base/text.h"
 #include "checkpoint/checkpoint.h"
+#include "checkpoint/metadata.h"
 #include "checkpoint/open.h"
 #include "io/files.h"
 #include "locate/open_path.h"
@@ -55,6 +56,28 @@ absl::StatusOr<OpenCheckpoint> open_together(SaverContext& context, const std::s
   return checkpoint;
 }
 
+// Tells how the checkpoint's metadata differs from the program's, and whether it is marked NaN.
+void report_notes(const SaverContext& context, const std::string& name, const IndexNotes& notes,
+                  RestoreReport& report) {
+  if (notes.nan) report.nan = notes.nan->names();
+  if (notes.nan && context.options.on_nan != OnNan::kIgnore) {
+    warn_on_chief(context, resumed_nan_warning(context, name, *notes.nan));
+  }
+  const std::vector<MetadataChange>& changes = report.metadata_changes =
+      compare_metadata(notes.metadata, context.options.metadata);
+  // A key that only the checkpoint has is no news by itself, since it may be from SaveOptions.
+  if (std::none_of(changes.begin(), changes.end(),
+                   [](const auto& change) { return change.after.has_value(); }))
+    return;
+  constexpr size_t kMost = 20;
+  std::string text;
+  for (size_t i = 0; i < std::min(changes.size(), kMost); ++i) {
+    text += cat("\n  ", quote(changes[i].key), ": ", describe_values(changes[i]));
+  }
+  if (changes.size() > kMost) text += cat("\n  and ", changes.size() - kMost, " more");
+  warn_on_chief(context, "the metadata has changed since ", report.prefix, " was saved:", text);
+}
+
 // DataLoss if, and only if, the checkpoint is provably damaged.
 absl::StatusOr<Resumed> resume_from(SaverContext& context, const std::string& name,
                                     const RestoreOptions& options, bool has_fallback) {
@@ -68,6 +91,8 @@ absl::StatusOr<Resumed> resume_from(SaverContext& context, const std::string& na
   request.has_fallback = has_fallback;
   TFCKPT_ASSIGN_OR_RETURN(Resumed resumed, restore_together(context, request, std::move(begun)));
   resumed.report.prefix = context.shown(name);
+  report_notes(context, name, checkpoint->notes(), resumed.report);
+  if (context.store) context.nan_guard.restored(context, resumed.report);
 
   const std::optional<size_t> step = checkpoint->find_step();
   const bool narrow = step && checkpoint->dtype(*step) == DType::kInt32;
@@ -118,6 +143,7 @@ absl::StatusOr<RestoreReport> start_afresh(SaverContext& context, const ResumeOr
         cat("cannot start afresh, because a restore failed after it had changed variables: ",
             failure.message()));
   }));
+  if (context.store) context.nan_guard.restored(context, report);
   if (context.store) context.store->resumed(order, "", std::nullopt, {});
   if (context.mirror) context.mirror->went_on_from(std::nullopt);
   return report;

@@ -3,6 +3,7 @@ tfckpt_room(
   commit_plan.cc
   committer.cc
   directory_lock.cc
+  finite.cc
   footprint.cc
   fresh_start.cc
   health.cc

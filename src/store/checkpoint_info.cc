@@ -29,6 +29,8 @@ absl::StatusOr<CheckpointInfo> describe_checkpoint(const RunDirectory& directory
   info.status = printable_status(opened.ok() ? (*opened)->check_complete() : opened.status());
   if (is_store_failure(directory.path, info.status)) return info.status;
   if (!opened.ok()) return info;
+  info.metadata = (*opened)->metadata();
+  if (const auto& mark = (*opened)->notes().nan) info.nan = mark->names();
   // A bucket has no links, and each question would be a request.
   const bool may_share = url_root_length(directory.path) == 0;
   for (const StoredFile& file : (*opened)->files()) {

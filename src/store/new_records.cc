@@ -69,6 +69,7 @@ std::vector<CheckpointRecord> records_with(const RunDirectory& view, const Run& 
   newest.name = name;
   newest.step = facts.step;
   for (const auto& [metric, value] : facts.metrics) newest.metrics[metric] = value;
+  newest.nan_since = facts.nan_since;
   newest.listed = true;
   newest.pinned |= facts.pin;
   if (run.present.contains(name) && (facts.pin || !facts.metrics.empty())) ++newest.revision;

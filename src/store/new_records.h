@@ -20,6 +20,7 @@ struct SaveFacts {
   int64_t step = 0;
   std::map<std::string, double> metrics;
   bool pin = false;
+  std::optional<int64_t> nan_since = {};
 };
 
 // The step in the record, which may be null; or else in the checkpoint; or else in its name.

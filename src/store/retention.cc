@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "checkpoint/file_names.h"
 #include "locate/run_directory.h"
+#include "store/finite.h"
 
 namespace tfckpt::internal {
 namespace {
@@ -172,6 +173,7 @@ Retained retain(const RetentionPolicy& policy, std::string_view stem,
   result.last_preserved = last_preserved;
   keep_every_nth_step(policy.every_n_steps, subjects);
   mark_best(policy.keep_best, subjects);
+  mark_last_finite(subjects);
   shorten_list(policy, subjects, result.last_preserved);
   if (!policy.hold_until_metric.empty())
     result.unevaluated = release_excess(policy.max_held, subjects);

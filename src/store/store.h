@@ -45,6 +45,8 @@ struct PreparedSave {
   DataFiles files;
   // The checkpoint that frozen variables may be linked from, or "".
   std::string previous;
+  // The checkpoint that the run was at, or "".
+  std::string goes_on_from;
   // The run as the save found it.
   Run run;
 };

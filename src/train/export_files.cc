@@ -102,6 +102,7 @@ absl::Status write_exported_checkpoint(const CheckpointReader& reader, const std
   const std::string prefix = join_path(directory, "export");
   WriterOptions writing;
   writing.file_system = options.file_system;
+  TFCKPT_ASSIGN_OR_RETURN(writing.metadata, reader.metadata());
   const std::vector<StoredTensor> tensors = exported_tensors(reader, options);
   for (const StoredTensor& stored : tensors) writing.expected_bytes += stored.bytes;
   TFCKPT_ASSIGN_OR_RETURN(CheckpointWriter writer, CheckpointWriter::open(prefix, writing));

@@ -104,6 +104,11 @@ def costs(results):
         seconds = results.median("frozen", "tfckpt", "frozen")
         found = f"{share:.1%}, in {seconds:.2f} s"
         rows.append(["Bytes written with 90% frozen", found, verdict("11%", 0.1 <= share <= 0.11)])
+    if "guard" in results.pieces:
+        plain = results.median("guard", "tfckpt", "unguarded")
+        share = results.median("guard", "tfckpt", "guarded") / plain - 1
+        found = f"{share:.1%} of {plain:.2f} s"
+        rows.append(["Looking for NaN in a save", found, verdict("3%", share <= 0.03)])
     for workload in filter(results.pieces.__contains__, SPEEDUPS):
         save = results.added_mib(workload, ["save"])
         restore = results.added_mib(workload, ["warm", "cold"])

@@ -27,7 +27,7 @@ PEERS = {
     "dcp": "torch.distributed.checkpoint",
     "orbax": "Orbax",
 }
-PIECES = [*report.SPEEDUPS, "background", "frozen", "loop", *PEERS, "stalls", *bucket_pieces.PIECES]
+PIECES = [*report.SPEEDUPS, "background", "frozen", "guard", "loop", *PEERS, "stalls", *bucket_pieces.PIECES]
 # The workers in C++, and their programs.
 PROGRAMS = {
     "tfckpt": "benchmark_tfckpt",
@@ -85,6 +85,16 @@ class Piece:
                 self.measure(worker, "warm", "restore")
                 shutil.rmtree(worker.directory)
 
+    def save_with_and_without_guard(self):
+        """The difference is small beside a disk's noise, so this takes four times the rounds."""
+        worker = self.start("tfckpt")
+        turns = [("guarded", "save"), ("unguarded", "save-unguarded")]
+        for turn in range(4 * self.options.rounds + 1):
+            for measure, command in turns[:: 1 if turn % 2 else -1]:
+                worker.empty_directory()
+                self.measure(worker, measure, command)
+                shutil.rmtree(worker.directory)
+
     def alternate(self, *turns):
         for _ in self.rounds():
             for worker, measure, command in turns:
@@ -116,6 +126,8 @@ def run_piece(name, options):
             )
         elif name == "frozen":
             piece.alternate((piece.start("tfckpt"), "frozen", "save-frozen"))
+        elif name == "guard":
+            piece.save_with_and_without_guard()
         elif name == "loop":
             ours = piece.start("tfckpt")
             piece.alternate(*[(ours, kind, f"loop-{kind}") for kind in ["none", *report.KINDS]])

@@ -38,8 +38,10 @@ class Trainer {
     }
   }
 
-  double save(const std::string& directory) {
-    auto saver = tfckpt::Saver::open(variables_, directory + "/model");
+  double save(const std::string& directory, tfckpt::OnNan on_nan = tfckpt::OnNan::kKeepLastFinite) {
+    tfckpt::SaverOptions options;
+    options.on_nan = on_nan;
+    auto saver = tfckpt::Saver::open(variables_, directory + "/model", options);
     bench::require_ok(saver.status());
     return bench::seconds_of([&] { bench::require_ok(saver->save(1).status()); });
   }
@@ -149,6 +151,7 @@ int main(int argc, char** argv) {
   Trainer trainer(bench::read_workload(argc, argv));
   return bench::serve({
       {"save", [&](auto& path) { return trainer.save(path); }},
+      {"save-unguarded", [&](auto& path) { return trainer.save(path, tfckpt::OnNan::kIgnore); }},
       {"restore", [&](auto& path) { return trainer.restore(path); }},
       {"save-next", [&](auto& path) { return trainer.save_next(path); }},
       {"mirror", [&](auto& url) { return trainer.set_mirror(url); }},

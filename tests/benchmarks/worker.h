@@ -93,7 +93,8 @@ class Contents {
 
   static uint64_t word_at(uint64_t block, uint64_t offset) {
     const uint64_t x = ((block << 40) + offset + 1) * 0x9E3779B97F4A7C15;
-    return (x ^ (x >> 29)) * 0xBF58476D1CE4E5B9;
+    // Finite as floats, since a save stops scanning a tensor at its first NaN.
+    return ((x ^ (x >> 29)) * 0xBF58476D1CE4E5B9) & 0xBFFFFFFFBFFFFFFF;
   }
 
   void put(size_t block, size_t offset, uint64_t error) {

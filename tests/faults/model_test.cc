@@ -29,6 +29,10 @@ struct Saved {
   bool among_best = false;
   bool left_behind = false;
   bool damaged = false;
+  // Which of the two has turned NaN, and if either has, the step at which that began.
+  bool gauge_turned = false;
+  bool loss_turned = false;
+  std::optional<int64_t> nan_since;
 };
 
 struct Rules {
@@ -66,7 +70,34 @@ struct ExpectedRun {
     return ranked;
   }
 
+  // Marks `next` as the guard should. Gives whether the loss has then been NaN all along.
+  bool judge(Saved& next) {
+    const Saved* const before = current();
+    const bool was_nan = before != nullptr && before->nan_since;
+    const auto loss = !next.loss && was_nan && before->step == next.step ? before->loss : next.loss;
+    bool unmeasured = loss_unmeasured && (!loss || std::isnan(*loss));
+    if (loss && std::isnan(*loss)) {
+      unmeasured |=
+          before == nullptr || (!before->loss_turned && std::isnan(before->loss.value_or(0)));
+      next.loss_turned = !unmeasured;
+    }
+    if (next.gauge_turned || next.loss_turned) {
+      next.nan_since = was_nan ? std::min(*before->nan_since, next.step) : next.step;
+    }
+    return unmeasured;
+  }
+
+  // The step to keep while the run is NaN; -1 for none.
+  int64_t last_finite(std::optional<int64_t> since) const {
+    int64_t found = -1;
+    for (const Saved& s : all) {
+      if (!s.left_behind && !s.damaged && !s.nan_since && s.step < since) found = s.step;
+    }
+    return found;
+  }
+
   void rewind(int64_t step) {
+    loss_unmeasured = false;
     bool later = false;
     for (Saved& saved : all) {
       if (later || saved.damaged) saved.left_behind = true, saved.listed = false;
@@ -99,8 +130,9 @@ struct ExpectedRun {
     }
     int rank = 0;
     for (Saved* saved : ranking()) saved->among_best |= ++rank <= rules.best;
-    erase([](const Saved& s) {
-      return !(s.listed || s.pinned || s.for_good || s.among_best || s.left_behind);
+    erase([finite = last_finite(newest.nan_since)](const Saved& s) {
+      return s.step != finite &&
+             !(s.listed || s.pinned || s.for_good || s.among_best || s.left_behind);
     });
   }
 
@@ -126,6 +158,8 @@ struct ExpectedRun {
   // In commit order.
   std::vector<Saved> all;
   int64_t latest = 0;
+  // As far as this process has seen.
+  bool loss_unmeasured = false;
 };
 
 class History {
@@ -165,6 +199,8 @@ class History {
     absl::StrAppend(&story_, "restart(last ", rules_.last, ", every ", rules_.every, ", best ",
                     rules_.best, ", ", name_of(path), ") ");
     trainer_ = std::make_unique<Trainer>(fs_, "/run/m", path, 66000);
+    trainer_->model().variables().add("gauge", gauge_);
+    expected_.loss_unmeasured = false;
     SaverOptions& options = trainer_->options;
     options.max_to_keep = rules_.last;
     options.keep_checkpoint_every_n_steps = rules_.every;
@@ -187,7 +223,12 @@ class History {
     if (pick(4) != 0) next.loss = options.metrics["loss"] = pick(8) == 0 ? NAN : pick(6) + 0.5;
     const Saved* old = expected_.find(next.step);
     if (old != nullptr) next.attempt = old->attempt + 1;
-    absl::StrAppend(&story_, "save(", next.step, next.pinned ? ", pin" : "", ") ");
+    const Saved* const before = expected_.current();
+    next.gauge_turned = before != nullptr && pick(10) < (before->gauge_turned ? 8 : 2);
+    gauge_ = next.gauge_turned ? NAN : 0;
+    const bool loss_unmeasured = expected_.judge(next);
+    absl::StrAppend(&story_, "save(", next.step, next.pinned ? ", pin" : "",
+                    next.gauge_turned ? ", NaN" : "", ") ");
 
     const absl::Status status = trainer_->save(next.step, next.attempt, options);
     if (old != nullptr && old->pinned && old->step != expected_.latest &&
@@ -195,7 +236,13 @@ class History {
       EXPECT_ERROR(status, kFailedPrecondition, "pinned") << story_;
       return;
     }
+    if (next.gauge_turned && old == before && !old->nan_since &&
+        expected_.last_finite(next.nan_since) < 0) {
+      EXPECT_ERROR(status, kFailedPrecondition, "only finite") << story_;
+      return;
+    }
     ASSERT_OK(status) << story_;
+    expected_.loss_unmeasured = loss_unmeasured;
     expected_.save(next, rules_);
     EXPECT_THAT(stray_files(fs_->names("/run")), ::testing::IsEmpty()) << story_;
   }
@@ -256,6 +303,7 @@ class History {
 
   std::mt19937 random_;
   std::shared_ptr<SimulatedFileSystem> fs_ = std::make_shared<SimulatedFileSystem>();
+  float gauge_ = 0;
   std::unique_ptr<Trainer> trainer_;
   Rules rules_;
   ExpectedRun expected_;

@@ -1,5 +1,6 @@
 #include "faults/scenarios.h"
 
+#include <cmath>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -55,6 +56,12 @@ std::function<absl::Status(Job&)> save_step(int64_t step, int attempt = 0,
     job.trainer.stop();
     return started;
   };
+}
+
+// Step 3 is the last finite one.
+absl::Status three_steps_and_nan(Job& job) {
+  TFCKPT_RETURN_IF_ERROR(three_steps(job));
+  return job.trainer.save(4, 0, with_loss(NAN));
 }
 
 absl::Status rewind_to_first(Job& job) {
@@ -139,6 +146,8 @@ absl::Status check_as_left(const Job& job, const Scenario& scenario) {
     if (!absl::EndsWith(file, ".index")) continue;
     TFCKPT_RETURN_IF_ERROR(check_whole(job, scenario, in_run(file.substr(0, file.size() - 6))));
   }
+  if (!scenario.kept.empty())
+    TFCKPT_RETURN_IF_ERROR(check_whole(job, scenario, in_run(scenario.kept)));
   if (!job.fs->get(in_run("checkpoint"))) return absl::OkStatus();
   TFCKPT_ASSIGN_OR_RETURN(CheckpointState state,
                           get_checkpoint_state(kRunDirectory, {"checkpoint", job.fs}));
@@ -168,6 +177,15 @@ const std::vector<Scenario>& scenarios() {
        "5 -> [1p=9] [2=2] [4=9] 99*", "6 -> [1p=9] [4=9] [6=1] 99*"},
       {"SaveOverTheNewest", keep_last<2>, three_steps, save_step(3, 1), "3 -> 3 99*",
        "3' -> 3' 99*"},
+      {"SaveWhileNan",
+       keep_last<1>,
+       three_steps_and_nan,
+       save_step(5, 0, with_loss(NAN)),
+       "4 -> 99*",
+       "5 -> 99*",
+       {},
+       {},
+       "m-3"},
       {"Rewind", keep_last<3>, three_steps, rewind_to_first, "3 -> 2 3 99*", "1 -> 1 [2] [3] 99*"},
       {"SaveOverOneLeftByARewind",
        keep_last<3>,

@@ -44,6 +44,8 @@ struct Scenario {
   std::vector<std::string> halfway = {};
   // A checkpoint that `prepare` damages.
   std::string damaged = {};
+  // A checkpoint that no fault may take away.
+  std::string kept = {};
 };
 
 const std::vector<Scenario>& scenarios();

@@ -38,6 +38,7 @@ absl::Status check_restored(World& w, const absl::StatusOr<RestoreReport>& repor
 absl::Status read_every_way(World& w) {
   TFCKPT_ASSIGN_OR_RETURN(const auto reader, CheckpointReader::open(w.run));
   TRY(reader.step());
+  TRY(reader.metadata());
   TRY(reader.describe(kWeight));
   TRY(reader.get_tensor("words"));
   TRY(reader.get_tensor(kWeight, Box{{1}, {2}}));

@@ -47,14 +47,14 @@ absl::StatusOr<Part> write_part(FileSystem& fs, absl::Span<const TensorView> vie
   return writer.finish();
 }
 
-absl::StatusOr<std::string> encode_index(absl::Span<const Piece> pieces, int shard_count) {
+absl::StatusOr<std::string> encode_index(const Part& part, int shard_count) {
   std::vector<IndexEntry> entries;
-  entries.reserve(pieces.size());
-  for (const Piece& piece : pieces) {
+  entries.reserve(part.pieces.size());
+  for (const Piece& piece : part.pieces) {
     entries.push_back({piece.name, piece.dtype, &piece.shape, piece.box ? &*piece.box : nullptr,
                        Placement{piece.offset, piece.size, piece.shard, piece.masked_crc}});
   }
-  return encode_bundle_index(entries, shard_count);
+  return encode_bundle_index(entries, shard_count, part.notes);
 }
 
 }  // namespace tfckpt::internal

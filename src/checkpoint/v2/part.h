@@ -12,6 +12,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "format/bundle/index_notes.h"
 #include "tfckpt/file_system.h"
 #include "tfckpt/source.h"
 #include "tfckpt/transfer.h"
@@ -40,6 +41,8 @@ struct Part {
   std::vector<Piece> pieces;
   uint64_t bytes = 0;
   uint64_t bytes_written = 0;
+  // For the index's header. Whoever commits the part sets them.
+  IndexNotes notes = {};
 };
 
 struct PartOptions {
@@ -74,9 +77,9 @@ inline int data_files_for(bool has_frozen, bool has_others) {
 absl::StatusOr<Part> write_part(FileSystem& fs, absl::Span<const TensorView> views,
                                 const PartOptions& options);
 
-// The bytes of an index over `pieces`, which may come in any order. InvalidArgument
+// The bytes of an index over the part's pieces, which may come in any order. InvalidArgument
 // if a name is there twice, or the slices of a tensor disagree, overlap or leave a gap.
-absl::StatusOr<std::string> encode_index(absl::Span<const Piece> pieces, int shard_count);
+absl::StatusOr<std::string> encode_index(const Part& part, int shard_count);
 
 }  // namespace tfckpt::internal
 

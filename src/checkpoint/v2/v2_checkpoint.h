@@ -34,6 +34,7 @@ class V2Checkpoint final : public Checkpoint {
 
   const std::string& prefix() const override { return prefix_; }
   int format_version() const override { return 2; }
+  const IndexNotes& notes() const override { return index_.notes(); }
   size_t tensor_count() const override { return index_.tensor_count(); }
   std::string_view name(size_t tensor) const override { return index_.name(tensor); }
   DType dtype(size_t tensor) const override { return index_.dtype(tensor); }

@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/figures.h"
 #include "cli/json.h"
+#include "cli/metadata_report.h"
 #include "cli/progress.h"
 #include "cli/selection.h"
 #include "cli/table.h"
@@ -86,7 +87,8 @@ class DiffCommand final : public Command {
     Usage usage("diff", "Compare two checkpoints tensor by tensor",
                 "It compares content, whatever the format or sharding, and exits with 1 if there "
                 "is a difference. Two numbers agree if |a - b| <= atol + rtol * |b|, or if both "
-                "are NaN. The largest changes come first.");
+                "are NaN. The largest changes come first. Metadata that differs is shown, but does "
+                "not count.");
     usage.argument("A", path_a_, kCheckpointHelp)
         .argument("B", path_b_, "Another.")
         .option("--atol,--tolerance", "X", tolerance_.absolute, "Absolute tolerance; 0 by default.")
@@ -107,7 +109,9 @@ class DiffCommand final : public Command {
     std::stable_sort(changed_.begin(), changed_.end(), [](const Change& x, const Change& y) {
       return x.difference.largest > y.difference.largest;
     });
+    metadata_ = internal::compare_metadata(a.checkpoint().metadata(), b.checkpoint().metadata());
     json_ ? print_json(a, b, console.out()) : print_text(console.out());
+    if (!json_) print_metadata_changes(metadata_, console.out());
     return same() ? Exit::kSuccess : Exit::kFinding;
   }
 
@@ -184,6 +188,9 @@ class DiffCommand final : public Command {
     json.key("added").array_of(added_, named);
     json.key("reshaped").array_of(reshaped_, pair_json);
     json.key("changed").array_of(changed_, change_json);
+    json.key("metadata").array_of(metadata_, [](const MetadataChange& change) {
+      return Json::object().set("key", change.key).set("a", change.before).set("b", change.after);
+    });
     json.key("unchanged").value(unchanged_).end();
   }
 
@@ -200,6 +207,7 @@ class DiffCommand final : public Command {
   std::vector<Change> reshaped_;
   std::vector<Change> changed_;
   uint64_t unchanged_ = 0;
+  std::vector<MetadataChange> metadata_;
 };
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "cli/commands.h"
 #include "cli/figures.h"
 #include "cli/json.h"
+#include "cli/metadata_report.h"
 #include "cli/table.h"
 #include "cli/tensor_list.h"
 #include "cli/text.h"
@@ -25,6 +26,7 @@ std::string checkpoint_notes(const CheckpointInfo& info, bool has_state) {
   if (info.latest) notes.emplace_back("latest");
   if (info.pinned) notes.emplace_back("pinned");
   if (has_state && !info.listed) notes.emplace_back("unlisted");
+  if (!info.nan.empty()) notes.push_back("NaN in " + quote_list(info.nan, 2));
   if (!info.status.ok()) notes.push_back(absl::StrCat("damaged: ", info.status.message()));
   return absl::StrJoin(notes, ", ");
 }
@@ -38,6 +40,8 @@ Json checkpoint_json(const CheckpointInfo& info) {
       .set("timestamp", info.timestamp > 0 ? Json(info.timestamp) : Json())
       .set("bytes", info.bytes)
       .set("metrics", std::move(metrics))
+      .set("metadata", metadata_json(info.metadata))
+      .set("nan", Json::array_of(info.nan))
       .set("latest", info.latest)
       .set("pinned", info.pinned)
       .set("listed", info.listed)
@@ -98,6 +102,7 @@ class HistoryCommand final : public Command {
       bytes = saturating_add(bytes, info.bytes);
     }
     table.print(out);
+    print_metadata_history(checkpoints, out);
     out << (checkpoints.empty() ? "" : "\n") << printable(directory_) << ": "
         << count_of(checkpoints.size(), "checkpoint") << ", " << format_bytes(bytes) << "\n";
   }

@@ -9,6 +9,7 @@
 #include "cli/commands.h"
 #include "cli/figures.h"
 #include "cli/json.h"
+#include "cli/metadata_report.h"
 #include "cli/name_tree.h"
 #include "cli/selection.h"
 #include "cli/table.h"
@@ -108,6 +109,7 @@ class LsCommand final : public Command {
       for (const LazyTensor* tensor : tensors_) table.add_row(listing_row(tensor->name, *tensor));
     }
     table.print(out);
+    print_metadata(file.checkpoint().metadata(), out);
     out << (tensors_.empty() ? "" : "\n") << printable(file.path()) << ": ";
     if (tensors_.size() < file.tensors.size()) out << format_count(tensors_.size()) << " of ";
     out << count_of(file.tensors.size(), "tensor") << ", " << count_of(totals_.elements, "element")
@@ -130,12 +132,10 @@ class LsCommand final : public Command {
   }
 
   void print_json(const TensorList& file, std::ostream& out) const {
-    Json metadata = Json::object();
-    for (const auto& [key, value] : file.checkpoint().metadata()) metadata.set(key, value);
     JsonPrinter json(out);
     json.begin_object().key("path").value(file.path());
     json.key("format").value(file.checkpoint().format_name());
-    json.key("metadata").value(metadata);
+    json.key("metadata").value(metadata_json(file.checkpoint().metadata()));
     json.key("tensors").array_of(tensors_, listing_json);
     json.key("total").value(totals_.to_json()).end();
   }

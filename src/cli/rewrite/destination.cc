@@ -14,6 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "checkpoint/file_names.h"
+#include "checkpoint/metadata.h"
 #include "cli/progress.h"
 #include "cli/rewrite/replacement.h"
 #include "cli/text.h"
@@ -87,6 +88,7 @@ absl::Status write_checkpoint(const std::vector<LazyTensor>& tensors, const Dest
   options.overwrite = to.force;
   options.alignment = static_cast<size_t>(to.alignment.value_or(1));
   options.max_shard_bytes = to.max_shard_bytes.value_or(0);
+  options.metadata = to.metadata;
   options.expected_bytes = total_bytes(tensors) + tensors.size() * options.alignment;
   TFCKPT_ASSIGN_OR_RETURN(CheckpointWriter writer, CheckpointWriter::open(to.path, options));
   for (const LazyTensor& tensor : tensors)
@@ -143,8 +145,8 @@ void Destination::add_options(Usage& usage) {
       .option("--alignment", "BYTES", alignment,
               "For a checkpoint: start every tensor at a multiple of this.")
       .flag("--compress", compress, "For .npz: deflate the arrays.")
-      .add({"--metadata", "KEY=VALUE", "For .safetensors: add this to the header.",
-            Arity::kRepeated, [this](const std::string& word) {
+      .add({"--metadata", "KEY=VALUE", "Add this to the metadata. Not for .npz.", Arity::kRepeated,
+            [this](const std::string& word) {
               const size_t equals = word.find('=');
               if (equals == std::string::npos || !internal::is_utf8(word)) {
                 return absl::InvalidArgumentError(quote(word) + " is not KEY=VALUE in UTF-8");
@@ -163,8 +165,9 @@ absl::Status Destination::check() const {
   if (format() != Format::kNpz && compress) {
     return absl::InvalidArgumentError("--compress applies only to an .npz file");
   }
-  if (format() != Format::kSafetensors && !metadata.empty()) {
-    return absl::InvalidArgumentError("--metadata applies only to a .safetensors file");
+  if (format() == Format::kNpz && !metadata.empty()) {
+    return absl::InvalidArgumentError(
+        "--metadata does not apply to an .npz file, which holds none");
   }
   if (path.empty()) return absl::InvalidArgumentError("DST is empty");
   TFCKPT_RETURN_IF_ERROR(internal::check_place_to_write(*internal::file_system_for(path), path));
@@ -202,6 +205,28 @@ absl::StatusOr<std::string> Destination::why_unsupported(const LazyTensor& tenso
   if (format() == Format::kNpz) return internal::why_not_in_npz(tensor);
   if (tensor.name.empty()) return "a checkpoint cannot hold an empty name";
   return tensor.name.size() > internal::kMaxNameBytes ? "its name is longer than 64 KiB" : "";
+}
+
+void Destination::take_metadata(const std::map<std::string, std::string>& source,
+                                Console& console) {
+  std::map<std::string, std::string> all = metadata;
+  all.insert(source.begin(), source.end());
+  const bool too_large = format() == Format::kCheckpoint && !internal::check_metadata(all).ok();
+  const bool takes_none = too_large || format() == Format::kNpz;
+  std::vector<std::string> lost;
+  for (const auto& [key, value] : source) {
+    if (metadata.count(key) != 0) continue;
+    const bool is_text = internal::is_utf8(key) && internal::is_utf8(value);
+    if (takes_none || (format() == Format::kSafetensors && !is_text)) {
+      lost.push_back(key);
+    } else {
+      metadata.emplace(key, value);
+    }
+  }
+  if (lost.empty()) return;
+  const char* why = takes_none ? "an .npz file holds none" : "safetensors holds only UTF-8";
+  if (too_large) why = "a checkpoint holds only 16 MiB";
+  console.note(absl::StrCat("metadata is not carried over, since ", why, ": ", quote_list(lost)));
 }
 
 absl::Status Destination::write(std::vector<LazyTensor> tensors, const Origin& origin,

@@ -52,6 +52,10 @@ struct Destination {
   // Why the format cannot hold `tensor`; empty if it can.
   absl::StatusOr<std::string> why_unsupported(const LazyTensor& tensor) const;
 
+  // Adds a source's metadata to what the options gave, with a note of any that the format cannot
+  // hold.
+  void take_metadata(const std::map<std::string, std::string>& source, Console& console);
+
   // Takes tensors with distinct names, which the format can hold. The output appears
   // whole or not at all.
   absl::Status write(std::vector<LazyTensor> tensors, const Origin& origin, Console& console) const;

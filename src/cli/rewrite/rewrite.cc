@@ -1,7 +1,6 @@
 #include "cli/rewrite/rewrite.h"
 
 #include <algorithm>
-#include <map>
 #include <optional>
 #include <sstream>
 #include <string_view>
@@ -190,13 +189,6 @@ void Rewrite::note_losses(const TensorList& source, const std::vector<PlannedTen
   if (const std::string list = list_unsupported(plan); !list.empty() && !dry_run_) {
     console.warn("leaving out " + list);
   }
-  const std::map<std::string, std::string> metadata = source.checkpoint().metadata();
-  if (!metadata.empty() && destination_.format() != Format::kSafetensors) {
-    std::vector<std::string> keys;
-    keys.reserve(metadata.size());
-    for (const auto& [key, value] : metadata) keys.push_back(key);
-    console.note("the header's metadata is not carried over: " + quote_list(keys));
-  }
   const std::optional<std::string> graph = graph_file_of(source.path());
   if (graph && source.path() != destination_.path) {
     console.note("the graph in " + *graph + " is not carried over");
@@ -212,6 +204,8 @@ absl::Status Rewrite::run(TensorList source, Origin origin, Console& console) co
   TFCKPT_ASSIGN_OR_RETURN(std::vector<PlannedTensor> plan, make_plan(source, ties));
   TFCKPT_RETURN_IF_ERROR(check_plan(plan));
   note_losses(source, plan, console);
+  Destination destination = destination_;
+  destination.take_metadata(ties.metadata(plan), console);
   // Writing uses up the plan, so the report is made first and printed afterwards.
   std::ostringstream report;
   json_ ? print_json(plan, origin.paths, report) : print_text(plan, report);
@@ -219,9 +213,6 @@ absl::Status Rewrite::run(TensorList source, Origin origin, Console& console) co
   if (!dry_run_) {
     origin.unchanged = origin.paths.size() == 1 && transposes_.empty() &&
                        changes_nothing(plan, source.checkpoint());
-    const std::map<std::string, std::string> metadata = ties.metadata(plan);
-    Destination destination = destination_;
-    destination.metadata.insert(metadata.begin(), metadata.end());
     std::vector<LazyTensor> results = results_of(std::move(plan), std::move(source.tensors));
     TFCKPT_RETURN_IF_ERROR(destination.write(std::move(results), origin, console));
   }

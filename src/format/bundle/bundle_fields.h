@@ -12,6 +12,7 @@ namespace tfckpt::internal::bundle_field {
 inline constexpr uint32_t kShardCount = wire::tag(1, wire::kVarint);
 inline constexpr uint32_t kEndianness = wire::tag(2, wire::kVarint);
 inline constexpr uint32_t kVersion = wire::tag(3, wire::kBytes);
+// The header's fields from 2000 on are in index_notes.cc.
 
 inline constexpr uint32_t kDType = wire::tag(1, wire::kVarint);
 inline constexpr uint32_t kShape = wire::tag(2, wire::kBytes);

@@ -1,6 +1,7 @@
 // The index of a V2 checkpoint: a table (see table.h) from names to entries.
 //
-// The empty key holds the header: the number of shards, the byte order and a version.
+// The empty key holds the header: the number of shards, the byte order, a version, and
+// this library's notes (see index_notes.h).
 // A tensor's entry gives its dtype, its shape and where its bytes are. A partitioned
 // tensor's lists its slices instead, and each of those has an entry of its own under a
 // slice key (see slice_key.h), which is no tensor's name.
@@ -17,6 +18,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "format/bundle/index_notes.h"
 #include "tfckpt/dtype.h"
 #include "tfckpt/shape.h"
 
@@ -63,6 +65,7 @@ class BundleIndex {
   // The shards that some placement names, ascending. The others need not exist.
   const std::vector<int>& used_shards() const { return used_shards_; }
   bool big_endian() const { return big_endian_; }
+  const IndexNotes& notes() const { return notes_; }
 
   size_t tensor_count() const { return records_.size(); }
   std::string_view name(size_t tensor) const { return name_of(records_[tensor]); }
@@ -100,6 +103,7 @@ class BundleIndex {
 
   int shard_count_ = 0;
   bool big_endian_ = false;
+  IndexNotes notes_;
   std::vector<int> used_shards_;
   std::vector<Record> records_;
   std::string names_;
@@ -118,13 +122,14 @@ struct IndexEntry {
   Placement placement;
 };
 
-// The bytes of a little-endian index, equal to TensorFlow's. Entries come in any order;
+// The bytes of a little-endian index, equal to TensorFlow's but for any notes.
+// Entries come in any order;
 // a tensor's slices are listed in the order given. Empty slices are left out, and one
 // that covers its tensor is stored as the whole. InvalidArgument if a name is empty or
 // there twice, or slices disagree, overlap or leave a gap; ResourceExhausted if the
 // result would pass a limit of decode().
 absl::StatusOr<std::string> encode_bundle_index(absl::Span<const IndexEntry> entries,
-                                                int shard_count);
+                                                int shard_count, const IndexNotes& notes = {});
 
 }  // namespace tfckpt::internal
 

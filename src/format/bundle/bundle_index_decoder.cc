@@ -76,6 +76,7 @@ class BundleIndex::Decoder {
     }
     index_.shard_count_ = static_cast<int>(shard_count);
     index_.big_endian_ = endianness == 1;
+    index_.notes_ = decode_index_notes(header);
     has_header_ = true;
     return absl::OkStatus();
   }

@@ -111,7 +111,7 @@ void put_index_value(std::string& out, const IndexRow& row) {
 }  // namespace
 
 absl::StatusOr<std::string> encode_bundle_index(absl::Span<const IndexEntry> entries,
-                                                int shard_count) {
+                                                int shard_count, const IndexNotes& notes) {
   std::vector<IndexRow> rows;
   rows.reserve(entries.size());
   std::vector<IndexRow> parts;
@@ -139,6 +139,7 @@ absl::StatusOr<std::string> encode_bundle_index(absl::Span<const IndexEntry> ent
   std::string value;
   wire::put_number(value, bundle_field::kShardCount, static_cast<uint64_t>(shard_count));
   wire::put_bytes(value, bundle_field::kVersion, "\x08\x01");  // producer = 1
+  value += encode_index_notes(notes);
   table.add("", value);
   for (size_t i = 0; i < rows.size(); ++i) {
     if (i > 0 && rows[i].key == rows[i - 1].key) return stored_twice(rows[i].key);

@@ -23,6 +23,7 @@ inline constexpr auto wire::kFields<CheckpointRecord> = [](auto& record, auto& f
   field(7, record.permanent);
   field(8, record.abandoned);
   field(9, record.best_for);
+  field(12, record.nan_since);
   field(13, record.permanent_by);
   field(14, record.awaits);
   field(15, record.revision);

@@ -36,7 +36,7 @@ struct CheckpointRecord {
   bool permanent = false;
   // Damaged, or left behind by a rewind: no longer part of the run.
   bool abandoned = false;
-  // The keep-best rules that hold it.
+  // The keep-best rules that hold it, or kLastFinite (store/finite.h).
   std::vector<std::string> best_for;
   // The rule that made it `permanent`, such as "every 1000 steps"; empty if none did.
   std::string permanent_by;
@@ -44,6 +44,9 @@ struct CheckpointRecord {
   std::string awaits;
   // Rises with each pin and each change of the metrics. Of two copies, the higher is the later.
   uint64_t revision = 0;
+
+  // NanMark::since, if its index has a mark.
+  std::optional<int64_t> nan_since = {};
 };
 
 // Commits that one Saver made in a row, each at a higher step than the one before.

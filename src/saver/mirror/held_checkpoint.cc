@@ -71,7 +71,8 @@ absl::StatusOr<HeldCheckpoint> HeldCheckpoint::open(const RunDirectory& director
 
 size_t HeldCheckpoint::fingerprint() const {
   const BundleIndex& index = checkpoint_->index();
-  size_t hash = 0;
+  const std::string notes = encode_index_notes(index.notes());
+  size_t hash = std::hash<std::string>()(notes);
   for (size_t tensor = 0; tensor < index.tensor_count(); ++tensor) {
     std::string text = cat(hash, " ", index.name(tensor), " ", dtype_name(index.dtype(tensor)),
                            index.shape(tensor).to_string());
@@ -176,6 +177,7 @@ absl::Status HeldCheckpoint::copy_to(Store& store, const RunDirectory& directory
   TFCKPT_RETURN_IF_ERROR(as_destination_error(files.status()));
 
   WrittenCheckpoint written{{}, files->shard_count, meta_};
+  written.part.notes = checkpoint_->notes();
   std::vector<std::string> temporaries;
   absl::Cleanup remove_temporaries = [&] {
     for (const std::string& path : temporaries) remove_quietly(*directory.fs, path);

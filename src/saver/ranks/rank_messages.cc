@@ -34,6 +34,7 @@ inline constexpr auto wire::kFields<Piece> = [](auto& piece, auto& field) {
   // 9 is taken by Manifest::Entry.
   field(10, piece.shard);
   field(11, piece.offset);
+  field(12, piece.holds_nan);
 };
 
 template <>

@@ -4,6 +4,7 @@
 
 #include "base/format_text.h"
 #include "base/text.h"
+#include "checkpoint/metadata.h"
 #include "tfckpt/restorer.h"
 
 namespace tfckpt {
@@ -39,6 +40,10 @@ std::string RestoreReport::to_string() const {
   print_names(text, *this, "left out for their shape", mismatched);
   print_names(text, *this, "skipped", excluded);
   print_names(text, *this, "unused in the checkpoint", unused);
+  if (!nan.empty()) text += cat("\n  turned NaN: ", internal::quote_list(nan));
+  for (const MetadataChange& change : metadata_changes) {
+    text += cat("\n  metadata ", quote(change.key), ": ", internal::describe_values(change));
+  }
   for (const SkippedCheckpoint& damaged : skipped) {
     text += cat("\n  passed over ", damaged.prefix, ": ", damaged.status.message());
   }

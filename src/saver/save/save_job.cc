@@ -5,6 +5,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "base/out_of_memory.h"
 #include "base/text.h"
+#include "checkpoint/metadata.h"
 #include "checkpoint/v2/part.h"
 #include "io/files.h"
 #include "os/thread_role.h"
@@ -38,6 +39,8 @@ absl::StatusOr<std::shared_ptr<SaveJob>> SaveJob::begin(SaverContext& context, i
   std::shared_ptr<SaveJob> job(new SaveJob(context, start));
   job->name_ = context.name_of(step);
   job->facts_ = {step, options.metrics, options.pin};
+  job->metadata_ = options.metadata;
+  job->metadata_.insert(context.options.metadata.begin(), context.options.metadata.end());
   TFCKPT_RETURN_IF_ERROR(job->plan());
   return job;
 }
@@ -48,6 +51,8 @@ absl::Status SaveJob::capture_variables() {
     return absl::InvalidArgumentError(
         cat("cannot save the negative step ", step, " to ", context_.shown(context_.stem)));
   }
+  TFCKPT_RETURN_IF_ERROR(
+      annotate(check_metadata(metadata_), cat("cannot save ", context_.shown(name_))));
   if (const absl::Status failure = context_.half_restored(); !failure.ok()) {
     return absl::FailedPreconditionError(
         cat("cannot save step ", step, " until a restore succeeds for all the variables that a ",
@@ -135,6 +140,7 @@ absl::Status SaveJob::write() {
   if (!targets_.previous.empty()) options.previous_prefix = directory.path_of(targets_.previous);
   options.alignment = context_.options.alignment;
   options.transfer = context_.options.transfer;
+  options.find_nan = context_.options.on_nan != OnNan::kIgnore;
   const auto first = targets_.data_files.begin() + assignment_.first_data_file;
   for (auto file = first; file != first + assignment_.data_files; ++file) {
     options.data_files.push_back(directory.path_of(*file));
@@ -162,6 +168,15 @@ void SaveJob::transfer() {
 absl::StatusOr<Totals> SaveJob::commit_parts(std::vector<Part> parts) {
   WrittenCheckpoint written;
   written.part = merge_parts(std::move(parts), context_.directory.path);
+  NanVerdict verdict = context_.nan_guard.judge(context_, prepared_save_, facts_, written.part);
+  if (absl::Status refusal = check_may_commit(context_, prepared_save_, verdict); !refusal.ok()) {
+    // No index will ever name these, even where they have their final names.
+    for (const std::string& file : written.part.shards)
+      remove_quietly(*context_.directory.fs, file);
+    return refusal;
+  }
+  if (verdict.mark) facts_.nan_since = verdict.mark->since;
+  written.part.notes = {std::move(metadata_), verdict.mark, context_.options.allow_nan};
   written.shard_count = prepared_save_.files.shard_count;
   if (context_.options.write_meta_graph) {
     TFCKPT_ASSIGN_OR_RETURN(written.meta, meta_graph_of(written.part));
@@ -171,6 +186,8 @@ absl::StatusOr<Totals> SaveJob::commit_parts(std::vector<Part> parts) {
   const absl::Status committed = context_.store->commit(prepared_save_, facts_, std::move(written));
   if (committed.ok()) change.saved(facts_.step);
   TFCKPT_RETURN_IF_ERROR(context_.ranks.alone() ? committed : annotate(committed, "rank 0"));
+  ignoring_out_of_memory(
+      [&] { context_.nan_guard.committed(context_, prepared_save_, std::move(verdict)); });
   return totals;
 }
 

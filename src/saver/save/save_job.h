@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstdint>
 #include <exception>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -70,6 +71,7 @@ class SaveJob {
   std::vector<TensorView> views_;
   std::string name_;
   SaveFacts facts_;
+  std::map<std::string, std::string> metadata_;
   // This rank's share, and the number of data files of all ranks.
   Assignment assignment_;
   int data_files_ = 0;

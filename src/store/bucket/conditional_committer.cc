@@ -109,7 +109,7 @@ class ConditionalCommitter final : public Committer {
     if (written != nullptr) {
       own = Reservation{name, written->shard_count};
       TFCKPT_RETURN_IF_ERROR(check_data_is_still_there(*written));
-      TFCKPT_ASSIGN_OR_RETURN(index, encode_index(written->part.pieces, written->shard_count));
+      TFCKPT_ASSIGN_OR_RETURN(index, encode_index(written->part, written->shard_count));
       TFCKPT_RETURN_IF_ERROR(write_empty_shards(name, *written));
     }
 
