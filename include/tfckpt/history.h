@@ -70,6 +70,11 @@ TFCKPT_API absl::StatusOr<std::string> best_checkpoint(PathView directory, std::
                                                        Best best,
                                                        const DirectoryOptions& options = {});
 
+// The prefix of the run's newest whole checkpoint that has no NaN, other than in tensors that
+// always had some or are allowed to. It reads the tensors. NotFound if there is none.
+TFCKPT_API absl::StatusOr<std::string> last_finite_checkpoint(PathView directory,
+                                                              const DirectoryOptions& options = {});
+
 // The calls below write, atomically and durably. The first three work beside a running Saver, and
 // never make it wait. The others return FailedPrecondition while a Saver holds the run's locks.
 

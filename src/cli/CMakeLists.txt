@@ -14,11 +14,13 @@ add_library(tfckpt_cli_core STATIC
   plot.cc
   progress.cc
   run.cc
+  run_checkpoints.cc
   selection.cc
   table.cc
   tensor_list.cc
   usage.cc
   verdict.cc
+  commands/annotate.cc
   commands/average.cc
   commands/copy.cc
   commands/diff.cc
@@ -28,7 +30,9 @@ add_library(tfckpt_cli_core STATIC
   commands/latest.cc
   commands/ls.cc
   commands/pin.cc
+  commands/prune.cc
   commands/repair.cc
+  commands/rewind.cc
   commands/show.cc
   commands/verify.cc
   rewrite/casts.cc

@@ -46,6 +46,9 @@ std::unique_ptr<Command> make_history_command();
 std::unique_ptr<Command> make_latest_command();
 std::unique_ptr<Command> make_pin_command();
 std::unique_ptr<Command> make_unpin_command();
+std::unique_ptr<Command> make_annotate_command();
+std::unique_ptr<Command> make_prune_command();
+std::unique_ptr<Command> make_rewind_command();
 std::unique_ptr<Command> make_repair_command();
 std::unique_ptr<Command> make_events_command();
 

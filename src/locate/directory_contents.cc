@@ -127,10 +127,19 @@ absl::StatusOr<std::vector<std::string>> scan_checkpoints(FileSystem& fs,
 
 absl::StatusOr<CheckpointState> read_state(FileSystem& fs, const std::string& directory,
                                            std::string_view latest_filename, LostPaths lost) {
-  const std::string path = join_path(directory, latest_filename);
-  TFCKPT_ASSIGN_OR_RETURN(const std::string text, read_file(fs, path, kMaxStateFileBytes));
+  TFCKPT_ASSIGN_OR_RETURN(const std::string text,
+                          read_file(fs, join_path(directory, latest_filename), kMaxStateFileBytes));
+  return state_from_text(fs, directory, latest_filename, text, lost);
+}
+
+absl::StatusOr<CheckpointState> state_from_text(FileSystem& fs, const std::string& directory,
+                                                std::string_view latest_filename,
+                                                std::string_view text, LostPaths lost) {
   absl::StatusOr<CheckpointState> state = parse_state_file(text);
-  if (!state.ok()) return annotate(state.status(), cat("the state file ", path, " is damaged"));
+  if (!state.ok()) {
+    return annotate(state.status(),
+                    cat("the state file ", join_path(directory, latest_filename), " is damaged"));
+  }
   StatePaths paths(fs, directory, lost);
   TFCKPT_RETURN_IF_ERROR(paths.resolve(state->model_checkpoint_path));
   for (std::string& listed : state->all_model_checkpoint_paths) {

@@ -31,6 +31,12 @@ absl::StatusOr<CheckpointState> read_state(FileSystem& fs, const std::string& di
                                            std::string_view latest_filename,
                                            LostPaths lost = LostPaths::kAsBaseNames);
 
+// The same, for a state file whose `text` has been read.
+absl::StatusOr<CheckpointState> state_from_text(FileSystem& fs, const std::string& directory,
+                                                std::string_view latest_filename,
+                                                std::string_view text,
+                                                LostPaths lost = LostPaths::kAsBaseNames);
+
 }  // namespace tfckpt::internal
 
 #endif  // TFCKPT_LOCATE_DIRECTORY_CONTENTS_H_

@@ -16,19 +16,28 @@
 namespace tfckpt::internal {
 namespace {
 
+absl::StatusOr<CheckpointState> read_state_text(const RunDirectory& directory, std::string& text) {
+  TFCKPT_ASSIGN_OR_RETURN(text,
+                          read_file(*directory.fs, directory.state_path(), kMaxStateFileBytes));
+  return state_from_text(*directory.fs, directory.path, directory.latest_filename, text);
+}
+
 absl::Status read_ledger_into(const RunDirectory& directory, Run& run) {
-  const absl::StatusOr<std::string> bytes =
+  absl::StatusOr<std::string> bytes =
       read_file(*directory.fs, directory.ledger_path(), kMaxLedgerBytes);
   if (absl::IsNotFound(bytes.status())) return absl::OkStatus();
   TFCKPT_RETURN_IF_ERROR(bytes.status());
+  run.ledger_bytes = *std::move(bytes);
 
-  absl::StatusOr<Ledger> ledger = decode_ledger(*bytes);
+  absl::StatusOr<Ledger> ledger = decode_ledger(run.ledger_bytes);
   if (!ledger.ok()) {
     run.ledger_status = annotate(ledger.status(), cat("cannot use ", directory.ledger_path()));
     return absl::OkStatus();
   }
   TFCKPT_ASSIGN_OR_RETURN(const bool committed, is_committed(directory, *ledger));
   run.inventory = std::move(committed ? ledger->if_committed : ledger->inventory);
+  if (!committed && !ledger->pending_state.empty())
+    run.announced = {std::move(ledger->pending_state), std::move(ledger->if_committed)};
   return absl::OkStatus();
 }
 
@@ -168,7 +177,7 @@ absl::StatusOr<bool> is_committed(const RunDirectory& directory, const Ledger& l
 
 absl::StatusOr<Run> load_run(const RunDirectory& directory) {
   Run run;
-  run.state = read_state(*directory.fs, directory.path, directory.latest_filename);
+  run.state = read_state_text(directory, run.state_text);
   const absl::Status& status = run.state.status();
   if (!absl::IsNotFound(status) && !absl::IsDataLoss(status) &&
       !absl::IsFailedPrecondition(status)) {
@@ -202,8 +211,12 @@ absl::StatusOr<Run> load_run(const RunDirectory& directory) {
 }
 
 bool has_moved_on(const RunDirectory& directory, const Run& run) {
+  const absl::StatusOr<std::string> text =
+      read_file(*directory.fs, directory.state_path(), kMaxStateFileBytes);
+  if (text.ok() && !text->empty() && *text == run.state_text) return false;
   const absl::StatusOr<CheckpointState> now =
-      read_state(*directory.fs, directory.path, directory.latest_filename);
+      text.ok() ? state_from_text(*directory.fs, directory.path, directory.latest_filename, *text)
+                : text.status();
   if (!now.ok() || !run.state.ok()) return now.status() != run.state.status();
   return now->model_checkpoint_path != run.state->model_checkpoint_path ||
          now->all_model_checkpoint_paths != run.state->all_model_checkpoint_paths ||

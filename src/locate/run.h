@@ -7,6 +7,7 @@
 #ifndef TFCKPT_LOCATE_RUN_H_
 #define TFCKPT_LOCATE_RUN_H_
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,6 +37,17 @@ struct Run {
   // Every name in the directory, and the checkpoints that have any file among them.
   std::vector<std::string> files;
   HashSet<std::string> present;
+
+  // The two files as they were read; empty for one that is not there.
+  std::string state_text;
+  std::string ledger_bytes;
+  // A commit that the ledger announces, and that has not been made. It may be under way, or its
+  // process may be dead.
+  struct Announced {
+    std::string pending_state;
+    Inventory inventory;
+  };
+  std::optional<Announced> announced;
 
   const CheckpointRecord* find(std::string_view name) const;
   CheckpointRecord* find(std::string_view name);

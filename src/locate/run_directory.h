@@ -30,6 +30,9 @@ struct RunDirectory {
   }
   // What temporary_path() extends for a state file in the making.
   std::string new_state_path() const { return hidden_path(latest_filename, ".state"); }
+  // The same for a ledger, and for a Saver's claim to write the next one; see store/ledger_file.h.
+  std::string draft_path() const { return hidden_path(latest_filename, ".ledger-draft"); }
+  std::string claim_path() const { return hidden_path(latest_filename, ".ledger-claim"); }
 
   std::shared_ptr<FileSystem> fs;
   // Never empty.

@@ -48,11 +48,18 @@ absl::StatusOr<std::vector<ShardName>> shards_on_disk(FileSystem& fs, const std:
 absl::StatusOr<size_t> delete_checkpoints(FileSystem& fs, const std::string& directory,
                                           const std::vector<std::string>& names) {
   if (names.empty()) return 0;
+  TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> files, list_made_directory(fs, directory));
+  return delete_checkpoints(fs, directory, names, files);
+}
+
+absl::StatusOr<size_t> delete_checkpoints(FileSystem& fs, const std::string& directory,
+                                          const std::vector<std::string>& names,
+                                          const std::vector<std::string>& files) {
+  if (names.empty()) return 0;
   const HashSet<std::string> to_delete(names.begin(), names.end());
   HashSet<std::string> metas;
   for (const std::string& name : names) metas.insert(meta_path(name));
 
-  TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> files, list_made_directory(fs, directory));
   std::vector<std::string> indexes;
   std::vector<std::string> others;
   for (const std::string& name : files) {

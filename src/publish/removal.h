@@ -25,6 +25,10 @@ absl::StatusOr<std::vector<ShardName>> shards_on_disk(FileSystem& fs, const std:
 // their other files, then syncs again. Gives the number of files removed.
 absl::StatusOr<size_t> delete_checkpoints(FileSystem& fs, const std::string& directory,
                                           const std::vector<std::string>& names);
+// The same, for a caller who has just listed the directory's `files`.
+absl::StatusOr<size_t> delete_checkpoints(FileSystem& fs, const std::string& directory,
+                                          const std::vector<std::string>& names,
+                                          const std::vector<std::string>& files);
 
 // Deletes, durably, the data files of `prefix` whose shard count is not its index's:
 // what is left of the checkpoint that it replaced, or of an attempt to replace it.

@@ -1,4 +1,6 @@
 tfckpt_room(
+  annotations.cc
+  checkpoint_changes.cc
   checkpoint_info.cc
   commit_plan.cc
   committer.cc
@@ -8,10 +10,11 @@ tfckpt_room(
   fresh_start.cc
   health.cc
   history.cc
+  ledger_file.cc
   lineage.cc
   new_records.cc
   outside_change.cc
-  pins.cc
+  prune.cc
   rename_committer.cc
   repair.cc
   retention.cc

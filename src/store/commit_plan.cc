@@ -98,8 +98,7 @@ CommitPlan plan_commit(const RunDirectory& directory, const Run& run, Change cha
   return plan;
 }
 
-Inventory plan_pin(Run run, const std::string& name, bool pinned) {
-  run.find(name)->pinned = pinned;
+Inventory take_inventory(Run& run) {
   drop_absent(run, "", run.inventory);
   return std::move(run.inventory);
 }

@@ -54,8 +54,8 @@ struct CommitPlan {
 
 CommitPlan plan_commit(const RunDirectory& directory, const Run& run, Change change);
 
-// The inventory with a checkpoint pinned or unpinned. `run` has a record for `name`.
-Inventory plan_pin(Run run, const std::string& name, bool pinned);
+// The run's inventory, which it takes, as a ledger can hold it.
+Inventory take_inventory(Run& run);
 
 }  // namespace tfckpt::internal
 

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "io/bucket/bucket_file_system.h"
 #include "store/bucket/conditional_committer.h"
-#include "store/lineage.h"
 #include "store/rename_committer.h"
 #include "tfckpt/status_macros.h"
 
@@ -25,17 +24,21 @@ absl::Status run_has_changed(const RunDirectory& directory) {
   return status;
 }
 
-absl::Status retry_if_changed(absl::FunctionRef<absl::Status()> load_plan_and_commit) {
-  constexpr int kMostAttempts = 20;
+bool is_run_has_changed(const absl::Status& status) {
+  return status.GetPayload(kChangedMark).has_value();
+}
+
+absl::Status retry_if_changed(absl::FunctionRef<absl::Status()> load_plan_and_commit,
+                              int most_attempts) {
   for (int attempt = 1;; ++attempt) {
     absl::Status status = load_plan_and_commit();
-    if (!status.ErasePayload(kChangedMark) || attempt == kMostAttempts) return status;
+    if (!status.ErasePayload(kChangedMark) || attempt == most_attempts) return status;
   }
 }
 
 std::unique_ptr<Committer> committer_for(const RunDirectory& directory, Role role) {
   if (directory.fs == bucket_file_system()) return make_conditional_committer(directory, role);
-  return make_rename_committer(directory);
+  return make_rename_committer(directory, role);
 }
 
 absl::StatusOr<Run> load_run_to_change(const RunDirectory& directory) {
@@ -51,15 +54,6 @@ absl::StatusOr<Run> load_run_to_change(const RunDirectory& directory) {
 std::string damaged_ledger_warning(const Run& run) {
   return cat(run.ledger_status.message(),
              "; its pins and metrics are lost, so the checkpoints there now will all be kept");
-}
-
-absl::Status commit_pin(Committer& committer, Run run, const std::string& name, bool pinned) {
-  if (run.find(name) == nullptr) {
-    if (!pinned) return absl::OkStatus();
-    adopt(committer.view(), name, run.inventory);
-  }
-  if (!pinned) note_unpin(run.inventory.lineage, name);
-  return committer.commit_ledger(plan_pin(std::move(run), name, pinned));
 }
 
 }  // namespace tfckpt::internal

@@ -20,6 +20,7 @@
 #include "checkpoint/v2/part.h"
 #include "locate/run.h"
 #include "locate/run_directory.h"
+#include "publish/staged_bundle.h"
 #include "store/commit_plan.h"
 
 namespace tfckpt::internal {
@@ -31,6 +32,8 @@ struct WrittenCheckpoint {
   int shard_count = 0;
   // The content of a `.meta`.
   std::optional<std::string> meta;
+  // On a file system the first attempt to commit moves `part` here, and a second goes on with it.
+  std::unique_ptr<StagedBundle> staged = nullptr;
 };
 
 // Where a save is to write its data.
@@ -45,8 +48,11 @@ struct DataFiles {
 enum class Role {
   // A Saver, which goes on saving to it.
   kSaver,
-  // A call that makes one change, such as a pin or a repair.
+  // A call that makes one change, such as a repair.
   kVisitor,
+  // A call that only changes what the ledger says of a checkpoint, by commit_ledger(). It keeps
+  // nobody out, and works beside a Saver on any storage.
+  kAnnotator,
 };
 
 // How surely a second Saver is kept out.
@@ -98,8 +104,9 @@ class Committer {
   // failure deletes nothing but those files, and the change may have been made all the same.
   virtual absl::Status commit(const Run& run, CommitPlan plan, WrittenCheckpoint* written) = 0;
 
-  // Each replaces one file, and leaves the other as it is.
-  virtual absl::Status commit_ledger(Inventory inventory) = 0;
+  // Each replaces one file, and leaves the other as it is. `changed` is from load(), and has been
+  // edited since. Its announced commit is either stopped or stays announced.
+  virtual absl::Status commit_ledger(Run changed) = 0;
   virtual absl::Status commit_state_file(std::string_view text) = 0;
 
   // Waits for the deletions that commit() has left to the background.
@@ -109,9 +116,11 @@ class Committer {
 // The error of a call above that has done nothing, because somebody changed the run after it was
 // loaded. Whoever planned the change must load the run and plan again.
 absl::Status run_has_changed(const RunDirectory& directory);
+bool is_run_has_changed(const absl::Status& status);
 
 // Repeats `load_plan_and_commit`, a few times, for as long as it gives run_has_changed().
-absl::Status retry_if_changed(absl::FunctionRef<absl::Status()> load_plan_and_commit);
+absl::Status retry_if_changed(absl::FunctionRef<absl::Status()> load_plan_and_commit,
+                              int most_attempts = 20);
 
 // The committer that suits the directory's storage.
 std::unique_ptr<Committer> committer_for(const RunDirectory& directory, Role role = Role::kVisitor);
@@ -121,9 +130,6 @@ absl::StatusOr<Run> load_run_to_change(const RunDirectory& directory);
 
 // What to tell a user whose Saver has found `run.ledger_status` not OK.
 std::string damaged_ledger_warning(const Run& run);
-
-// Pins or unpins a checkpoint. One that the run never named is adopted.
-absl::Status commit_pin(Committer& committer, Run run, const std::string& name, bool pinned);
 
 }  // namespace tfckpt::internal
 

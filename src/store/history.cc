@@ -17,6 +17,7 @@
 #include "locate/latest.h"
 #include "locate/run.h"
 #include "store/checkpoint_info.h"
+#include "store/finite.h"
 #include "store/retention.h"
 #include "tfckpt/status_macros.h"
 
@@ -112,6 +113,23 @@ absl::StatusOr<std::string> best_checkpoint(PathView directory, std::string_view
     internal::warn("passing over a damaged checkpoint: ", status.message());
   }
   return prefix;
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
+}
+
+absl::StatusOr<std::string> last_finite_checkpoint(PathView directory,
+                                                   const DirectoryOptions& options) try {
+  TFCKPT_ASSIGN_OR_RETURN(const RunDirectory place, RunDirectory::at(options.file_system, directory,
+                                                                     options.latest_filename));
+  return look_beside_trainer<std::string>(
+      place, [&](const Run& run, bool& found_missing) -> absl::StatusOr<std::string> {
+        TFCKPT_ASSIGN_OR_RETURN(const internal::Scan scan, internal::scan_run(place, run));
+        const absl::StatusOr<std::string> name =
+            internal::find_last_finite(place, internal::order_candidates(run, scan).names);
+        found_missing = !name.ok();
+        TFCKPT_RETURN_IF_ERROR(name.status());
+        return internal::join_path(directory, *name);
+      });
 } catch (const std::bad_alloc&) {
   return internal::out_of_memory();
 }

@@ -88,13 +88,12 @@ absl::Status forget_content(const RunDirectory& place, const std::string& name) 
   return retry_if_changed([&]() -> absl::Status {
     TFCKPT_ASSIGN_OR_RETURN(Run run, committer->load());
     erase_equal(run.inventory.to_delete, name);
-    CheckpointRecord* const record = run.find(name);
-    if (record == nullptr) return committer->commit_ledger(std::move(run.inventory));
-    record->metrics.clear();
-    record->permanent |= !record->best_for.empty();
-    record->best_for.clear();
-    const bool pinned = record->pinned;
-    return commit_pin(*committer, std::move(run), name, pinned);
+    if (CheckpointRecord* const record = run.find(name)) {
+      record->metrics.clear();
+      record->permanent |= !record->best_for.empty();
+      record->best_for.clear();
+    }
+    return committer->commit_ledger(std::move(run));
   });
 }
 

@@ -16,6 +16,12 @@
 //
 // Last, the ledger is rewritten without the finished work. A failed sync is never retried, because
 // the kernel may have dropped what it could not write, and report success the second time.
+//
+// An annotator may swap the ledger at any moment (ledger_file.h). Before step 3 that makes the
+// Saver plan anew. Between steps 3 and 6 the annotator edits both the "before" and the "after", and
+// may take a checkpoint back from those to be deleted. So nothing is deleted until, after the
+// commit, all swaps that are under way have been stopped and the ledger has been read again. An
+// annotator that begins later finds the checkpoint given up.
 
 #ifndef TFCKPT_STORE_RENAME_COMMITTER_H_
 #define TFCKPT_STORE_RENAME_COMMITTER_H_
@@ -27,7 +33,7 @@
 
 namespace tfckpt::internal {
 
-std::unique_ptr<Committer> make_rename_committer(RunDirectory directory);
+std::unique_ptr<Committer> make_rename_committer(RunDirectory directory, Role role);
 
 }  // namespace tfckpt::internal
 

@@ -39,7 +39,7 @@ struct Retained {
   // The time of the last checkpoint that was kept by the hour.
   double last_preserved = 0;
   // Those of `to_delete` that were still held for an evaluator.
-  std::vector<std::string> unevaluated;
+  std::vector<std::string> unevaluated = {};
 };
 
 // Applies the policy to the records of `stem` that are not abandoned; the others pass

@@ -13,6 +13,7 @@
 #include "locate/find_latest.h"
 #include "locate/resolve_prefix.h"
 #include "os/file_system.h"
+#include "store/annotations.h"
 #include "store/fresh_start.h"
 #include "store/lineage.h"
 #include "tfckpt/status_macros.h"
@@ -350,7 +351,10 @@ absl::Status Store::set_pinned(std::string_view path, bool pinned) {
   TFCKPT_ASSIGN_OR_RETURN(const std::string name, own_name(path));
   return retry_if_changed([&]() -> absl::Status {
     TFCKPT_ASSIGN_OR_RETURN(Run run, load());
-    return commit_pin(*committer_, std::move(run), name, pinned);
+    if (!pinned && run.find(name) == nullptr) return absl::OkStatus();
+    return commit_edit(
+        *committer_, std::move(run), name,
+        [&](CheckpointRecord& record, Lineage& lineage) { set_pin(record, lineage, pinned); });
   });
 }
 

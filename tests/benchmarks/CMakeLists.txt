@@ -18,6 +18,7 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   endif()
 endif()
 
+tfckpt_benchmark(kept kept_benchmark.cc)
 tfckpt_benchmark(loop loop_benchmark.cc)
 tfckpt_benchmark(scalar scalar_benchmark.cc)
 tfckpt_benchmark(rank_merge rank_merge_benchmark.cc absl::flat_hash_set)

@@ -1,8 +1,10 @@
-// history, latest, pin, unpin and repair.
+// history, latest, pin, unpin, annotate, prune, rewind and repair.
 
-#include "tfckpt/history.h"
+#include <cmath>
+
 #include "cli/command_fixture.h"
 #include "tfckpt/checkpoint_state.h"
+#include "tfckpt/history.h"
 
 namespace tfckpt::cli {
 namespace {
@@ -12,8 +14,8 @@ TEST_F(CommandTest, HistoryShowsStepsMetricsPinsAndDamage) {
   EXPECT_TRUE(exits(0, {"pin", "run/m-2"}));
   std::filesystem::remove("run/m-1.data-00000-of-00001");
   EXPECT_TRUE(exits(0, {"history", "run"},
-                    {"STEP", "loss", "run/m-2        2  ", "1.5  damaged: ", "0.25  pinned\n",
-                     "1.5  latest\n", "run: 3 checkpoints"}));
+                    {"STEP", "loss", "run/m-2        2  ", "1.5  recent, damaged: ",
+                     "0.25  recent, pinned\n", "1.5  latest\n", "run: 3 checkpoints"}));
   EXPECT_TRUE(exits(0, {"history", "run", "--json"},
                     {"\"step\": 3", "\"loss\": 0.25", "\"pinned\": true"}));
   EXPECT_TRUE(exits(0, {"history", fixture("saver_options/run"), "--latest-filename=latest"},
@@ -48,7 +50,7 @@ TEST_F(CommandTest, PinsByPrefixStepOrDirectory) {
   EXPECT_TRUE(exits(0, {"pin", "run", "1"}, {"Pinned run/m-1"}));
   EXPECT_TRUE(exits(0, {"pin", "run"}, {"Pinned run/m-3"}));
   EXPECT_EQ(pins(), "P-P");
-  EXPECT_TRUE(exits(0, {"unpin", "run/m-1.index"}));
+  EXPECT_TRUE(exits(0, {"unpin", "run/m-1.index"}, {"still kept: recent"}));
   EXPECT_EQ(pins(), "--P");
   EXPECT_TRUE(exits(2, {"pin", "run", "7"}, {"step 7"}));
   EXPECT_TRUE(exits(2, {"pin", "run/m-7"}, {"m-7"}));
@@ -68,13 +70,54 @@ TEST_F(CommandTest, RepairRebuildsALostOrGarbledStateFile) {
   EXPECT_TRUE(exits(0, {"repair", "run"}, {"Nothing to repair", "run/m-2"}));
 }
 
-TEST_F(CommandTest, OnlyReadingWorksWhileASaverOwnsTheDirectory) {
+TEST_F(CommandTest, ReadingAndAnnotatingWorkWhileASaverOwnsTheDirectory) {
   const Saver saver = train(1);
-  EXPECT_TRUE(exits(0, {"history", "run"}));
-  EXPECT_TRUE(exits(0, {"latest", "run"}));
-  for (const char* command : {"pin", "unpin", "repair"}) {
-    EXPECT_TRUE(exits(2, {command, "run"}, {"Saver"}));
+  for (const char* command : {"history", "latest", "pin", "unpin"})
+    EXPECT_TRUE(exits(0, {command, "run"}));
+  EXPECT_TRUE(exits(0, {"annotate", "run", "1", "val/top=1=-0.5", "loss=nan", "--pin"},
+                    {"Annotated run/m-1", "pinned"}));
+  EXPECT_TRUE(exits(0, {"history", "run", "--json"}, {"\"val/top=1\": -0.5", "\"pinned\": true"}));
+  EXPECT_TRUE(exits(0, {"prune", "run", "--keep", "1", "--dry-run"}));
+  EXPECT_TRUE(exits(2, {"prune", "run", "--keep", "1"}, {"Saver"}));
+  EXPECT_TRUE(exits(2, {"rewind", "run", "1"}, {"Saver"}));
+  EXPECT_TRUE(exits(2, {"repair", "run"}, {"Saver"}));
+}
+
+TEST_F(CommandTest, AnnotateRefusesWhatIsNoMetric) {
+  train(1);
+  for (const char* word : {"accuracy", "=1", "accuracy=", "accuracy=0,9", "accuracy=93%"})
+    EXPECT_TRUE(exits(2, {"annotate", "run", "1", word}, {word, "a name and a number"}));
+  EXPECT_TRUE(exits(2, {"annotate", "run", "1", "a=1", "a=2"}, {"twice"}));
+  EXPECT_TRUE(exits(2, {"annotate", "run", "1"}, {"--pin"}));
+  EXPECT_TRUE(exits(2, {"annotate", "run", "7", "a=1"}, {"step 7"}));
+}
+
+TEST_F(CommandTest, PruneSaysWhatGoesWhatStaysAndWhatThatFrees) {
+  train(3);
+  EXPECT_TRUE(exits(2, {"prune", "run"}, {"--keep"}));
+  EXPECT_TRUE(exits(2, {"prune", "run", "--keep", "0"}, {"--keep"}));
+  EXPECT_TRUE(exits(2, {"prune", "run", "--keep", "1", "--keep-lowest", "loss=0"}, {"loss=0"}));
+  EXPECT_TRUE(
+      exits(0, {"prune", "run", "--keep", "1", "--dry-run"}, {"Would delete 2 checkpoints"}));
+  EXPECT_TRUE(exits(0, {"prune", "run", "--keep", "1", "--keep-lowest", "loss"},
+                    {"deleted  run/m-1", "lowest loss", "Deleted 1 checkpoint and freed"}));
+  EXPECT_TRUE(exits(0, {"prune", "run", "--keep", "1", "--json"}, {"\"freed_bytes\": 0"}));
+  EXPECT_EQ(list_checkpoints("run").value().size(), 2);
+}
+
+TEST_F(CommandTest, RewindsToAStepOrToTheLastFiniteOne) {
+  float weight = 0;
+  Variables variables;
+  variables.add("w", weight);
+  for (int step = 1; step <= 4; ++step) {
+    weight = step < 3 ? 1.0F : NAN;
+    ASSERT_OK(Saver::open(variables, "run/m").value().save(step));
   }
+  EXPECT_TRUE(exits(2, {"rewind", "run"}, {"--last-finite"}));
+  EXPECT_TRUE(exits(0, {"rewind", "run", "--last-finite"}, {"run/m-2"}));
+  EXPECT_EQ(latest_checkpoint("run").value_or(""), "run/m-2");
+  EXPECT_TRUE(exits(0, {"rewind", "run", "1", "--json"}, {"\"latest\": \"run/m-1\""}));
+  EXPECT_TRUE(exits(0, {"history", "run"}, {"left behind", "4 checkpoints"}));
 }
 
 }  // namespace

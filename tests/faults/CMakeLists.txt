@@ -9,12 +9,13 @@ target_link_libraries(tfckpt_fault_support PUBLIC tfckpt_test_support)
 # in the sweeps of a save that starts no thread.
 tfckpt_test(faults LIBRARIES tfckpt_fault_support LABELS core SOURCES
   error_test.cc
+  evaluator_test.cc
   model_test.cc
   power_cut_test.cc
   simulation_test.cc
 )
 add_test(NAME faults_threads COMMAND faults_test --gtest_brief=1
-  "--gtest_filter=*ALarge*:*NoFeature*:*AnyOperationMayFail/Overlapped:ModelTest.*")
+  "--gtest_filter=*ALarge*:*NoFeature*:*AnyOperationMayFail/Overlapped:ModelTest.*:EvaluatorTest.Many*")
 set_tests_properties(faults_threads PROPERTIES LABELS threads)
 add_dependencies(tests_threads faults_test)
 

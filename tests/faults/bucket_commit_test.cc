@@ -287,6 +287,103 @@ TEST_P(BucketCommitTest, APinBesideASaveIsKeptOrRefused) {
   EXPECT_GT(refused, 0);
 }
 
+// A call from outside the run, on one with the steps 2 and 3.
+struct Chore {
+  const char* name;
+  absl::Status (*run)(const std::string& folder);
+  const char* result;
+};
+
+absl::Status prune_folder(const std::string& folder) {
+  PruneOptions options;
+  options.max_to_keep = 1;
+  return prune_checkpoints(folder, options).status();
+}
+
+constexpr Chore kChores[] = {
+    {"Annotate",
+     [](const std::string& run) {
+       return annotate_checkpoint(run + "/m-2", {{{"loss", 7}}, true});
+     },
+     "2p=7 3*"},
+    {"Prune", prune_folder, "3*"},
+    {"Rewind", [](const std::string& run) { return rewind_to_checkpoint(run + "/m-2"); }, "2* [3]"},
+};
+
+TEST_P(BucketCommitTest, AKillAtAnyRequestOfAChoreLeavesTheRunBeforeOrAfter) {
+  const auto before = set_up(scripts()[1]);
+  for (const Chore& chore : kChores) {
+    bool reached = true;
+    for (int64_t at = 0; reached && !HasFailure(); at += stride()) {
+      for (const Delivery delivery : {Delivery::kLost, Delivery::kReplyLost}) {
+        SCOPED_TRACE(absl::StrCat(chore.name, ": delivery ", delivery, " of request ", at));
+        const auto bucket = before->clone();
+        reached = false;
+        const absl::Status status =
+            chore.run(bucket->connect("visitor", [&](const BucketRequest& request) {
+              reached |= request.number == at;
+              return request.number < at    ? Delivery::kAnswered
+                     : request.number == at ? delivery
+                                            : Delivery::kLost;
+            }) + "/run");
+        EXPECT_TRUE(status.ok() || reached) << status;
+        EXPECT_FALSE(absl::IsDataLoss(status) || absl::IsNotFound(status)) << status;
+        EXPECT_THAT(survey(nullptr, bucket->connect("reader") + "/run").value_or(""),
+                    ::testing::AnyOf(chore.result, status.ok() ? chore.result : "2 3*"));
+        check_listed(*bucket);
+        check_tidies_up(*bucket);
+      }
+    }
+  }
+}
+
+TEST_P(BucketCommitTest, APruneBesideASaveLeavesItWhole) {
+  const Script& script = scripts()[1];
+  const auto before = set_up(script);
+  for (int64_t at = 0; at < requests_of(*before, script); at += stride()) {
+    SCOPED_TRACE(at);
+    const auto bucket = before->clone();
+    const std::string run = bucket->connect("visitor") + "/run";
+    BucketJob job(*bucket, "first", [&](const BucketRequest& request) {
+      if (request.number == at) {
+        EXPECT_OK(prune_folder(run));
+      }
+      return Delivery::kAnswered;
+    });
+    EXPECT_OK(job.run(script, 1));
+    EXPECT_THAT(survey(nullptr, run).value_or(""), ::testing::AnyOf("3 4'*", "4'*"));
+    check_tidies_up(*bucket);
+  }
+}
+
+TEST_P(BucketCommitTest, ARewindStopsTheRunningSaverInsteadOfBeingUndone) {
+  const auto bucket = set_up(scripts()[1]);
+  BucketJob job(*bucket, "first");
+  ASSERT_OK(job.trainer.start());
+  const std::string run = bucket->connect("visitor") + "/run";
+  ASSERT_OK(rewind_to_checkpoint(run + "/m-2"));
+  EXPECT_ERROR(job.trainer.save(4), kAborted);
+  EXPECT_EQ(survey(nullptr, run).value_or(""), "2* [3]");
+}
+
+TEST(BucketScaleTest, TheFirstPruningSaveOpensOnlyAFewOfALongList) {
+  const auto bucket = std::make_shared<SimulatedBucket>();
+  std::atomic<int> opened{0};
+  BucketJob job(*bucket, "first", [&](const BucketRequest& request) {
+    opened += request.kind != "put" && absl::EndsWith(request.key, ".data-00000-of-00001") ? 1 : 0;
+    return Delivery::kAnswered;
+  });
+  job.trainer.options.max_to_keep = 100;
+  ASSERT_OK(job.trainer.start());
+  ASSERT_OK(job.trainer.train(1, 100));
+  job.trainer.stop();
+  ASSERT_OK(job.trainer.start());
+  opened = 0;
+  ASSERT_OK(save_and_wait(job.trainer, 101, 0));
+  EXPECT_GT(opened, 16);
+  EXPECT_LT(opened, 40);
+}
+
 BucketRules googles_rules() { return {false, true, true, false}; }
 BucketRules minios_rules() { return {true, true, false, true}; }
 

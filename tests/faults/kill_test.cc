@@ -1,5 +1,6 @@
 // A real trainer is killed again and again while a real evaluator keeps reading.
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,6 +14,7 @@
 #include <random>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "faults/survey.h"
@@ -54,6 +56,10 @@ class Child {
       waitpid(std::exchange(pid_, -1), &status_, 0);
     }
     return status_;
+  }
+
+  void send(int signal) const {
+    if (pid_ > 0) kill(pid_, signal);
   }
 
   bool running() {
@@ -156,6 +162,91 @@ TEST_P(KillTest, NoAcknowledgedStepIsLostAndNoReadIsAMixture) {
   EXPECT_THAT(stray_files(*posix_file_system()->list(folder.path())), ::testing::IsEmpty());
   std::cout << "steps: " << report.step << ", reads: " << board.reads << '\n';
   munmap(page, sizeof(Scoreboard));
+}
+
+// Pins each checkpoint that it sees, and leaves a file in `receipts` for each pin that holds.
+absl::Status pin_until_killed(const std::string& run, const TempDir& receipts,
+                              const std::string& metric) {
+  for (;;) {
+    TFCKPT_ASSIGN_OR_RETURN(const CheckpointState state, get_checkpoint_state(run));
+    // The oldest that is listed is the next to go.
+    const std::string& prefix = state.all_model_checkpoint_paths.front();
+    const std::string name = prefix.substr(prefix.rfind('/') + 1);
+    const absl::Status status = annotate_checkpoint(prefix, {{{metric, 1}}, true});
+    if (absl::IsNotFound(status)) continue;
+    TFCKPT_RETURN_IF_ERROR(status);
+    set_file_contents(receipts / absl::StrCat(name, " ", metric), "");
+  }
+}
+
+TEST(RealEvaluatorTest, PinsHoldAndTrainingGoesOnWhileProcessesAreStoppedAndKilled) {
+  void* const page =
+      mmap(nullptr, sizeof(Scoreboard), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  ASSERT_NE(page, MAP_FAILED);  // NOLINT(performance-no-int-to-ptr)
+  Scoreboard& board = *new (page) Scoreboard;
+  const LogCapture log;
+  const TempDir folder;
+  const TempDir receipts;
+  Trainer trainer(nullptr, folder / "m");
+  trainer.options.max_to_keep = 2;
+  ASSERT_OK(trainer.start());
+  ASSERT_OK(trainer.save(1));
+  trainer.stop();
+
+  Child first([&] { return pin_until_killed(folder.path(), receipts, "first"); });
+  Child second([&] { return pin_until_killed(folder.path(), receipts, "second"); });
+  std::mt19937 random(1);
+  for (int round = 0; round < (exhaustive() ? 300 : 12); ++round) {
+    // It stays stopped while a trainer starts and saves twice.
+    const Child& stopped = round % 2 == 0 ? first : second;
+    stopped.send(SIGSTOP);
+    const int64_t before = board.acknowledged;
+    Child victim([&]() -> absl::Status {
+      TFCKPT_ASSIGN_OR_RETURN(const RestoreReport report, trainer.start());
+      for (int64_t step = report.step + 1;; board.acknowledged = step++)
+        TFCKPT_RETURN_IF_ERROR(trainer.save(step));
+    });
+    while (board.acknowledged < before + 2 && victim.running()) usleep(200);
+    stopped.send(SIGCONT);
+    usleep(static_cast<useconds_t>(random() % 20000));
+    const int status = victim.end(SIGKILL);
+    ASSERT_TRUE(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) << "it failed by itself";
+  }
+  while (visible_files(receipts.path()).empty() && first.running()) usleep(200);
+  EXPECT_TRUE(WIFSIGNALED(first.end(SIGKILL)));
+  EXPECT_TRUE(WIFSIGNALED(second.end(SIGKILL)));
+
+  ASSERT_OK_AND_ASSIGN(const RestoreReport report, trainer.start());
+  ASSERT_OK(trainer.train(report.step + 1, report.step + 2));
+  std::vector<std::string> pins;
+  ASSERT_OK_AND_ASSIGN(const auto checkpoints, list_checkpoints(folder.path()));
+  for (const CheckpointInfo& info : checkpoints) {
+    EXPECT_OK(info.status);
+    for (const auto& [metric, value] : info.metrics)
+      pins.push_back(
+          absl::StrCat(info.pinned ? "m-" : "unpinned ", info.step.value_or(0), " ", metric));
+  }
+  EXPECT_THAT(visible_files(receipts.path()), ::testing::IsSubsetOf(pins));
+  EXPECT_THAT(stray_files(*posix_file_system()->list(folder.path())), ::testing::IsEmpty());
+  std::cout << "steps: " << report.step << ", pins: " << pins.size() << '\n';
+  munmap(page, sizeof(Scoreboard));
+}
+
+TEST(RealEvaluatorTest, ASaverOfTheFirstReleaseIsNotAnnotatedBeside) {
+  const TempDir folder;
+  Trainer trainer(nullptr, folder / "m");
+  ASSERT_OK(trainer.start());
+  ASSERT_OK(trainer.save(1));
+  trainer.stop();
+  // That release locks the whole file.
+  const int fd = open((folder / ".tfckpt-checkpoint.state-lock").c_str(), O_RDWR | O_CLOEXEC);
+  struct flock whole {};
+  whole.l_type = F_WRLCK;
+  ASSERT_EQ(fcntl(fd, F_OFD_SETLK, &whole), 0);
+  EXPECT_ERROR(pin_checkpoint(folder / "m-1"), kFailedPrecondition, "0.1");
+  EXPECT_EQ(survey(nullptr, folder.path()).value_or(""), "1*");
+  close(fd);
+  EXPECT_OK(pin_checkpoint(folder / "m-1"));
 }
 
 INSTANTIATE_TEST_SUITE_P(, KillTest, ::testing::ValuesIn(kSavePaths),

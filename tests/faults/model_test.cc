@@ -120,17 +120,26 @@ struct ExpectedRun {
     erase([&](const Saved& saved) { return saved.step == newest.step; });
     all.push_back(newest);
     latest = newest.step;
+    best_of_last_save = rules.best;
+    retain(rules);
+  }
 
+  void rank(int best) {
+    if (best == 0) return;
+    for (Saved& saved : all) saved.among_best &= saved.left_behind;
+    int place = 0;
+    for (Saved* saved : ranking()) saved->among_best = ++place <= best;
+  }
+
+  void retain(const Rules& rules) {
     int listed = 0;
     for (auto saved = all.rbegin(); saved != all.rend(); ++saved) {
       if (saved->left_behind) continue;
       if (saved->listed && rules.last != 0 && ++listed > rules.last) saved->listed = false;
       saved->for_good |= rules.every != 0 && saved->step % rules.every == 0;
-      if (rules.best != 0) saved->among_best = false;
     }
-    int rank = 0;
-    for (Saved* saved : ranking()) saved->among_best |= ++rank <= rules.best;
-    erase([finite = last_finite(newest.nan_since)](const Saved& s) {
+    rank(rules.best);
+    erase([finite = last_finite(find(latest)->nan_since)](const Saved& s) {
       return s.step != finite &&
              !(s.listed || s.pinned || s.for_good || s.among_best || s.left_behind);
     });
@@ -160,6 +169,7 @@ struct ExpectedRun {
   int64_t latest = 0;
   // As far as this process has seen.
   bool loss_unmeasured = false;
+  int best_of_last_save = 0;
 };
 
 class History {
@@ -167,14 +177,17 @@ class History {
   explicit History(unsigned seed) : random_(seed) { restart(); }
 
   void do_something() {
-    const int choice = expected_.all.empty() ? 0 : pick(20);
+    const int choice = expected_.all.empty() ? 0 : pick(25);
     if (choice < 10) return save();
     if (choice < 13) return restart();
     if (choice < 15) return rewind();
     if (choice < 17) return pin();
     if (choice < 18) return damage_newest();
     if (choice < 19) return edit_state_file();
-    save_too_early();
+    if (choice < 20) return save_too_early();
+    if (choice < 23) return annotate();
+    if (choice < 24) return prune();
+    rewind_from_outside();
   }
 
   void check() {
@@ -266,8 +279,62 @@ class History {
     target.pinned = !target.pinned;
     absl::StrAppend(&story_, target.pinned ? "pin(" : "unpin(", target.step, ") ");
     const std::string prefix = trainer_->prefix(target.step);
-    ASSERT_OK(target.pinned ? trainer_->saver().pin(prefix) : trainer_->saver().unpin(prefix))
-        << story_;
+    if (pick(2) == 0 && !any_unrecorded_damage()) {
+      ASSERT_OK(target.pinned ? pin_checkpoint(prefix, outside())
+                              : unpin_checkpoint(prefix, outside()))
+          << story_;
+    } else {
+      ASSERT_OK(target.pinned ? trainer_->saver().pin(prefix) : trainer_->saver().unpin(prefix))
+          << story_;
+    }
+    expected_.rank(expected_.best_of_last_save);
+  }
+
+  DirectoryOptions outside() const { return {"checkpoint", fs_}; }
+
+  // Only the Saver that came across it knows of such damage.
+  bool any_unrecorded_damage() const {
+    return std::any_of(expected_.all.begin(), expected_.all.end(),
+                       [](const Saved& saved) { return saved.damaged && !saved.left_behind; });
+  }
+
+  void annotate() {
+    Saved& target = any();
+    if (any_unrecorded_damage()) return;
+    const Annotation annotation{{{"loss", pick(6) + 0.25}}, pick(6) == 0};
+    absl::StrAppend(&story_, "annotate(", target.step, annotation.pin ? ", pin" : "", ") ");
+    ASSERT_OK(annotate_checkpoint(trainer_->prefix(target.step), annotation, outside())) << story_;
+    target.loss = annotation.metrics.at("loss");
+    target.pinned |= annotation.pin;
+    expected_.rank(expected_.best_of_last_save);
+  }
+
+  void prune() {
+    if (any_unrecorded_damage()) return;
+    PruneOptions options;
+    options.file_system = fs_;
+    options.max_to_keep = 1 + pick(2);
+    options.left_behind = pick(2) == 0;
+    absl::StrAppend(&story_, "prune(", options.max_to_keep,
+                    options.left_behind ? ", left behind" : "", ") ");
+    trainer_->stop();
+    ASSERT_OK_AND_ASSIGN(const PruneReport report, prune_checkpoints("/run", options));
+    ExpectedRun pruned = expected_;
+    pruned.erase([&](const Saved& s) { return options.left_behind && s.left_behind && !s.pinned; });
+    pruned.retain({options.max_to_keep, 0, 0});
+    EXPECT_EQ(report.deleted.size(), expected_.all.size() - pruned.all.size()) << story_;
+    if (!report.deleted.empty()) expected_ = pruned;
+    restart();
+  }
+
+  void rewind_from_outside() {
+    const Saved target = any();
+    if (target.damaged || any_unrecorded_damage()) return;
+    absl::StrAppend(&story_, "rewind from outside(", target.step, ") ");
+    trainer_->stop();
+    ASSERT_OK(rewind_to_checkpoint(trainer_->prefix(target.step), outside())) << story_;
+    expected_.rewind(target.step);
+    restart();
   }
 
   void damage_newest() {

@@ -130,6 +130,37 @@ absl::Status repair_state(Job& job) {
   return repair_checkpoint_state(kRunDirectory, {"checkpoint", job.fs}).status();
 }
 
+absl::Status annotate_second(Job& job) {
+  return annotate_checkpoint(job.trainer.prefix(2), {{{"loss", 7}}, true}, {"checkpoint", job.fs});
+}
+
+// The process dies with its commit announced, which would have given up step 2.
+absl::Status killed_before_fourth_commit(Job& job) {
+  TFCKPT_RETURN_IF_ERROR(three_steps(job));
+  job.fs->set_hook([&](const FileOperation& next) {
+    if (next.kind == FileOperation::kRename && next.path == in_run("m-4.index"))
+      job.fs->stop_after(0);
+    return std::nullopt;
+  });
+  job.trainer.save(4).IgnoreError();
+  job.trainer.stop();
+  job.fs->restart();
+  return absl::OkStatus();
+}
+
+void leave_alone(SimulatedFileSystem& /*fs*/) {}
+
+absl::Status prune_to_one(Job& job) {
+  PruneOptions options;
+  options.file_system = job.fs;
+  options.max_to_keep = 1;
+  return prune_checkpoints(kRunDirectory, options).status();
+}
+
+absl::Status rewind_from_outside(Job& job) {
+  return rewind_to_checkpoint(job.trainer.prefix(1), {"checkpoint", job.fs});
+}
+
 absl::Status check_whole(const Job& job, const Scenario& scenario, const std::string& prefix) {
   if (prefix == in_run(scenario.damaged)) return absl::OkStatus();
   TFCKPT_ASSIGN_OR_RETURN(const std::string version, stored_version(job.fs, prefix));
@@ -218,6 +249,13 @@ const std::vector<Scenario>& scenarios() {
        "2 -> [1] 2 [3] 99*", "4 -> [1] 2 [3] 4 99*"},
       {"Repair", keep_last<3>, three_steps_then(lose_state_file), repair_state, "3 -> 2 3 99*",
        "3 -> 2 3 99*"},
+      {"Annotate", keep_last<2>, three_steps, annotate_second, "3 -> 3 99*", "3 -> [2p=7] 3 99*"},
+      {"AnnotateAfterAKill", keep_last<2>, killed_before_fourth_commit, annotate_second,
+       "3 -> 3 99*", "3 -> [2p=7] 3 99*"},
+      {"Prune", keep_last<5>, three_steps_then(leave_alone), prune_to_one, "3 -> 1 2 3 99*",
+       "3 -> 3 99*"},
+      {"RewindFromOutside", keep_last<3>, three_steps_then(leave_alone), rewind_from_outside,
+       "3 -> 2 3 99*", "1 -> 1 [2] [3] 99*"},
   };
   return all;
 }

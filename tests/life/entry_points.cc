@@ -173,6 +173,10 @@ std::vector<EntryPoint> entry_points() {
          w.saver.reset();
          TRY(pin_checkpoint(w.latest));
          TRY(unpin_checkpoint(w.latest));
+         TRY(annotate_checkpoint(w.latest, {}));
+         TRY(last_finite_checkpoint(w.run).status());
+         TRY(rewind_to_checkpoint(w.latest));
+         TRY(prune_checkpoints(w.run, {}).status());
          TRY(update_checkpoint_state(w.run, w.state));
          return repair_checkpoint_state(w.run).status();
        }},

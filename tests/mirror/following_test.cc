@@ -205,6 +205,80 @@ TEST_P(MirrorTest, AMirrorThatLosesItsLedgerInAnOutageIsCaughtUp) {
   EXPECT_EQ(in_mirror(), "[1] 3 4*");
 }
 
+TEST_P(MirrorTest, WaitingSendsWhatAnEvaluatorHasRecordedSinceTheLastSave) {
+  ASSERT_OK(a->start());
+  ASSERT_OK(train_and_wait(*a, 1, 2));
+  ASSERT_OK(annotate_checkpoint("/a/m-1", {{{"loss", 3}}, true}, {"checkpoint", fs}));
+  ASSERT_OK(a->saver().wait());
+  EXPECT_EQ(in_mirror(), "1p=3 2*");
+  ASSERT_OK(annotate_checkpoint("/a/m-1", {{{"loss", 4}}}, {"checkpoint", fs}));
+  a->stop();
+  EXPECT_EQ(in_mirror(), "1p=4 2*");
+}
+
+TEST_P(MirrorTest, AnEvaluatorOfTheMirrorDecidesWhatBothSidesKeep) {
+  a->options.max_to_keep = 1;
+  a->options.keep_best = {{"loss", 1, Best::kLowest}};
+  a->options.hold_until_metric = "loss";
+  ASSERT_OK(a->start());
+  ASSERT_OK(train_and_wait(*a, 1, 3));
+  for (const int step : {1, 2, 3}) {
+    ASSERT_OK(annotate_checkpoint(absl::StrCat(direct, "/m-", step),
+                                  {{{"loss", step == 2 ? 1 : 5}}}, {"checkpoint", direct_fs}));
+  }
+  ASSERT_OK(train_and_wait(*a, 4, 4));
+  ASSERT_OK(train_and_wait(*a, 5, 5));
+  EXPECT_EQ(on_disk("a"), "[2=1] [4] 5*");
+  EXPECT_EQ(in_mirror(), "[2=1] [4] 5*");
+}
+
+TEST_P(MirrorTest, AnUnpinOrANewValueInTheMirrorIsNotUndone) {
+  const DirectoryOptions there{"checkpoint", direct_fs};
+  ASSERT_OK(a->start());
+  ASSERT_OK(a->save(1, 0, {{{"loss", 9}}, true}));
+  ASSERT_OK(a->save(2, 0, {{}, true}));
+  ASSERT_OK(a->saver().wait());
+  ASSERT_OK(annotate_checkpoint(direct + "/m-1", {{{"loss", 3}}}, there));
+  ASSERT_OK(unpin_checkpoint(direct + "/m-1", there));
+  ASSERT_OK(unpin_checkpoint(direct + "/m-2", there));
+  // This pin is the later word.
+  ASSERT_OK(pin_checkpoint("/a/m-2", {"checkpoint", fs}));
+  ASSERT_OK(a->saver().wait());
+  EXPECT_EQ(on_disk("a"), "1=3 2p*");
+  EXPECT_EQ(in_mirror(), "1=3 2p*");
+}
+
+TEST_P(MirrorTest, APruneOfEitherSideIsNotUndone) {
+  a->options.max_to_keep = 9;
+  ASSERT_OK(a->start());
+  ASSERT_OK(train_and_wait(*a, 1, 4));
+  a->stop();
+  PruneOptions options;
+  options.max_to_keep = 1;
+  options.file_system = direct_fs;
+  ASSERT_OK(prune_checkpoints(direct, options));
+  options.max_to_keep = 3;
+  options.file_system = fs;
+  ASSERT_OK(prune_checkpoints("/a", options));
+  ASSERT_OK(a->start());
+  ASSERT_OK(train_and_wait(*a, 5, 6));
+  EXPECT_EQ(on_disk("a"), "2 3 4 5 6*");
+  EXPECT_EQ(in_mirror(), "4 5 6*");
+}
+
+TEST_P(MirrorTest, ARewindOfEitherSideIsNotUndone) {
+  a->options.max_to_keep = 9;
+  ASSERT_OK(a->start());
+  ASSERT_OK(train_and_wait(*a, 1, 3));
+  a->stop();
+  ASSERT_OK(rewind_to_checkpoint("/a/m-2", {"checkpoint", fs}));
+  EXPECT_EQ(resumed_on("a"), "2");
+  EXPECT_EQ(in_mirror(), "1 2* [3]");
+  ASSERT_OK(rewind_to_checkpoint(direct + "/m-1", {"checkpoint", direct_fs}));
+  EXPECT_EQ(resumed_on("a"), "1");
+  EXPECT_EQ(on_disk("a"), "1* [2] [3]");
+}
+
 TEST_P(MirrorTest, APinInTheMirrorIsNotSavedOver) {
   ASSERT_OK(a->start());
   ASSERT_OK(train_and_wait(*a, 1, 2));

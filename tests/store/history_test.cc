@@ -48,7 +48,6 @@ TEST(HistoryTest, APinHoldsUntilItIsTakenOut) {
   EXPECT_EQ(history_of(run), "1p 3l* ");
 
   Saver saver = run.open();
-  EXPECT_ERROR(unpin_checkpoint(run.prefix(1)), kFailedPrecondition, "another Saver");
   ASSERT_OK(saver.unpin("m-1"));
   EXPECT_EQ(run.steps_on_disk(), "1 3");
   ASSERT_OK(saver.save(4));

@@ -1,5 +1,6 @@
 #include "tfckpt/history.h"
 
+#include <algorithm>
 #include <memory>
 #include <set>
 #include <string>
@@ -12,6 +13,7 @@
 #include "cli/figures.h"
 #include "cli/json.h"
 #include "cli/metadata_report.h"
+#include "cli/run_checkpoints.h"
 #include "cli/table.h"
 #include "cli/tensor_list.h"
 #include "cli/text.h"
@@ -22,37 +24,20 @@ namespace tfckpt::cli {
 namespace {
 
 std::string checkpoint_notes(const CheckpointInfo& info, bool has_state) {
-  std::vector<std::string> notes;
-  if (info.latest) notes.emplace_back("latest");
-  if (info.pinned) notes.emplace_back("pinned");
+  std::vector<std::string> notes = info.kept_because;
+  if (notes.empty()) notes.emplace_back("goes at the next save");
   if (has_state && !info.listed) notes.emplace_back("unlisted");
   if (!info.nan.empty()) notes.push_back("NaN in " + quote_list(info.nan, 2));
   if (!info.status.ok()) notes.push_back(absl::StrCat("damaged: ", info.status.message()));
   return absl::StrJoin(notes, ", ");
 }
 
-Json checkpoint_json(const CheckpointInfo& info) {
-  Json metrics = Json::object();
-  for (const auto& [name, value] : info.metrics) metrics.set(name, value);
-  return Json::object()
-      .set("prefix", info.prefix)
-      .set("step", info.step)
-      .set("timestamp", info.timestamp > 0 ? Json(info.timestamp) : Json())
-      .set("bytes", info.bytes)
-      .set("metrics", std::move(metrics))
-      .set("metadata", metadata_json(info.metadata))
-      .set("nan", Json::array_of(info.nan))
-      .set("latest", info.latest)
-      .set("pinned", info.pinned)
-      .set("listed", info.listed)
-      .set("error", info.status.ok() ? Json() : Json(std::string(info.status.message())));
-}
-
 class HistoryCommand final : public Command {
  public:
   Usage usage() override {
-    Usage usage("history", "List a run's checkpoints: step, time, size and metrics",
-                "Oldest first. An unlisted checkpoint is on disk but not in the state file. It is "
+    Usage usage("history", "List a run's checkpoints: step, size, metrics and why each is kept",
+                "Oldest first. An unlisted checkpoint is on disk but not in the state file. Where "
+                "checkpoints share files, ADDS is what each adds on disk. It is "
                 "safe to run beside training.");
     usage.argument("DIR", directory_, "A training directory.");
     add_latest_filename_option(usage, options_);
@@ -79,8 +64,14 @@ class HistoryCommand final : public Command {
  private:
   void print_text(const std::vector<CheckpointInfo>& checkpoints, bool has_state,
                   std::ostream& out) const {
-    std::vector<Table::Column> columns = {
-        {"CHECKPOINT"}, {"STEP", Table::kRight}, {"SAVED"}, {"SIZE", Table::kRight}};
+    std::vector<Table::Column> columns = {{"CHECKPOINT"},
+                                          {"STEP", Table::kRight},
+                                          {"SAVED"},
+                                          {"SIZE", Table::kRight},
+                                          {"ADDS", Table::kRight}};
+    const bool any_shares =
+        std::any_of(checkpoints.begin(), checkpoints.end(),
+                    [](const auto& info) { return info.added_bytes != info.bytes; });
     std::set<std::string> metrics;
     for (const CheckpointInfo& info : checkpoints) {
       for (const auto& [name, value] : info.metrics) metrics.insert(name);
@@ -93,13 +84,14 @@ class HistoryCommand final : public Command {
     for (const CheckpointInfo& info : checkpoints) {
       std::vector<std::string> row = {info.prefix, info.step ? absl::StrCat(*info.step) : "",
                                       info.timestamp > 0 ? format_time(info.timestamp) : "",
-                                      format_bytes(info.bytes)};
+                                      format_bytes(info.bytes),
+                                      any_shares ? format_bytes(info.added_bytes) : ""};
       for (const std::string& name : metrics) {
         row.push_back(info.metrics.count(name) > 0 ? format_number(info.metrics.at(name)) : "");
       }
       row.push_back(checkpoint_notes(info, has_state));
       table.add_row(std::move(row));
-      bytes = saturating_add(bytes, info.bytes);
+      bytes = saturating_add(bytes, info.added_bytes);
     }
     table.print(out);
     print_metadata_history(checkpoints, out);

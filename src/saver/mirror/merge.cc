@@ -6,6 +6,7 @@
 
 #include "base/erase.h"
 #include "checkpoint/file_names.h"
+#include "store/annotations.h"
 #include "store/lineage.h"
 
 namespace tfckpt::internal {
@@ -32,17 +33,25 @@ bool pin_still_holds(const Run& source, const Run& target, const CheckpointRecor
 
 // The source's record, and the target's reasons to keep the checkpoint, which the source may have
 // lost with its ledger. An abandoned record may speak of other values.
-CheckpointRecord combined(CheckpointRecord sources, const CheckpointRecord& targets) {
+CheckpointRecord combined(CheckpointRecord sources, Lineage& merged,
+                          const CheckpointRecord& targets, const Lineage& of_target) {
   sources.pinned |= targets.pinned;
   if (targets.abandoned) return sources;
   sources.permanent |= targets.permanent;
-  sources.metrics.insert(targets.metrics.begin(), targets.metrics.end());
+  take_annotations(sources, merged, targets, of_target);
   return sources;
 }
 
 // Shared checkpoints count towards the rules, but the source alone decides over them.
 void retain_unshared(const Merge& merge, Change& change) {
   std::vector<CheckpointRecord>& records = change.inventory.records;
+  // What the source's own job has saved and given up, it no longer holds for an evaluator.
+  const std::vector<Stretch>& stretches = change.inventory.lineage.stretches;
+  for (CheckpointRecord& record : records) {
+    if (!merge.shared.contains(record.name) && !stretches.empty() &&
+        step_of_record(record) > stretches.back().from_step)
+      record.awaits.clear();
+  }
   Retained retained = retain(*merge.retention, merge.stem, records, change.last_preserved);
   change.last_preserved = retained.last_preserved;
   auto next = retained.records.begin();
@@ -73,6 +82,11 @@ Change plan_merge(const Run& source, const Run& target, const Merge& merge) {
   Inventory& inventory = change.inventory;
   inventory.latest = merge.latest;
   inventory.lineage = source.inventory.lineage;
+  inventory.best_counts = source.inventory.best_counts;
+  erase_where(inventory.pruned, [&](const std::string& name) {
+    return !source.present.contains(name) || merge.shared.contains(name) ||
+           split_number(name).number > merge.agree_until;
+  });
   const int64_t newest =
       step_in(merge.shared.contains(merge.latest) ? source : target, merge.latest);
 
@@ -87,7 +101,8 @@ Change plan_merge(const Run& source, const Run& target, const Merge& merge) {
               [&](const CheckpointRecord& record) { return merge.shared.contains(record.name); });
   for (const CheckpointRecord& record : source.inventory.records) {
     if (merge.shared.contains(record.name))
-      inventory.records.push_back(combined(record, targets_own[record.name]));
+      inventory.records.push_back(
+          combined(record, inventory.lineage, targets_own[record.name], target.inventory.lineage));
   }
   for (CheckpointRecord& record : inventory.records) {
     if (has_stem(record.name, merge.stem) && step_of_record(record) > newest) abandon(record);

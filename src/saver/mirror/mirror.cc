@@ -70,6 +70,7 @@ Mirror::Mirror(Store& local_store, RunPair pair, const RetentionPolicy& retentio
 
 Mirror::~Mirror() {
   ignoring_out_of_memory([&] {
+    look_for_annotations();
     start_if_behind();
     const absl::Status outcome = await_outcome();
     if (!outcome.ok()) log_message(LogLevel::kError, to_std(outcome.message()));
@@ -310,7 +311,16 @@ absl::Status Mirror::await_outcome() {
                              describe_step(status_.local_step)));
 }
 
+// An evaluator's change tells nobody. Once the mirror has caught up, no round is under way.
+void Mirror::look_for_annotations() {
+  if (!status().caught_up || !sender_.has_missed_annotation()) return;
+  const os::MutexLock lock(mutex_);
+  behind_ = true;
+  status_.caught_up = false;
+}
+
 absl::Status Mirror::flush() {
+  look_for_annotations();
   {
     // What an earlier job left unsent counts too, and so does an obstacle that may be gone by now.
     const os::MutexLock lock(mutex_);

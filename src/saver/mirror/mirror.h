@@ -86,6 +86,7 @@ class Mirror final : private SenderHost {
   absl::Status note_progress() override;
   void note_mirrored(int64_t step) override;
 
+  void look_for_annotations();
   void start_if_behind();
   void stop_thread();
   void work();

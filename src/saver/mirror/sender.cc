@@ -4,6 +4,8 @@
 #include <iterator>
 
 #include "base/text.h"
+#include "io/files.h"
+#include "store/annotations.h"
 #include "store/fresh_start.h"
 #include "store/lineage.h"
 #include "tfckpt/status_macros.h"
@@ -54,7 +56,36 @@ absl::StatusOr<Run> Sender::look_at_local() {
   TFCKPT_RETURN_IF_ERROR(run.status());
   forget_absent(*run, pair_.local.fingerprints);
   forget_absent(*run, damaged_);
+  ledger_seen_ = run->ledger_bytes;
   return run;
+}
+
+bool Sender::has_missed_annotation() const {
+  const RunDirectory& local = pair_.local.directory;
+  return read_file(*local.fs, local.ledger_path(), kMaxLedgerBytes).value_or(ledger_seen_) !=
+         ledger_seen_;
+}
+
+// Brings what an evaluator has recorded in the mirror to the local run, whose retention needs it.
+// Trouble here must not hold up the copying, and the next round tries again.
+void Sender::carry_back(const Round& round) {
+  const Lineage& lineage = round.mirror.inventory.lineage;
+  HashMap<std::string, const CheckpointRecord*> in_mirror;
+  for (const CheckpointRecord& record : round.mirror.inventory.records) {
+    if (!record.abandoned && round.merge.shared.contains(record.name))
+      in_mirror.emplace(record.name, &record);
+  }
+  Lineage own_lineage = round.local.inventory.lineage;
+  for (CheckpointRecord own : round.local.inventory.records) {
+    const auto other = in_mirror.find(own.name);
+    if (other == in_mirror.end() || !take_annotations(own, own_lineage, *other->second, lineage))
+      continue;
+    edit_beside_saver(pair_.local.directory, own.name, /*adopts=*/false,
+                      [&](CheckpointRecord& record, Lineage& local) {
+                        take_annotations(record, local, *other->second, lineage);
+                      })
+        .IgnoreError();
+  }
 }
 
 // Taking ownership would stop the job that rightly has the mirror, so this only reads.
@@ -110,6 +141,10 @@ absl::StatusOr<bool> Sender::is_wanted(const Round& round, const CheckpointRecor
     TFCKPT_ASSIGN_OR_RETURN(const auto whole, pair_.mirror.fingerprint(round.mirror, record.name));
     if (whole) return false;
   }
+  const std::vector<std::string>& pruned = round.mirror.inventory.pruned;
+  if (!record.pinned && step <= round.merge.agree_until &&
+      std::count(pruned.begin(), pruned.end(), record.name) != 0)
+    return false;
   if (is_kept_for_long(record)) return true;
   // A disk that was away for a while lists checkpoints that the mirror has long since outgrown.
   const std::vector<CheckpointRecord>& records = round.mirror.inventory.records;
@@ -232,6 +267,7 @@ absl::StatusOr<bool> Sender::run_round() {
   const absl::Status chosen = choose(round);
   if (host_.local_has_changed()) return look_again();
   TFCKPT_RETURN_IF_ERROR(chosen);
+  carry_back(round);
   if (round.merge.latest.empty()) return true;
 
   // A pin or a rewind does not wait for the copy of an older checkpoint.

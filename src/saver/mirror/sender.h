@@ -58,6 +58,9 @@ class Sender {
   bool is_shut_out() const { return shut_out_ || pair_.taken_over(); }
   // Why a checkpoint that belongs in the mirror cannot go there, as of the last round; or OK.
   const absl::Status& obstacle() const { return obstacle_; }
+  // Whether the local ledger has been changed from outside since the last round. Call it only
+  // between rounds.
+  bool has_missed_annotation() const;
 
  private:
   struct Round;
@@ -65,6 +68,7 @@ class Sender {
   absl::StatusOr<Run> look_at_local();
   absl::Status check_before_taking_over();
   absl::Status check_may_write(const Run& local, const Run& mirror);
+  void carry_back(const Round& round);
   absl::Status choose(Round& round);
   absl::StatusOr<bool> is_wanted(const Round& round, const CheckpointRecord& record);
   absl::StatusOr<std::optional<HeldCheckpoint>> hold(const Round& round, const std::string& name);
@@ -79,6 +83,7 @@ class Sender {
   std::optional<int64_t> first_blind_step_;
   // Local checkpoints that are not tried again until they have been saved again.
   std::map<std::string, absl::Status> damaged_;
+  std::string ledger_seen_;
   absl::Status obstacle_;
   bool shut_out_ = false;
 };

@@ -116,4 +116,20 @@ std::vector<Cleanup> plan_cleanup(const RunDirectory& directory, std::string_vie
   return plan;
 }
 
+std::vector<Cleanup> plan_deletions(const RunDirectory& directory, std::string_view stem,
+                                    const FolderObjects& listed, const Inventory& committed) {
+  const HashSet<std::string> to_delete(committed.to_delete.begin(), committed.to_delete.end());
+  std::vector<Cleanup> plan;
+  for (auto& [name, remains] : remains_by_checkpoint(directory, stem, listed)) {
+    const bool is_passed = split_number(name).number < split_number(committed.latest).number;
+    if (!to_delete.contains(name) || (!is_passed && !remains.reserved.empty())) continue;
+    Cleanup& cleanup = plan.emplace_back();
+    cleanup.checkpoint = name;
+    cleanup.index = std::move(remains.index);
+    cleanup.files = std::move(remains.files);
+    cleanup.clears_inventory = true;
+  }
+  return plan;
+}
+
 }  // namespace tfckpt::internal

@@ -47,6 +47,11 @@ std::vector<Cleanup> plan_cleanup(const RunDirectory& directory, std::string_vie
                                   const FolderObjects& listed, const Inventory& committed,
                                   const std::optional<Reservation>& written);
 
+// The same for a visitor, who deletes only what the inventory gives up, and nothing that a running
+// Saver may be writing.
+std::vector<Cleanup> plan_deletions(const RunDirectory& directory, std::string_view stem,
+                                    const FolderObjects& listed, const Inventory& committed);
+
 }  // namespace tfckpt::internal
 
 #endif  // TFCKPT_STORE_BUCKET_CLEANUP_PLAN_H_

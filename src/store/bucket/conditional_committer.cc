@@ -118,13 +118,17 @@ class ConditionalCommitter final : public Committer {
     if (written != nullptr) TFCKPT_RETURN_IF_ERROR(publish(name, std::move(index), written->meta));
     TFCKPT_RETURN_IF_ERROR(control_->commit_announced(plan.state_text));
 
-    if (role_ != Role::kSaver) return absl::OkStatus();
-    cleaner_.start(store_, plan_cleanup(view_, stem_, snapshot_->objects(), plan.after, own));
+    // Only a visitor that prunes has taken a stem.
+    if (stem_.empty()) return absl::OkStatus();
+    cleaner_.start(store_, role_ == Role::kSaver
+                               ? plan_cleanup(view_, stem_, snapshot_->objects(), plan.after, own)
+                               : plan_deletions(view_, stem_, snapshot_->objects(), plan.after));
     committed_ = std::move(plan.after);
     return absl::OkStatus();
   }
 
-  absl::Status commit_ledger(Inventory inventory) override {
+  absl::Status commit_ledger(Run changed) override {
+    Inventory inventory = take_inventory(changed);
     TFCKPT_RETURN_IF_ERROR(check_none_being_deleted(inventory, ""));
     TFCKPT_RETURN_IF_ERROR(swap_ledger({inventory, "", {}, ""}));
     if (role_ == Role::kSaver) committed_ = std::move(inventory);

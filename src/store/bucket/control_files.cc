@@ -90,7 +90,7 @@ absl::Status ControlFiles::swap(const std::string& name, std::string content) {
 }
 
 absl::Status ControlFiles::read() {
-  TFCKPT_RETURN_IF_ERROR(snapshot_->look(store_, /*in_order=*/role_ == Role::kVisitor));
+  TFCKPT_RETURN_IF_ERROR(snapshot_->look(store_, /*in_order=*/role_ != Role::kSaver));
   const std::string* const bytes = snapshot_->content_of(ledger_name_);
   ledger_ = bytes != nullptr ? decode_ledger(*bytes) : absl::NotFoundError("");
   if (ledger_.ok()) recover_commit_behind_old_state_file();
