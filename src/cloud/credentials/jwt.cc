@@ -4,6 +4,7 @@
 #include <openssl/err.h>
 #include <openssl/evp.h>
 #include <openssl/pem.h>
+#include <openssl/rsa.h>
 
 #include <cstddef>
 #include <memory>
@@ -16,9 +17,12 @@
 namespace tfckpt::cloud {
 namespace {
 
-// Empty if the key is of no use.
+// Empty if the key is of no use. It calls only what BoringSSL has too: TensorFlow's library exports
+// that under the same names, and a key that one of the two made means nothing to the other.
 std::string rsa_signature(const std::string& pem, const std::string& text) {
-  const std::unique_ptr<BIO, int (*)(BIO*)> input(BIO_new_mem_buf(pem.c_str(), -1), BIO_free);
+  // The size is an int in one and wider in the other, so -1 would not mean "up to the NUL".
+  const std::unique_ptr<BIO, int (*)(BIO*)> input(
+      BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free);
   // Without this, OpenSSL would ask the terminal for an encrypted key's password.
   pem_password_cb* const no_password = [](char*, int, int, void*) { return -1; };
   const std::unique_ptr<EVP_PKEY, void (*)(EVP_PKEY*)> key(
@@ -26,15 +30,19 @@ std::string rsa_signature(const std::string& pem, const std::string& text) {
       EVP_PKEY_free);
   const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> digest(EVP_MD_CTX_new(),
                                                                   EVP_MD_CTX_free);
-  if (!key || !digest || EVP_PKEY_base_id(key.get()) != EVP_PKEY_RSA) return "";
-
-  auto size = static_cast<size_t>(EVP_PKEY_size(key.get()));
-  std::string signature(size, '\0');
-  if (EVP_DigestSignInit(digest.get(), nullptr, EVP_sha256(), nullptr, key.get()) != 1 ||
-      EVP_DigestSign(digest.get(), internal::mutable_bytes_of(signature).data(), &size,
-                     internal::bytes_of(text).data(), text.size()) != 1) {
+  EVP_PKEY_CTX* signer = nullptr;
+  size_t size = 0;
+  const auto sign = [&](unsigned char* out) {
+    return EVP_DigestSign(digest.get(), out, &size, internal::bytes_of(text).data(), text.size());
+  };
+  // Only an RSA key takes this padding. Signing to nowhere gives the size.
+  if (!key || !digest ||
+      EVP_DigestSignInit(digest.get(), &signer, EVP_sha256(), nullptr, key.get()) != 1 ||
+      EVP_PKEY_CTX_set_rsa_padding(signer, RSA_PKCS1_PADDING) <= 0 || sign(nullptr) != 1) {
     return "";
   }
+  std::string signature(size, '\0');
+  if (sign(internal::mutable_bytes_of(signature).data()) != 1) return "";
   signature.resize(size);
   return signature;
 }

@@ -143,6 +143,17 @@ TEST_F(GoogleCredentialsTest, AServiceAccountSignsItsClaims) {
   EXPECT_ERROR(google_keys(), kUnauthenticated, "without a password");
 }
 
+TEST_F(GoogleCredentialsTest, AKeyOfAnotherKindSignsNothing) {
+  EVP_PKEY_CTX* const context = EVP_PKEY_CTX_new_id(EVP_PKEY_EC, nullptr);
+  EVP_PKEY* key = nullptr;
+  EVP_PKEY_keygen_init(context);
+  EVP_PKEY_CTX_ctrl_str(context, "ec_paramgen_curve", "P-256");
+  ASSERT_EQ(EVP_PKEY_keygen(context, &key), 1);
+  EVP_PKEY_CTX_free(context);
+  use_file(service_account_file(OpenSslKey(key, EVP_PKEY_free).get()));
+  EXPECT_ERROR(google_keys(), kUnauthenticated, "not an RSA key");
+}
+
 TEST_F(GoogleCredentialsTest, ABadFileIsNamedButNotQuotedOrPassedOver) {
   write(".config/gcloud/application_default_credentials.json", login("c"));
   for (const auto& [content, cause] : {
