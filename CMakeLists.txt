@@ -23,7 +23,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endif()
 
-# Parsing Abseil and Protobuf once a folder, not once a file, saves most of the build's time.
+# Parsing Abseil once a folder, not once a file, saves most of the build's time.
 # This is a plain variable, so a parent project does not see it.
 if(NOT DEFINED CMAKE_UNITY_BUILD)
   set(CMAKE_UNITY_BUILD ON)
@@ -33,6 +33,10 @@ include(GNUInstallDirs)
 include(cmake/Targets.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Install.cmake)
+include(cmake/StringAbi.cmake)
+
+set(tfckpt_generated_include ${PROJECT_BINARY_DIR}/include)
+tfckpt_record_string_abi(${tfckpt_generated_include}/tfckpt/internal/library_abi.h)
 
 add_library(tfckpt)
 add_library(tfckpt::tfckpt ALIAS tfckpt)
@@ -40,15 +44,15 @@ tfckpt_public_library(tfckpt)
 set_target_properties(tfckpt PROPERTIES UNITY_BUILD_MODE GROUP)
 target_include_directories(tfckpt PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+  $<BUILD_INTERFACE:${tfckpt_generated_include}>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(tfckpt
   PUBLIC absl::status absl::statusor absl::span absl::inlined_vector absl::strings absl::str_format
   PRIVATE absl::flat_hash_map absl::flat_hash_set absl::function_ref absl::cleanup absl::cord absl::int128
-          protobuf::libprotobuf Snappy::snappy ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS}
+          Snappy::snappy ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS}
           Iconv::Iconv utf8proc::utf8proc libzip::zip
           $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
-include(proto/Protos.cmake)
 foreach(room os base tensor io format checkpoint locate publish store saver inspect summary train)
   add_subdirectory(src/${room})
 endforeach()

@@ -1,5 +1,5 @@
 # Finds what the build needs. Targets that a parent project has already defined are used as
-# they are, since a program must hold only one Abseil and one Protobuf.
+# they are, since a program must hold only one Abseil.
 
 function(tfckpt_missing name debian_packages)
   message(FATAL_ERROR
@@ -18,7 +18,7 @@ macro(tfckpt_require package target debian_packages)
   endif()
 endmacro()
 
-list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
+include(${CMAKE_CURRENT_LIST_DIR}/PlainLibraries.cmake)
 
 find_package(Threads REQUIRED)
 tfckpt_require(Iconv Iconv::Iconv libc6-dev)
@@ -28,23 +28,6 @@ tfckpt_require(Snappy Snappy::snappy libsnappy-dev)
 tfckpt_require(ZLIB ZLIB::ZLIB zlib1g-dev)
 tfckpt_require(libzip libzip::zip libzip-dev)
 tfckpt_require(nlohmann_json nlohmann_json::nlohmann_json nlohmann-json3-dev)
-
-# From release 22 only Protobuf's own package file knows what it links. Debian's 3.21 has
-# none, and is found by CMake's module.
-if(NOT TARGET protobuf::libprotobuf)
-  find_package(Protobuf CONFIG QUIET)
-endif()
-if(Protobuf_CONFIG)
-  set(TFCKPT_PROTOBUF_MODE CONFIG)
-else()
-  set(TFCKPT_PROTOBUF_MODE MODULE)
-  if(NOT TARGET protobuf::libprotobuf OR NOT TARGET protobuf::protoc)
-    find_package(Protobuf MODULE QUIET)
-  endif()
-endif()
-if(NOT TARGET protobuf::libprotobuf OR NOT TARGET protobuf::protoc)
-  tfckpt_missing("Protocol Buffers, with protoc" "libprotobuf-dev protobuf-compiler")
-endif()
 
 # The optional ones. Each sets TFCKPT_HAVE_<NAME>.
 set(tfckpt_found "")

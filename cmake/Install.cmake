@@ -48,7 +48,7 @@ function(tfckpt_install_pkg_config)
     set(more_libraries "")
   else()
     tfckpt_abseil_modules(LINK_LIBRARIES requires)
-    list(APPEND requires libutf8proc libzip protobuf zlib)
+    list(APPEND requires libutf8proc libzip zlib)
     set(more_libraries " -lsnappy -pthread")  # Snappy itself ships no .pc file.
     if(CMAKE_DL_LIBS)
       string(APPEND more_libraries " -l${CMAKE_DL_LIBS}")
@@ -65,7 +65,8 @@ endfunction()
 
 function(tfckpt_install_package)
   tfckpt_install_library(tfckpt tfckpt-targets)
-  install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/tfckpt TYPE INCLUDE)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/tfckpt ${tfckpt_generated_include}/tfckpt
+          TYPE INCLUDE)
   install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)
 
   get_target_property(tfckpt_type tfckpt TYPE)
@@ -73,8 +74,7 @@ function(tfckpt_install_package)
   configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/tfckpt-config.cmake.in ${config}.cmake @ONLY)
   write_basic_package_version_file(${config}-version.cmake COMPATIBILITY SameMajorVersion)
   install(FILES ${config}.cmake ${config}-version.cmake DESTINATION ${tfckpt_cmake_destination})
-  install(FILES ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/Findutf8proc.cmake
-                ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/Findlibzip.cmake
+  install(FILES ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/PlainLibraries.cmake
           DESTINATION ${tfckpt_cmake_destination})
 
   tfckpt_install_pkg_config()

@@ -22,7 +22,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 # These bring the run-time libraries with them.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
-    "libabsl-dev, libprotobuf-dev, libsnappy-dev, libutf8proc-dev, libzip-dev, zlib1g-dev")
+    "libabsl-dev, libsnappy-dev, libutf8proc-dev, libzip-dev, zlib1g-dev")
 if(TFCKPT_HAVE_CLOUD)
   string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libcurl4-openssl-dev, libpugixml-dev, libssl-dev")
 endif()

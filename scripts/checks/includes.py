@@ -65,7 +65,7 @@ CRASH_WITHOUT_MEMORY = {
 
 # Besides the standard C++ headers, these may be included anywhere: they are portable libraries.
 LIBRARY_HEADERS = re.compile(
-    r"(absl|ATen|c10|CLI|curl|dlpack|Eigen|google/protobuf|nlohmann|openssl|tfckpt|torch)/.*"
+    r"(absl|ATen|c10|CLI|curl|dlpack|Eigen|nlohmann|openssl|tfckpt|torch)/.*"
     r"|(cuda_runtime_api|iconv|mpi|snappy|utf8proc|zip|zlib)\.h|pugixml\.hpp"
 )
 # Ways to depend on one system or compiler that need no header of its own.
@@ -92,10 +92,6 @@ def includes_of(file: Path) -> Iterator[tuple[int, str]]:
             yield number, match[1]
 
 
-def is_protobuf(header: str) -> bool:
-    return header.startswith("google/protobuf/") or header.endswith(".pb.h")
-
-
 def private_room(header: str) -> str | None:
     folder, slash, _ = header.partition("/")
     return folder if slash and folder in ROOMS else None
@@ -103,7 +99,7 @@ def private_room(header: str) -> str | None:
 
 def implementing_rooms(root: Path, header: str) -> set[str]:
     """The folders with a source file that is named like this public header and opens with it."""
-    if not header.startswith("tfckpt/") or is_protobuf(header):
+    if not header.startswith("tfckpt/"):
         return set()
     if owner := OWNERS.get(Path(header).name):
         return {owner}
@@ -124,7 +120,7 @@ def source_problem(root: Path, room: str, header: str) -> str | None:
     if (other := private_room(header)) and other not in allowed:
         return f"src/{room} may not use src/{other}"
     if room in PUBLIC_API_ONLY:
-        return f"src/{room} may use only the public API" if is_protobuf(header) else None
+        return None
     if header == "tfckpt/tfckpt.h" and room != "cli":
         return "it gathers the folders above this one too"
     if room == "format" and Path(header).name in ENCODED:
@@ -135,8 +131,6 @@ def source_problem(root: Path, room: str, header: str) -> str | None:
 
 
 def public_problem(header: str) -> str | None:
-    if is_protobuf(header):
-        return "public headers are free of Protobuf"
     if private_room(header) or ".." in header.split("/"):
         return "it is not installed"
     return None

@@ -24,7 +24,7 @@ use_python() {
 
 # project_files FIND-TEST...: the project's own files. It need not be a git checkout.
 project_files() {
-  find .ci cmake examples include proto scripts src tests -path tests/data -prune -o \
+  find .ci cmake examples include scripts src tests -path tests/data -prune -o \
     -type f \( "$@" \) -print0
 }
 
@@ -107,6 +107,14 @@ stage_toolchains() {
 stage_analyzer() {
   build clang20
   python3 scripts/checks/tidy.py --analyzer build/clang20 src
+}
+
+stage_newest() {
+  local venv
+  build release
+  venv=$(scripts/python-env scripts/requirements-newest.txt)
+  PATH=$venv/bin:$PATH
+  python -m pytest tests/conformance tests/packaging/test_beside_tensorflow.py
 }
 
 stage_portability() {

@@ -1,9 +1,9 @@
 // Keeps std::bad_alloc inside the library.
 //
 // Code below the public API lets it pass, and stays whole as it does. Each public function that
-// gives a status catches it, and so does whatever runs in a destructor. Three things from other
-// libraries crash when it passes through them; use base/hash_table.h, base/format_text.h and
-// format/arena_message.h in their place.
+// gives a status catches it, and so does whatever runs in a destructor. Two things from other
+// libraries crash when it passes through them; use base/hash_table.h and base/format_text.h in
+// their place.
 
 #ifndef TFCKPT_BASE_OUT_OF_MEMORY_H_
 #define TFCKPT_BASE_OUT_OF_MEMORY_H_

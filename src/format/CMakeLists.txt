@@ -22,6 +22,7 @@ tfckpt_room(
   npz/npy_header.cc
   run/ledger.cc
   run/state_file.cc
+  run/state_text.cc
   safetensors/header.cc
   safetensors/index.cc
   table/block_stream.cc

@@ -16,7 +16,8 @@
 //   a struct listed earlier              a message; always written
 //   std::optional                        written if it has a value, even zero
 //   std::vector, Shape                   repeated; numbers are written packed, and read either way
-//   std::map                             repeated messages of a key (1) and a value (2)
+//   std::pair                            a message of the fields 1 and 2
+//   std::map                             repeated pairs
 //   one_of<i>(a std::variant)            one member of a oneof
 //
 // Reading follows Protobuf. Unknown fields are skipped, a missing number is zero whatever the
@@ -51,8 +52,16 @@ inline constexpr auto kFields<std::pair<Key, Value>> = [](auto& entry, auto& fie
   field(2, entry.second);
 };
 
-// A third argument of field(), for Protobuf's sint64 and fixed32.
-enum class Form { kPlain, kZigZag, kFourBytes };
+// A third argument of field(), for an integer whose type does not tell its coding.
+enum class Form {
+  kPlain,
+  // Protobuf's sint64.
+  kZigZag,
+  // Protobuf's fixed32.
+  kFourBytes,
+  // An int32 that is read as unsigned, into a wider member.
+  kLow32Bits,
+};
 
 template <size_t kIndex, typename Variant>
 struct OneOf {
@@ -99,6 +108,7 @@ Number from_bits(uint64_t bits, Form form) {
   } else if constexpr (std::is_same_v<Number, float>) {
     return absl::bit_cast<float>(static_cast<uint32_t>(bits));
   } else {
+    if (form == Form::kLow32Bits) bits = static_cast<uint32_t>(bits);
     return static_cast<Number>(form == Form::kZigZag ? (bits >> 1) ^ (0 - (bits & 1)) : bits);
   }
 }
@@ -155,11 +165,13 @@ class Encoder {
     if (const auto* value = std::get_if<kIndex>(&member.variant)) put(number, *value, Form::kPlain);
   }
 
-  // The parts of a field, for a message that is put together by hand.
-  void put_varint(uint64_t value) {
-    for (; value >= 0x80; value >>= 7) put_word(static_cast<uint8_t>(value | 0x80));
-    put_word(static_cast<uint8_t>(value));
+  // A message whose one field has the number `inner`.
+  template <typename T>
+  void wrap(uint32_t number, uint32_t inner, const T& value) {
+    put_sized(number, [&](Encoder& field) { field(inner, value); });
   }
+
+  // A piece of the content of put_sized().
   void put_raw(std::string_view bytes) {
     if (out_ != nullptr) bytes.copy(out_ + size_, bytes.size());
     size_ += bytes.size();
@@ -195,6 +207,11 @@ class Encoder {
     if (type_of<Number>(form) == kFixed64) return put_word(bits);
     if (type_of<Number>(form) == kFixed32) return put_word(static_cast<uint32_t>(bits));
     put_varint(bits);
+  }
+
+  void put_varint(uint64_t value) {
+    for (; value >= 0x80; value >>= 7) put_word(static_cast<uint8_t>(value | 0x80));
+    put_word(static_cast<uint8_t>(value));
   }
 
   template <typename Unsigned>
@@ -241,6 +258,9 @@ class Decoder {
       using Number = typename T::value_type;
       if (is_at<Number>(number, form)) value.push_back(from_bits<Number>(fields_.number(), form));
       if (fields_.tag() != tag(number, kBytes)) return;
+      if constexpr (std::is_floating_point_v<Number>) {
+        if (value.empty()) value.reserve(fields_.bytes().size() / sizeof(Number));
+      }
       uint64_t bits = 0;
       for (std::string_view rest = fields_.bytes(); ok_ && !rest.empty();) {
         ok_ = take_number(rest, type_of<Number>(form), bits);

@@ -1,6 +1,7 @@
 """Builds tfckpt and its consumers as other people would, and judges the result."""
 
 import os
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -14,6 +15,7 @@ BUILD = Path(os.environ.get("TFCKPT_BUILD_DIR", ROOT / "build/release")).resolve
 # Other builds of the library stay here, so that a rerun is quick.
 KEPT = BUILD / "packaging"
 
+COMPILER = os.environ.get("CXX", "c++")
 # These tests are about building and linking, not speed.
 UNOPTIMISED = ["-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_CXX_FLAGS_RELEASE=-O0 -DNDEBUG"]
 
@@ -69,6 +71,30 @@ def build_consumer(prefix, folder, *options, target="consumer"):
     assert f"tfckpt_DIR:PATH={prefix}/" in (folder / "build/CMakeCache.txt").read_text()
     run("cmake", "--build", folder / "build", "--target", target)
     return folder / "build" / target
+
+
+def pkg_config(prefix, *arguments, module="tfckpt"):
+    (description,) = prefix.rglob("tfckpt.pc")
+    path = os.pathsep.join([str(description.parent), os.environ.get("PKG_CONFIG_PATH", "")])
+    output = run("pkg-config", *arguments, module, env={**os.environ, "PKG_CONFIG_PATH": path})
+    return shlex.split(output)
+
+
+def compile_with_pkg_config(prefix, folder, *arguments, module="tfckpt"):
+    flags = pkg_config(prefix, "--cflags", "--libs", module=module)
+    (libraries,) = pkg_config(prefix, "--variable=libdir")
+    rpath = f"-Wl,-rpath,{libraries}"
+    run(COMPILER, "-std=c++17", *arguments, *flags, rpath, "-o", "program", cwd=folder)
+    return folder / "program"
+
+
+def private_apt(state, settings):
+    """The start of an apt-get command with a state of its own, which leaves the system as it is."""
+    for folder in ("lists/partial", "archives/partial"):
+        (state / folder).mkdir(parents=True, exist_ok=True)
+    (state / "status").touch()
+    places = {"Dir::Cache": state, "Dir::State": state, "Dir::State::status": state / "status"}
+    return ["apt-get", "--yes", *(f"-o{key}={value}" for key, value in (places | settings).items())]
 
 
 def tensors_in(directory):

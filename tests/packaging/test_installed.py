@@ -1,8 +1,6 @@
 """The installed package serves find_package, pkg-config and CPack, wherever it is moved."""
 
-import os
 import re
-import shlex
 import shutil
 
 import pytest
@@ -11,31 +9,17 @@ from builds import (
     ROOT,
     assert_resumes,
     build_consumer,
+    compile_with_pkg_config,
     configure,
     copy_projects,
     need,
+    pkg_config,
     run,
     tensors_in,
 )
 
 VERSION = re.search(r'_STRING "(.*)"', (ROOT / "include/tfckpt/version.h").read_text())[1]
 NO_TOOLKITS = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("CUDAToolkit", "MPI")]
-
-
-def pkg_config(prefix, *arguments, module="tfckpt"):
-    (description,) = prefix.rglob("tfckpt.pc")
-    path = os.pathsep.join([str(description.parent), os.environ.get("PKG_CONFIG_PATH", "")])
-    output = run("pkg-config", *arguments, module, env={**os.environ, "PKG_CONFIG_PATH": path})
-    return shlex.split(output)
-
-
-def compile_with_pkg_config(prefix, folder, *arguments, module="tfckpt"):
-    flags = pkg_config(prefix, "--cflags", "--libs", module=module)
-    (libraries,) = pkg_config(prefix, "--variable=libdir")
-    compiler = os.environ.get("CXX", "c++")
-    rpath = f"-Wl,-rpath,{libraries}"
-    run(compiler, "-std=c++17", *arguments, *flags, rpath, "-o", "program", cwd=folder)
-    return folder / "program"
 
 
 def test_find_package(prefix, tmp_path):

@@ -1,8 +1,5 @@
 """tfckpt fits into programs with other big libraries, or other rules."""
 
-import importlib.util
-from pathlib import Path
-
 import pytest
 from builds import BUILD, assert_resumes, build_consumer, run
 
@@ -24,9 +21,3 @@ def test_beside_libtorch(prefix, tmp_path):
         pytest.skip("this build is without libtorch")
     options = ["-DWITH_TORCH=ON", f"-D{found[0]}"]
     assert_resumes(build_consumer(prefix, tmp_path, *options, target="beside_torch"), tmp_path)
-
-
-def test_beside_tensorflow(prefix, tmp_path):
-    folder = Path(importlib.util.find_spec("tensorflow").origin).parent
-    option = f"-DTENSORFLOW_DIR={folder}"
-    assert_resumes(build_consumer(prefix, tmp_path, option, target="beside_tensorflow"), tmp_path)

@@ -15,6 +15,7 @@ from builds import (
     copy_projects,
     install_and_move,
     need,
+    private_apt,
     run,
 )
 
@@ -25,11 +26,11 @@ CORE_TESTS = ["--output-on-failure", "--no-tests=error", "-L", "^core$", "-LE", 
 
 
 def test_current_dependencies_and_tools(tmp_path):
-    """The newest Abseil, Protobuf (in config mode), g++ and CMake that conda-forge has."""
+    """The newest Abseil, g++ and CMake that conda-forge has."""
     need("micromamba")
     environment = KEPT / "conda"
-    if not (environment / "bin/protoc").exists():
-        packages = "libabseil libprotobuf snappy zlib gtest gmock cli11 nlohmann_json gxx cmake"
+    if not (environment / "bin/cmake").exists():
+        packages = "libabseil snappy zlib gtest gmock cli11 nlohmann_json gxx cmake"
         packages += " libiconv libutf8proc libzip"
         channel = ["--override-channels", "--channel", "conda-forge"]
         run("micromamba", "create", "--yes", "--prefix", environment, *channel, *packages.split())
@@ -44,8 +45,7 @@ def test_current_dependencies_and_tools(tmp_path):
     library = KEPT / "current"
     build(ROOT, library, environment, *NO_EXTRAS, targets=["tfckpt_cli", "tests_core"])
     cache = (library / "CMakeCache.txt").read_text()
-    for package in ("absl", "Protobuf"):
-        assert f"{package}_DIR:PATH={environment}/" in cache
+    assert f"absl_DIR:PATH={environment}/" in cache
     run(environment / "bin/ctest", "--test-dir", library, *CORE_TESTS)
 
     prefixes = f"{install_and_move(library, tmp_path)};{environment}"
@@ -55,20 +55,9 @@ def test_current_dependencies_and_tools(tmp_path):
 
 
 def unpack_arm64_libraries(sysroot):
-    """Downloads them with an apt state of its own, which leaves the system as it is."""
     state = sysroot.with_name("arm64-apt")
-    for folder in ("lists/partial", "archives/partial"):
-        (state / folder).mkdir(parents=True, exist_ok=True)
-    (state / "status").touch()
-    settings = {
-        "APT::Architecture": "arm64",
-        "APT::Architectures": "arm64",
-        "Dir::Cache": state,
-        "Dir::State": state,
-        "Dir::State::status": state / "status",
-    }
-    apt = ["apt-get", "--yes", *(f"-o{name}={value}" for name, value in settings.items())]
-    packages = "libabsl-dev libprotobuf-dev libsnappy-dev zlib1g-dev libgtest-dev libgmock-dev"
+    apt = private_apt(state, {"APT::Architecture": "arm64", "APT::Architectures": "arm64"})
+    packages = "libabsl-dev libsnappy-dev zlib1g-dev libgtest-dev libgmock-dev"
     packages += " libcli11-dev nlohmann-json3-dev libutf8proc-dev libzip-dev"
     run(*apt, "update")
     run(*apt, "install", "--download-only", "--no-install-recommends", *packages.split())
@@ -121,7 +110,6 @@ def test_arm64_under_qemu():
         "-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++",
         f"-DCMAKE_SYSROOT={sysroot}",
         *(f"-DCMAKE_FIND_ROOT_PATH_MODE_{kind}=ONLY" for kind in ("INCLUDE", "LIBRARY", "PACKAGE")),
-        f"-DProtobuf_PROTOC_EXECUTABLE={shutil.which('protoc')}",
         # This processor has the CRC and carry-less multiply instructions.
         f"-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64;-cpu;neoverse-n1;-L;{sysroot}",
         "-DCMAKE_CXX_FLAGS_RELEASE=-O1 -DNDEBUG",

@@ -51,7 +51,6 @@ def test_fetch_content(tmp_path):
     ("package", "advice"),
     [
         ("absl", "libabsl-dev"),
-        ("Protobuf", "libprotobuf-dev protobuf-compiler"),
         ("Snappy", "libsnappy-dev"),
         ("ZLIB", "zlib1g-dev"),
         ("utf8proc", "libutf8proc-dev"),

@@ -3,19 +3,18 @@
 #include <cmath>
 #include <cstdint>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "absl/strings/numbers.h"
 #include "base/text.h"
-#include "format/arena_message.h"
+#include "format/events/event_messages.h"
 #include "format/events/event_record.h"
+#include "format/message.h"
 #include "tfckpt/cast.h"
-#include "tfckpt/events.pb.h"
 
 namespace tfckpt::internal {
 namespace {
-
-namespace events = proto::events;
 
 // A short list stands for a longer one that repeats its last number. That is
 // honoured only for tensors so small that no file can exhaust memory with it.
@@ -28,17 +27,17 @@ constexpr size_t kMostTagGrowth = 64;
 
 Shape event_shape(const events::Shape& message) {
   Shape shape;
-  for (const events::Shape::Dim& dim : message.dim()) shape.push_back(dim.size());
+  for (const events::Shape::Axis axis : message.axes) shape.push_back(axis.size);
   return shape;
 }
 
 std::optional<std::vector<double>> event_numbers(const events::Tensor& tensor) {
-  const Shape shape = event_shape(tensor.shape());
+  const Shape shape = event_shape(tensor.shape);
   if (!shape.valid()) return std::nullopt;
   const auto count = static_cast<size_t>(shape.num_elements());
-  const auto dtype = static_cast<DType>(tensor.dtype());
+  const DType dtype = tensor.dtype;
   std::vector<double> numbers;
-  if (const std::string& content = tensor.content(); !content.empty()) {
+  if (const std::string& content = tensor.content; !content.empty()) {
     const size_t width = dtype_size(dtype);
     if (width == 0 || content.size() % width != 0 || content.size() / width != count) {
       return std::nullopt;
@@ -53,23 +52,22 @@ std::optional<std::vector<double>> event_numbers(const events::Tensor& tensor) {
     for (const auto number : list) numbers.push_back(static_cast<double>(number));
   };
   if (dtype == DType::kFloat32) {
-    take(tensor.float_val());
+    take(tensor.floats);
   } else if (dtype == DType::kFloat64) {
-    take(tensor.double_val());
+    take(tensor.doubles);
   } else if (dtype == DType::kInt32 || dtype == DType::kInt16 || dtype == DType::kInt8 ||
              dtype == DType::kUInt16 || dtype == DType::kUInt8) {
-    take(tensor.int_val());
+    take(tensor.ints);
   } else if (dtype == DType::kInt64) {
-    take(tensor.int64_val());
+    take(tensor.int64s);
   } else if (dtype == DType::kUInt32) {
-    take(tensor.uint32_val());
+    take(tensor.uint32s);
   } else if (dtype == DType::kUInt64) {
-    take(tensor.uint64_val());
+    take(tensor.uint64s);
   } else if (dtype == DType::kBool) {
-    take(tensor.bool_val());
+    take(tensor.bools);
   } else if (dtype == DType::kFloat16 || dtype == DType::kBFloat16) {
-    for (const int32_t field : tensor.half_val()) {
-      const auto bits = static_cast<uint16_t>(field);
+    for (const uint16_t bits : tensor.halves) {
       cast_elements(dtype, &bits, DType::kFloat64, &numbers.emplace_back(), 1).IgnoreError();
     }
   } else {
@@ -85,7 +83,7 @@ std::optional<std::vector<double>> event_numbers(const events::Tensor& tensor) {
 
 // TensorFlow 2's histogram is rows of (left edge, right edge, count).
 std::optional<Histogram> histogram_from_rows(const events::Tensor& tensor) {
-  const Shape shape = event_shape(tensor.shape());
+  const Shape shape = event_shape(tensor.shape);
   const std::optional<std::vector<double>> rows = event_numbers(tensor);
   if (!rows || shape.rank() != 2 || shape[1] != 3) return std::nullopt;
   Histogram histogram;
@@ -114,15 +112,17 @@ bool append_image_batch(const std::string& tag, const events::Tensor& tensor,
                         std::vector<SummaryValue>& values) {
   int32_t width = 0;
   int32_t height = 0;
-  if (tensor.string_val_size() < 2 || !absl::SimpleAtoi(tensor.string_val(0), &width) ||
-      !absl::SimpleAtoi(tensor.string_val(1), &height)) {
+  const std::vector<std::string_view>& strings = tensor.strings;
+  if (strings.size() < 2 || !absl::SimpleAtoi(to_absl(strings[0]), &width) ||
+      !absl::SimpleAtoi(to_absl(strings[1]), &height)) {
     return false;
   }
-  const auto images = static_cast<size_t>(tensor.string_val_size() - 2);
-  if (tag.size() * images > kMostTagGrowth * (tag.size() + tensor.ByteSizeLong())) return false;
-  for (int i = 2; i < tensor.string_val_size(); ++i) {
-    const std::string& png = tensor.string_val(i);
-    values.push_back({tag, Image{height, width, png_channels(png), png}});
+  const size_t images = strings.size() - 2;
+  if (tag.size() * images > kMostTagGrowth * (tag.size() + wire::encoded_size(tensor)))
+    return false;
+  for (size_t i = 2; i < strings.size(); ++i) {
+    values.push_back(
+        {tag, Image{height, width, png_channels(strings[i]), std::string(strings[i])}});
   }
   return true;
 }
@@ -138,52 +138,47 @@ void append_tensor_value(const std::string& tag, const std::string& plugin,
   } else if (plugin == "images") {
     if (append_image_batch(tag, tensor, values)) return;
   } else if (plugin == "text") {
-    const Shape shape = event_shape(tensor.shape());
-    const auto& cells = tensor.string_val();
-    if (shape.valid() && shape.num_elements() == cells.size()) {
+    const Shape shape = event_shape(tensor.shape);
+    const auto& cells = tensor.strings;
+    if (shape.valid() && static_cast<size_t>(shape.num_elements()) == cells.size()) {
       return values.push_back({tag, Text{shape, {cells.begin(), cells.end()}}});
     }
   }
   values.push_back({tag, OtherValue{plugin}});
 }
 
-void append_event_value(const std::string& tag, const events::Value& value,
-                        std::vector<SummaryValue>& values) {
-  if (value.value_case() == events::Value::kSimpleValue) {
-    values.push_back({tag, double{value.simple_value()}});
-  } else if (value.has_image()) {
-    const events::Image& image = value.image();
-    values.push_back(
-        {tag, Image{image.height(), image.width(), image.channels(), image.encoded()}});
-  } else if (value.has_histogram()) {
-    const events::Histogram& in = value.histogram();
-    if (in.bucket_size() != in.bucket_limit_size()) {
-      return values.push_back({tag, OtherValue{"histograms"}});
+void append_event_value(events::Value& value, std::vector<SummaryValue>& values) {
+  const auto append = [&](auto data) { values.push_back({std::move(value.tag), std::move(data)}); };
+  if (const auto* scalar = std::get_if<float>(&value.data)) {
+    append(double{*scalar});
+  } else if (auto* image = std::get_if<Image>(&value.data)) {
+    append(std::move(*image));
+  } else if (auto* histogram = std::get_if<Histogram>(&value.data)) {
+    if (histogram->counts.size() != histogram->limits.size()) {
+      return append(OtherValue{"histograms"});
     }
-    Histogram histogram{in.min(), in.max(), in.num(), in.sum(), in.sum_squares(), {}, {}};
-    histogram.limits.assign(in.bucket_limit().begin(), in.bucket_limit().end());
-    histogram.counts.assign(in.bucket().begin(), in.bucket().end());
-    values.push_back({tag, std::move(histogram)});
-  } else if (value.value_case() == events::Value::kAudio) {
-    values.push_back({tag, OtherValue{"audio"}});
+    append(std::move(*histogram));
+  } else if (value.data.index() == events::Value::kAudio) {
+    append(OtherValue{"audio"});
   }
 }
 
 Graph event_graph(const events::Graph& message) {
   Graph graph;
-  for (const events::Node& in : message.node()) {
+  for (const events::Node& in : message.nodes) {
     GraphNode node;
-    node.name = in.name();
-    node.op = in.op();
-    node.inputs.assign(in.input().begin(), in.input().end());
-    node.device = in.device();
-    for (const events::Node::Attribute& attribute : in.attribute()) {
-      const auto& shapes = attribute.value().list().shape();
-      if (attribute.key() == "dtype") {
-        node.dtype = static_cast<DType>(attribute.value().dtype());
-      } else if (attribute.key() == "_output_shapes" && !shapes.empty() &&
-                 !shapes[0].unknown_rank()) {
-        node.shape = event_shape(shapes[0]);
+    node.name = in.name;
+    node.op = in.op;
+    node.inputs.assign(in.inputs.begin(), in.inputs.end());
+    node.device = in.device;
+    for (const auto& [key, attribute] : in.attributes) {
+      const auto* dtype = std::get_if<DType>(&attribute.value);
+      const auto* list = std::get_if<events::Attribute::List>(&attribute.value);
+      if (key == "dtype") {
+        node.dtype = dtype != nullptr ? *dtype : DType::kInvalid;
+      } else if (key == "_output_shapes" && list != nullptr && !list->shapes.empty() &&
+                 !list->shapes[0].unknown_rank) {
+        node.shape = event_shape(list->shapes[0]);
       }
     }
     graph.add(std::move(node));
@@ -191,48 +186,52 @@ Graph event_graph(const events::Graph& message) {
   return graph;
 }
 
+// An event has a graph by itself, or inside a MetaGraph.
+const events::Graph* find_graph(const events::Event& event) {
+  const auto* meta = std::get_if<events::MetaGraph>(&event.what);
+  return meta != nullptr && meta->graph ? &*meta->graph : std::get_if<events::Graph>(&event.what);
+}
+
 Event::Kind session_log_kind(const events::SessionLog& log) {
-  if (log.status() == events::SessionLog::START) return Event::Kind::kStart;
-  if (log.status() == events::SessionLog::STOP) return Event::Kind::kStop;
-  if (log.status() == events::SessionLog::CHECKPOINT) return Event::Kind::kCheckpoint;
+  if (log.status == events::SessionLog::kStart) return Event::Kind::kStart;
+  if (log.status == events::SessionLog::kStop) return Event::Kind::kStop;
+  if (log.status == events::SessionLog::kCheckpoint) return Event::Kind::kCheckpoint;
   return Event::Kind::kOther;
 }
 
 }  // namespace
 
 std::optional<Event> EventDecoder::decode(std::string_view payload) {
-  const ArenaMessage<events::Event> arena;
-  events::Event& message = *arena;
-  if (payload.size() > kMaxEventSize ||
-      !message.ParseFromArray(payload.data(), static_cast<int>(payload.size()))) {
-    return std::nullopt;
-  }
+  events::Event message;
+  if (payload.size() > kMaxEventSize || !wire::decode(payload, message)) return std::nullopt;
   Event event;
-  event.wall_time = message.wall_time();
-  event.step = message.step();
-  if (message.has_summary()) {
+  event.wall_time = message.wall_time;
+  event.step = message.step;
+  if (auto* summary = std::get_if<events::Summary>(&message.what)) {
     event.kind = Event::Kind::kSummary;
-    for (const events::Value& value : message.summary().value()) {
-      const std::string& tag = value.tag().empty() ? value.node_name() : value.tag();
-      if (value.has_tensor()) {
-        std::string& plugin = plugins_[tag];
-        if (plugin.empty()) plugin = value.metadata().plugin().name().substr(0, kLongestPluginName);
-        append_tensor_value(tag, plugin, value.tensor(), event.values);
-      } else if (value.value_case() == events::Value::kObsoleteHistogram) {
-        event.displaced_tags.push_back(tag);
+    for (events::Value& value : summary->values) {
+      if (value.tag.empty()) value.tag = value.node_name;
+      if (const auto* tensor = std::get_if<events::Tensor>(&value.data)) {
+        std::string& plugin = plugins_[value.tag];
+        if (plugin.empty() && value.metadata && value.metadata->plugin) {
+          plugin = value.metadata->plugin->name.substr(0, kLongestPluginName);
+        }
+        append_tensor_value(value.tag, plugin, *tensor, event.values);
+      } else if (value.data.index() == events::Value::kObsoleteHistogram) {
+        event.displaced_tags.push_back(value.tag);
       } else {
-        append_event_value(tag, value, event.values);
+        append_event_value(value, event.values);
       }
     }
-  } else if (message.has_graph() || message.meta_graph().has_graph()) {
+  } else if (const events::Graph* graph = find_graph(message)) {
     event.kind = Event::Kind::kGraph;
-    event.graph = event_graph(message.has_graph() ? message.graph() : message.meta_graph().graph());
-  } else if (message.has_session_log()) {
-    event.kind = session_log_kind(message.session_log());
-    event.text = message.session_log().checkpoint_path();
-  } else if (message.what_case() == events::Event::kFileVersion) {
+    event.graph = event_graph(*graph);
+  } else if (const auto* log = std::get_if<events::SessionLog>(&message.what)) {
+    event.kind = session_log_kind(*log);
+    event.text = log->checkpoint_path;
+  } else if (const auto* version = std::get_if<std::string_view>(&message.what)) {
     event.kind = Event::Kind::kFileVersion;
-    event.text = message.file_version();
+    event.text = *version;
   }
   return event;
 }

@@ -2,17 +2,13 @@
 
 #include "base/crc32c.h"
 #include "format/wire.h"
-#include "google/protobuf/io/coded_stream.h"
 
 namespace tfckpt::internal {
 namespace {
 
-using google::protobuf::io::CodedOutputStream;
-
 // In these two functions, the four bytes of the checksum follow the `size` bytes of `data`.
 void put_record_checksum(char* data, size_t size) {
-  CodedOutputStream::WriteLittleEndian32ToArray(mask_crc(crc32c({data, size})),
-                                                reinterpret_cast<uint8_t*>(data + size));
+  wire::store(data + size, mask_crc(crc32c({data, size})));
 }
 
 bool record_checksum_holds(const char* data, size_t size) {
@@ -22,7 +18,7 @@ bool record_checksum_holds(const char* data, size_t size) {
 }  // namespace
 
 void frame_record(char* record, size_t payload_size) {
-  CodedOutputStream::WriteLittleEndian64ToArray(payload_size, reinterpret_cast<uint8_t*>(record));
+  wire::store<uint64_t>(record, payload_size);
   put_record_checksum(record, sizeof(uint64_t));
   put_record_checksum(record + kRecordHeaderSize, payload_size);
 }

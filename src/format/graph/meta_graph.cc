@@ -11,29 +11,18 @@
 #include "absl/strings/numbers.h"
 #include "base/hash_table.h"
 #include "base/text.h"
-#include "format/arena_message.h"
+#include "format/graph/meta_graph_messages.h"
 #include "format/graph/object_keys.h"
+#include "format/message.h"
 #include "tensor/views.h"
-#include "tfckpt/meta_graph.pb.h"
 #include "tfckpt/names.h"
 
 namespace tfckpt::internal {
 namespace {
 
-namespace meta = proto::meta;
-
-void set_axes(meta::Shape& out, const Shape& shape) {
-  for (const int64_t size : shape) out.add_axes()->set_size(size);
-}
-
-meta::Value& add_attr(meta::Node& node, const char* key) {
-  meta::Node::Attr& attr = *node.add_attrs();
-  attr.set_key(key);
-  return *attr.mutable_value();
-}
-
-void add_type_attr(meta::Node& node, const char* key, DType dtype) {
-  add_attr(node, key).set_type(static_cast<int32_t>(dtype));
+template <typename Value>
+void add_attribute(meta::Node& node, const char* key, Value value) {
+  node.attributes.emplace_back(key, meta::Attribute{std::move(value)});
 }
 
 // `key` within [A-Za-z0-9.][A-Za-z0-9_./-]*, and not ending in the slash of a scope.
@@ -62,41 +51,40 @@ class MetaGraphBuilder {
   }
 
   void add_variables_and_saver() {
-    meta::Node& filename = add_strings("save/Const", {}, [](size_t) { return "model"; });
+    // With room for all the nodes, references to them stay good.
+    graph_.nodes.reserve(kSaverNodes + kNodesPerVariable * variables_.size());
+    meta::Node& filename = add_strings("save/Const", {}, {"model"});
     meta::Node& restore_all = add_node(unique("save/restore_all"), "NoOp");
     meta::Node& done = add_node(unique("save/done"), "Identity");
-    done.add_inputs(filename.name());
-    add_type_attr(done, "T", DType::kString);
-
-    meta::Saver& saver = *graph_.mutable_saver();
-    saver.set_filename_tensor_name(cat(filename.name(), ":0"));
-    saver.set_save_tensor_name(cat(done.name(), ":0"));
-    saver.set_restore_op_name(restore_all.name());
-    saver.set_max_to_keep(5);
-    saver.set_keep_checkpoint_every_n_hours(10000);
-    saver.set_version(2);
+    done.inputs = {filename.name};
+    add_attribute(done, "T", DType::kString);
+    graph_.saver = {cat(filename.name, ":0"), cat(done.name, ":0"), restore_all.name};
     // The two ops below need at least one tensor.
     if (variables_.empty()) return;
 
+    std::vector<std::string_view> all_keys;
+    meta::Types types;
+    for (const GraphVariable& variable : variables_) {
+      all_keys.emplace_back(variable.key);
+      types.types.push_back(variable.dtype);
+    }
     const Shape list = {variables_.size()};
-    meta::Node& keys = add_strings("save/names", list, [&](size_t i) { return variables_[i].key; });
-    meta::Node& slices = add_strings("save/slices", list, [](size_t) { return ""; });
+    meta::Node& keys = add_strings("save/names", list, std::move(all_keys));
+    meta::Node& slices =
+        add_strings("save/slices", list, std::vector<std::string_view>(variables_.size()));
     meta::Node& restore = add_node(unique("save/RestoreV2"), "RestoreV2");
     meta::Node& save = add_node(unique("save/SaveV2"), "SaveV2");
     for (meta::Node* op : {&restore, &save}) {
-      for (const meta::Node* input : {&filename, &keys, &slices}) op->add_inputs(input->name());
-      meta::Value::List& types = *add_attr(*op, "dtypes").mutable_list();
-      for (const GraphVariable& variable : variables_) {
-        types.add_types(static_cast<int32_t>(variable.dtype));
-      }
+      op->inputs = {filename.name, keys.name, slices.name};
+      add_attribute(*op, "dtypes", types);
     }
-    done.add_inputs(cat("^", save.name()));
+    done.inputs.push_back(cat("^", save.name));
     for (size_t i = 0; i < variables_.size(); ++i) {
-      const meta::Variable variable = add_variable(i, cat(restore.name(), ":", i));
-      save.add_inputs(variable.snapshot_name());
-      restore_all.add_inputs(cat("^", variable.initializer_name()));
+      const meta::Variable variable = add_variable(i, cat(restore.name, ":", i));
+      save.inputs.push_back(variable.snapshot_name);
+      restore_all.inputs.push_back(cat("^", variable.initializer_name));
       collect("variables", variable);
-      if (variable.trainable()) collect("trainable_variables", variable);
+      if (variable.trainable) collect("trainable_variables", variable);
       if (names_[i] == kGlobalStep && is_step_type(variables_[i].dtype, variables_[i].shape)) {
         collect("global_step", variable);
       }
@@ -107,33 +95,30 @@ class MetaGraphBuilder {
     HashMap<std::string_view, size_t> by_key;
     for (size_t i = 0; i < variables_.size(); ++i) by_key.emplace(variables_[i].key, i);
     for (const ObjectNode& node : nodes) {
-      meta::Object& object = *graph_.mutable_objects()->add_nodes();
+      meta::Object object;
       for (const ObjectNode::Child& child : node.children) {
-        meta::Object::Child& edge = *object.add_children();
-        edge.set_node_id(static_cast<int32_t>(child.node));
-        edge.set_local_name(child.name);
+        object.children.emplace_back(child.node, child.name);
       }
       const auto found =
           node.attributes.empty() ? by_key.end() : by_key.find(node.attributes[0].checkpoint_key);
       if (found == by_key.end()) {
-        meta::Object::UserObject& user = *object.mutable_user_object();
         // The loader sets attributes on the root, which a list would refuse.
         const bool is_list = &node != &nodes.front() && has_only_indexes(node);
-        user.set_identifier(is_list ? "trackable_list_wrapper" : "_generic_user_object");
-        user.mutable_version()->set_producer(1);
-        user.mutable_version()->set_min_consumer(1);
-        continue;
+        object.kind =
+            meta::Object::UserObject{is_list ? "trackable_list_wrapper" : "_generic_user_object"};
+      } else {
+        const GraphVariable& variable = variables_[found->second];
+        object.kind = meta::Object::SavedVariable{
+            variable.dtype, {variable.shape}, variable.trainable, names_[found->second]};
       }
-      const GraphVariable& variable = variables_[found->second];
-      meta::Object::SavedVariable& saved = *object.mutable_variable();
-      saved.set_dtype(static_cast<int32_t>(variable.dtype));
-      set_axes(*saved.mutable_shape(), variable.shape);
-      saved.set_trainable(variable.trainable);
-      saved.set_name(names_[found->second]);
+      graph_.objects.push_back(std::move(object));
     }
   }
 
  private:
+  static constexpr size_t kSaverNodes = 7;
+  static constexpr size_t kNodesPerVariable = 3;
+
   // Whether the children are "0" to "n-1", in any order.
   static bool has_only_indexes(const ObjectNode& node) {
     for (const ObjectNode::Child& child : node.children) {
@@ -153,21 +138,14 @@ class MetaGraphBuilder {
   }
 
   meta::Node& add_node(const std::string& name, const char* op) {
-    meta::Node& node = *graph_.mutable_graph()->add_nodes();
-    node.set_name(name);
-    node.set_op(op);
-    return node;
+    return graph_.nodes.emplace_back(meta::Node{name, op, {}, {}});
   }
 
-  template <typename Element>
-  meta::Node& add_strings(const char* name, const Shape& shape, Element element) {
+  meta::Node& add_strings(const char* name, const Shape& shape,
+                          std::vector<std::string_view> strings) {
     meta::Node& node = add_node(unique(name), "Const");
-    add_type_attr(node, "dtype", DType::kString);
-    meta::Value::Tensor& tensor = *add_attr(node, "value").mutable_tensor();
-    tensor.set_dtype(static_cast<int32_t>(DType::kString));
-    set_axes(*tensor.mutable_shape(), shape);
-    const auto count = static_cast<size_t>(shape.num_elements());
-    for (size_t i = 0; i < count; ++i) tensor.add_strings(std::string(element(i)));
+    add_attribute(node, "dtype", DType::kString);
+    add_attribute(node, "value", meta::StringTensor{{shape}, std::move(strings)});
     return node;
   }
 
@@ -177,33 +155,20 @@ class MetaGraphBuilder {
     meta::Node& read = add_node(unique(cat(name, "/Read")), "ReadVariableOp");
     meta::Node& assign = add_node(unique(cat(name, "/Assign")), "AssignVariableOp");
     for (meta::Node* node : {&handle, &read, &assign})
-      add_type_attr(*node, "dtype", variables_[i].dtype);
-    set_axes(*add_attr(handle, "shape").mutable_shape(), variables_[i].shape);
+      add_attribute(*node, "dtype", variables_[i].dtype);
+    add_attribute(handle, "shape", meta::Axes{variables_[i].shape});
     // Handles without a shared_name would all be the same variable.
-    add_attr(handle, "shared_name").set_text(name);
-    read.add_inputs(name);
-    assign.add_inputs(name);
-    assign.add_inputs(restored_value);
-
-    meta::Variable variable;
-    variable.set_variable_name(cat(name, ":0"));
-    variable.set_initializer_name(assign.name());
-    variable.set_snapshot_name(cat(read.name(), ":0"));
-    variable.set_is_resource(true);
-    variable.set_trainable(variables_[i].trainable);
-    return variable;
+    add_attribute(handle, "shared_name", name);
+    read.inputs = {name};
+    assign.inputs = {name, restored_value};
+    return {cat(name, ":0"), assign.name, cat(read.name, ":0"), variables_[i].trainable};
   }
 
-  void collect(const char* name, const meta::Variable& variable) {
-    meta::Collection* collection = nullptr;
-    for (meta::Collection& other : *graph_.mutable_collections()) {
-      if (other.name() == name) collection = &other;
+  void collect(std::string_view name, const meta::Variable& variable) {
+    for (auto& [other, collection] : graph_.collections) {
+      if (other == name) return collection.variables.push_back(variable);
     }
-    if (collection == nullptr) {
-      collection = graph_.add_collections();
-      collection->set_name(name);
-    }
-    *collection->mutable_content()->mutable_list()->add_variables() = variable;
+    graph_.collections.emplace_back(name, meta::Collection{{variable}});
   }
 
   const absl::Span<const GraphVariable> variables_;
@@ -213,17 +178,17 @@ class MetaGraphBuilder {
   HashMap<std::string, size_t> repeats_;
 };
 
-absl::StatusOr<std::string> serialize_graph(const google::protobuf::MessageLite& message) {
-  if (message.ByteSizeLong() <= std::numeric_limits<int32_t>::max())
-    return message.SerializeAsString();
+template <typename Message>
+absl::StatusOr<std::string> serialize_graph(const Message& message) {
+  if (wire::encoded_size(message) <= std::numeric_limits<int32_t>::max())
+    return wire::encode(message);
   return absl::ResourceExhaustedError("the graph of these variables passes the limit of 2 GiB");
 }
 
 }  // namespace
 
 absl::StatusOr<std::string> encode_meta_graph(absl::Span<const GraphVariable> variables) {
-  const ArenaMessage<meta::MetaGraph> arena;
-  meta::MetaGraph& graph = *arena;
+  meta::MetaGraph graph;
   MetaGraphBuilder(variables, graph).add_variables_and_saver();
   return serialize_graph(graph);
 }
@@ -231,12 +196,9 @@ absl::StatusOr<std::string> encode_meta_graph(absl::Span<const GraphVariable> va
 absl::StatusOr<std::string> encode_saved_model(absl::Span<const GraphVariable> variables,
                                                const std::vector<ObjectNode>& objects,
                                                const std::vector<std::string>& tags) {
-  const ArenaMessage<meta::SavedModel> arena;
-  meta::SavedModel& model = *arena;
-  model.set_schema_version(1);
-  meta::MetaGraph& graph = *model.add_meta_graphs();
-  for (const std::string& tag : tags) graph.mutable_info()->add_tags(tag);
-  MetaGraphBuilder builder(variables, graph);
+  meta::SavedModel model;
+  model.graph.tags = tags;
+  MetaGraphBuilder builder(variables, model.graph);
   builder.add_variables_and_saver();
   builder.add_objects(objects);
   return serialize_graph(model);

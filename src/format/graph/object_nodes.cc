@@ -1,70 +1,80 @@
 #include "format/graph/object_nodes.h"
 
 #include <cstdint>
-#include <utility>
+#include <optional>
+#include <type_traits>
 
 #include "base/text.h"
-#include "format/arena_message.h"
+#include "format/message.h"
 #include "format/table/table.h"
 #include "format/wire.h"
-#include "tfckpt/object_graph.pb.h"
 
 namespace tfckpt::internal {
+
+// TensorFlow's TrackableObjectGraph is a list of nodes. Text is not checked for UTF-8.
+
+template <>
+inline constexpr auto wire::kFields<ObjectNode::Child> = [](auto& child, auto& field) {
+  field(1, child.node, wire::Form::kLow32Bits);
+  field(2, child.name);
+};
+
+template <>
+inline constexpr auto wire::kFields<ObjectNode::Attribute> = [](auto& attribute, auto& field) {
+  field(1, attribute.name);
+  field(2, attribute.full_name);
+  field(3, attribute.checkpoint_key);
+};
+
+template <>
+inline constexpr auto wire::kFields<ObjectNode::Slot> = [](auto& slot, auto& field) {
+  field(1, slot.variable, wire::Form::kLow32Bits);
+  field(2, slot.name);
+  field(3, slot.node, wire::Form::kLow32Bits);
+};
+
+// Two small messages inside a node, which ObjectNode keeps as members of its own.
+template <typename Node>
+struct RegisteredSaverOf {
+  Node& node;
+};
+
+template <typename Node>
+inline constexpr auto wire::kFields<RegisteredSaverOf<Node>> = [](auto& saver, auto& field) {
+  field(1, saver.node.registered_saver);
+  field(2, saver.node.registered_name);
+};
+
+struct BoolValue {
+  bool value = false;
+};
+
+template <>
+inline constexpr auto wire::kFields<BoolValue> =
+    [](auto& flag, auto& field) { field(1, flag.value); };
+
+template <>
+inline constexpr auto wire::kFields<ObjectNode> = [](auto& node, auto& field) {
+  constexpr bool kEncoding = wire::kEncoding<decltype(field)>;
+  field(1, node.children);
+  field(2, node.attributes);
+  field(3, node.slots);
+  RegisteredSaverOf<std::remove_reference_t<decltype(node)>> saver{node};
+  if (!kEncoding || !node.registered_saver.empty() || !node.registered_name.empty()) {
+    field(4, saver);
+  }
+  std::optional<BoolValue> has_values;
+  if (node.has_checkpoint_values) has_values = {*node.has_checkpoint_values};
+  field(5, has_values);
+  if constexpr (!kEncoding) {
+    if (has_values) node.has_checkpoint_values = has_values->value;
+  }
+};
+
 namespace {
 
 absl::Status object_graph_too_large() {
   return absl::ResourceExhaustedError("the object graph is larger than the limit of 1 GiB");
-}
-
-// A negative id becomes one that no graph has.
-size_t node_index(int32_t id) { return static_cast<uint32_t>(id); }
-
-ObjectNode node_from_message(const proto::objects::Node& message) {
-  ObjectNode node;
-  for (const auto& child : message.children()) {
-    node.children.push_back({child.local_name(), node_index(child.node_id())});
-  }
-  for (const auto& attribute : message.attributes()) {
-    node.attributes.push_back(
-        {attribute.name(), attribute.full_name(), attribute.checkpoint_key()});
-  }
-  for (const auto& slot : message.slot_variables()) {
-    node.slots.push_back({node_index(slot.original_variable_node_id()), slot.slot_name(),
-                          node_index(slot.slot_variable_node_id())});
-  }
-  node.registered_saver = message.registered_saver().name();
-  node.registered_name = message.registered_saver().object_name();
-  if (message.has_has_checkpoint_values()) {
-    node.has_checkpoint_values = message.has_checkpoint_values().value();
-  }
-  return node;
-}
-
-void node_to_message(const ObjectNode& node, proto::objects::Node& message) {
-  for (const ObjectNode::Child& child : node.children) {
-    auto& out = *message.add_children();
-    out.set_node_id(static_cast<int32_t>(child.node));
-    out.set_local_name(child.name);
-  }
-  for (const ObjectNode::Attribute& attribute : node.attributes) {
-    auto& out = *message.add_attributes();
-    out.set_name(attribute.name);
-    out.set_full_name(attribute.full_name);
-    out.set_checkpoint_key(attribute.checkpoint_key);
-  }
-  for (const ObjectNode::Slot& slot : node.slots) {
-    auto& out = *message.add_slot_variables();
-    out.set_original_variable_node_id(static_cast<int32_t>(slot.variable));
-    out.set_slot_name(slot.name);
-    out.set_slot_variable_node_id(static_cast<int32_t>(slot.node));
-  }
-  if (!node.registered_saver.empty() || !node.registered_name.empty()) {
-    message.mutable_registered_saver()->set_name(node.registered_saver);
-    message.mutable_registered_saver()->set_object_name(node.registered_name);
-  }
-  if (node.has_checkpoint_values) {
-    message.mutable_has_checkpoint_values()->set_value(*node.has_checkpoint_values);
-  }
 }
 
 // Every node and edge takes about 100 bytes in memory, but may take only 2 in the message.
@@ -82,15 +92,10 @@ bool is_padded_graph(std::string_view bytes) {
 
 absl::StatusOr<std::vector<ObjectNode>> parse_object_nodes(std::string_view bytes) {
   if (bytes.size() > kMaxIndexBytes) return object_graph_too_large();
-  const ArenaMessage<proto::objects::Graph> arena;
-  proto::objects::Graph& graph = *arena;
-  if (is_padded_graph(bytes) ||
-      !graph.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
+  std::vector<ObjectNode> nodes;
+  if (is_padded_graph(bytes) || !wire::decode(bytes, nodes)) {
     return absl::DataLossError("the object graph is malformed");
   }
-  std::vector<ObjectNode> nodes;
-  nodes.reserve(static_cast<size_t>(graph.nodes_size()));
-  for (const auto& message : graph.nodes()) nodes.push_back(node_from_message(message));
   return nodes;
 }
 
@@ -122,10 +127,7 @@ absl::Status check_object_nodes(const std::vector<ObjectNode>& nodes) {
 }
 
 std::string serialize_object_nodes(const std::vector<ObjectNode>& nodes) {
-  const ArenaMessage<proto::objects::Graph> arena;
-  proto::objects::Graph& graph = *arena;
-  for (const ObjectNode& node : nodes) node_to_message(node, *graph.add_nodes());
-  return graph.SerializeAsString();
+  return wire::encode(nodes);
 }
 
 }  // namespace tfckpt::internal
