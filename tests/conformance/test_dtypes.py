@@ -3,9 +3,10 @@
 import random
 import re
 
+import numpy as np
 import pytest
 import tensorflow as tf
-from command import ROOT, run
+from command import ROOT, run, save
 from driver import Value
 from tensorflow.core.framework import types_pb2
 from tensors import DTYPES, tf_load
@@ -15,19 +16,27 @@ NUMBERS = {
     name.lower(): int(number) for name, number in re.findall(r"^  k(\w+) = (\d+),", HEADER, re.M)
 }
 LACKING = ["int2", "uint2", "float4_e2m1fn", "float8_e8m0fnu"]
+# Those of them that this TensorFlow has, if it is later than 2.19.
+ADDED_LATER = [dtype for dtype in LACKING if hasattr(types_pb2, f"DT_{dtype.upper()}")]
 VALUES = {dtype: Value(dtype, (2, 2), bytes([0, 1, 2, 3])) for dtype in LACKING}
 AS_BYTES = {name: value._replace(dtype="uint8") for name, value in VALUES.items()}
 
 
 def test_every_number_is_tensorflows_or_is_never_stored():
     theirs = {"invalid": types_pb2.DT_INVALID}
-    for dtype in [*DTYPES, "variant"]:
+    for dtype in [*DTYPES, "variant", *ADDED_LATER]:
         theirs[dtype.replace("_", "")] = tf.as_dtype(dtype).as_datatype_enum
-    lacking = {dtype.replace("_", "") for dtype in LACKING}
+    lacking = {dtype.replace("_", "") for dtype in LACKING if dtype not in ADDED_LATER}
     assert {name: number for name, number in NUMBERS.items() if name not in lacking} == theirs
     in_tensorflow = {number for number in types_pb2.DataType.values() if number < 100}
     assert in_tensorflow == {*theirs.values(), types_pb2.DT_RESOURCE}
     assert NUMBERS["float8e8m0fnu"] == 34
+
+
+@pytest.mark.parametrize("dtype", ADDED_LATER)
+def test_what_a_later_tensorflow_writes_is_read(tfckpt, tmp_path, dtype):
+    array = np.frombuffer(VALUES[dtype].data, tf.as_dtype(dtype).as_numpy_dtype).reshape(2, 2)
+    assert tfckpt.read(save(tmp_path / "m", {dtype: array})) == {dtype: VALUES[dtype]}
 
 
 def test_tensorflow_reads_the_bytes_and_tfckpt_the_type(tfckpt, tmp_path):
