@@ -1,7 +1,8 @@
-// Binds libtorch's modules, optimizers, generators and tensors, on the CPU or a GPU:
+// Binds libtorch's modules, optimizers, schedulers, generators and tensors, on the CPU or a GPU:
 //
 //   variables.add("model", model)
 //       .add("optimizer", tfckpt::with_names(optimizer, *model))
+//       .add("scheduler", scheduler)
 //       .add("rng", at::globalContext().defaultGenerator(at::kCPU));
 //
 // Work on a GPU is ordered after the stream that is current when a save or restore is
@@ -23,6 +24,7 @@
 
 #include "tfckpt/internal/torch_module.h"
 #include "tfckpt/internal/torch_optimizer.h"
+#include "tfckpt/internal/torch_scheduler.h"
 #include "tfckpt/internal/torch_tensor.h"
 #include "tfckpt/source.h"
 #include "tfckpt/variables.h"
@@ -110,8 +112,9 @@ struct Adapter<T, std::enable_if_t<std::is_base_of_v<torch::optim::Optimizer, T>
 };
 
 // An optimizer whose state goes by the module's names for its parameters, as in
-// "<name>/state/conv1/weight/exp_avg", so that it survives a change of their order. A
-// parameter that is not the module's keeps its number. Both must outlive the binding.
+// "<name>/state/conv1/weight/exp_avg", so that it survives a change of their order. Each
+// group gets the learning rate that its parameters had; if theirs differed, the restore fails.
+// A parameter that is not the module's keeps its number. Both must outlive the binding.
 inline internal::NamedTorchOptimizer with_names(torch::optim::Optimizer& optimizer,
                                                 const torch::nn::Module& module) {
   return {&optimizer, &module};
@@ -122,6 +125,17 @@ template <>
 struct Adapter<internal::NamedTorchOptimizer> {
   static std::shared_ptr<Source> bind(std::string name, internal::NamedTorchOptimizer optimizer) {
     return std::make_shared<internal::TorchOptimizerSource>(std::move(name), optimizer);
+  }
+};
+
+// StepLR or any other class derived from LRScheduler, as "<name>/step_count"; or, where libtorch
+// has it, ReduceLROnPlateauScheduler. The rates themselves are the optimizer's, so bind that too,
+// and any member of your own class that changes as it runs.
+template <typename T>
+struct Adapter<
+    T, std::enable_if_t<std::is_constructible_v<internal::TorchSchedulerSource, std::string, T&>>> {
+  static std::shared_ptr<Source> bind(std::string name, T& scheduler) {
+    return std::make_shared<internal::TorchSchedulerSource>(std::move(name), scheduler);
   }
 };
 

@@ -1,4 +1,5 @@
 #include <torch/optim/lbfgs.h>
+#include <torch/optim/schedulers/step_lr.h>
 
 #include <functional>
 #include <memory>
@@ -99,12 +100,13 @@ TEST(TorchOptimizerTest, StateGoesByNameOrByNumber) {
   TorchRun run(adam());
   run.train(2);
   const Variables named = Variables().add("opt", with_names(*run.optimizer, run.layer));
-  EXPECT_EQ(
-      listed_names(named),
-      (std::vector<std::string>{
-          "opt/param_groups/0/lr", "opt/param_groups/1/lr", "opt/state/bias/exp_avg",
-          "opt/state/bias/exp_avg_sq", "opt/state/bias/step", "opt/state/idle/stateless",
-          "opt/state/weight/exp_avg", "opt/state/weight/exp_avg_sq", "opt/state/weight/step"}));
+  EXPECT_EQ(listed_names(named),
+            (std::vector<std::string>{
+                "opt/param_groups/0/lr", "opt/param_groups/1/lr", "opt/param_groups/by_name/bias",
+                "opt/param_groups/by_name/idle", "opt/param_groups/by_name/weight",
+                "opt/state/bias/exp_avg", "opt/state/bias/exp_avg_sq", "opt/state/bias/step",
+                "opt/state/idle/stateless", "opt/state/weight/exp_avg",
+                "opt/state/weight/exp_avg_sq", "opt/state/weight/step"}));
   const Variables numbered = Variables().add("opt", *run.optimizer);
   EXPECT_EQ(*stored_tensor(numbered, "opt/state/2/step").value().to_vector<int64_t>(),
             std::vector<int64_t>{2});
@@ -177,6 +179,112 @@ TEST(TorchOptimizerTest, WarmStartsRenameCastAndGrowItsState) {
   ASSERT_OK(carry(from, wider.variables, options));
   EXPECT_EQ(*stored_tensor(wider.variables, "opt/state/bias/exp_avg").value().to_vector<double>(),
             (std::vector<double>{moment[0], moment[1], moment[2], 0}));
+}
+
+// An SGD with a group for each list of names, whose rates start as `rates`.
+struct GroupedRun {
+  GroupedRun(const std::vector<std::vector<std::string>>& names, const std::vector<double>& rates) {
+    layer.register_parameter("gain", torch::ones({2}));
+    Groups groups;
+    for (size_t i = 0; i < names.size(); ++i) {
+      std::vector<at::Tensor> parameters;
+      for (const std::string& name : names[i]) {
+        parameters.push_back(name.empty() ? torch::ones({1}) : layer.named_parameters()[name]);
+      }
+      groups.emplace_back(parameters, std::make_unique<optim::SGDOptions>(rates[i]));
+    }
+    sgd = std::make_unique<optim::SGD>(groups, optim::SGDOptions(1));
+    variables.add("opt", with_names(*sgd, layer));
+  }
+
+  std::vector<double> rates() const {
+    std::vector<double> result;
+    for (const auto& group : sgd->param_groups()) result.push_back(group.options().get_lr());
+    return result;
+  }
+
+  TorchLayer layer;
+  std::unique_ptr<optim::SGD> sgd;
+  Variables variables;
+};
+
+TEST(TorchOptimizerTest, GroupsGetTheRatesOfTheirOwnParameters) {
+  const GroupedRun saved({{"weight", "gain"}, {"bias"}}, {0.5, 0.25});
+  const GroupedRun swapped({{"bias"}, {"gain", "weight"}}, {8, 9});
+  RestoreOptions without_rates;
+  without_rates.exclude = {"opt/param_groups"};
+  without_rates.allow_missing = true;
+  EXPECT_TRUE(carry(saved.variables, swapped.variables, without_rates).value().unused.empty());
+  EXPECT_EQ(swapped.rates(), (std::vector<double>{8, 9}));
+  ASSERT_OK(carry(saved.variables, swapped.variables));
+  EXPECT_EQ(swapped.rates(), (std::vector<double>{0.25, 0.5}));
+
+  const GroupedRun split({{"gain"}, {"bias"}, {"weight"}}, {7, 8, 9});
+  ASSERT_OK(carry(saved.variables, split.variables));
+  EXPECT_EQ(split.rates(), (std::vector<double>{0.5, 0.25, 0.5}));
+  const GroupedRun joined({{"bias"}, {"gain", "weight"}}, {8, 9});
+  EXPECT_TRUE(carry(split.variables, joined.variables).value().unused.empty());
+  EXPECT_EQ(joined.rates(), (std::vector<double>{0.25, 0.5}));
+}
+
+TEST(TorchOptimizerTest, ARateThatIsInDoubtIsRefused) {
+  const GroupedRun saved({{"weight"}, {"bias"}}, {0.5, 0.25});
+  const GroupedRun merged({{"weight", "bias"}}, {9});
+  EXPECT_ERROR(carry(saved.variables, merged.variables), kInvalidArgument, "0.5 and 0.25",
+               "by_name/bias");
+  EXPECT_EQ(merged.rates(), std::vector<double>{9});
+  const GroupedRun nameless({{""}, {"weight"}}, {8, 9});
+  EXPECT_ERROR(carry(saved.variables, nameless.variables), kInvalidArgument,
+               "opt/param_groups/0/lr", "another order");
+}
+
+TEST(TorchOptimizerTest, RatesStoredWithoutNamesGoByPosition) {
+  double first = 0.5;
+  double second = 0.25;
+  const Variables release_0_1 =
+      Variables().add("opt/param_groups/0/lr", first).add("opt/param_groups/1/lr", second);
+  const GroupedRun run({{"weight"}, {"bias"}}, {8, 9});
+  EXPECT_THAT(carry(release_0_1, run.variables).value().missing, ::testing::IsEmpty());
+  EXPECT_EQ(run.rates(), (std::vector<double>{0.5, 0.25}));
+}
+
+// Stops a run of 12 steps after each of them, and expects the same rates from there on.
+template <typename Make, typename Advance>
+void expect_schedule_to_resume(const Make& make, const Advance& advance) {
+  for (int stop = 0; stop < 12; ++stop) {
+    GroupedRun original({{"weight"}}, {1});
+    GroupedRun resumed({{"weight"}}, {1});
+    auto scheduler = make(*original.sgd);
+    auto fresh = make(*resumed.sgd);
+    for (int step = 0; step < stop; ++step) advance(scheduler, step);
+    ASSERT_OK(carry(original.variables.add("scheduler", scheduler),
+                    resumed.variables.add("scheduler", fresh)));
+    for (int step = stop; step < 12; ++step) {
+      advance(scheduler, step);
+      advance(fresh, step);
+      ASSERT_EQ(resumed.rates(), original.rates()) << "stopped at " << stop << ", step " << step;
+    }
+    EXPECT_LT(original.rates()[0], 1);
+  }
+}
+
+TEST(TorchSchedulerTest, EachResumesOnItsSchedule) {
+  class InverseLR final : public optim::LRScheduler {
+   public:
+    using LRScheduler::LRScheduler;
+
+   private:
+    std::vector<double> get_lrs() override { return {1.0 / (step_count_ + 1)}; }
+  };
+  const auto advance = [](auto& scheduler, int /*step*/) { scheduler.step(); };
+  expect_schedule_to_resume([](optim::SGD& sgd) { return optim::StepLR(sgd, 4, 0.1); }, advance);
+  expect_schedule_to_resume([](optim::SGD& sgd) { return InverseLR(sgd); }, advance);
+#ifdef TFCKPT_INTERNAL_TORCH_HAS_PLATEAU
+  using Plateau = optim::ReduceLROnPlateauScheduler;
+  expect_schedule_to_resume(
+      [](optim::SGD& sgd) { return Plateau(sgd, Plateau::min, 0.5F, 2, 1e-4, Plateau::rel, 2); },
+      [](Plateau& scheduler, int step) { scheduler.step(step == 1 ? 1.0F : 2.0F); });
+#endif
 }
 
 TEST(TorchOptimizerTest, AnUnknownKindIsRefusedByName) {

@@ -23,8 +23,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
+#include "tfckpt/internal/torch_rates.h"
 #include "tfckpt/internal/torch_slots.h"
 #include "tfckpt/internal/torch_tensor.h"
 #include "tfckpt/source.h"
@@ -44,8 +44,9 @@ class TorchOptimizerSource final : public Source {
       : scope_(std::move(scope)), optimizer_(*bound.optimizer), module_(bound.module) {}
 
   absl::Status list(std::vector<TensorView>& views) override {
-    const auto copy = std::make_shared<Copy>();
-    TFCKPT_RETURN_IF_ERROR(take_copy(copy, views));
+    const auto copy = std::make_shared<Copy>(Copy{TorchRates(scope_), {}});
+    TFCKPT_RETURN_IF_ERROR(catch_torch(scope_, [&] { return fill(*copy); }));
+    copy->rates.list(copy, views);
     for (Parameter& parameter : copy->parameters) {
       if (!parameter.has_state) {
         if (parameter.needs_state()) append_flag(parameter, views);
@@ -63,9 +64,10 @@ class TorchOptimizerSource final : public Source {
 
   absl::Status list_for_restore(const Catalog& checkpoint,
                                 std::vector<TensorView>& views) override {
-    staged_ = std::make_shared<Copy>();
-    TFCKPT_RETURN_IF_ERROR(take_copy(staged_, views));
+    staged_ = std::make_shared<Copy>(Copy{TorchRates(scope_), {}});
     return catch_torch(scope_, [&] {
+      TFCKPT_RETURN_IF_ERROR(fill(*staged_));
+      TFCKPT_RETURN_IF_ERROR(staged_->rates.list_for_restore(checkpoint, staged_, views));
       for (Parameter& parameter : staged_->parameters) {
         TFCKPT_RETURN_IF_ERROR(stage(checkpoint, parameter, views));
       }
@@ -84,15 +86,16 @@ class TorchOptimizerSource final : public Source {
                                       *tensor + "\" without it");
       }
     }
-    return absl::OkStatus();
+    return staged_->rates.restored(names).status();
   }
 
   absl::Status finish_restore(absl::Span<const TensorView> filled) override {
     const std::shared_ptr<Copy> copy = std::move(staged_);
     const Names names = names_of(filled);
+    TFCKPT_ASSIGN_OR_RETURN(const std::vector<double> rates, copy->rates.restored(names));
     return catch_torch(scope_, [&] {
-      for (size_t group = 0; group < copy->rates.size(); ++group) {
-        optimizer_.param_groups()[group].options().set_lr(copy->rates[group]);
+      for (size_t group = 0; group < rates.size(); ++group) {
+        optimizer_.param_groups()[group].options().set_lr(rates[group]);
       }
       auto& states = optimizer_.state();
       for (Parameter& parameter : copy->parameters) {
@@ -144,7 +147,7 @@ class TorchOptimizerSource final : public Source {
 
   // The numbers are copies, which views may point to. The tensors are the optimizer's own.
   struct Copy {
-    std::vector<double> rates;
+    TorchRates rates;
     std::vector<Parameter> parameters;
   };
 
@@ -154,36 +157,15 @@ class TorchOptimizerSource final : public Source {
     return names;
   }
 
-  template <typename T>
-  static void append_scalar(std::string name, T* value, std::shared_ptr<const void> owner,
-                            std::vector<TensorView>& views) {
-    TensorView& view = views.emplace_back();
-    view.name = std::move(name);
-    view.dtype = kDTypeOf<T>;
-    view.data = value;
-    view.keep_alive = std::move(owner);
-    view.staged = true;
-  }
-
   static void append_flag(const Parameter& parameter, std::vector<TensorView>& views) {
     const auto flag = std::make_shared<bool>(true);
-    append_scalar(parameter.scope + "stateless", flag.get(), flag, views);
+    append_staged_scalar(parameter.scope + "stateless", flag.get(), flag, views);
   }
 
   static void append_step(const std::shared_ptr<Copy>& copy, const Parameter& parameter,
                           std::vector<TensorView>& views) {
     if (parameter.fields.step == nullptr) return;
-    append_scalar(parameter.scope + "step", parameter.fields.step, copy, views);
-  }
-
-  // Also appends the views of the learning rates.
-  absl::Status take_copy(const std::shared_ptr<Copy>& copy, std::vector<TensorView>& views) const {
-    TFCKPT_RETURN_IF_ERROR(catch_torch(scope_, [&] { return fill(*copy); }));
-    for (size_t group = 0; group < copy->rates.size(); ++group) {
-      append_scalar(torch_name(scope_, absl::StrCat("param_groups/", group, "/lr")),
-                    &copy->rates[group], copy, views);
-    }
-    return absl::OkStatus();
+    append_staged_scalar(parameter.scope + "step", parameter.fields.step, copy, views);
   }
 
   absl::Status fill(Copy& copy) const {
@@ -197,7 +179,7 @@ class TorchOptimizerSource final : public Source {
     std::unordered_set<const void*> seen;  // Tied weights come up more than once.
     for (const torch::optim::OptimizerParamGroup& group : optimizer_.param_groups()) {
       if (!torch_slots(group.options(), nullptr)) return unsupported();
-      copy.rates.push_back(group.options().get_lr());
+      copy.rates.add_group(group.options().get_lr());
       for (const at::Tensor& tensor : group.params()) {
         if (!seen.insert(tensor.unsafeGetTensorImpl()).second) continue;
         const auto state = states.find(torch_state_key(states, tensor));
@@ -208,6 +190,7 @@ class TorchOptimizerSource final : public Source {
         const auto named = names.find(tensor.unsafeGetTensorImpl());
         const std::string name =
             named != names.end() ? named->second : std::to_string(copy.parameters.size());
+        if (named != names.end()) copy.rates.add_named_parameter(name);
         copy.parameters.push_back({torch_name(scope_, "state/" + name + "/"),
                                    tensor,
                                    *std::move(fields),
