@@ -123,10 +123,10 @@ TEST_F(CommandTest, DiffNamesEachKindOfDifferenceWithTheLargestChangeFirst) {
             "removed   gone   float32 [1]\n"
             "added     new    float32 [1]\n"
             "reshaped  grown  float32 [1] -> float32 [2]\n"
-            "changed   nan    1 of 1 value, by up to inf at [0]: 1.0 -> nan\n"
+            "changed   nan    1 of 1 value, by up to inf at [0]: 1.0 -> nan; relative L2 inf\n"
             "changed   big    1 of 1 value, by up to 1 at [0]: 1152921504606846976 -> "
-            "1152921504606846977\n"
-            "changed   w      2 of 2 values, by up to 0.5 at [1]: 2.0 -> 2.5\n"
+            "1152921504606846977; relative L2 8.67362e-19\n"
+            "changed   w      2 of 2 values, by up to 0.5 at [1]: 2.0 -> 2.5; relative L2 0.2\n"
             "changed   text   1 of 2 values, the first at [1]\n"
             "changed   wide   float32 -> float64\n"
             "\n1 removed, 1 added, 1 reshaped, 5 changed, 1 the same.\n");
@@ -134,6 +134,28 @@ TEST_F(CommandTest, DiffNamesEachKindOfDifferenceWithTheLargestChangeFirst) {
       exits(0, {"diff", "a", "b", "-i", "w*", "--atol=0.5", "--ignore-dtype"}, {"2 tensors"}));
   EXPECT_TRUE(exits(1, {"diff", "a", "b", "-i", "w", "--atol=0.4"}, {"1 of 2 values"}));
   EXPECT_TRUE(exits(1, {"diff", "a", "b", "-i", "nan", "--atol=1e300", "--rtol=1e300"}));
+}
+
+TEST_F(CommandTest, TheRelativeL2DistanceHoldsAtEveryScale) {
+  using Complex = std::complex<float>;
+  std::vector<float> ones(4000000, 1);
+  const Tensor many_ones = tensor(ones);
+  ones[ones.size() / 2] = 501;
+  for (const auto& [a, b, distance] : std::vector<std::tuple<Tensor, Tensor, std::string>>{
+           {tensor<double>({1.5e308, 1.5e308}), tensor<double>({-1.5e308, -1.5e308}), "2"},
+           {tensor<double>({0, 15e-321}), tensor<double>({0, 5e-321}), "2"},
+           {tensor<double>({1e-200, 1e100}), tensor<double>({0, 1e100}), "1e-300"},
+           {tensor<float>({NAN, INFINITY, 3}), tensor<float>({NAN, INFINITY, 4}), "0.25"},
+           {tensor<float>({0}), tensor<float>({7}), "1"},
+           {tensor<float>({7}), tensor<float>({0}), "inf"},
+           {tensor<uint8_t>({3, 0}), tensor<uint8_t>({3, 4}), "0.8"},
+           {tensor<Complex>({{3, 5}}), tensor<Complex>({{3, 4}}), "0.2"},
+           {tensor(ones), many_ones, "0.25"}}) {
+    const test::TempDir dir;
+    write(dir / "a", {{"w", a}});
+    write(dir / "b", {{"w", b}});
+    EXPECT_TRUE(exits(1, {"diff", dir / "a", dir / "b"}, {"relative L2 " + distance + "\n"}));
+  }
 }
 
 TEST_F(CommandTest, DamageIsAnErrorToShowAndDiffEvenOutsideTheSlice) {

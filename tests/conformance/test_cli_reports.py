@@ -85,4 +85,7 @@ def test_diff_counts_what_isclose_does(tmp_path, atol, rtol):
     (change,) = result["changed"]
     assert (change["differing"], change["max_abs_diff"]) == (differs.sum(), gaps.max())
     assert change["max_rel_diff"] == (gaps[differs] / np.abs(b[differs])).max()
+    finite = np.isfinite(b)
+    distance = np.linalg.norm(a[finite] - b[finite]) / np.linalg.norm(b[finite])
+    assert change["rel_l2"] == pytest.approx(distance, rel=1e-10)
     assert tuple(change["index"]) == np.unravel_index(gaps.argmax(), a.shape)

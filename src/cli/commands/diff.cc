@@ -56,6 +56,7 @@ Json change_json(const Change& change) {
       .set("differing", difference.count)
       .set("max_abs_diff", difference.largest)
       .set("max_rel_diff", difference.largest_relative)
+      .set("rel_l2", difference.relative_l2)
       .set("index", difference.count > 0
                         ? Json::array_of(index_of(difference.place, change.before->shape))
                         : Json());
@@ -78,6 +79,9 @@ std::string describe_change(const Change& change) {
     parts.push_back(dtype_name(change.before->dtype) + " -> " + dtype_name(change.after->dtype));
   }
   if (difference.count > 0) parts.push_back(describe_values(difference, *change.before));
+  if (difference.count > 0 && difference.relative_l2 && !change.before->shape.empty()) {
+    parts.push_back("relative L2 " + format_number(*difference.relative_l2));
+  }
   return absl::StrJoin(parts, "; ");
 }
 
@@ -88,7 +92,7 @@ class DiffCommand final : public Command {
                 "It compares content, whatever the format or sharding, and exits with 1 if there "
                 "is a difference. Two numbers agree if |a - b| <= atol + rtol * |b|, or if both "
                 "are NaN. The largest changes come first. Metadata that differs is shown, but does "
-                "not count.");
+                "not count. The relative L2 distance is the norm of a - b over that of b.");
     usage.argument("A", path_a_, kCheckpointHelp)
         .argument("B", path_b_, "Another.")
         .option("--atol,--tolerance", "X", tolerance_.absolute, "Absolute tolerance; 0 by default.")

@@ -19,7 +19,7 @@ struct Tolerance {
   double relative = 0;
 };
 
-// Of the elements that do not agree.
+// Of the elements that do not agree, but for the last field.
 struct Difference {
   uint64_t count = 0;
   // The row-major place of the largest, or for strings of the first.
@@ -30,6 +30,9 @@ struct Difference {
   std::string largest_pair;
   // The largest |a - b| / |b|.
   std::optional<double> largest_relative;
+  // The L2 norm of a - b over that of b, whatever the tolerance. NaN and infinities that both sides
+  // have are left out, and any other makes it infinite, as does a b of zeros. None for strings.
+  std::optional<double> relative_l2;
 };
 
 // Whether compare_values() takes tensors of these dtypes.
