@@ -5,10 +5,12 @@ tfckpt_require(CLI11 CLI11::CLI11 libcli11-dev
 add_library(tfckpt_cli_core STATIC
   command_line.cc
   commands.cc
+  completion.cc
   console.cc
   events_report.cc
   figures.cc
   json.cc
+  man_page.cc
   metadata_report.cc
   name_tree.cc
   plot.cc
@@ -75,3 +77,21 @@ if(TFCKPT_HAVE_CLOUD)
 endif()
 set_target_properties(tfckpt_cli PROPERTIES OUTPUT_NAME tfckpt)
 tfckpt_install_program(tfckpt_cli)
+
+if(TFCKPT_INSTALL)
+  set(share ${CMAKE_INSTALL_DATADIR})
+  install(FILES shell/tfckpt.bash DESTINATION ${share}/bash-completion/completions RENAME tfckpt)
+  install(FILES shell/tfckpt.fish DESTINATION ${share}/fish/vendor_completions.d)
+  # Under /usr, Debian's zsh looks only in the second.
+  install(FILES shell/_tfckpt DESTINATION ${share}/zsh/site-functions)
+  install(FILES shell/_tfckpt DESTINATION ${share}/zsh/vendor-completions)
+
+  # The command writes its own manual page, so a cross build has one only through an emulator.
+  if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
+    add_custom_command(TARGET tfckpt_cli POST_BUILD
+      COMMAND tfckpt_cli --man > tfckpt.1
+      BYPRODUCTS tfckpt.1
+      VERBATIM)
+    install(FILES ${CMAKE_CURRENT_BINARY_DIR}/tfckpt.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+  endif()
+endif()

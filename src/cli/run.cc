@@ -4,11 +4,14 @@
 #include <exception>
 #include <memory>
 #include <new>
+#include <optional>
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "cli/commands.h"
+#include "cli/completion.h"
+#include "cli/man_page.h"
 #include "cli/text.h"
 #include "tfckpt/log.h"
 #include "tfckpt/version.h"
@@ -52,6 +55,16 @@ absl::StatusOr<Exit> dispatch(std::vector<std::string> words, Console& console) 
       return run_command(*command, usage, {words.begin() + 1, words.end()}, console);
     }
     names.push_back(usage.name);
+  }
+  if (first == "--man") {
+    console.out() << man_page(usages);
+    return Exit::kSuccess;
+  }
+  if (first == "--complete" && words.size() > 1) {
+    std::optional<std::string_view> replaced;
+    if (words.size() > 2) replaced = words[2];
+    console.out() << complete(usages, words[1], replaced);
+    return Exit::kSuccess;
   }
   if (first == "help" || is_help_flag(first)) {
     console.out() << overview(usages);

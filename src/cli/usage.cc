@@ -102,58 +102,69 @@ Usage& Usage::example(std::string comment, std::string arguments) {
   return *this;
 }
 
+std::string Parameter::term() const {
+  const std::string spelled = absl::StrReplaceAll(names, {{",", ", "}});
+  if (!is_option() || arity == Arity::kNone) return spelled;
+  return spelled + " " + (arity == Arity::kRepeated ? value_name : with_arity(value_name, arity));
+}
+
+std::string Parameter::meaning() const {
+  return is_option() && arity == Arity::kRepeated ? help + " May be repeated." : help;
+}
+
+Parameter help_option() { return {"-h,--help", "", "Print this help.", Arity::kNone, {}}; }
+
+std::vector<Parameter> main_options() {
+  return {{"-h,--help", "", "Print this help, or a command's.", Arity::kNone, {}},
+          {"--version", "", "Print the version.", Arity::kNone, {}},
+          {"--man", "", "Print the manual page, in roff.", Arity::kNone, {}}};
+}
+
+std::string Usage::synopsis() const {
+  std::string text = "tfckpt " + name + " [OPTIONS]";
+  for (const Parameter& parameter : parameters) {
+    if (!parameter.is_option()) text += " " + with_arity(parameter.names, parameter.arity);
+  }
+  return text;
+}
+
+std::string Usage::text_of(const Example& example, const std::string& indent) const {
+  return absl::StrCat(indent, "# ", example.comment, "\n", indent, "tfckpt ", name, " ",
+                      example.arguments);
+}
+
 std::string Usage::help() const {
-  std::string text = "Usage: tfckpt " + name + " [OPTIONS]";
+  std::string text = "Usage: " + synopsis();
   Definitions arguments;
   Definitions options;
   for (const Parameter& parameter : parameters) {
-    if (!parameter.is_option()) {
-      absl::StrAppend(&text, " ", with_arity(parameter.names, parameter.arity));
-      arguments.emplace_back(parameter.names, parameter.help);
-      continue;
-    }
-    std::string term = absl::StrReplaceAll(parameter.names, {{",", ", "}});
-    std::string meaning = parameter.help;
-    if (parameter.arity == Arity::kRepeated) {
-      absl::StrAppend(&term, " ", parameter.value_name);
-      meaning += " May be repeated.";
-    } else if (parameter.arity != Arity::kNone) {
-      absl::StrAppend(&term, " ", with_arity(parameter.value_name, parameter.arity));
-    }
-    options.emplace_back(term, meaning);
+    (parameter.is_option() ? options : arguments)
+        .emplace_back(parameter.term(), parameter.meaning());
   }
-  options.emplace_back("-h, --help", "Print this help.");
+  options.emplace_back(help_option().term(), help_option().meaning());
 
   absl::StrAppend(&text, "\n\n", summary, ".\n");
   if (!details.empty()) absl::StrAppend(&text, "\n", fill_lines(details, 0));
   absl::StrAppend(&text, help_section("Arguments", arguments), help_section("Options", options));
   if (!examples.empty()) text += "\nExamples:\n";
-  for (const Example& example : examples) {
-    absl::StrAppend(&text, "  # ", example.comment, "\n  tfckpt ", name, " ", example.arguments,
-                    "\n");
-  }
+  for (const Example& example : examples) absl::StrAppend(&text, text_of(example, "  "), "\n");
   return text;
 }
 
 std::string overview(const std::vector<Usage>& commands) {
   Definitions summaries;
   for (const Usage& command : commands) summaries.emplace_back(command.name, command.summary);
-  return absl::StrCat(
-      "Usage: tfckpt COMMAND [OPTIONS] ARGUMENTS\n\n"
-      "Look into, check and convert TensorFlow checkpoints.\n",
-      help_section("Commands", summaries),
-      help_section("Options", {{"-h, --help", "Print this help, or a command's."},
-                               {"--version", "Print the version."}}),
-      "\n",
-      fill_lines("A checkpoint is named by its prefix, one of its files, a training directory "
-                 "(for the latest) or a SavedModel directory. The exit status is 0 on success, 1 "
-                 "when verify finds damage or diff a difference, and 2 for any other error.",
-                 0),
-      "\nExamples:\n"
-      "  tfckpt ls runs/mnist\n"
-      "  tfckpt show runs/mnist dense/kernel\n"
-      "  tfckpt convert runs/mnist mnist.safetensors\n"
-      "  tfckpt copy --help\n");
+  Definitions options;
+  for (const Parameter& option : main_options())
+    options.emplace_back(option.term(), option.meaning());
+  return absl::StrCat("Usage: ", kMainSynopsis, "\n\n", kPurpose, ".\n",
+                      help_section("Commands", summaries), help_section("Options", options), "\n",
+                      fill_lines(kCommonRules, 0),
+                      "\nExamples:\n"
+                      "  tfckpt ls runs/mnist\n"
+                      "  tfckpt show runs/mnist dense/kernel\n"
+                      "  tfckpt convert runs/mnist mnist.safetensors\n"
+                      "  tfckpt copy --help\n");
 }
 
 }  // namespace tfckpt::cli

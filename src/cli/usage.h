@@ -41,7 +41,8 @@ enum class Arity {
 struct Parameter {
   // "PATH" for an argument; "--json" or "-f,--force" for an option.
   std::string names;
-  // What the help calls an option's value.
+  // What the help calls an option's value. Shells complete paths for a value or an argument called
+  // DIR or FILE, and checkpoints for PATH, SRC, DST, A or B.
   std::string value_name;
   std::string help;
   Arity arity = Arity::kOne;
@@ -49,6 +50,9 @@ struct Parameter {
   std::function<absl::Status(const std::string& word)> store;
 
   bool is_option() const { return names[0] == '-'; }
+  // The two columns of its entry in the help.
+  std::string term() const;
+  std::string meaning() const;
 };
 
 // The methods keep a reference to `target`, and can be chained.
@@ -87,6 +91,10 @@ struct Usage {
 
   // The text of --help.
   std::string help() const;
+  // "tfckpt ls [OPTIONS] PATH".
+  std::string synopsis() const;
+  // Its comment and its command, each after `indent`.
+  std::string text_of(const Example& example, const std::string& indent) const;
 
   std::string name;
   std::string summary;
@@ -94,6 +102,18 @@ struct Usage {
   std::vector<Parameter> parameters;
   std::vector<Example> examples;
 };
+
+inline constexpr char kMainSynopsis[] = "tfckpt COMMAND [OPTIONS] ARGUMENTS";
+inline constexpr char kPurpose[] = "Look into, check and convert TensorFlow checkpoints";
+inline constexpr char kCommonRules[] =
+    "A checkpoint is named by its prefix, one of its files, a training directory (for the latest) "
+    "or a SavedModel directory. The exit status is 0 on success, 1 when verify finds damage or "
+    "diff a difference, and 2 for any other error.";
+
+// The option that every command has, and those that stand in place of a command. They only
+// describe: run() acts on them.
+Parameter help_option();
+std::vector<Parameter> main_options();
 
 // The text of `tfckpt --help`.
 std::string overview(const std::vector<Usage>& commands);

@@ -1,3 +1,4 @@
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "cli/command_fixture.h"
 #include "cli/commands.h"
@@ -26,6 +27,47 @@ TEST_F(CommandTest, EveryCommandHasHelpWithExamplesThatParse) {
           << example.arguments;
     }
   }
+}
+
+TEST_F(CommandTest, EveryOptionCompletesAndIsInTheManPage) {
+  ASSERT_EQ(call({"--man"}), 0);
+  const std::string page = absl::StrReplaceAll(out_, {{"\\-", "-"}});
+  for (const auto& command : all_commands()) {
+    const Usage usage = command->usage();
+    EXPECT_THAT(page, ::testing::HasSubstr(usage.synopsis()));
+    EXPECT_TRUE(exits(0, {"--complete", "tfckpt "}, {usage.name + "\t" + usage.summary}));
+    for (const Parameter& parameter : usage.parameters) {
+      EXPECT_THAT(page, ::testing::HasSubstr(parameter.term()));
+      if (!parameter.is_option()) continue;
+      const std::string name = parameter.names.substr(parameter.names.rfind(',') + 1);
+      EXPECT_TRUE(exits(0, {"--complete", "tfckpt " + usage.name + " -"}, {name + "\t"}));
+    }
+  }
+}
+
+TEST_F(CommandTest, PathsCompleteToCheckpointsAndDirectories) {
+  train(2);
+  std::filesystem::rename("run", "my run");
+  for (const char* name : {"w.npz", "notes.txt", "a\nb.npz"}) test::set_file_contents(name, "");
+  for (const auto& [line, expected] : std::vector<std::pair<std::string, std::string>>{
+           {"ls ", "my run/\nw.npz\n"},
+           {"ls --depth 2 my\\ run/", "my run/m-1\nmy run/m-2\n"},
+           {"diff w.npz 'my run/m-2", "my run/m-2\n"},
+           {"ls \"my run\"/m-2.i", "my run/m-2.index\n"},
+           {"history ", "my run/\n"},
+           {"copy a b --rename-file n", "notes.txt\n"},
+           {"average out a b w", "w.npz\n"},
+           {"inspect --file_name=w", "--file_name=w.npz\n"},
+           {"ls --depth ", ""},
+           {"show w.npz w", ""},
+           {"ls -- --tr", ""},
+           {"ls missing/", ""},
+           {"nonsense ", ""}}) {
+    EXPECT_EQ(call({"--complete", "tfckpt " + line}), 0);
+    EXPECT_EQ(out_, expected) << line;
+  }
+  EXPECT_EQ(call({"--complete", "tfckpt inspect --file_name=my\\ r", "my\\ r"}), 0);
+  EXPECT_EQ(out_, "my run/\n");
 }
 
 TEST_F(CommandTest, MistakesInTheCommandLineExitWith2) {

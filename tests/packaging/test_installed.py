@@ -133,4 +133,13 @@ def test_debian_package(tmp_path):
     assert "libabsl-dev" in run("dpkg-deb", "--field", package, "Depends")
     run("dpkg-deb", "--extract", package, tmp_path / "root")
     assert VERSION in run(tmp_path / "root/usr/bin/tfckpt", "--version")
+    share = tmp_path / "root/usr/share"
+    assert (share / "man/man1/tfckpt.1").read_text().startswith(".TH TFCKPT 1")
+    assert (share / "zsh/vendor-completions/_tfckpt").exists()
+    assert (share / "fish/vendor_completions.d/tfckpt.fish").exists()
+    press_tab = (
+        'source "$1"; COMP_LINE="tfckpt ls --tr" COMP_POINT=14; _tfckpt "$2" --tr; echo $COMPREPLY'
+    )
+    script = share / "bash-completion/completions/tfckpt"
+    assert run("bash", "-c", press_tab, "-", script, share / "../bin/tfckpt").strip() == "--tree"
     assert_resumes(build_consumer(tmp_path / "root/usr", tmp_path, *NO_TOOLKITS), tmp_path)

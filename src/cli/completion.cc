@@ -1,0 +1,184 @@
+#include "cli/completion.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "checkpoint/file_names.h"
+#include "cli/text.h"
+#include "io/url.h"
+#include "os/environment.h"
+#include "tfckpt/file_system.h"
+
+namespace tfckpt::cli {
+namespace {
+
+// Each word with its description.
+using Candidates = std::map<std::string, std::string>;
+
+// Splits at spaces and takes out quotes, as a shell does. The last word may be empty or have a
+// quote left open.
+std::vector<std::string> typed_words(std::string_view line) {
+  std::vector<std::string> words(1);
+  bool begun = false;
+  char open_quote = 0;
+  for (size_t i = 0; i < line.size(); ++i) {
+    const char c = line[i];
+    if (open_quote == 0 && (c == ' ' || c == '\t' || c == '\n')) {
+      if (std::exchange(begun, false)) words.emplace_back();
+      continue;
+    }
+    begun = true;
+    if (c == '\\' && open_quote != '\'') {
+      if (++i < line.size() && line[i] != '\n') words.back() += line[i];
+    } else if (c == open_quote || (open_quote == 0 && (c == '"' || c == '\''))) {
+      open_quote = open_quote == 0 ? c : '\0';
+    } else {
+      words.back() += c;
+    }
+  }
+  return words;
+}
+
+// The directory that a shell would make of a leading "~/" or "$NAME/".
+std::string expand_directory(const std::string& typed) {
+  if (typed.empty()) return ".";
+  const size_t slash = typed.find('/');
+  if (typed[0] == '~' && slash == 1) return os::environment_variable("HOME") + typed.substr(1);
+  if (typed[0] != '$') return typed;
+  return os::environment_variable(typed.substr(1, slash - 1)) + typed.substr(slash);
+}
+
+// Offers the kind of entry that `value_name` stands for, or if none of those fits, any.
+Candidates complete_path(const std::string& value_name, const std::string& word) {
+  static const std::set<std::string> kCheckpointNames = {"PATH", "SRC", "DST", "A", "B"};
+  const bool wants_checkpoint = kCheckpointNames.count(value_name) != 0;
+  if (!wants_checkpoint && value_name != "DIR" && value_name != "FILE") return {};
+  if (internal::url_root_length(word) != 0) return {};
+
+  const std::string typed_directory = word.substr(0, word.rfind('/') + 1);
+  const std::string start = word.substr(typed_directory.size());
+  const std::string directory = expand_directory(typed_directory);
+  const auto fs = posix_file_system();
+  Candidates fitting;
+  Candidates others;
+  for (const std::string& name : fs->list(directory).value_or(std::vector<std::string>())) {
+    if (!absl::StartsWith(name, start) || (name[0] == '.' && start.empty())) continue;
+    const auto file = internal::parse_checkpoint_file(name);
+    if (fs->stat(absl::StrCat(directory, "/", name)).value_or(FileInfo()).is_directory) {
+      fitting[absl::StrCat(typed_directory, name, "/")];
+    } else if (wants_checkpoint && file && file->kind == internal::CheckpointFile::kIndex &&
+               absl::StartsWith(file->prefix, start)) {
+      fitting[typed_directory + file->prefix];
+    } else if (value_name == "FILE" ||
+               (wants_checkpoint &&
+                (absl::EndsWith(name, ".safetensors") || absl::EndsWith(name, ".npz") ||
+                 absl::EndsWith(name, ".index.json") || absl::EndsWith(name, ".ckpt")))) {
+      fitting[typed_directory + name];
+    } else {
+      others[typed_directory + name];
+    }
+  }
+  return fitting.empty() ? others : fitting;
+}
+
+const Parameter* find_option(const Usage& usage, const std::string& name) {
+  for (const Parameter& parameter : usage.parameters) {
+    const std::vector<std::string> names = absl::StrSplit(parameter.names, ',');
+    if (parameter.is_option() && std::count(names.begin(), names.end(), name) != 0) {
+      return &parameter;
+    }
+  }
+  return nullptr;
+}
+
+Candidates option_names(const std::vector<Parameter>& parameters) {
+  Candidates candidates;
+  for (const Parameter& parameter : parameters) {
+    if (!parameter.is_option()) continue;
+    for (const absl::string_view name : absl::StrSplit(parameter.names, ',')) {
+      candidates[std::string(name)] = parameter.help;
+    }
+  }
+  return candidates;
+}
+
+// `before` are the words between the command's name and `word`.
+Candidates complete_parameter(const Usage& usage, const std::vector<std::string>& before,
+                              const std::string& word) {
+  const Parameter* awaits_value = nullptr;
+  bool options_ended = false;
+  size_t arguments = 0;
+  for (const std::string& earlier : before) {
+    if (std::exchange(awaits_value, nullptr) != nullptr) continue;
+    if (options_ended || !absl::StartsWith(earlier, "-")) {
+      ++arguments;
+    } else if (const Parameter* option = find_option(usage, earlier)) {
+      if (option->arity == Arity::kOne || option->arity == Arity::kRepeated) awaits_value = option;
+    }
+    options_ended = options_ended || earlier == "--";
+  }
+  if (awaits_value != nullptr) return complete_path(awaits_value->value_name, word);
+
+  Candidates options = option_names(usage.parameters);
+  options.merge(option_names({help_option()}));
+  if (!options_ended && absl::StartsWith(word, "-")) {
+    const size_t equals = word.find('=');
+    const Parameter* option = find_option(usage, word.substr(0, equals));
+    if (equals == std::string::npos || option == nullptr) return options;
+    Candidates values;
+    for (const auto& value : complete_path(option->value_name, word.substr(equals + 1))) {
+      values[word.substr(0, equals + 1) + value.first];
+    }
+    return values;
+  }
+  for (const Parameter& parameter : usage.parameters) {
+    if (parameter.is_option()) continue;
+    if (arguments-- == 0 || parameter.arity == Arity::kRepeated ||
+        parameter.arity == Arity::kList) {
+      return complete_path(parameter.names, word);
+    }
+  }
+  return options_ended ? Candidates() : options;
+}
+
+Candidates complete_word(const std::vector<Usage>& commands,
+                         const std::vector<std::string>& words) {
+  if (words.size() == 2 && absl::StartsWith(words[1], "-")) return option_names(main_options());
+  const bool wants_command = words.size() == 2 || (words.size() == 3 && words[1] == "help");
+  Candidates candidates;
+  for (const Usage& usage : commands) {
+    if (wants_command) {
+      candidates[usage.name] = usage.summary;
+    } else if (words.size() > 2 && words[1] == usage.name) {
+      return complete_parameter(usage, {words.begin() + 2, words.end() - 1}, words.back());
+    }
+  }
+  return candidates;
+}
+
+}  // namespace
+
+std::string complete(const std::vector<Usage>& commands, std::string_view line,
+                     std::optional<std::string_view> replaced) {
+  const std::vector<std::string> words = typed_words(line);
+  size_t kept = 0;
+  if (replaced && replaced->size() <= line.size()) {
+    kept = typed_words(line.substr(0, line.size() - replaced->size())).back().size();
+    kept = std::min(kept, words.back().size());
+  }
+  std::string text;
+  for (const auto& [word, description] : complete_word(commands, words)) {
+    // A name with a control character would break the lines up, or act on the terminal.
+    if (!absl::StartsWith(word, words.back()) || printable(word) != word) continue;
+    absl::StrAppend(&text, word.substr(kept), description.empty() ? "" : "\t", description, "\n");
+  }
+  return text;
+}
+
+}  // namespace tfckpt::cli
