@@ -29,8 +29,9 @@ absl::Status train(const std::string& dir, int64_t steps) {
   for (int64_t step = resumed.step + 1; step <= steps; ++step) {
     velocity = 0.9F * velocity + inputs.transpose() * (inputs * weights - targets);
     weights -= 0.02F * velocity;
-    if (step % 100 == 0 || step == steps) TFCKPT_RETURN_IF_ERROR(saver.save(step).status());
+    TFCKPT_RETURN_IF_ERROR(saver.save_if_due(step).status());
   }
+  if (resumed.step < steps) TFCKPT_RETURN_IF_ERROR(saver.save(steps).status());
   std::cout << "started at step " << resumed.step << "; the weights are now\n" << weights << "\n";
   return absl::OkStatus();
 }

@@ -45,6 +45,7 @@ absl::Status train(const Options& options, const example::FashionMnist& data) {
   // Go on from the latest checkpoint. A fresh start gives step 0.
   tfckpt::SaverOptions saving;
   saving.mirror = options.mirror;
+  saving.schedule.every_steps = options.save_every;
   TFCKPT_ASSIGN_OR_RETURN(auto saver,
                           tfckpt::Saver::open(variables, options.dir + "/model.ckpt", saving));
   TFCKPT_ASSIGN_OR_RETURN(const auto resumed, saver.restore_latest());
@@ -54,14 +55,14 @@ absl::Status train(const Options& options, const example::FashionMnist& data) {
   if (resumed.step >= options.steps)
     absl::PrintF("nothing to train: step %d is reached\n", options.steps);
 
+  TFCKPT_RETURN_IF_ERROR(saver.stop_on_signals());
   for (int64_t step = resumed.step + 1; step <= options.steps; ++step) {
     const example::Metrics batch = network.train(cursor.next_batch(data.train, kBatchSize), rng);
 
-    if (step % options.save_every == 0 || step == options.steps) {
-      TFCKPT_ASSIGN_OR_RETURN(const std::string prefix, saver.save(step));
-      absl::PrintF("step %d/%d  loss %.4f  saved %s\n", step, options.steps, batch.loss, prefix);
-    }
+    TFCKPT_ASSIGN_OR_RETURN(const bool due, saver.save_if_due(step));
+    if (due) absl::PrintF("step %d/%d  loss %.4f  saving\n", step, options.steps, batch.loss);
   }
+  if (resumed.step < options.steps) TFCKPT_RETURN_IF_ERROR(saver.save(options.steps).status());
 
   absl::PrintF("test accuracy: %.2f%%\n", 100 * network.evaluate(data.test).accuracy);
   return saver.wait();  // For the mirror to catch up.

@@ -25,11 +25,12 @@ absl::Status train() {
 
   TFCKPT_ASSIGN_OR_RETURN(auto saver, tfckpt::Saver::open(variables, "runs/minimal/model.ckpt"));
   TFCKPT_ASSIGN_OR_RETURN(auto resumed, saver.restore_latest());  // step 0 on a fresh start
+  TFCKPT_RETURN_IF_ERROR(saver.stop_on_signals());  // SIGTERM or Ctrl-C: save, and leave the loop
   for (int64_t step = resumed.step + 1; step <= 10000; ++step) {
     train_one_step(kernel, bias, rng);
-    if (step % 500 == 0) TFCKPT_RETURN_IF_ERROR(saver.save(step).status());
+    TFCKPT_RETURN_IF_ERROR(saver.save_if_due(step).status());  // as often as 2% of the time allows
   }
-  return absl::OkStatus();
+  return saver.save(10000).status();
 }
 
 }  // namespace

@@ -41,6 +41,7 @@ struct Model {
 absl::Status train(const std::string& directory, int64_t steps, int64_t save_every) {
   tfckpt::SaverOptions options;
   TFCKPT_ASSIGN_OR_RETURN(options.group, tfckpt::mpi_group(MPI_COMM_WORLD));
+  options.schedule.every_steps = save_every;
   const bool is_chief = options.group->rank() == 0;
   Model model(options.group->rank(), options.group->size());
 
@@ -52,15 +53,15 @@ absl::Status train(const std::string& directory, int64_t steps, int64_t save_eve
                           tfckpt::Saver::open(variables, directory + "/model.ckpt", options));
   TFCKPT_ASSIGN_OR_RETURN(auto resumed, saver.restore_latest());
   if (is_chief) std::printf("%s\n", resumed.to_string().c_str());
+  TFCKPT_RETURN_IF_ERROR(saver.stop_on_signals());
 
   for (int64_t step = resumed.step + 1; step <= steps; ++step) {
     const float loss = model.train_one_step();
-    if (step % save_every == 0 || step == steps) {
-      TFCKPT_RETURN_IF_ERROR(saver.save_async(step));
-      if (is_chief) std::printf("step %lld: loss %.4f\n", static_cast<long long>(step), loss);
-    }
+    TFCKPT_ASSIGN_OR_RETURN(const bool saving, saver.save_if_due(step));
+    if (saving && is_chief)
+      std::printf("step %lld: loss %.4f\n", static_cast<long long>(step), loss);
   }
-  return saver.wait();
+  return resumed.step < steps ? saver.save(steps).status() : absl::OkStatus();
 }
 
 Model::Model(int rank, int ranks)

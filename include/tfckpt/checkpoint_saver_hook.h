@@ -3,6 +3,8 @@
 #ifndef TFCKPT_CHECKPOINT_SAVER_HOOK_H_
 #define TFCKPT_CHECKPOINT_SAVER_HOOK_H_
 
+#include <memory>
+
 #include "absl/status/status.h"
 #include "tfckpt/export.h"
 #include "tfckpt/hook.h"
@@ -23,6 +25,8 @@ struct CheckpointSaverOptions {
 class TFCKPT_API CheckpointSaverHook : public Hook {
  public:
   explicit CheckpointSaverHook(Interval interval, CheckpointSaverOptions options = {});
+  // Follows SaverOptions::schedule instead, as Saver::save_if_due does. The chief decides.
+  static std::shared_ptr<CheckpointSaverHook> when_due(CheckpointSaverOptions options = {});
 
   bool schedules_saves() const override { return true; }
   absl::Status begin(RunContext& run) override;
@@ -36,6 +40,7 @@ class TFCKPT_API CheckpointSaverHook : public Hook {
   SecondOrStepTimer by_steps_;
   SecondOrStepTimer by_secs_;
   CheckpointSaverOptions options_;
+  bool follows_schedule_ = false;
 };
 
 }  // namespace tfckpt

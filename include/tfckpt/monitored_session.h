@@ -36,7 +36,7 @@ struct SessionOptions {
 
   // Every 600 s if neither is set, and whichever comes first if both are. With 0
   // only the first and the last step are saved. A CheckpointSaverHook among the
-  // hooks takes the place of both.
+  // hooks takes the place of both, and so does a `saver.schedule` that is not empty.
   std::optional<int64_t> save_checkpoint_steps;
   std::optional<double> save_checkpoint_secs;
 

@@ -3,6 +3,7 @@
 #ifndef TFCKPT_SAVER_H_
 #define TFCKPT_SAVER_H_
 
+#include <csignal>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -21,6 +22,7 @@
 #include "tfckpt/path.h"
 #include "tfckpt/process_group.h"
 #include "tfckpt/restorer.h"
+#include "tfckpt/save_schedule.h"
 #include "tfckpt/transfer.h"
 #include "tfckpt/variables.h"
 
@@ -99,7 +101,7 @@ struct SaverOptions {
 
   std::shared_ptr<FileSystem> file_system;
   // Seconds since the Unix epoch, for timestamps; the system's if empty. It is called on
-  // whichever thread commits.
+  // whichever thread commits. If given, it also times `schedule`, on the caller's thread.
   std::function<double()> clock;
 
   // A second directory, as a URL or a path, that follows this one in the background and is a
@@ -126,6 +128,9 @@ struct SaverOptions {
   OnNan on_nan = OnNan::kKeepLastFinite;
   // Patterns (see names.h) of further tensors and metrics that may be NaN.
   std::vector<std::string> allow_nan = {};
+
+  // When save_if_due() saves. By default, as often as 2% of the time pays for.
+  SaveSchedule schedule = {};
 };
 
 // How far SaverOptions::mirror is behind.
@@ -219,6 +224,17 @@ class TFCKPT_API Saver {
   // As save_async(), unless a save is in flight: then it skips, and returns false.
   absl::StatusOr<bool> try_save_async(int64_t step, const SaveOptions& options = {});
 
+  // Call it after every step. If SaverOptions::schedule says so, it does as save_async() and gives
+  // true. Otherwise it only reads a clock or counts; ranks exchange a few numbers about ten times a
+  // second. A step is not due twice in a row.
+  absl::StatusOr<bool> save_if_due(int64_t step, const SaveOptions& options = {});
+
+  // Catches these signals for as long as the Saver lives. Once one has come, to any rank,
+  // save_if_due() saves its step, waits as wait() does, and returns Cancelled, or else the error
+  // that it met. A second signal, over half a second later, takes its default action.
+  // InvalidArgument for a signal that cannot be caught.
+  absl::Status stop_on_signals(const std::vector<int>& signals = {SIGTERM, SIGINT});
+
   // As save_async(), but copies in the background too, while the next forward and
   // backward passes only read the weights. Strings, states, resizable vectors and
   // tensors of up to 64 KiB are copied at once; see also Variables::mark_capture_at_once.
@@ -257,8 +273,11 @@ class TFCKPT_API Saver {
   absl::Status unpin(PathView path);
 
  private:
+  friend class CheckpointSaverHook;
   class Impl;
   explicit Saver(std::unique_ptr<Impl> impl);
+  // Whether save_if_due() would save, by what this rank alone knows. It is not collective.
+  bool is_due_here(int64_t step);
 
   std::unique_ptr<Impl> impl_;
 };

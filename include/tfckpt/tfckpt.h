@@ -44,6 +44,7 @@
 #include "tfckpt/restorer.h"
 #include "tfckpt/run_context.h"
 #include "tfckpt/safetensors.h"
+#include "tfckpt/save_schedule.h"
 #include "tfckpt/saved_model.h"
 #include "tfckpt/saver.h"
 #include "tfckpt/shape.h"

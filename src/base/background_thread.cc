@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/out_of_memory.h"
+#include "base/parallel.h"
 #include "os/mutex.h"
 #include "os/per_process.h"
 #include "os/thread_role.h"
@@ -90,6 +91,7 @@ class BackgroundThread::Task {
       exception_ = std::current_exception();
     }
     work_ = nullptr;
+    count_thread_processor_time();
     busy_ = false;
   }
 

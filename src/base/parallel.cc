@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdint>
 #include <exception>
 #include <limits>
 #include <thread>
@@ -13,6 +14,19 @@
 #include "os/thread_role.h"
 
 namespace tfckpt::internal {
+namespace {
+
+std::atomic<int64_t> counted_processor_micros{0};
+
+}  // namespace
+
+void count_thread_processor_time() {
+  thread_local int64_t counted = 0;
+  const auto used = static_cast<int64_t>(1e6 * os::thread_processor_secs());
+  counted_processor_micros += used - std::exchange(counted, used);
+}
+
+double counted_processor_secs() { return 1e-6 * static_cast<double>(counted_processor_micros); }
 
 int compute_threads(int max_threads) {
   // More than this only queue for the memory bus, unless the user knows better.
@@ -57,6 +71,7 @@ absl::Status parallel_for(size_t count, int threads,
       helpers.emplace_back([&work, worker, role = os::thread_role()] {
         os::thread_role() = role;
         work(worker);
+        count_thread_processor_time();
       });
     } catch (const std::exception&) {
       break;  // Out of threads or memory: those that started share the work.

@@ -24,6 +24,11 @@ int compute_threads(int max_threads);
 absl::Status parallel_for(size_t count, int threads,
                           absl::FunctionRef<absl::Status(size_t index, int worker)> task);
 
+// Each thread that the library starts calls the first as it ends, and may do so earlier too. The
+// second gives the processor time that all of them had used by then.
+void count_thread_processor_time();
+double counted_processor_secs();
+
 }  // namespace tfckpt::internal
 
 #endif  // TFCKPT_BASE_PARALLEL_H_

@@ -15,6 +15,9 @@ int64_t process_id();
 // The cores that this process may use, by its affinity and its container's quota; at least 1.
 int usable_cores();
 
+// The processor time that the calling thread has used, in the kernel too.
+double thread_processor_secs();
+
 // A function of a shared library that the process has already loaded, or else null.
 void* find_loaded_function(const char* library, const char* name);
 

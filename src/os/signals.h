@@ -4,6 +4,7 @@
 #define TFCKPT_OS_SIGNALS_H_
 
 #include <chrono>
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -43,6 +44,9 @@ class SignalWatch {
   std::vector<int> signals_;
   internal::OwningProcess owner_;
 };
+
+// "SIGTERM", "SIGINT", or else as "signal 10".
+std::string signal_name(int signal);
 
 // The signals with which a user or a terminal ends a command, such as Ctrl-C's. It leaves out any
 // that has a handler already, or that is ignored, as under nohup.

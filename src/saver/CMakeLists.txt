@@ -2,6 +2,9 @@ tfckpt_room(
   context.cc
   resume.cc
   saver.cc
+  due/pacer.cc
+  due/save_cost.cc
+  due/save_rule.cc
   mirror/fetcher.cc
   mirror/held_checkpoint.cc
   mirror/merge.cc

@@ -9,6 +9,7 @@
 #include "checkpoint/metadata.h"
 #include "checkpoint/v2/part_writer.h"
 #include "io/files.h"
+#include "saver/due/save_rule.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
@@ -34,7 +35,7 @@ std::string options_fault(const SaverOptions& options, const std::string& stem) 
   if (options.latest_filename != stem && has_stem(options.latest_filename, stem)) {
     return cat("latest_filename ", quote(options.latest_filename), " is also a checkpoint's name");
   }
-  return "";
+  return schedule_fault(options.schedule);
 }
 
 StoreOptions store_options(const SaverOptions& options, std::string_view prefix) {

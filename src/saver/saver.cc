@@ -5,6 +5,7 @@
 #include "base/out_of_memory.h"
 #include "base/statuses.h"
 #include "base/text.h"
+#include "os/signals.h"
 #include "saver/resume.h"
 #include "saver/save/scheduler.h"
 #include "tfckpt/internal/owning_process.h"
@@ -13,6 +14,7 @@
 namespace tfckpt {
 
 using internal::Mirror;
+using internal::Pacer;
 
 class TFCKPT_HIDDEN Saver::Impl : public internal::Scheduler {
  public:
@@ -33,9 +35,19 @@ class TFCKPT_HIDDEN Saver::Impl : public internal::Scheduler {
   static auto when_idle(const std::unique_ptr<Impl>& impl, const Call& call) {
     return internal::unless_out_of_memory([&]() -> decltype(call()) {
       TFCKPT_RETURN_IF_ERROR(check_usable(impl));
-      impl->finish_pending();
+      impl->wait_for_save();
       return internal::printable_status(call());
     });
+  }
+
+  void wait_for_save() {
+    const Pacer::Stall stall(pacer());
+    finish_pending();
+  }
+
+  absl::StatusOr<RestoreReport> note_restore(absl::StatusOr<RestoreReport> report) {
+    if (report.ok()) pacer().went_on_from(report->step);
+    return report;
   }
 
   absl::Status set_pinned(std::string_view path, bool pinned) {
@@ -52,6 +64,7 @@ class TFCKPT_HIDDEN Saver::Impl : public internal::Scheduler {
 
   absl::Status flush_mirror() {
     if (!context().has_mirror) return absl::OkStatus();
+    const Pacer::Stall stall(pacer());
     return context().ranks.on_chief([&] { return context().mirror->flush(); });
   }
 
@@ -94,12 +107,15 @@ Saver& Saver::operator=(Saver&& other) noexcept {
 Saver::~Saver() { internal::abandon_if_inherited(impl_); }
 
 absl::StatusOr<RestoreReport> Saver::restore_latest(const RestoreOptions& options) {
-  return Impl::when_idle(impl_, [&] { return internal::resume_latest(impl_->context(), options); });
+  return Impl::when_idle(impl_, [&] {
+    return impl_->note_restore(internal::resume_latest(impl_->context(), options));
+  });
 }
 
 absl::StatusOr<RestoreReport> Saver::rewind_to(PathView path, const RestoreOptions& options) {
-  return Impl::when_idle(impl_,
-                         [&] { return internal::resume_earlier(impl_->context(), path, options); });
+  return Impl::when_idle(impl_, [&] {
+    return impl_->note_restore(internal::resume_earlier(impl_->context(), path, options));
+  });
 }
 
 absl::StatusOr<std::string> Saver::save(int64_t step, const SaveOptions& options) {
@@ -122,6 +138,41 @@ absl::StatusOr<bool> Saver::try_save_async(int64_t step, const SaveOptions& opti
   return internal::out_of_memory();
 }
 
+absl::StatusOr<bool> Saver::save_if_due(int64_t step, const SaveOptions& options) try {
+  TFCKPT_RETURN_IF_ERROR(Impl::check_usable(impl_));
+  TFCKPT_ASSIGN_OR_RETURN(const Pacer::Verdict verdict,
+                          impl_->after_step(step, impl_->context().ranks));
+  if (verdict.signal != 0) {
+    absl::Status status = save(step, options).status();
+    status.Update(wait());
+    impl_->pacer().signals().wait_out_repeats();
+    const std::string stopped =
+        internal::cat("received ", os::signal_name(verdict.signal), " and stopped at step ", step);
+    if (!status.ok()) return internal::annotate(status, stopped);
+    return absl::CancelledError(stopped + ", which is saved");
+  }
+  if (verdict.due) {
+    TFCKPT_RETURN_IF_ERROR(save_async(step, options));
+  } else if (verdict.idle) {
+    impl_->wait_for_save();  // It commits a save whose own thread could not.
+  }
+  return verdict.due;
+} catch (const std::bad_alloc&) {
+  return internal::out_of_memory();
+}
+
+bool Saver::is_due_here(int64_t step) {
+  if (!impl_ || impl_->inherited()) return false;
+  internal::Ranks this_rank;
+  return impl_->after_step(step, this_rank).value_or(Pacer::Verdict()).due;
+}
+
+absl::Status Saver::stop_on_signals(const std::vector<int>& signals) {
+  return Impl::when_idle(impl_, [&] {
+    return impl_->context().ranks.all([&] { return impl_->pacer().signals().start(signals); });
+  });
+}
+
 absl::StatusOr<OverlappedSave> Saver::save_overlapped(int64_t step, const SaveOptions& options) {
   const internal::SaveRequest request{step, options};
   OverlappedSave copy;
@@ -138,6 +189,7 @@ absl::Status Saver::wait() {
 
 absl::Status Saver::wait_local() {
   return Impl::when_idle(impl_, [&] {
+    const Pacer::Stall stall(impl_->pacer());
     if (impl_->context().store) impl_->context().store->finish_deleting();
     return impl_->collect();
   });

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <csignal>
 #include <cstdint>
 #include <string>
 #include <utility>
@@ -36,12 +35,6 @@ enum RankField : size_t {
   kRankNegatedStep,
   kRankFieldCount,
 };
-
-std::string stop_signal_name(int signal) {
-  if (signal == SIGTERM) return "SIGTERM";
-  if (signal == SIGINT) return "SIGINT";
-  return absl::StrCat("signal ", signal);
-}
 
 // Gives every rank the Stop of the lowest rank that proposed one for `reason`.
 absl::StatusOr<Stop> share_stop(ProcessGroup& group, StopReason reason, const Stop& mine) {
@@ -127,7 +120,7 @@ void RunState::poll_signals() {
   if (ending.signal != 0) return;
   ending.signal = signals.received();
   if (ending.signal == 0) return;
-  propose_stop({StopReason::kSignal, "received " + stop_signal_name(ending.signal), {}});
+  propose_stop({StopReason::kSignal, "received " + os::signal_name(ending.signal), {}});
 }
 
 void RunState::check_last_step() {

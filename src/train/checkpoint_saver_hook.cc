@@ -3,6 +3,7 @@
 #include <memory>
 #include <utility>
 
+#include "tfckpt/saver.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt {
@@ -25,6 +26,12 @@ CheckpointSaverHook::CheckpointSaverHook(Interval interval, CheckpointSaverOptio
       by_secs_(every_secs(interval.secs)),
       options_(std::move(options)) {}
 
+std::shared_ptr<CheckpointSaverHook> CheckpointSaverHook::when_due(CheckpointSaverOptions options) {
+  auto hook = std::make_shared<CheckpointSaverHook>(Interval(), std::move(options));
+  hook->follows_schedule_ = true;
+  return hook;
+}
+
 absl::Status CheckpointSaverHook::begin(RunContext& run) {
   TFCKPT_RETURN_IF_ERROR(by_steps_.status());
   TFCKPT_RETURN_IF_ERROR(by_secs_.status());
@@ -46,7 +53,9 @@ absl::Status CheckpointSaverHook::after_restore(RunContext& run) {
 absl::Status CheckpointSaverHook::post_step(Step& step) {
   if (!step.advanced()) return absl::OkStatus();
   RunContext& run = step.run();
-  if (by_steps_.should_trigger_for_step(run, step.number())) {
+  const bool scheduled =
+      follows_schedule_ && run.is_chief() && run.saver() && run.saver()->is_due_here(step.number());
+  if (scheduled || by_steps_.should_trigger_for_step(run, step.number())) {
     by_steps_.update_last_triggered_step(run, step.number());
     run.request_save(options_.skip_when_busy ? SaveWhen::kIfIdle : SaveWhen::kNow);
   }

@@ -1,9 +1,9 @@
 #include "tfckpt/run_context.h"
 
 #include <algorithm>
-#include <chrono>
 #include <string>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "train/run_state.h"
 
@@ -27,10 +27,7 @@ ProcessGroup* RunContext::group() { return state_.group.get(); }
 bool RunContext::is_chief() const { return state_.is_chief; }
 bool RunContext::relative_schedules() const { return state_.options.relative_schedules; }
 
-double RunContext::now() const {
-  if (state_.options.monotonic_clock) return state_.options.monotonic_clock();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
+double RunContext::now() const { return internal::steady_secs(state_.options.monotonic_clock); }
 
 void RunContext::request_stop(std::string_view why) {
   state_.propose_stop({StopReason::kRequested, std::string(why), {}});

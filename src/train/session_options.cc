@@ -30,6 +30,12 @@ absl::Status check_session_options(const SessionOptions& options) {
     return absl::InvalidArgumentError(
         format_text("SessionOptions::%s is %g, but must be 0 or more", name, amount));
   }
+  if ((options.save_checkpoint_steps || options.save_checkpoint_secs) &&
+      !options.saver.schedule.empty()) {
+    return absl::InvalidArgumentError(
+        "SessionOptions::saver.schedule takes the place of save_checkpoint_steps and "
+        "save_checkpoint_secs; set only the one or the others");
+  }
   if (options.group && options.max_recoveries > 0) {
     return absl::InvalidArgumentError(
         "SessionOptions::max_recoveries cannot be used in a group; start the job again instead");
@@ -73,8 +79,11 @@ absl::StatusOr<SessionOptions> resolve_session_options(SessionOptions options) {
   }
   if (!options.checkpoint_dir.empty() && !has_saver_hook(options.hooks) &&
       !has_saver_hook(options.chief_only_hooks)) {
-    hooks.push_back(std::make_shared<CheckpointSaverHook>(
-        interval_or(options.save_checkpoint_steps, options.save_checkpoint_secs, every_secs(600))));
+    hooks.push_back(
+        options.saver.schedule.empty()
+            ? std::make_shared<CheckpointSaverHook>(interval_or(
+                  options.save_checkpoint_steps, options.save_checkpoint_secs, every_secs(600)))
+            : CheckpointSaverHook::when_due());
   }
   options.hooks.insert(options.hooks.begin(), hooks.begin(), hooks.end());
   return options;

@@ -16,6 +16,7 @@ import bucket_pieces
 import bucket_report
 import chart
 import distant_bucket
+import due_piece
 import report
 import workloads
 from workers import HERE, Worker, build_tensorflow_worker
@@ -27,7 +28,8 @@ PEERS = {
     "dcp": "torch.distributed.checkpoint",
     "orbax": "Orbax",
 }
-PIECES = [*report.SPEEDUPS, "background", "frozen", "guard", "loop", *PEERS, "stalls", *bucket_pieces.PIECES]
+PIECES = [*report.SPEEDUPS, "background", "frozen", "guard", "loop", *PEERS, "stalls"]
+PIECES += [*bucket_pieces.PIECES, "due"]
 # The workers in C++, and their programs.
 PROGRAMS = {
     "tfckpt": "benchmark_tfckpt",
@@ -113,6 +115,8 @@ def run_bucket_piece(name, options):
 
 
 def run_piece(name, options):
+    if name == "due":
+        return due_piece.measure(options)
     with contextlib.ExitStack() as stack:
         piece = Piece(options, name if name in workloads.WORKLOADS else "gpt2", stack, options.dir)
         if name in workloads.WORKLOADS:
@@ -173,7 +177,8 @@ def main():
     results = report.Results(
         {name: json.loads(path.read_text()) for name, path in paths.items() if path.exists()}, PEERS
     )
-    text = "\n".join(filter(None, (report.markdown(results), bucket_report.markdown(results))))
+    tables = (module.markdown(results) for module in (report, bucket_report, due_piece))
+    text = "\n".join(filter(None, tables))
     (options.results / "report.md").write_text(text)
     (options.results / "performance.svg").write_text(chart.svg(results))
     print(f"{text}\nThe samples, this report and performance.svg are in {options.results}")

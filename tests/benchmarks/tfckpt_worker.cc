@@ -1,6 +1,5 @@
 // tfckpt as a trainer uses it: vectors, a Saver and a Restorer.
 
-#include <atomic>
 #include <optional>
 
 #include "base/parallel.h"
@@ -13,19 +12,8 @@ namespace {
 
 enum class Kind { kNone, kSynchronous, kBackground, kOverlapped };
 
-// A quarter of a second or so of arithmetic on every core, shared out as it goes.
-void compute() {
-  const int cores = tfckpt::os::usable_cores();
-  std::atomic<int> tasks{1000 * cores};
-  bench::on_threads(cores, [&](size_t) {
-    volatile double seed = 0.5;
-    while (tasks-- > 0) {
-      double x = seed;
-      for (int i = 0; i < 100'000; ++i) x = x * 0.999 + 0.25;
-      seed = x;
-    }
-  });
-}
+// A quarter of a second or so.
+void compute() { bench::compute(tfckpt::os::usable_cores(), 1000); }
 
 class Trainer {
  public:

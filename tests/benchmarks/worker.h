@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <cstdlib>
@@ -128,6 +129,19 @@ inline void on_threads(int count, const std::function<void(size_t thread)>& work
   for (int i = 1; i < count; ++i) threads.emplace_back(work, i);
   work(0);
   for (std::thread& thread : threads) thread.join();
+}
+
+// Arithmetic on every core, shared out as it goes. A task takes about a quarter of a millisecond.
+inline void compute(int cores, int tasks_per_core) {
+  std::atomic<int> tasks{tasks_per_core * cores};
+  on_threads(cores, [&](size_t) {
+    volatile double seed = 0.5;
+    while (tasks-- > 0) {
+      double x = seed;
+      for (int i = 0; i < 100'000; ++i) x = x * 0.999 + 0.25;
+      seed = x;
+    }
+  });
 }
 
 // For a file or a directory.

@@ -145,11 +145,10 @@ def test_bad_data_is_named(tmp_path, tiny_data, damage, message):
     assert not (tmp_path / "run").exists()
 
 
-def test_minimal_keeps_five_checkpoints(tmp_path):
+def test_minimal_saves_its_last_step(tmp_path):
     example("minimal", cwd=tmp_path)
     run = str(tmp_path / "runs/minimal")
     assert tf.train.latest_checkpoint(run) == f"{run}/model.ckpt-10000"
-    assert len(tf.train.get_checkpoint_state(run).all_model_checkpoint_paths) == 5
     kernel = tf.train.load_variable(run, "dense/kernel")
     np.testing.assert_allclose(kernel, np.ones((784, 10)), atol=0.05)
 

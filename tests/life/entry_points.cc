@@ -110,6 +110,7 @@ void World::advance() {
   fresh = dir / ("fresh-" + std::to_string(step));
   saver_options = {};
   saver_options.max_to_keep = 2;
+  saver_options.schedule.every_steps = 1;
   saver_options.alignment = 64;
   saver_options.write_meta_graph = true;
   saver_options.write_object_graph = true;
@@ -139,6 +140,12 @@ std::vector<EntryPoint> entry_points() {
       {"Save", false, [](World& w) { return acknowledge(w, w.saver->save(w.step).status()); }},
       {"SaveAsync", false,
        [](World& w) { return finish_background(w, w.saver->try_save_async(w.step).status()); }},
+      {"SaveIfDue", false,
+       [](World& w) -> Status {
+         static const std::vector<int> none;
+         TFCKPT_RETURN_IF_ERROR(w.saver->stop_on_signals(none));
+         return finish_background(w, w.saver->save_if_due(w.step).status());
+       }},
       {"SaveOverlapped", false,
        [](World& w) {
          Status started = w.saver->save_overlapped(w.step).status();

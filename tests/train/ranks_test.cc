@@ -41,6 +41,19 @@ class RanksTest : public ::testing::TestWithParam<bool> {
 
 INSTANTIATE_TEST_SUITE_P(BackgroundCalls, RanksTest, ::testing::Bool());
 
+TEST_P(RanksTest, AllFollowTheSaversScheduleAsTheChiefTimesIt) {
+  on_ranks([&](Trainer& job, int rank) {
+    job.options.saver.schedule.every_secs = 6;
+    EXPECT_ERROR(job.open(), kInvalidArgument, "saver.schedule", "save_checkpoint_steps");
+    job.options.save_checkpoint_steps.reset();
+    job.options.background_saves = false;
+    job.options.saver.clock = [&job, rank] { return job.now * (1 + rank); };
+    const auto recorder = job.add<Recorder>();
+    EXPECT_OK(job.train());
+    EXPECT_EQ(recorder->saved, (Steps{0, 7, 13, 19, 20}));
+  });
+}
+
 TEST_P(RanksTest, AllSaveAndResumeWhileOnlyTheChiefReports) {
   for (const int64_t last : {4, 7}) {
     on_ranks([&](Trainer& job, int) {

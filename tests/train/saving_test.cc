@@ -29,6 +29,16 @@ class SavingTest : public ::testing::Test, protected Trainer {
   std::shared_ptr<Recorder> recorder = add<Recorder>();
 };
 
+TEST_F(SavingTest, AHookThatSavesWhenDueKeepsToTheBudget) {
+  options.hooks.push_back(CheckpointSaverHook::when_due());
+  options.background_saves = false;
+  options.saver.clock = [this] { return now; };
+  options.saver.on_commit = [this](const SaveReport&) { now += 0.25; };
+  options.last_step = 30;
+  ASSERT_OK(train());
+  EXPECT_EQ(recorder->saved, (Steps{0, 2, 15, 28, 30}));
+}
+
 TEST_F(SavingTest, TrainingGoesOnDuringASaveAndTheNextOneWaits) {
   start_at(1);
   SlowSave slow(*fs, 4);

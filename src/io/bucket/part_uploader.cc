@@ -3,6 +3,7 @@
 #include <system_error>
 
 #include "base/out_of_memory.h"
+#include "base/parallel.h"
 
 namespace tfckpt::internal {
 
@@ -57,6 +58,7 @@ void PartUploader::work() {
       send_next();
     }
   }
+  count_thread_processor_time();
 }
 
 void PartUploader::send_next() {

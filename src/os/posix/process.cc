@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>
+#include <time.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -41,6 +42,12 @@ int usable_cores() {
   const std::optional<double> quota = per_process<Quota>().cores;
   if (quota && *quota < cores) cores = static_cast<int>(std::ceil(*quota));
   return std::max(cores, 1);
+}
+
+double thread_processor_secs() {
+  timespec used{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return static_cast<double>(used.tv_sec) + 1e-9 * static_cast<double>(used.tv_nsec);
 }
 
 void* find_loaded_function(const char* library, const char* name) {

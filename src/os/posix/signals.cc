@@ -125,6 +125,12 @@ int SignalWatch::received() const {
   return signal != 0 && std::count(signals_.begin(), signals_.end(), signal) != 0 ? signal : 0;
 }
 
+std::string signal_name(int signal) {
+  if (signal == SIGTERM) return "SIGTERM";
+  if (signal == SIGINT) return "SIGINT";
+  return absl::StrCat("signal ", signal);
+}
+
 std::vector<int> unhandled_interrupt_signals() {
   std::vector<int> signals;
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {

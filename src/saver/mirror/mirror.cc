@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/out_of_memory.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "io/files.h"
 #include "io/url.h"
@@ -167,6 +168,11 @@ MirrorStatus Mirror::status() const {
   return status_;
 }
 
+bool Mirror::is_uploading() const {
+  const os::MutexLock lock(mutex_);
+  return running_ && !in_outage_;
+}
+
 SenderHost::News Mirror::begin_look() {
   const os::MutexLock lock(mutex_);
   while (local_version_ % 2 != 0 && !paused_) changed_.wait(mutex_);
@@ -247,6 +253,7 @@ void Mirror::work() {
       finished = unless_out_of_memory(
           [] { return absl::UnknownError("the program's own code threw an exception"); });
     }
+    count_thread_processor_time();
     try {
       conclude(finished);
     } catch (...) {

@@ -74,6 +74,8 @@ class Mirror final : private SenderHost {
   // See Saver::wait().
   absl::Status flush();
   MirrorStatus status() const;
+  // It is behind, and its last attempt has not failed.
+  bool is_uploading() const;
 
  private:
   using Clock = std::chrono::steady_clock;

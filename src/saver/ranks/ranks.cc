@@ -84,9 +84,13 @@ absl::Status Ranks::on_chief(absl::FunctionRef<absl::Status()> work) {
   return ask_chief<Nothing>([&] { return nothing_if_ok(work()); }).status();
 }
 
+absl::Status Ranks::all_max(absl::Span<int64_t> values) {
+  return alone() ? absl::OkStatus() : group_->all_max(values);
+}
+
 absl::StatusOr<bool> Ranks::any(bool mine) {
   int64_t value = mine ? 1 : 0;
-  if (!alone()) TFCKPT_RETURN_IF_ERROR(group_->all_max({&value, 1}));
+  TFCKPT_RETURN_IF_ERROR(all_max({&value, 1}));
   return value != 0;
 }
 

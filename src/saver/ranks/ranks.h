@@ -3,6 +3,7 @@
 #ifndef TFCKPT_SAVER_RANKS_RANKS_H_
 #define TFCKPT_SAVER_RANKS_RANKS_H_
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <utility>
@@ -11,6 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "saver/ranks/outcome.h"
 #include "saver/ranks/rank_messages.h"
 #include "tfckpt/process_group.h"
@@ -51,6 +53,8 @@ class Ranks {
   }
   absl::Status on_chief(absl::FunctionRef<absl::Status()> work);
 
+  // Replaces each value with its largest over the ranks.
+  absl::Status all_max(absl::Span<int64_t> values);
   // Whether any rank passes true.
   absl::StatusOr<bool> any(bool mine);
 

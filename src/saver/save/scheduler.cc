@@ -44,6 +44,7 @@ void Scheduler::finish_pending() {
 }
 
 absl::StatusOr<std::string> Scheduler::save(const SaveRequest& request) {
+  const Pacer::Stall stall(pacer_, request.step);
   const auto job = SaveJob::begin(context_, request.step, request.options, request.start);
   absl::StatusOr<std::string> prefix = job.ok() ? commit_here(**job) : job.status();
   TFCKPT_RETURN_IF_ERROR(both_failures(collect(), prefix.status()));
@@ -52,6 +53,7 @@ absl::StatusOr<std::string> Scheduler::save(const SaveRequest& request) {
 
 absl::StatusOr<std::shared_ptr<SnapshotGate>> Scheduler::save_in_background(
     const SaveRequest& request, bool overlapped) {
+  const Pacer::Stall stall(pacer_, request.step);
   const absl::Status earlier = collect();
   std::shared_ptr<SnapshotGate> gate;
   // An exception, which leaves no thread at work, must not swallow that failure.
@@ -117,6 +119,16 @@ absl::StatusOr<std::string> Scheduler::commit_here(SaveJob& job) {
 void Scheduler::commit_in_background(SaveJob& job) {
   const absl::Status status = (context_.ranks.alone() ? commit_here(job) : commit(job)).status();
   uncollected_ = both_failures(uncollected_, annotate(status, "a background save failed"));
+}
+
+absl::StatusOr<Pacer::Verdict> Scheduler::after_step(int64_t step, Ranks& ranks) {
+  return pacer_.after_step(step, ranks, [this]() -> Pacer::Activity {
+    // A save sets the mirror going before it ends, so in this order no gap is seen between them.
+    const bool writing = busy();
+    if (writing || uncommitted_) return {InFlight::kSave, writing};
+    const bool uploading = context_.mirror && context_.mirror->is_uploading();
+    return {uploading ? InFlight::kUpload : InFlight::kNothing, false};
+  });
 }
 
 std::optional<SaveReport> Scheduler::last_save() const {

@@ -15,6 +15,7 @@
 #include "base/background_thread.h"
 #include "os/mutex.h"
 #include "saver/context.h"
+#include "saver/due/pacer.h"
 #include "saver/save/save_job.h"
 #include "saver/save/snapshot.h"
 
@@ -28,7 +29,8 @@ struct SaveRequest {
 
 class Scheduler {
  public:
-  explicit Scheduler(SaverContext context) : context_(std::move(context)) {}
+  explicit Scheduler(SaverContext context)
+      : pacer_(context.options.schedule, context.options.clock), context_(std::move(context)) {}
   // Finishes the save in flight, and logs a failure that nobody collected.
   ~Scheduler();
 
@@ -51,6 +53,9 @@ class Scheduler {
   bool busy() const { return background_.busy(); }
   absl::StatusOr<bool> any_rank_busy() { return context_.ranks.any(busy()); }
   std::optional<SaveReport> last_save() const;
+  Pacer& pacer() { return pacer_; }
+  // Asks the pacer, which agrees with `ranks`.
+  absl::StatusOr<Pacer::Verdict> after_step(int64_t step, Ranks& ranks);
 
  private:
   absl::Status launch(const SaveRequest& request, bool overlapped,
@@ -58,6 +63,9 @@ class Scheduler {
   absl::StatusOr<std::string> commit(SaveJob& job);
   absl::StatusOr<std::string> commit_here(SaveJob& job);
   void commit_in_background(SaveJob& job);
+
+  // It comes first, so that stop signals are caught until the mirror has been flushed.
+  Pacer pacer_;
 
   // These three are the background thread's while it runs.
   SaverContext context_;

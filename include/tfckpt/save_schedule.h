@@ -1,0 +1,35 @@
+// How often a run is saved.
+
+#ifndef TFCKPT_SAVE_SCHEDULE_H_
+#define TFCKPT_SAVE_SCHEDULE_H_
+
+#include <cstdint>
+
+namespace tfckpt {
+
+// When Saver::save_if_due() saves. Seconds count from the start of the last save of any kind, or
+// else from the first call.
+struct SaveSchedule {
+  // The `max_overhead` of an empty schedule.
+  static constexpr double kDefaultOverhead = 0.02;
+
+  // At each multiple of the steps, or once the seconds have passed, whichever comes first. 0 leaves
+  // one out. A save that is due by steps waits for one in flight; by seconds it is put off.
+  int64_t every_steps = 0;
+  double every_secs = 0;
+
+  // The share of the time that saving may take from the loop: its stalls, and the slowdown of the
+  // steps while a save or a mirror's upload is in flight. Alone, it saves as often as that pays
+  // for. With steps or seconds, it skips or puts off those of their saves that it does not.
+  double max_overhead = 0;
+  // The shortest and the longest time that `max_overhead` may put between two saves. Where they
+  // conflict, the longest counts.
+  double min_secs = 1;
+  double max_secs = 1800;
+
+  bool empty() const { return every_steps == 0 && every_secs == 0 && max_overhead == 0; }
+};
+
+}  // namespace tfckpt
+
+#endif  // TFCKPT_SAVE_SCHEDULE_H_
