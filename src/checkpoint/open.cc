@@ -7,6 +7,8 @@
 #include "checkpoint/v1/v1_checkpoint.h"
 #include "checkpoint/v1/v1_file.h"
 #include "checkpoint/v2/v2_checkpoint.h"
+#include "format/safetensors/index.h"
+#include "io/path.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
@@ -26,7 +28,9 @@ absl::StatusOr<bool> has_checkpoint(FileSystem& fs, const std::string& prefix) {
   if (prefix.empty()) return false;
   TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> v1_files, find_v1_files(fs, prefix));
   // A damaged V1 file counts too, but not a file that is of another format.
-  if (!v1_files.empty() && format_of(prefix) != Format::kCheckpoint) return is_v1_file(fs, prefix);
+  const bool is_foreign =
+      format_of(prefix) != Format::kCheckpoint || is_model_index(base_name(prefix));
+  if (!v1_files.empty() && is_foreign) return is_v1_file(fs, prefix);
   return !v1_files.empty();
 }
 

@@ -125,6 +125,7 @@ absl::Status SingleFileCheckpoint::read_raw(absl::Span<const ReadTarget> targets
     const Entry& stored = entries_[targets[i].tensor];
     const TensorView* const view = targets[i].view;
     ReadRange range{file_.get(), stored.offset, stored.stored.bytes};
+    range.wants_crc = false;
     if (view != nullptr) range.preferred_bytes = preferred_call_bytes(*view);
     // An observer is shown every byte. Without one, only those that are wanted are read.
     if (view != nullptr && !observe) {

@@ -218,7 +218,7 @@ class ChunkedRead {
       if (out != nullptr &&
           (size >= kSmallestOwnRequest ? !copies_slowly(at, out) : at + size == chunk.end)) {
         TFCKPT_RETURN_IF_ERROR(load(index, at, {out, size}));
-        crc = crc32c_extend(crc, out, size);
+        if (range.wants_crc) crc = crc32c_extend(crc, out, size);
         return absl::OkStatus();
       }
       window = {at, std::min(chunk.end, at + std::max(size, kStepBytes))};
@@ -226,7 +226,7 @@ class ChunkedRead {
       TFCKPT_RETURN_IF_ERROR(load(index, at, {buffer.data(), window.end - at}));
     }
     uint8_t* const bytes = buffer.data() + (at - window.start);
-    crc = crc32c_extend(crc, bytes, size);
+    if (range.wants_crc) crc = crc32c_extend(crc, bytes, size);
     if (out == nullptr) return sink_.take(index, at - range.offset, {bytes, size});
     streaming_copy(out, bytes, size);
     return absl::OkStatus();

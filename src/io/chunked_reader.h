@@ -26,6 +26,8 @@ struct ReadRange {
   uint32_t preferred_bytes = 0;
   // The result: the CRC32C of the bytes.
   uint32_t crc = 0;
+  // Without it, `crc` means nothing.
+  bool wants_crc = true;
 };
 
 // Both methods are called from any thread, several at once.

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "checkpoint/file_names.h"
+#include "format/safetensors/index.h"
 #include "io/bucket/bucket_file_system.h"
 #include "io/files.h"
 #include "io/path.h"
@@ -30,7 +31,7 @@ std::string hint_at_strays(const std::vector<std::string>& files,
   for (const std::string& name : files) {
     if (!temporary_stem(name).empty() || starts_with(name, "._")) continue;
     const std::optional<CheckpointFile> file = parse_checkpoint_file(name);
-    if (!file && mentions(name, ".index")) candidates.insert(name);
+    if (!file && mentions(name, ".index") && !is_model_index(name)) candidates.insert(name);
     if (file && file->kind == CheckpointFile::kIndex) indexed.insert(file->prefix);
     if (file && file->kind == CheckpointFile::kShard) with_data.insert(file->prefix);
   }

@@ -156,6 +156,12 @@ void Destination::add_options(Usage& usage) {
             }});
 }
 
+// After a file's extension, the slash is more likely a slip.
+bool Destination::is_folder() const {
+  return may_be_folder && !as_prefix && internal::ends_with(path, "/") &&
+         internal::format_of(path.substr(0, path.size() - 1)) == Format::kCheckpoint;
+}
+
 absl::Status Destination::check() const {
   if (format() != Format::kCheckpoint && (alignment || (max_shard_bytes && !is_folder()))) {
     return absl::InvalidArgumentError(
@@ -178,7 +184,9 @@ absl::Status Destination::check() const {
   if (path.back() == '/' || (found.ok() && found->is_directory)) {
     return absl::InvalidArgumentError(absl::StrCat(
         path, " is a directory; name what to write in it, such as ", absl::StripSuffix(path, "/"),
-        "/model.ckpt", may_be_folder ? ", or end it in a slash for a Hugging Face model" : ""));
+        "/model.ckpt",
+        may_be_folder && path.back() != '/' ? ", or end it in a slash for a Hugging Face model"
+                                            : ""));
   }
   if (format() == Format::kCheckpoint && found.ok()) {
     return absl::InvalidArgumentError(path +

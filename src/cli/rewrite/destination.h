@@ -37,9 +37,7 @@ struct Destination {
   void add_argument(Usage& usage, bool takes_folder);
   void add_options(Usage& usage);
 
-  bool is_folder() const {
-    return may_be_folder && !as_prefix && !path.empty() && path.back() == '/';
-  }
+  bool is_folder() const;
   Format format() const {
     if (is_folder()) return Format::kSafetensors;
     return as_prefix ? Format::kCheckpoint : internal::format_of(path);
