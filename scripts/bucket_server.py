@@ -16,7 +16,6 @@ is 77, which CTest takes for a skipped test, unless the variable CI is set.
 
 import argparse
 import contextlib
-import fcntl
 import hashlib
 import hmac
 import http.client
@@ -33,6 +32,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import environments
+from environments import NotInstalled
+
 HOST = "127.0.0.1"
 ACCESS_KEY = "tfckpt-test"
 SECRET_KEY = "tfckpt-test-secret"
@@ -46,10 +48,6 @@ SERVERS = {
     "seaweedfs": ("weed", ["seaweedfs=4.18"]),
     "moto": ("moto_server", ["moto[s3]==5.2.7", "flask", "flask-cors"]),
 }
-
-
-class NotInstalled(Exception):
-    """The server is not on this machine, and could not be installed."""
 
 
 def isolated_environment() -> dict[str, str]:
@@ -122,29 +120,7 @@ class Server:
 def install(name: str) -> Path:
     """Gives the server's program. Raises NotInstalled."""
     program, packages = SERVERS[name]
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tfckpt"
-    folder = cache / f"{name}-{hashlib.sha256(' '.join(packages).encode()).hexdigest()[:12]}"
-    if name == "moto":
-        steps = [
-            [sys.executable, "-m", "venv", str(folder)],
-            [str(folder / "bin/python"), "-m", "pip", "install", "--quiet", *packages],
-        ]
-    else:
-        steps = [["micromamba", "create", "-qy", "-p", str(folder), "-c", "conda-forge", *packages]]
-
-    cache.mkdir(parents=True, exist_ok=True)
-    with open(f"{folder}.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (folder / "complete").exists():
-            print(f"Installing {name} in {folder}", file=sys.stderr)
-            shutil.rmtree(folder, ignore_errors=True)
-            try:
-                for step in steps:
-                    subprocess.run(step, stdout=sys.stderr, check=True)
-            except (OSError, subprocess.CalledProcessError) as error:
-                raise NotInstalled(f"cannot install {name}: {error}") from error
-            (folder / "complete").touch()
-    return folder / "bin" / program
+    return environments.install(name, packages, from_pypi=name == "moto") / "bin" / program
 
 
 def free_ports(count: int) -> list[int]:

@@ -6,6 +6,7 @@
 #include "adapters/torch_testing.h"
 #include "support/testing.h"
 #include "tfckpt/checkpoint_reader.h"
+#include "tfckpt/safetensors.h"
 #include "tfckpt/saver.h"
 #include "tfckpt/torch.h"
 
@@ -86,6 +87,21 @@ TEST(TorchModuleTest, TiedWeightsAreSavedOnceAndRestoredFromEitherName) {
   const at::Tensor ones = torch::ones({2, 2});
   ASSERT_OK(carry(Variables().add("output", ones), to));
   EXPECT_TRUE(restored.input.equal(ones));
+}
+
+TEST(TorchModuleTest, ATiedWeightIsExportedUnderItsFirstNameThatIsKept) {
+  const TempDir dir;
+  const TiedPair pair;
+  const Variables variables = Variables().add("net", pair);
+  SafetensorsOptions options;
+  options.mapping = pytorch_names("net");
+  ASSERT_OK(export_safetensors(variables, dir.path(), options));
+  EXPECT_THAT(file_contents(dir / "model.safetensors"),
+              ::testing::HasSubstr(R"("output":"input")"));
+  EXPECT_ERROR(load_variable(dir.path(), "output"), kNotFound, "\"output\"");
+  options.mapping.ignore = {"input"};
+  ASSERT_OK(export_safetensors(variables, dir.path(), options));
+  EXPECT_OK(load_variable(dir.path(), "output"));
 }
 
 TEST(TorchModuleTest, TiedWeightsThatAreStoredTwiceMustAgree) {

@@ -46,7 +46,7 @@ class Ceiling {
         uint32_t crc = 0;
         for_each_step(size, [&](size_t at, size_t step) {
           std::memcpy(bytes + at, model_.get() + offset + at, step);
-          crc = crc32c_extend(crc, bytes + at, step);
+          if (checksums_) crc = crc32c_extend(crc, bytes + at, step);
         });
         crcs_[offset / kChunk] = crc;
         check_count(pwrite(fd, bytes, size, static_cast<off_t>(offset)), size);
@@ -70,13 +70,19 @@ class Ceiling {
         uint32_t crc = 0;
         for_each_step(size, [&](size_t at, size_t step) {
           if (way == Way::kCached) load(at, step);
-          crc = crc32c_extend(crc, bytes + at, step);
+          if (checksums_) crc = crc32c_extend(crc, bytes + at, step);
           if (way == Way::kStaged) streaming_copy(to + at, bytes + at, step);
         });
         bench::require(crc == crcs_[offset / kChunk], "wrong checksum");
       });
       close(fd);
     });
+  }
+
+  // For a format that has none.
+  double drop_checksums() {
+    checksums_ = false;
+    return 0;
   }
 
   // One parallel streaming copy into huge pages that are reused.
@@ -125,6 +131,7 @@ class Ceiling {
   std::vector<uint32_t> crcs_;
   std::vector<Buffer> stages_;
   Buffer copy_;
+  bool checksums_ = true;
 };
 
 }  // namespace
@@ -138,6 +145,7 @@ int main(int argc, char** argv) {
       {"restore", [&](auto& path) { return ceiling.restore(path, Way::kCached); }},
       {"restore-direct", [&](auto& path) { return ceiling.restore(path, Way::kDirect); }},
       {"restore-staged", [&](auto& path) { return ceiling.restore(path, Way::kStaged); }},
+      {"no-checksums", [&](auto&) { return ceiling.drop_checksums(); }},
       {"stall", [&](auto&) { return ceiling.copy(); }},
   });
 }

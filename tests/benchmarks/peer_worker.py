@@ -35,6 +35,20 @@ class Safetensors:
         return self.library.load_file(directory / "model")
 
 
+class SafetensorsTorch(Safetensors):
+    """Maps the file, and copies from there into live tensors."""
+
+    in_place = True
+
+    def restore(self, directory):
+        import safetensors.torch
+        import torch
+
+        for name, tensor in safetensors.torch.load_file(directory / "model").items():
+            torch.from_numpy(self.arrays[name]).copy_(tensor)
+        return self.arrays
+
+
 class TorchSave:
     """Restores into new memory."""
 
@@ -93,6 +107,7 @@ class Orbax:
 
 PEERS = {
     "safetensors": Safetensors,
+    "safetensors.torch": SafetensorsTorch,
     "torch.save": TorchSave,
     "torch.distributed.checkpoint": TorchDistributed,
     "Orbax": Orbax,
@@ -146,6 +161,12 @@ def main(peer_name, workload):
             sys.exit(f"{peer_name} restored wrong values")
         return seconds
 
+    def adopt(directory):
+        """From now on a restore must give the values that are there."""
+        seconds, restored = timed(lambda: peer.restore(directory))
+        expected.update(checksums(restored))
+        return seconds
+
     def stall(directory):
         seconds, wait = timed(lambda: peer.start_save(directory / "background"))
         wait()
@@ -155,7 +176,7 @@ def main(peer_name, workload):
     print("ready", file=replies)
     for line in sys.stdin:
         command, directory = line.rstrip("\n").split(" ", 1)
-        action = {"save": save, "restore": restore, "stall": stall}[command]
+        action = {"save": save, "restore": restore, "adopt": adopt, "stall": stall}[command]
         print(*action(directory if in_bucket else Path(directory)), file=replies)
 
 

@@ -17,6 +17,7 @@ import bucket_report
 import chart
 import distant_bucket
 import due_piece
+import hub_piece
 import report
 import workloads
 from workers import HERE, Worker, build_tensorflow_worker
@@ -28,7 +29,7 @@ PEERS = {
     "dcp": "torch.distributed.checkpoint",
     "orbax": "Orbax",
 }
-PIECES = [*report.SPEEDUPS, "background", "frozen", "guard", "loop", *PEERS, "stalls"]
+PIECES = [*report.SPEEDUPS, "background", "frozen", "guard", "loop", *PEERS, "stalls", "hub"]
 PIECES += [*bucket_pieces.PIECES, "due"]
 # The workers in C++, and their programs.
 PROGRAMS = {
@@ -52,12 +53,14 @@ class Piece:
         # By "<worker>/<measure>/<command>".
         self.samples = {}
 
-    def start(self, name, environment=None, url=None):
+    def start(self, name, environment=None, url=None, python=None):
         """A worker that saves to the URL, or else to a directory of its own."""
         if name in PROGRAMS:
             command = [self.options.programs / PROGRAMS[name]]
         else:
-            python = self.options.bucket_peers_python if url else self.options.peers_python
+            python = python or (
+                self.options.bucket_peers_python if url else self.options.peers_python
+            )
             command = [python, "-B", HERE / "peer_worker.py", name]
         directory = url or Path(tempfile.mkdtemp(dir=self.workload.parent))
         worker = Worker(name, [*command, self.workload], directory, environment)
@@ -67,9 +70,9 @@ class Piece:
         """The first warms up: its time does not count, though its memory does."""
         return range(self.options.rounds + 1)
 
-    def measure(self, worker, measure, command):
+    def measure(self, worker, measure, command, directory=None):
         key = f"{worker.name}/{measure}/{command}"
-        sample = worker.run(command)
+        sample = worker.run(command, directory)
         self.samples.setdefault(key, []).append(sample)
         return sample
 
@@ -118,6 +121,8 @@ def run_piece(name, options):
     if name == "due":
         return due_piece.measure(options)
     with contextlib.ExitStack() as stack:
+        if name == "hub":
+            return hub_piece.measure(lambda tensors: Piece(options, tensors, stack, options.dir))
         piece = Piece(options, name if name in workloads.WORKLOADS else "gpt2", stack, options.dir)
         if name in workloads.WORKLOADS:
             piece.save_and_restore(["tfckpt", "TensorFlow", "ceiling"])
@@ -177,7 +182,7 @@ def main():
     results = report.Results(
         {name: json.loads(path.read_text()) for name, path in paths.items() if path.exists()}, PEERS
     )
-    tables = (module.markdown(results) for module in (report, bucket_report, due_piece))
+    tables = (module.markdown(results) for module in (report, hub_piece, bucket_report, due_piece))
     text = "\n".join(filter(None, tables))
     (options.results / "report.md").write_text(text)
     (options.results / "performance.svg").write_text(chart.svg(results))

@@ -5,6 +5,7 @@
 #include "base/parallel.h"
 #include "os/process.h"
 #include "tfckpt/restorer.h"
+#include "tfckpt/safetensors.h"
 #include "tfckpt/saver.h"
 #include "worker.h"
 
@@ -38,6 +39,27 @@ class Trainer {
     return bench::time_restore(contents_, [&] {
       bench::require_ok(tfckpt::Restorer(variables_).restore(directory).status());
     });
+  }
+
+  // From a published model, whose values the variables then keep.
+  double load_model(const std::string& folder) {
+    contents_.spoil();
+    const double seconds = bench::seconds_of(
+        [&] { bench::require_ok(tfckpt::Restorer(variables_).restore(folder).status()); });
+    for (size_t i = 0; i < specs_.size(); ++i) {
+      const auto stored = tfckpt::CheckpointReader::open(folder)->map_tensor(specs_[i].name);
+      bench::require(
+          std::memcmp(stored->bytes().data(), weights_[i].data(), stored->bytes().size()) == 0,
+          "a load gave wrong values");
+    }
+    return seconds;
+  }
+
+  double export_model(const std::string& directory, std::optional<tfckpt::DType> dtype) {
+    tfckpt::SafetensorsOptions options;
+    options.float_dtype = dtype;
+    return bench::seconds_of(
+        [&] { bench::require_ok(tfckpt::export_safetensors(variables_, directory, options)); });
   }
 
   // The time for which one save holds up a loop that has a whole step to overlap it with.
@@ -141,6 +163,10 @@ int main(int argc, char** argv) {
       {"save", [&](auto& path) { return trainer.save(path); }},
       {"save-unguarded", [&](auto& path) { return trainer.save(path, tfckpt::OnNan::kIgnore); }},
       {"restore", [&](auto& path) { return trainer.restore(path); }},
+      {"load-model", [&](auto& path) { return trainer.load_model(path); }},
+      {"export", [&](auto& path) { return trainer.export_model(path, std::nullopt); }},
+      {"export-bfloat16",
+       [&](auto& path) { return trainer.export_model(path, tfckpt::DType::kBFloat16); }},
       {"save-next", [&](auto& path) { return trainer.save_next(path); }},
       {"mirror", [&](auto& url) { return trainer.set_mirror(url); }},
       {"wait", [&](auto& path) { return trainer.wait(path); }},

@@ -52,12 +52,12 @@ class Worker:
         print(command, directory or self.directory, file=self.process.stdin)
         return [float(word) for word in self._reply().split()]
 
-    def run(self, command):
+    def run(self, command, directory=None):
         """Gives the seconds, the peak of added memory, and the bytes sent to storage."""
         Path(f"/proc/{self.process.pid}/clear_refs").write_text("5")  # Resets the peak.
         resident = self._proc("status", "VmRSS:")
         written = self._proc("io", "write_bytes:")
-        seconds, processor_seconds = self.ask(command)
+        seconds, processor_seconds = self.ask(command, directory)
         return {
             "seconds": seconds,
             "processor_seconds": processor_seconds,

@@ -42,5 +42,7 @@ def total_bytes(workload):
 
 
 def write(workload, path):
-    lines = (" ".join([name, *map(str, shape)]) + "\n" for name, shape in WORKLOADS[workload]())
+    """`workload` is the name of one of those above, or a list of tensors."""
+    tensors = WORKLOADS[workload]() if isinstance(workload, str) else workload
+    lines = (" ".join([name, *map(str, shape)]) + "\n" for name, shape in tensors)
     path.write_text("".join(lines))

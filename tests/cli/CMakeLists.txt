@@ -5,6 +5,7 @@ if(TARGET tfckpt_cli_core)
       copy_test.cc
       formats_test.cc
       history_test.cc
+      model_folder_test.cc
       replace_test.cc
       reports_test.cc
       verify_test.cc

@@ -12,6 +12,7 @@
 #include "support/testing.h"
 #include "tfckpt/checkpoint_reader.h"
 #include "tfckpt/cuda.h"
+#include "tfckpt/safetensors.h"
 #include "tfckpt/saver.h"
 
 namespace tfckpt::test {
@@ -110,6 +111,29 @@ TEST_F(CudaStagingTest, WorksEverywhereWithEitherKindOfSnapshot) {
          [&](Variables& variables, const Shape& whole, const Box& box) {
            variables.add_slice("w", stream.tensor(data, {rows, 1001}), whole, box);
          }});
+  }
+}
+
+TEST_F(CudaStagingTest, AModelGoesOutOfTheDeviceAndBackIn) {
+  constexpr int64_t kRows = 700;
+  constexpr size_t kCount = kRows * 1001;
+  const std::vector<float> original = counting(kRows * 1001, 0);
+  float* const data = gpu_->new_floats(kCount);
+  variables_.add("w", open().tensor(data, {kRows, 1001}));
+  for (const bool transposed : {false, true}) {
+    SafetensorsOptions out;
+    if (transposed) out.mapping.transposes = {{"w"}};
+    out.float_dtype = transposed ? DType::kFloat64 : DType::kFloat32;
+    gpu_->queue_store(stream_, data, original);
+    ASSERT_OK(export_safetensors(variables_, dir_ / "out", out));
+    EXPECT_EQ(load_variable(dir_ / "out", "w")->shape()[0], transposed ? 1001 : kRows);
+
+    gpu_->queue_store(stream_, data, std::vector<float>(kCount));
+    RestoreOptions in;
+    in.mapping = out.mapping;
+    in.cast_floats = true;
+    ASSERT_OK(Restorer(variables_, in).restore(dir_ / "out"));
+    EXPECT_TRUE(gpu_->load(stream_, data, kCount) == original);
   }
 }
 

@@ -10,6 +10,7 @@ target_link_libraries(tfckpt_fault_support PUBLIC tfckpt_test_support)
 tfckpt_test(faults LIBRARIES tfckpt_fault_support LABELS core SOURCES
   error_test.cc
   evaluator_test.cc
+  model_export_test.cc
   model_test.cc
   power_cut_test.cc
   simulation_test.cc

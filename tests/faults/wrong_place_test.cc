@@ -31,8 +31,10 @@ TEST_F(WrongPlaceTest, NoWriterMakesAFolderOfWhatOnlyAShellOrACloudUnderstands) 
     auto writer = CheckpointWriter::open(folder + "/w");
     return std::vector<absl::Status>{
         Saver::open(variables, folder + "/m").status(),
-        writer.ok() ? writer->finish() : writer.status(), SummaryWriter::open(folder).status(),
+        writer.ok() ? writer->finish() : writer.status(),
+        SummaryWriter::open(folder).status(),
         export_saved_model(variables, folder + "/model"),
+        export_safetensors(variables, folder),
         MonitoredSession::open(variables, std::move(session)).status()};
   };
 

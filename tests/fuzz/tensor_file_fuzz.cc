@@ -12,6 +12,7 @@
 #include "cli/values/slice.h"
 #include "format/json.h"
 #include "format/npz/npy_header.h"
+#include "format/safetensors/index.h"
 #include "fuzz/fuzz.h"
 #include "publish/npz_writer.h"
 #include "publish/safetensors_writer.h"
@@ -46,7 +47,9 @@ std::vector<LazyTensor> seed_tensors(DType third) {
 
 std::string safetensors_file(const std::vector<LazyTensor>& tensors) {
   const absl::StatusOr<std::string> bytes = test::written_bytes([&](internal::OutputFile& out) {
-    return internal::write_safetensors(tensors, {{"format", "pt"}}, out);
+    const TransferOptions transfer;
+    internal::Progress progress(transfer, 0);
+    return internal::write_safetensors(tensors, {{"format", "pt"}}, transfer, progress, out);
   });
   require_ok(bytes.status());
   return *bytes;
@@ -100,6 +103,29 @@ bool fuzz_safetensors(std::string_view input) {
     reads_whole("/a.safetensors", test::little_endian(end - 7, 8).append(input.substr(8)));
   }
   return reads_whole("/a.safetensors", input);
+}
+
+std::vector<std::string> model_index_seeds() {
+  return {internal::encode_model_index({{"a/w", "a.safetensors"}, {"b", "a.safetensors"}}, 32)};
+}
+
+// A sound shard lies beside the index, and another outside its folder.
+bool fuzz_model_index(std::string_view input) {
+  const auto disk = std::make_shared<test::SimulatedFileSystem>();
+  for (const char* shard : {"/m/a.safetensors", "/a.safetensors"}) {
+    disk->put(shard, safetensors_seeds()[0]);
+  }
+  disk->put("/m/model.safetensors.index.json", input);
+  ReaderOptions options;
+  options.file_system = disk;
+  const absl::StatusOr<cli::TensorList> model = cli::TensorList::open("/m", options);
+  if (!model.ok()) return false;
+  for (const internal::StoredFile& file : model->checkpoint().files()) {
+    require(file.path.rfind("/m/", 0) == 0 && file.path.find("/../") == std::string::npos,
+            "an index leads only to files in its folder");
+  }
+  for (const LazyTensor& tensor : model->tensors) require_ok(model->reader->verify(tensor.name));
+  return true;
 }
 
 std::vector<std::string> npz_seeds() {
@@ -159,6 +185,7 @@ bool fuzz_slice_index(std::string_view input) {
 }
 
 const Target kSafetensorsTarget("safetensors", safetensors_seeds, fuzz_safetensors);
+const Target kModelIndexTarget("model_index", model_index_seeds, fuzz_model_index);
 const Target kNpzTarget("npz", npz_seeds, fuzz_npz);
 const Target kNpyTarget("npy", npy_seeds, fuzz_npy);
 const Target kRenameFileTarget("rename_file", rename_file_seeds, fuzz_rename_file);

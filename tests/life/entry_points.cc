@@ -114,6 +114,8 @@ void World::advance() {
   saver_options.alignment = 64;
   saver_options.write_meta_graph = true;
   saver_options.write_object_graph = true;
+  safetensors_options.weights_only = true;
+  safetensors_options.max_shard_bytes = 1;
   session_options = {};
   session_options.checkpoint_dir = fresh;
   session_options.hooks = {std::make_shared<ExportMonitor>(1, fresh + "/exports"),
@@ -198,6 +200,11 @@ std::vector<EntryPoint> entry_points() {
        }},
       {"ExportSavedModel", false,
        [](World& w) { return export_saved_model(w.variables, w.fresh, w.export_options); }},
+      {"ExportSafetensors", false,
+       [](World& w) -> Status {
+         TRY(export_safetensors(w.variables, w.fresh, w.safetensors_options));
+         return load_all(w.fresh);
+       }},
       {"WriteSummaries", false, write_summaries},
       {"Session", false, run_a_session},
       {"Read", true, read_every_way},

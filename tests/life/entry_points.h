@@ -51,6 +51,7 @@ struct World {
   CheckpointState state;
   SaverOptions saver_options;
   SavedModelOptions export_options;
+  SafetensorsOptions safetensors_options;
   SessionOptions session_options;
   std::optional<Saver> saver;
 };

@@ -4,6 +4,7 @@ tfckpt_test(saver
     due_test.cc
     metadata_test.cc
     nan_guard_test.cc
+    published_model_test.cc
     ranks_test.cc
     restorer_test.cc
     save_rule_test.cc
