@@ -12,6 +12,7 @@
 #include "base/out_of_memory.h"
 #include "base/statuses.h"
 #include "base/text.h"
+#include "checkpoint/checkpoint.h"
 #include "checkpoint/file_names.h"
 #include "checkpoint/open.h"
 #include "io/files.h"
@@ -102,6 +103,13 @@ Retained retain_for_prune(const RunDirectory& view, const Run& run,
                           const std::vector<TimelineEntry>& timeline, const PruneOptions& options) {
   const std::string stem = split_number(run.latest).stem;
   std::vector<CheckpointRecord> records = records_to_prune(view, run, timeline, options);
+  for (CheckpointRecord& record : records) {
+    // Where the ledger was lost, the index still tells whether the run is NaN.
+    if (record.name != run.latest || record.step) continue;
+    const auto opened = open_checkpoint(*view.fs, view.path_of(record.name));
+    if (!opened.ok()) continue;
+    if (const auto& mark = (*opened)->notes().nan) record.nan_since = mark->since;
+  }
   std::vector<std::string> left_behind;
   erase_where(records, [&](const CheckpointRecord& record) {
     if (!options.left_behind || !record.abandoned || record.pinned || !has_stem(record.name, stem))

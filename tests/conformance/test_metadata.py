@@ -27,7 +27,7 @@ def test_conversions_carry_it_or_say_that_they_cannot(tmp_path):
     safetensors.numpy.save_file({"w": np.ones(2)}, tmp_path / "a.safetensors", metadata)
     run("convert", tmp_path / "a.safetensors", tmp_path / "b")
     run("copy", tmp_path / "b", tmp_path / "c")
-    run("average", tmp_path / "b", tmp_path / "c", tmp_path / "d")
+    run("average", tmp_path / "d", tmp_path / "b", tmp_path / "c")
     run("convert", tmp_path / "d", tmp_path / "e.safetensors")
     with safetensors.safe_open(tmp_path / "e.safetensors", "np") as opened:
         assert opened.metadata() == metadata

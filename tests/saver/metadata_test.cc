@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "saver/toy_run.h"
 #include "support/simulated_bucket.h"
@@ -55,6 +56,14 @@ TEST(MetadataTest, AResumeReportsWhatDiffersAndSavesTheProgramsOwn) {
   }
   ASSERT_OK(saver.save(3));
   EXPECT_EQ(metadata_of(run.prefix(3)), run.options.metadata);
+}
+
+TEST(MetadataTest, AValueThatNamesATensorFillsNoVariable) {
+  ToyRun run;
+  run.options.metadata = {{"monitored", "w"}};
+  run.train_to(1);
+  std::vector<float> monitored(run.weights.size());
+  EXPECT_ERROR(Restorer(Variables().add("monitored", monitored)).restore(run.prefix(1)), kNotFound);
 }
 
 TEST(MetadataTest, TooMuchIsRefusedBeforeAnythingIsWritten) {

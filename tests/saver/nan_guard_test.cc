@@ -98,6 +98,12 @@ TEST_F(NanGuardTest, NeedsNoLedger) {
   std::filesystem::remove(dir / ".tfckpt-checkpoint.ledger");
   run("www");
   EXPECT_EQ(marks(), "3 6(w) 7(w) 8(w)");
+  std::filesystem::remove(dir / ".tfckpt-checkpoint.ledger");
+  PruneOptions prune;
+  prune.max_to_keep = 1;
+  prune.forget_rules = true;
+  ASSERT_OK(prune_checkpoints(place, prune));
+  EXPECT_EQ(marks(), "3 8(w)");
 }
 
 TEST_F(NanGuardTest, TakesOverARunThatWentNanUnguarded) {
