@@ -33,13 +33,15 @@ inline void store_half_vector(uint8_t* out, __m128i bits) {
   _mm_storeu_si128(reinterpret_cast<__m128i*>(out), bits);
 }
 
-// Makes each NaN quiet, and drops its payload.
+// Makes each NaN quiet, and drops its payload. It compares integers, because clang would move a
+// comparison of floats before a widening from float16, and there do it one element at a time.
 TFCKPT_AVX2 inline __m256 with_plain_nans(__m256 floats) {
-  const __m256i nans = _mm256_castps_si256(_mm256_cmp_ps(floats, floats, _CMP_UNORD_Q));
+  const __m256i bits = _mm256_castps_si256(floats);
+  const __m256i magnitudes = _mm256_and_si256(bits, _mm256_set1_epi32(0x7FFFFFFF));
+  const __m256i nans = _mm256_cmpgt_epi32(magnitudes, _mm256_set1_epi32(0x7F800000));
   const __m256i payload = _mm256_srli_epi32(nans, 9);
   const __m256i quiet = _mm256_and_si256(nans, _mm256_set1_epi32(0x400000));
-  return _mm256_castsi256_ps(
-      _mm256_or_si256(_mm256_andnot_si256(payload, _mm256_castps_si256(floats)), quiet));
+  return _mm256_castsi256_ps(_mm256_or_si256(_mm256_andnot_si256(payload, bits), quiet));
 }
 
 // Adding just under half of the last place that is kept, and that place's own bit, rounds to even.
