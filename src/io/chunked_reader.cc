@@ -70,7 +70,8 @@ class ChunkedRead {
 
   absl::Status run() {
     plan();
-    const bool all_cached = seems_all_cached();
+    cached_ = sample_cache();
+    const bool all_cached = cached_ == Cached::kAll;
     direct_ = options_.direct_io && !all_cached;
     int threads = 1;
     if (distant_.bytes != 0) {
@@ -94,6 +95,8 @@ class ChunkedRead {
   }
 
  private:
+  enum class Cached { kNone, kSome, kAll };
+
   ReadRange& first_range(const ReadChunk& chunk) const { return ranges_[order_[chunk.first]]; }
 
   void plan() {
@@ -127,12 +130,18 @@ class ChunkedRead {
     for (size_t i = 0; i < order_.size(); ++i) {
       const ReadRange& range = ranges_[order_[i]];
       const uint64_t range_end = range.offset + range.size;
-      for (uint64_t start = range.offset; start < range_end; start += chunk_bytes_) {
-        const uint64_t end = std::min(range_end, start + chunk_bytes_);
+      for (uint64_t start = range.offset; start < range_end; start = chunks_.back().end) {
+        uint64_t end = std::min(range_end, start + chunk_bytes_);
         ReadChunk* const previous = chunks_.empty() ? nullptr : &chunks_.back();
-        if (previous != nullptr && first_range(*previous).file == range.file &&
-            start >= previous->end && start - previous->end <= longest_gap &&
-            end - previous->start <= chunk_bytes_) {
+        const bool follows = previous != nullptr && first_range(*previous).file == range.file &&
+                             start >= previous->end && start - previous->end <= longest_gap;
+        const uint64_t limit = follows ? previous->start + chunk_bytes_ : 0;
+        // Whole steps fill the chunk before, since short requests leave a disk idle.
+        if (end > limit && start + kStepBytes <= limit && range.preferred_bytes == 0 &&
+            distant_.bytes == 0) {
+          end = start + round_down(limit - start, kStepBytes);
+        }
+        if (end <= limit) {
           previous->end = end;
           previous->last = i;
         } else {
@@ -146,16 +155,22 @@ class ChunkedRead {
     return first_range(chunk).file->is_cached(chunk.start, chunk.end - chunk.start);
   }
 
-  // Asking about every chunk would cost a read from the page cache several percent.
-  bool seems_all_cached() const {
+  // How much seems to be in the page cache. Asking about every chunk costs several percent, so that
+  // is left for when the samples differ.
+  Cached sample_cache() const {
     constexpr size_t kSamples = 16;
     if (chunks_.size() == 1 && chunks_[0].end - chunks_[0].start < kSmallestDirectTransfer) {
-      return true;
+      return Cached::kAll;
     }
+    bool all = true;
+    bool any = false;
     for (size_t i = 0; i < chunks_.size(); i += chunks_.size() / kSamples + 1) {
-      if (!is_cached(chunks_[i])) return false;
+      const bool cached = is_cached(chunks_[i]);
+      all = all && cached;
+      any = any || cached;
     }
-    return true;
+    if (all) return Cached::kAll;
+    return any ? Cached::kSome : Cached::kNone;
   }
 
   absl::Status read_chunk(ReadChunk& chunk, Buffer& buffer) {
@@ -174,7 +189,7 @@ class ChunkedRead {
       TFCKPT_RETURN_IF_ERROR(buffer.grow_to(chunk_bytes_));
       TFCKPT_RETURN_IF_ERROR(load(order_[chunk.first], chunk.start, {buffer.data(), size}));
       window = {chunk.start, chunk.end};
-    } else if (direct_ && !is_cached(chunk)) {
+    } else if (direct_ && (cached_ == Cached::kNone || !is_cached(chunk))) {
       const absl::Status status = load_directly(chunk, buffer, window);
       if (!status.ok()) return sink_.explain(order_[chunk.first], status);
     }
@@ -247,6 +262,7 @@ class ChunkedRead {
   // The ranges that are not empty, by file and offset.
   std::vector<size_t> order_;
   std::vector<ReadChunk> chunks_;
+  Cached cached_ = Cached::kAll;
   std::atomic<bool> direct_{false};
 };
 
