@@ -43,6 +43,46 @@ inline void prefetch_ends(const uint8_t* begin, int64_t bytes) {
   os::prefetch_to_write(begin + bytes - 1);
 }
 
+// Element j of line i goes to element i of line j. The lines of each side are a pitch apart.
+template <int64_t kSize>
+inline void transpose_lines(const uint8_t* from, int64_t from_pitch, uint8_t* to, int64_t to_pitch,
+                            int64_t lines, int64_t length) {
+  constexpr int64_t kSide = 16 / kSize;
+  const int64_t squared_lines = lines - lines % kSide;
+  const int64_t squared_length = length - length % kSide;
+  for (int64_t i = 0; i < squared_lines; i += kSide) {
+    for (int64_t j = 0; j < squared_length; j += kSide) {
+      os::transpose_square<kSize>(from + i * from_pitch + j * kSize, from_pitch,
+                                  to + j * to_pitch + i * kSize, to_pitch);
+    }
+  }
+  for (int64_t j = squared_length; j < length; ++j) {
+    copy_run<kSize>(from + j * kSize, from_pitch, to + j * to_pitch, kSize, squared_lines);
+  }
+  for (int64_t i = squared_lines; i < lines; ++i) {
+    copy_run<kSize>(from + i * from_pitch, kSize, to + i * kSize, to_pitch, length);
+  }
+}
+
+// Copies rows out of a tile a few at a time, past the caches.
+struct TileDrain {
+  // Goes on until `done` of `total` parts of the rows are out.
+  void advance(int64_t done, int64_t total) {
+    for (const int64_t end = std::min(rows, rows * done / total); next < end; ++next) {
+      os::prefetch_to_write(to + next * to_pitch + 2 * bytes);  // The next tile's partial line.
+      os::copy_past_caches(from + next * from_pitch, to + next * to_pitch, bytes);
+    }
+  }
+
+  const uint8_t* from = nullptr;
+  int64_t from_pitch = 0;
+  uint8_t* to = nullptr;
+  int64_t to_pitch = 0;
+  int64_t rows = 0;
+  int64_t bytes = 0;
+  int64_t next = 0;
+};
+
 // Steps through the positions of some axes in row-major order.
 class Odometer {
  public:
@@ -127,6 +167,20 @@ class TiledCopier final : public StridedCopier {
     return blocks;
   }
 
+  std::optional<BlockGrid> snapshot_blocks() const override {
+    if (columns_ == 1) return std::nullopt;
+    if (std::optional<BlockGrid> blocks = memory_blocks()) return blocks;
+    BlockGrid bands = grid(1, kSize);
+    bands.block_width = bands.row_bytes;
+    bands.block_rows = std::max<size_t>(kBlockBytes / bands.row_bytes, 1);
+    return bands;
+  }
+
+  void read_block_past_caches(const Block& block, uint8_t* out, size_t pitch) const override {
+    copy_block<false>(block, {out, static_cast<int64_t>(pitch), true});
+    os::finish_copies_past_caches();
+  }
+
   void read_block(const Block& block, uint8_t* out, size_t pitch) const override {
     copy_block<false>(block, {out, static_cast<int64_t>(pitch)});
   }
@@ -138,7 +192,7 @@ class TiledCopier final : public StridedCopier {
 
  private:
   // More rows make each request to the file too short, and fewer each visit to a column.
-  static constexpr int64_t kMemoryBlockRows = 128;
+  static constexpr int64_t kMemoryBlockRows = 256;
   static constexpr int64_t kDiskBlockRows = 16;
   static constexpr size_t kBlockBytes = 4 << 20;
 
@@ -160,6 +214,8 @@ class TiledCopier final : public StridedCopier {
   struct Flat {
     uint8_t* data;
     int64_t pitch;
+    // They are to be filled, and will not be read soon.
+    bool past_caches = false;
   };
 
   // Blocks of at most kBlockBytes, whose width is a multiple of `unit`.
@@ -224,6 +280,12 @@ class TiledCopier final : public StridedCopier {
   // `top` is where the first row starts in the tensor.
   template <bool kWrite>
   void copy_rectangle(uint8_t* top, int64_t rows, Interval columns, Flat flat) const {
+    if (rows_.stride == kSize && column_axes_.size() == 1 && rows > 1) {
+      if (flat.past_caches) return stream_out(top, rows, columns, flat);
+      if (kWrite && column_axes_[0].stride == rows * kSize && rows <= kTileRows) {
+        return write_whole_columns(top, rows, columns, flat);
+      }
+    }
     const bool by_rows = rows <= kMostRowsWithoutTiles && column_axes_.size() == 1;
     for (int64_t row = 0; row < rows; row += by_rows ? 1 : kTileRows) {
       uint8_t* const inner = top + row * rows_.stride;
@@ -235,6 +297,54 @@ class TiledCopier final : public StridedCopier {
       } else {
         copy_band<kWrite>(inner, std::min(rows - row, kTileRows), columns, {outer, flat.pitch});
       }
+    }
+  }
+
+  // Reads a matrix with dense columns. One tile is filled while the one before is stored, so that
+  // memory is read and written at the same time, as it is by a plain copy.
+  void stream_out(const uint8_t* top, int64_t rows, Interval columns, Flat flat) const {
+    constexpr int64_t kHeight = 64;
+    constexpr int64_t kWidth = 512 / kSize;
+    constexpr int64_t kPitch = kWidth * kSize + os::kCacheLineBytes;
+    alignas(os::kCacheLineBytes) uint8_t tiles[2][kHeight * kPitch];
+    const int64_t stride = column_axes_[0].stride;
+    TileDrain drain;
+    for (int64_t row = 0; row < rows; row += kHeight) {
+      const int64_t height = std::min(kHeight, rows - row);
+      const int64_t group = height < 16 ? 64 : 16 / kSize;
+      const int64_t ahead = std::max(kColumnsAhead, 4096 / (height * kSize));
+      const bool close = stride > 0 && stride <= os::kCacheLineBytes;
+      for (int64_t column = columns.begin; column < columns.end; column += kWidth) {
+        const int64_t width = std::min(kWidth, columns.end - column);
+        const uint8_t* const in = top + row * kSize + column * stride;
+        uint8_t* const tile = tiles[drain.from == tiles[0] ? 1 : 0];
+        for (int64_t i = 0; i < width; i += group) {
+          for (int64_t k = 0; k < (close ? 1 : group); ++k) {
+            prefetch_run(in + (i + ahead + k) * stride, close ? group * stride : height * kSize);
+          }
+          transpose_lines<kSize>(in + i * stride, stride, tile + i * kSize, kPitch,
+                                 std::min(group, width - i), height);
+          drain.advance(i + group, width);
+        }
+        uint8_t* const out = flat.data + row * flat.pitch + (column - columns.begin) * kSize;
+        drain = {tile, kPitch, out, flat.pitch, height, width * kSize};
+      }
+    }
+    drain.advance(1, 1);
+  }
+
+  // Short columns that follow one another in memory are stored many at a time.
+  static void write_whole_columns(uint8_t* top, int64_t rows, Interval columns, Flat flat) {
+    constexpr int64_t kScratchBytes = 16 * kTileRows * kSize;
+    alignas(os::kCacheLineBytes) uint8_t scratch[kScratchBytes];
+    const int64_t column_bytes = rows * kSize;
+    const int64_t most = kScratchBytes / column_bytes / 16 * 16;
+    for (int64_t column = columns.begin; column < columns.end; column += most) {
+      const int64_t width = std::min(most, columns.end - column);
+      transpose_lines<kSize>(flat.data, flat.pitch, scratch, column_bytes, rows, width);
+      prefetch_ends(top + (column + width) * column_bytes, width * column_bytes);
+      os::copy_past_caches(scratch, top + column * column_bytes, width * column_bytes);
+      flat.data += width * kSize;
     }
   }
 
@@ -279,7 +389,8 @@ class TiledCopier final : public StridedCopier {
   template <bool kWrite>
   void transpose(Flat rows_of_flat, uint8_t* scratch, int64_t rows, int64_t width) const {
     constexpr int64_t kSide = 16 / kSize;
-    const auto [flat, pitch] = rows_of_flat;
+    uint8_t* const flat = rows_of_flat.data;
+    const int64_t pitch = rows_of_flat.pitch;
     const int64_t next_width = std::min(columns_ - width, kTileColumns);
     for (int64_t top = 0; top < rows; top += kSide) {
       const int64_t height = std::min(rows - top, kSide);

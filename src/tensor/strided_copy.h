@@ -41,10 +41,13 @@ class StridedCopier : public Copier {
   // disk, whose width is a multiple of 64 KiB. None if ranges do as well.
   virtual std::optional<BlockGrid> memory_blocks() const = 0;
   virtual std::optional<BlockGrid> disk_blocks() const = 0;
+  // Those in which to copy it aside, with read_block_past_caches(). None if rows are runs.
+  virtual std::optional<BlockGrid> snapshot_blocks() const = 0;
 
   // As read() and write(), for a buffer in which the block's rows are `pitch` bytes apart. The
   // block is any one of whole elements, in the rows of those grids.
   virtual void read_block(const Block& block, uint8_t* out, size_t pitch) const = 0;
+  virtual void read_block_past_caches(const Block& block, uint8_t* out, size_t pitch) const = 0;
   virtual void write_block(const Block& block, const uint8_t* in, size_t pitch) const = 0;
 
  private:

@@ -5,6 +5,7 @@
 
 #include "saver/toy_run.h"
 #include "support/opaque_copier.h"
+#include "support/simulated_file_system.h"
 #include "tfckpt/cast.h"
 #include "tfckpt/strided.h"
 
@@ -117,8 +118,7 @@ class RandomCase {
 };
 
 TEST(StreamedTransformTest, GivesWhatTheTransformGivesForWholeTensors) {
-  const TempDir dir;
-  for (unsigned seed = 0; seed < 200; ++seed) {
+  for (unsigned seed = 0; seed < 400; ++seed) {
     SCOPED_TRACE(seed);
     RandomCase random(seed);
     // A few are larger than one step of a transfer.
@@ -127,17 +127,25 @@ TEST(StreamedTransformTest, GivesWhatTheTransformGivesForWholeTensors) {
     const Tensor stored = random.tensor(random.dtype(), random.shape(rank, longest));
     Variables saved;
     random.bind(stored, saved);
-    ASSERT_OK_AND_ASSIGN(Saver saver, Saver::open(saved, dir / (std::to_string(seed) + "/m")));
+    SaverOptions in_memory;
+    in_memory.file_system = std::make_shared<SimulatedFileSystem>();
+    ASSERT_OK_AND_ASSIGN(Saver saver, Saver::open(saved, "/run/m", in_memory));
     ASSERT_OK_AND_ASSIGN(const std::string prefix, saver.save(1));
 
     const bool overlaps = random.below(2) == 0;
     const Transform transform = overlaps ? copy_overlap() : transpose(random.order(rank));
+    RestoreOptions options;
+    Tensor given = stored;
+    if (overlaps && random.below(2) == 0) {
+      options.mapping.transposes = {{"v", random.order(rank)}};
+      given = *transpose(options.mapping.transposes[0].axes)(stored, stored);
+    }
     const Shape shape = overlaps ? random.shape(rank, longest) : transform(stored, stored)->shape();
     const Tensor current = random.tensor(random.dtype(), shape);
-    ASSERT_OK_AND_ASSIGN(const Tensor expected, transform(*cast(stored, current.dtype()), current));
+    ASSERT_OK_AND_ASSIGN(const Tensor expected, transform(*cast(given, current.dtype()), current));
     Variables variables;
     const std::vector<TensorView> views = random.bind(current, variables);
-    RestoreOptions options;
+    options.file_system = in_memory.file_system;
     options.cast_floats = true;
     options.all_or_nothing = random.below(4) == 0;
     options.transforms = {{"v", transform}};

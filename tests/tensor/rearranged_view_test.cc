@@ -1,13 +1,17 @@
 #include "tensor/rearranged_view.h"
 
 #include <algorithm>
+#include <array>
+#include <functional>
 #include <numeric>
 #include <random>
 
 #include "support/opaque_copier.h"
 #include "support/testing.h"
 #include "tensor/casting_view.h"
+#include "tensor/strided_copy.h"
 #include "tensor/views.h"
+#include "tfckpt/strided.h"
 
 namespace tfckpt::internal {
 namespace {
@@ -50,6 +54,42 @@ TEST(RearrangedViewTest, ReadsABoxOfACopierReorderedAndCast) {
   std::vector<double> read(12);
   move_shuffled(false, casting_view(view, DType::kFloat64), read, 5);
   EXPECT_EQ(read, (std::vector<double>{45, 51, 75, 81, 105, 111, 46, 52, 76, 82, 106, 112}));
+}
+
+// Blocks, whole columns and tiles that are stored past the caches, against one row at a time.
+TEST(StridedCopierTest, EveryWayOfMovingAColumnMajorTensorAgrees) {
+  std::mt19937 random(18);
+  for (const DType dtype :
+       {DType::kUInt8, DType::kFloat16, DType::kFloat32, DType::kFloat64, DType::kComplex128}) {
+    for (const auto& [rows, columns, stride] : {std::array<int64_t, 3>{2, 2501, 2},
+                                                {3, 700, 5},
+                                                {16, 1100, 16},
+                                                {67, 35, -67},
+                                                {131, 530, 131}}) {
+      const size_t size = dtype_size(dtype);
+      const size_t row_bytes = static_cast<size_t>(columns) * size;
+      std::vector<uint8_t> memory(row_bytes * static_cast<size_t>(std::abs(stride)));
+      std::generate(memory.begin(), memory.end(), std::ref(random));
+      const size_t first = stride > 0 ? 0 : memory.size() - static_cast<size_t>(rows) * size;
+      const TensorView view =
+          *strided_view("v", {dtype, {rows, columns}, {1, stride}, &memory[first]});
+      const auto by_rows = [&] {
+        std::vector<uint8_t> flat(byte_size(view));
+        move_shuffled(false, view, flat, row_bytes);
+        return flat;
+      };
+      const StridedCopier& copier = *StridedCopier::of(view);
+      const BlockGrid grid = *copier.snapshot_blocks();
+      std::vector<uint8_t> flat(byte_size(view));
+      for (size_t i = 0; i < grid.count(); ++i) {
+        copier.read_block_past_caches(grid[i], &flat[grid.offset_of(grid[i])], row_bytes);
+      }
+      ASSERT_TRUE(flat == by_rows()) << dtype << " " << view.shape;
+      std::reverse(flat.begin(), flat.end());
+      ASSERT_OK(store_in_view(view, 0, flat));
+      ASSERT_TRUE(flat == by_rows()) << dtype << " " << view.shape;
+    }
+  }
 }
 
 // It takes two bands, and the first ends within a row and within a range.

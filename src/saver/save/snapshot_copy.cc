@@ -25,7 +25,7 @@ void SnapshotCopy::add(const TensorView& view, uint64_t offset, uint8_t* to) {
   if (view.keep_alive) owners_.push_back(view.keep_alive);
 
   const StridedCopier* const strided = offset == 0 ? StridedCopier::of(view) : nullptr;
-  if (const auto grid = strided ? strided->memory_blocks() : std::nullopt) {
+  if (const auto grid = strided ? strided->snapshot_blocks() : std::nullopt) {
     for (size_t i = 0; i < grid->count(); ++i) {
       const Block block = (*grid)[i];
       const uint64_t start = grid->offset_of(block);
@@ -55,7 +55,7 @@ void SnapshotCopy::push(const Range& range) {
 absl::Status SnapshotCopy::copy(const Range& range) {
   if (range.rows > 0) {
     const auto& strided = static_cast<const StridedCopier&>(*range.copier);
-    strided.read_block(
+    strided.read_block_past_caches(
         {range.offset / range.row_bytes, range.rows, range.offset % range.row_bytes, range.size},
         range.to, range.row_bytes);
   } else if (range.copier != nullptr) {
