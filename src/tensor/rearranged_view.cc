@@ -7,8 +7,10 @@
 #include <cstring>
 #include <memory>
 #include <numeric>
+#include <optional>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "base/text.h"
 #include "tensor/banded_copier.h"
 #include "tensor/boxes.h"
