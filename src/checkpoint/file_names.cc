@@ -20,8 +20,9 @@ bool drop_ending(std::string_view& name, std::string_view ending) {
 
 // The digits after the last dash of `name`; empty if anything else is there.
 std::string_view digits_after_dash(std::string_view name) {
-  const size_t dash = name.find_last_not_of("0123456789");
-  return dash != std::string_view::npos && name[dash] == '-' ? name.substr(dash + 1) : "";
+  size_t start = name.size();
+  while (start > 0 && name[start - 1] >= '0' && name[start - 1] <= '9') --start;
+  return start > 0 && name[start - 1] == '-' ? name.substr(start) : "";
 }
 
 // Takes a "-%05d" off the back of `name`.

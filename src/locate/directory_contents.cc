@@ -44,12 +44,8 @@ class StatePaths {
       : fs_(fs), directory_(directory), lost_(lost) {}
 
   absl::Status resolve(std::string& path) {
+    if (is_plain_name(path)) return absl::OkStatus();
     const std::string trimmed(absl::StripAsciiWhitespace(path));
-    // What a Saver writes needs no look at the disk.
-    if (path == trimmed && path.find_first_of("/\\") == std::string::npos &&
-        !parse_checkpoint_file(path)) {
-      return absl::OkStatus();
-    }
     TFCKPT_RETURN_IF_ERROR(list());
     const std::string either_base = trimmed.substr(trimmed.find_last_of("/\\") + 1);
     // A person may have named one of the checkpoint's files.
@@ -123,6 +119,12 @@ absl::StatusOr<std::vector<std::string>> scan_checkpoints(FileSystem& fs,
     if (is_checkpoint) found.insert(prefix);
   }
   return std::vector<std::string>(found.begin(), found.end());
+}
+
+bool is_plain_name(const std::string& path) {
+  return absl::StripAsciiWhitespace(path).size() == path.size() &&
+         path.find('/') == std::string::npos && path.find('\\') == std::string::npos &&
+         !parse_checkpoint_file(path);
 }
 
 absl::StatusOr<CheckpointState> read_state(FileSystem& fs, const std::string& directory,

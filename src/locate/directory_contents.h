@@ -31,7 +31,10 @@ absl::StatusOr<CheckpointState> read_state(FileSystem& fs, const std::string& di
                                            std::string_view latest_filename,
                                            LostPaths lost = LostPaths::kAsBaseNames);
 
-// The same, for a state file whose `text` has been read.
+// Whether a state file's entry is as a Saver writes it, and needs no look at the disk.
+bool is_plain_name(const std::string& path);
+
+// As read_state(), for a state file whose `text` has been read.
 absl::StatusOr<CheckpointState> state_from_text(FileSystem& fs, const std::string& directory,
                                                 std::string_view latest_filename,
                                                 std::string_view text,

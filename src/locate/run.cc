@@ -16,9 +16,13 @@
 namespace tfckpt::internal {
 namespace {
 
-absl::StatusOr<CheckpointState> read_state_text(const RunDirectory& directory, std::string& text) {
+absl::StatusOr<CheckpointState> read_state_text(const RunDirectory& directory, PrintedState known,
+                                                std::string& text) {
   TFCKPT_ASSIGN_OR_RETURN(text,
                           read_file(*directory.fs, directory.state_path(), kMaxStateFileBytes));
+  const std::vector<std::string>& paths = known.state.all_model_checkpoint_paths;
+  if (!text.empty() && text == known.text && std::all_of(paths.begin(), paths.end(), is_plain_name))
+    return std::move(known.state);
   return state_from_text(*directory.fs, directory.path, directory.latest_filename, text);
 }
 
@@ -84,12 +88,41 @@ void merge_listed(std::vector<CheckpointRecord> listed, std::vector<CheckpointRe
   std::move(next, listed.end(), std::back_inserter(records));
 }
 
+// As the two above, for the usual case that the ledger lists just what the state file does. Gives
+// false, having changed nothing, in any other.
+bool merge_same_list(const CheckpointState& state, std::vector<CheckpointRecord>& records) {
+  const std::vector<std::string>& paths = state.all_model_checkpoint_paths;
+  const std::vector<double>& times = state.all_model_checkpoint_timestamps;
+  size_t next = 0;
+  for (const CheckpointRecord& record : records) {
+    if (record.listed && (next == paths.size() || record.abandoned || record.name != paths[next++]))
+      return false;
+  }
+  if (next != paths.size() || times.size() != paths.size()) return false;
+  next = 0;
+  for (CheckpointRecord& record : records) {
+    if (record.listed) record.timestamp = times[next++];
+  }
+  return true;
+}
+
+void drop_repeated(std::vector<CheckpointRecord>& records) {
+  HashSet<std::string_view> distinct;
+  distinct.reserve(records.size());
+  for (const CheckpointRecord& record : records) distinct.insert(record.name);
+  if (distinct.size() == records.size()) return;
+  // Erasing moves the names, so this set has its own.
+  HashSet<std::string> seen;
+  erase_where(records, [&](const auto& record) { return !seen.insert(record.name).second; });
+}
+
 void apply_state(const RunDirectory& directory, const CheckpointState& state, Run& run) {
   run.latest = state.model_checkpoint_path;
   if (std::isfinite(state.last_preserved_timestamp)) {
     run.last_preserved = state.last_preserved_timestamp;
   }
-  merge_listed(listed_records(directory, state, run), run.inventory.records);
+  if (!merge_same_list(state, run.inventory.records))
+    merge_listed(listed_records(directory, state, run), run.inventory.records);
 
   const CheckpointRecord* const named = run.find(run.latest);
   if (is_elsewhere(run.latest) || run.present.contains(run.latest) || named != nullptr) {
@@ -175,26 +208,25 @@ absl::StatusOr<bool> is_committed(const RunDirectory& directory, const Ledger& l
   return exists(index_path(ledger.if_committed.latest));
 }
 
-absl::StatusOr<Run> load_run(const RunDirectory& directory) {
+absl::StatusOr<Run> load_run(const RunDirectory& directory, PrintedState known) {
   Run run;
-  run.state = read_state_text(directory, run.state_text);
+  run.state = read_state_text(directory, std::move(known), run.state_text);
   const absl::Status& status = run.state.status();
   if (!absl::IsNotFound(status) && !absl::IsDataLoss(status) &&
       !absl::IsFailedPrecondition(status)) {
     TFCKPT_RETURN_IF_ERROR(status);
   }
   TFCKPT_ASSIGN_OR_RETURN(run.files, directory.fs->list(directory.path));
+  run.present.reserve(run.files.size());
   for (const std::string& name : run.files) {
-    const std::optional<CheckpointFile> file = parse_checkpoint_file(name);
+    std::optional<CheckpointFile> file = parse_checkpoint_file(name);
     if (file && file->kind == CheckpointFile::kMeta) continue;
     // Any other file may be a V1 checkpoint.
-    run.present.insert(file ? file->prefix : name);
+    run.present.insert(file ? std::move(file->prefix) : std::string(name));
   }
 
   TFCKPT_RETURN_IF_ERROR(read_ledger_into(directory, run));
-  HashSet<std::string> names;
-  erase_where(run.inventory.records,
-              [&](const CheckpointRecord& record) { return !names.insert(record.name).second; });
+  drop_repeated(run.inventory.records);
   if (run.state.ok()) apply_state(directory, *run.state, run);
   erase_where(run.inventory.records, [&](const CheckpointRecord& record) {
     return !(run.state.ok() && record.listed) && !run.present.contains(record.name);
@@ -203,7 +235,8 @@ absl::StatusOr<Run> load_run(const RunDirectory& directory) {
   // Deletions were decided for the state file as it was then.
   if (run.inventory.latest != run.latest || absl::IsDataLoss(status))
     run.inventory.to_delete.clear();
-  names.clear();
+  if (run.inventory.to_delete.empty()) return run;
+  HashSet<std::string> names;
   for (const CheckpointRecord& record : run.inventory.records) names.insert(record.name);
   erase_where(run.inventory.to_delete,
               [&](const std::string& name) { return names.contains(name); });

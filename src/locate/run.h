@@ -55,8 +55,15 @@ struct Run {
   HashSet<std::string> known_names() const;
 };
 
-// Reads, and changes nothing. Fails only if something cannot be read.
-absl::StatusOr<Run> load_run(const RunDirectory& directory);
+// A state file, and what it parses to.
+struct PrintedState {
+  std::string text;
+  CheckpointState state;
+};
+
+// Reads, and changes nothing. Fails only if something cannot be read. If the state file is the
+// `known` one, that is taken instead of parsing it.
+absl::StatusOr<Run> load_run(const RunDirectory& directory, PrintedState known = {});
 
 // Whether the ledger has a pending commit that has been made.
 absl::StatusOr<bool> is_committed(const RunDirectory& directory, const Ledger& ledger);

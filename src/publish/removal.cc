@@ -1,6 +1,8 @@
 #include "publish/removal.h"
 
+#include <algorithm>
 #include <optional>
+#include <string_view>
 
 #include "base/hash_table.h"
 #include "base/text.h"
@@ -62,7 +64,17 @@ absl::StatusOr<size_t> delete_checkpoints(FileSystem& fs, const std::string& dir
 
   std::vector<std::string> indexes;
   std::vector<std::string> others;
+  // All their files start with this, which spares most others of a large directory the parsing.
+  std::string_view common = names.front();
+  for (const std::string& name : names) {
+    // A V1 checkpoint's name has question marks where its files have digits.
+    const auto same = [](char a, char b) { return a == b && a != '?'; };
+    const auto end =
+        std::mismatch(common.begin(), common.end(), name.begin(), name.end(), same).first;
+    common = common.substr(0, static_cast<size_t>(end - common.begin()));
+  }
   for (const std::string& name : files) {
+    if (!starts_with(name, common) && !ends_with(name, ".meta")) continue;
     const std::optional<CheckpointFile> file = parse_checkpoint_file(name);
     if (file && to_delete.contains(file->prefix)) {
       (file->kind == CheckpointFile::kIndex ? indexes : others)

@@ -37,7 +37,7 @@ void order_timestamps(CheckpointState& state) {
   state.last_preserved_timestamp = std::min(state.last_preserved_timestamp, times[first] - kTick);
 }
 
-std::string state_text(const RunDirectory& directory, const Change& change) {
+PrintedState state_file_of(const RunDirectory& directory, const Change& change) {
   CheckpointState state;
   const auto append = [&](const CheckpointRecord& record) {
     state.all_model_checkpoint_paths.push_back(
@@ -53,7 +53,8 @@ std::string state_text(const RunDirectory& directory, const Change& change) {
   state.model_checkpoint_path = state.all_model_checkpoint_paths.back();
   state.last_preserved_timestamp = change.last_preserved;
   order_timestamps(state);
-  return print_state_file(state);
+  std::string text = print_state_file(state);
+  return {std::move(text), std::move(state)};
 }
 
 }  // namespace
@@ -80,7 +81,7 @@ CommitPlan plan_commit(const RunDirectory& directory, const Run& run, Change cha
            !run.present.contains(record.name);
   });
   erase_equal(change.inventory.to_delete, name);
-  plan.state_text = state_text(directory, change);
+  plan.state_file = state_file_of(directory, change);
   plan.after = std::move(change.inventory);
   if (is_elsewhere(plan.after.latest)) drop_absent(run, is_elsewhere(name) ? "" : name, plan.after);
 

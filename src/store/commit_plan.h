@@ -44,7 +44,7 @@ struct CommitPlan {
   Inventory before;
   // What holds once the state file is replaced.
   Inventory after;
-  std::string state_text;
+  PrintedState state_file;
   NewFiles files = NewFiles::kNone;
   // The checkpoint that `files` speaks of.
   std::string name;

@@ -41,8 +41,8 @@ std::unique_ptr<Committer> committer_for(const RunDirectory& directory, Role rol
   return make_rename_committer(directory, role);
 }
 
-absl::StatusOr<Run> load_run_to_change(const RunDirectory& directory) {
-  TFCKPT_ASSIGN_OR_RETURN(Run run, load_run(directory));
+absl::StatusOr<Run> load_run_to_change(const RunDirectory& directory, PrintedState known) {
+  TFCKPT_ASSIGN_OR_RETURN(Run run, load_run(directory, std::move(known)));
   if (absl::IsFailedPrecondition(run.state.status())) return run.state.status();
   if (!absl::IsFailedPrecondition(run.ledger_status)) return run;
   return absl::FailedPreconditionError(

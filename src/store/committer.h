@@ -126,7 +126,7 @@ absl::Status retry_if_changed(absl::FunctionRef<absl::Status()> load_plan_and_co
 std::unique_ptr<Committer> committer_for(const RunDirectory& directory, Role role = Role::kVisitor);
 
 // The part of Committer::load() that all forms share.
-absl::StatusOr<Run> load_run_to_change(const RunDirectory& directory);
+absl::StatusOr<Run> load_run_to_change(const RunDirectory& directory, PrintedState known = {});
 
 // What to tell a user whose Saver has found `run.ledger_status` not OK.
 std::string damaged_ledger_warning(const Run& run);

@@ -21,11 +21,12 @@ std::optional<int64_t> stored_step(const RunDirectory& view, const std::string& 
 std::vector<CheckpointRecord> unrecorded_beyond(const RunDirectory& view, const Run& run,
                                                 std::string_view stem,
                                                 std::optional<int64_t> step) {
-  const HashSet<std::string> known = run.known_names();
+  std::optional<HashSet<std::string>> known;
   std::set<std::pair<std::optional<int64_t>, std::string>> beyond;
   for (const std::string& name : run.present) {
-    if (known.contains(name) || !has_stem(name, stem) || split_number(name).number <= step)
-      continue;
+    if (split_number(name).number <= step || !has_stem(name, stem)) continue;
+    if (!known) known = run.known_names();
+    if (known->contains(name)) continue;
     if (has_checkpoint(*view.fs, view.path_of(name)).value_or(true) &&
         stored_step(view, name, nullptr) > step) {
       beyond.emplace(split_number(name).number, name);

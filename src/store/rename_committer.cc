@@ -43,7 +43,8 @@ class RenameCommitter final : public Committer {
   }
 
   absl::StatusOr<Run> load() override {
-    TFCKPT_ASSIGN_OR_RETURN(Run run, load_run_to_change(directory_));
+    TFCKPT_ASSIGN_OR_RETURN(Run run,
+                            load_run_to_change(directory_, std::exchange(written_state_, {})));
     if (owns_) return run;
     // A Saver may commit meanwhile. The ledger is read last, so a second look that finds it the
     // same has seen the state file and the listing that go with it.
@@ -176,7 +177,8 @@ class RenameCommitter final : public Committer {
     // Whoever made, copied or moved the directory need not have synced its name.
     if (!ancestors_synced_) TFCKPT_RETURN_IF_ERROR(sync_ancestors(fs_, directory_.path));
     const std::string pending = temporary_path(directory_.new_state_path());
-    TFCKPT_RETURN_IF_ERROR(write_new_file(fs_, pending, plan.state_text));
+    TFCKPT_RETURN_IF_ERROR(write_new_file(fs_, pending, plan.state_file.text));
+    written_state_ = std::move(plan.state_file);
     if (absl::Status failure = sync(); !failure.ok()) {
       fs_.remove(pending).IgnoreError();
       return failure;
@@ -288,6 +290,8 @@ class RenameCommitter final : public Committer {
   const bool owns_;
   LedgerFile ledger_;
   std::optional<DirectoryLock> lock_;
+  // What the next load() will most likely find.
+  PrintedState written_state_;
   // An earlier commit has made the directory's own name durable.
   bool ancestors_synced_ = false;
   // A commit or a sync has failed, so the visible state file may not be the durable one.

@@ -223,9 +223,15 @@ class StateTextParser {
 // With 15 digits if they give it back, and otherwise with 17.
 std::string print_double(double value) {
   if (std::isnan(value)) return "nan";
-  std::string text = format_text("%.15g", value);
-  if (double read = 0; absl::SimpleAtod(text, &read) && read == value) return text;
-  return format_text("%.17g", value);
+  char text[32];
+  const auto with_digits = [&](int digits) -> absl::string_view {
+    const char* const end =
+        std::to_chars(text, text + sizeof text, value, std::chars_format::general, digits).ptr;
+    return {text, static_cast<size_t>(end - text)};
+  };
+  double read = 0;
+  const absl::string_view shorter = with_digits(15);
+  return std::string(absl::SimpleAtod(shorter, &read) && read == value ? shorter : with_digits(17));
 }
 
 }  // namespace

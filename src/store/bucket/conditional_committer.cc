@@ -116,7 +116,7 @@ class ConditionalCommitter final : public Committer {
     // Steps 4, 5 and 6.
     TFCKPT_RETURN_IF_ERROR(swap_ledger({std::move(plan.before), unique_token(), plan.after, ""}));
     if (written != nullptr) TFCKPT_RETURN_IF_ERROR(publish(name, std::move(index), written->meta));
-    TFCKPT_RETURN_IF_ERROR(control_->commit_announced(plan.state_text));
+    TFCKPT_RETURN_IF_ERROR(control_->commit_announced(plan.state_file.text));
 
     // Only a visitor that prunes has taken a stem.
     if (stem_.empty()) return absl::OkStatus();
