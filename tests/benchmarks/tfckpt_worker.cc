@@ -46,8 +46,9 @@ class Trainer {
     contents_.spoil();
     const double seconds = bench::seconds_of(
         [&] { bench::require_ok(tfckpt::Restorer(variables_).restore(folder).status()); });
+    const tfckpt::CheckpointReader reader = tfckpt::CheckpointReader::open(folder).value();
     for (size_t i = 0; i < specs_.size(); ++i) {
-      const auto stored = tfckpt::CheckpointReader::open(folder)->map_tensor(specs_[i].name);
+      const auto stored = reader.map_tensor(specs_[i].name);
       bench::require(
           std::memcmp(stored->bytes().data(), weights_[i].data(), stored->bytes().size()) == 0,
           "a load gave wrong values");
