@@ -52,6 +52,7 @@ target_link_libraries(tfckpt
           Snappy::snappy ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS}
           Iconv::Iconv utf8proc::utf8proc libzip::zip
           $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+target_include_directories(tfckpt SYSTEM PRIVATE ${xxHash_INCLUDE_DIR})
 
 foreach(room os base tensor io format checkpoint locate publish store saver inspect summary train)
   add_subdirectory(src/${room})

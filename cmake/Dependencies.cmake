@@ -29,6 +29,13 @@ tfckpt_require(ZLIB ZLIB::ZLIB zlib1g-dev)
 tfckpt_require(libzip libzip::zip libzip-dev)
 tfckpt_require(nlohmann_json nlohmann_json::nlohmann_json nlohmann-json3-dev)
 
+# The header holds all the code, so there is nothing to link.
+find_path(xxHash_INCLUDE_DIR xxhash.h)
+mark_as_advanced(xxHash_INCLUDE_DIR)
+if(NOT xxHash_INCLUDE_DIR)
+  tfckpt_missing(xxHash libxxhash-dev)
+endif()
+
 # The optional ones. Each sets TFCKPT_HAVE_<NAME>.
 set(tfckpt_found "")
 macro(tfckpt_optional name wanted package)

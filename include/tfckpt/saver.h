@@ -237,7 +237,8 @@ class TFCKPT_API Saver {
 
   // As save_async(), but copies in the background too, while the next forward and
   // backward passes only read the weights. Strings, states, resizable vectors and
-  // tensors of up to 64 KiB are copied at once; see also Variables::mark_capture_at_once.
+  // tensors of up to 64 KiB are copied at once; see also Variables::mark_capture_at_once and
+  // mark_capture_later.
   //
   //   OverlappedSave copy;
   //   for (...) {

@@ -80,11 +80,12 @@ struct TensorView {
   // At restore: the memory is the source's scratch space, and the variable
   // itself changes only in Source::finish_restore().
   bool staged = false;
-  // The next four are also set by the Variables methods of similar name.
+  // The next five are also set by the Variables methods of similar name.
   bool frozen = false;
   bool optional = false;
   bool capture_at_once = false;
   bool per_rank = false;
+  bool incremental = false;
 
   // The shape of the elements that the view holds.
   const Shape& held_shape() const { return box ? box->shape : shape; }

@@ -26,7 +26,7 @@ struct TransferOptions {
 struct TransferStats {
   // Of all the tensors.
   uint64_t bytes = 0;
-  // Less than `bytes` where frozen variables were linked; 0 for a restore.
+  // Less than `bytes` where frozen or incremental variables were shared; 0 for a restore.
   uint64_t bytes_written = 0;
   // How long the calling thread was held.
   std::chrono::duration<double> stall{0};

@@ -136,12 +136,21 @@ class TFCKPT_API Variables {
   // They rarely change: later checkpoints hard-link their bytes instead of
   // writing them again. One that did change is noticed and written.
   Variables& mark_frozen(std::string_view pattern);
+  // Few of their rows, along the first axis, change from save to save. A save finds those by their
+  // hashes, which take 2% of the variables' size, and shares the rest with the checkpoint before.
+  // A tensor whose slices TensorFlow cannot join, such as one of float16, is shared or written
+  // whole.
+  Variables& mark_incremental(std::string_view pattern);
   // A checkpoint that lacks them restores all the same. They are restored through a second
   // copy in host memory.
   Variables& mark_optional(std::string_view pattern);
   // They change during the forward and backward passes, so
   // Saver::save_overlapped copies them before it returns, whatever their size.
   Variables& mark_capture_at_once(std::string_view pattern);
+  // The reverse, for resizable vectors: they are not changed, resized or moved between
+  // Saver::save_overlapped and OverlappedSave::before_update(), so a large one is copied in the
+  // background. Resizing one all the same is a use after free. Of the two marks the later counts.
+  Variables& mark_capture_later(std::string_view pattern);
   // Every rank of a ProcessGroup has a value of its own, and restores the one that its
   // number saved. A rank that the checkpoint did not have keeps the value that it has.
   Variables& mark_per_rank(std::string_view pattern);

@@ -20,6 +20,11 @@ absl::StatusOr<Buffer> Buffer::allocate(size_t size) {
 
 absl::Status Buffer::grow_to(size_t size) {
   if (size <= this->size()) return absl::OkStatus();
+  if (uint8_t* const grown = os::grow_pages(data(), this->size(), size)) {
+    static_cast<void>(pages_.release());
+    pages_ = {grown, FreePages{size}};
+    return absl::OkStatus();
+  }
   *this = Buffer();
   TFCKPT_ASSIGN_OR_RETURN(*this, allocate(size));
   return absl::OkStatus();

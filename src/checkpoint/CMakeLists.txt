@@ -14,6 +14,13 @@ tfckpt_room(
   single_file.cc
   ties.cc
   windowed_stream.cc
+  incremental/base_files.cc
+  incremental/changed_rows.cc
+  incremental/incremental_save.cc
+  incremental/row_plan.cc
+  incremental/row_writer.cc
+  incremental/stored_table.cc
+  incremental/tracked_tensor.cc
   npz/fortran_order.cc
   npz/npz_checkpoint.cc
   npz/zip_reader.cc
@@ -24,7 +31,6 @@ tfckpt_room(
   v1/v1_file.cc
   v2/block_read.cc
   v2/copier_bytes.cc
-  v2/frozen_shard.cc
   v2/part.cc
   v2/part_writer.cc
   v2/shard_files.cc

@@ -7,6 +7,7 @@ tfckpt_room(
   local_file_system.cc
   output_file.cc
   read_ahead.cc
+  shared_file.cc
   url.cc
   bucket/bucket_file_system.cc
   bucket/object_reader.cc

@@ -133,6 +133,16 @@ absl::StatusOr<size_t> read_directly(const ReadableFile& file, uint64_t offset,
   return done;
 }
 
+absl::Status read_pages(const ReadableFile& file, std::string_view path, uint64_t offset,
+                        absl::Span<uint8_t> out, bool direct) {
+  const size_t room = out.size() + (0 - out.size()) % kDirectIoAlignment;
+  const absl::StatusOr<size_t> count =
+      direct ? read_directly(file, offset, {out.data(), room}, out.size()) : size_t{0};
+  if (!count.ok() && !absl::IsUnimplemented(count.status())) return count.status();
+  const size_t done = std::min(count.value_or(0), out.size());
+  return read_exactly(file, path, offset + done, out.subspan(done));
+}
+
 absl::Status write_fully(WritableFile& file, uint64_t offset, absl::Span<const uint8_t> data) {
   while (!data.empty()) {
     TFCKPT_ASSIGN_OR_RETURN(const size_t count, file.write(offset, data));

@@ -51,6 +51,11 @@ absl::StatusOr<std::string> read_bytes(const ReadableFile& file, std::string_vie
 absl::StatusOr<size_t> read_directly(const ReadableFile& file, uint64_t offset,
                                      absl::Span<uint8_t> out, size_t wanted);
 
+// read_exactly(), but past the page cache if `direct` and the file allows. The offset and the
+// address are multiples of kDirectIoAlignment, and there is room after `out` up to the next one.
+absl::Status read_pages(const ReadableFile& file, std::string_view path, uint64_t offset,
+                        absl::Span<uint8_t> out, bool direct);
+
 absl::Status write_fully(WritableFile& file, uint64_t offset, absl::Span<const uint8_t> data);
 
 // Calls `open_and_read` again, a few times, while it gives Aborted. On a network that is what

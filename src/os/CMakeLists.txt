@@ -6,8 +6,12 @@ tfckpt_room(
   cpu/crc32c_arm.cc
   cpu/crc32c_kernels.cc
   cpu/crc32c_x86.cc
+  cpu/hash128.cc
+  cpu/hash128_avx2.cc
   cpu/nan_kernels.cc
 )
+set_source_files_properties(cpu/hash128_avx2.cc TARGET_DIRECTORY tfckpt PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Another kind of system implements the same headers in a folder of its own.
 if(NOT UNIX)

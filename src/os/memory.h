@@ -14,6 +14,10 @@ size_t page_size();
 // lie on huge pages if there are enough of them. Returns null if the system refuses.
 uint8_t* allocate_pages(size_t size);
 
+// As free_pages() and then allocate_pages(larger), but the pages that have been touched are used
+// again. Returns null, and leaves them as they are, where the system cannot do that.
+uint8_t* grow_pages(uint8_t* data, size_t size, size_t larger);
+
 // Frees what allocate_pages(size) gave. Null with a size of 0 does nothing.
 void free_pages(uint8_t* data, size_t size);
 

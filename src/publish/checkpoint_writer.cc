@@ -44,7 +44,7 @@ class TFCKPT_HIDDEN CheckpointWriter::Impl {
       : fs_(std::move(fs)), prefix_(std::move(prefix)), options_(std::move(options)) {}
 
   absl::Status start() {
-    internal::PartOptions part{prefix_, "", options_.alignment, options_.transfer, {}};
+    internal::PartOptions part{prefix_, options_.alignment, options_.transfer, {}};
     if (internal::is_bucket(*fs_)) {
       part.expected_bytes = options_.expected_bytes;
       if (options_.max_shard_bytes != 0) {

@@ -107,8 +107,6 @@ absl::Status export_variables(FileSystem& fs, const Variables& variables,
   }
   TFCKPT_ASSIGN_OR_RETURN(std::vector<TensorView> views, variables.views());
   TFCKPT_ASSIGN_OR_RETURN(const std::string graph, make_saved_model(views, options.tags));
-  // There is no earlier shard to link to.
-  for (TensorView& view : views) view.frozen = false;
   if (is_bucket(fs)) return export_to_bucket(fs, directory, views, graph, options.transfer);
 
   TFCKPT_RETURN_IF_ERROR(check_place_to_write(fs, join_path(directory, "")));

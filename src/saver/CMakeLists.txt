@@ -11,6 +11,7 @@ tfckpt_room(
   mirror/mirror.cc
   mirror/run_pair.cc
   mirror/sender.cc
+  mirror/sent_files.cc
   ranks/rank_messages.cc
   ranks/rank_plan.cc
   ranks/ranks.cc

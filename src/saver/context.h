@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "checkpoint/incremental/incremental_save.h"
 #include "locate/run_directory.h"
 #include "saver/mirror/mirror.h"
 #include "saver/ranks/ranks.h"
@@ -54,6 +55,9 @@ struct SaverContext {
   Ranks background_ranks;
   // Whether a background thread may talk to the other ranks. If not, it only transfers.
   bool can_exchange_in_background = true;
+
+  // Of the frozen and incremental variables that this rank writes.
+  RowTracker rows;
 
   // The dtype of `global_step` in the checkpoint that the run resumed.
   DType step_dtype = DType::kInt64;

@@ -96,8 +96,6 @@ class Committer {
   // save's data is overwritten.
   virtual absl::StatusOr<DataFiles> name_data_files(const Run& run, const std::string& name,
                                                     int needed) = 0;
-  // Whether a save can link an earlier checkpoint's data file.
-  virtual bool can_link() const = 0;
 
   // Makes the change, and then deletes what the plan gives up. Trouble with deleting is only
   // logged, and the next commit tries again. `written` is null if the plan has no new files. A

@@ -88,8 +88,6 @@ class RenameCommitter final : public Committer {
     return files;
   }
 
-  bool can_link() const override { return true; }
-
   absl::Status commit(const Run& run, CommitPlan plan, WrittenCheckpoint* written) override {
     if (written == nullptr) return commit_staged(run, std::move(plan), nullptr);
     // A long transfer gives time to a second writer that the locks did not keep out.

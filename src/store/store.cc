@@ -205,8 +205,6 @@ absl::StatusOr<PreparedSave> Store::prepare(const std::string& name, int data_fi
 
   TFCKPT_ASSIGN_OR_RETURN(save.files, committer_->name_data_files(save.run, name, data_files));
   if (position_) save.goes_on_from = position_->name;
-  if (position_ && !is_elsewhere(position_->name) && committer_->can_link())
-    save.previous = position_->name;
   return save;
 }
 

@@ -43,8 +43,6 @@ struct StoreOptions {
 struct PreparedSave {
   std::string name;
   DataFiles files;
-  // The checkpoint that frozen variables may be linked from, or "".
-  std::string previous;
   // The checkpoint that the run was at, or "".
   std::string goes_on_from;
   // The run as the save found it.
@@ -86,6 +84,11 @@ class Store {
   absl::StatusOr<PreparedSave> prepare(const std::string& name, int data_files);
   // After a failure the caller removes the data files that are still where it wrote them.
   absl::Status commit(const PreparedSave& save, const SaveFacts& facts, WrittenCheckpoint written);
+
+  // After check_step(): the checkpoint that the save may share files with, or "".
+  std::string base() const {
+    return position_ && !is_elsewhere(position_->name) ? position_->name : "";
+  }
 
   // `failure`, with the remedy if a save has failed for lack of space.
   absl::Status explain_full_disk(const PreparedSave& save, const absl::Status& failure) const;

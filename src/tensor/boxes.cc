@@ -93,6 +93,13 @@ int64_t shared_elements(const Box& a, const Box& b) {
 
 // Halves the boxes with planes, as a k-d tree does, until few are left to compare in pairs.
 absl::Status check_disjoint(absl::Span<const Box* const> boxes) {
+  // The usual case: runs of rows, in order.
+  const auto out_of_order = [](const Box* a, const Box* b) {
+    return a->shape.empty() || end_of(*a, 0) > b->start[0];
+  };
+  if (std::adjacent_find(boxes.begin(), boxes.end(), out_of_order) == boxes.end())
+    return absl::OkStatus();
+
   constexpr size_t kFew = 16;
   // Counted in boxes looked at. A grid of n boxes takes about n (log2(n) + kFew).
   uint64_t budget = (uint64_t{1} << 22) + 512 * uint64_t{boxes.size()};

@@ -68,8 +68,8 @@ void VariableSet::add_memory(std::string_view name, bool sliced,
   if (index < sources_.size()) is_plain_memory_[index] = true;
 }
 
-void VariableSet::mark(std::string_view pattern, bool TensorView::*flag) {
-  marks_.push_back({std::string(pattern), flag});
+void VariableSet::mark(std::string_view pattern, bool TensorView::*flag, bool value) {
+  marks_.push_back({std::string(pattern), flag, value});
 }
 
 void VariableSet::include(std::shared_ptr<const VariableSet> other) {
@@ -207,7 +207,9 @@ absl::Status VariableSet::append(const Catalog* checkpoint, Listing& listing, si
   for (const Mark& mark : marks_) {
     bool matched = false;
     for (size_t i = begin; i < views.size(); ++i) {
-      if (name_matches(mark.pattern, views[i].name)) views[i].*mark.flag = matched = true;
+      if (!name_matches(mark.pattern, views[i].name)) continue;
+      views[i].*mark.flag = mark.value;
+      matched = true;
     }
     if (!matched && checkpoint == nullptr) {
       return absl::InvalidArgumentError(

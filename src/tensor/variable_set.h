@@ -37,7 +37,7 @@ class VariableSet {
   void add_memory(std::string_view name, bool sliced, std::shared_ptr<MemorySource> source);
   void include(std::shared_ptr<const VariableSet> other);
   // Has every listing set `flag` on the views whose names match `pattern`.
-  void mark(std::string_view pattern, bool TensorView::*flag);
+  void mark(std::string_view pattern, bool TensorView::*flag, bool value = true);
   // Keeps the first mistake in binding, for status() and list() to return.
   void fail(absl::Status mistake) { status_.Update(std::move(mistake)); }
 
@@ -74,6 +74,7 @@ class VariableSet {
   struct Mark {
     std::string pattern;
     bool TensorView::*flag;
+    bool value;
   };
 
   bool is_or_includes(const VariableSet* other) const;

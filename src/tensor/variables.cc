@@ -116,6 +116,16 @@ Variables& Variables::mark_optional(std::string_view pattern) {
   return *this;
 }
 
+Variables& Variables::mark_incremental(std::string_view pattern) {
+  set().mark(pattern, &TensorView::incremental);
+  return *this;
+}
+
+Variables& Variables::mark_capture_later(std::string_view pattern) {
+  set().mark(pattern, &TensorView::capture_at_once, false);
+  return *this;
+}
+
 Variables& Variables::mark_capture_at_once(std::string_view pattern) {
   set().mark(pattern, &TensorView::capture_at_once);
   return *this;

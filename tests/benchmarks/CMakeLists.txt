@@ -20,6 +20,7 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   endif()
 endif()
 
+tfckpt_benchmark(incremental incremental_benchmark.cc)
 tfckpt_benchmark(kept kept_benchmark.cc)
 tfckpt_benchmark(loop loop_benchmark.cc)
 tfckpt_benchmark(scalar scalar_benchmark.cc)

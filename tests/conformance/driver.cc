@@ -86,7 +86,8 @@ absl::Status print_tensor(const std::string& name, const absl::StatusOr<tfckpt::
 // The variables that Python has sent.
 class Model final : public tfckpt::Source {
  public:
-  // name, dtype, shape, bytes, frozen, and for a slice its start and shape.
+  // name, dtype, shape, bytes, 1 if frozen or 2 if incremental, and for a slice its start and
+  // shape.
   void bind(const Words& arguments) {
     Held& held = held_.emplace_back();
     tfckpt::TensorView& view = held.view;
@@ -94,6 +95,7 @@ class Model final : public tfckpt::Source {
     view.dtype = tfckpt::dtype_from_name(arguments.at(1)).value();
     view.shape = parse_shape(arguments.at(2));
     view.frozen = arguments.at(4) == "1";
+    view.incremental = arguments.at(4) == "2";
     if (arguments.size() > 5)
       view.box = {parse_shape(arguments.at(5)), parse_shape(arguments.at(6))};
     if (tfckpt::holds_strings(view.dtype)) {
@@ -187,6 +189,8 @@ class Driver {
     if (command == "restore") return print_result(tfckpt::Restorer(variables_).restore(first));
     if (command == "open") return open(arguments);
     if (command == "save") return print_result(saver_.value().save(std::stoll(first)));
+    if (command == "written")
+      return print_result(std::to_string(saver_.value().last_save().value().stats.bytes_written));
     if (command == "resume") return print_result(saver_.value().restore_latest());
     if (command == "bind") {
       model_->bind(arguments);

@@ -57,11 +57,11 @@ class Driver:
             rows.append(words)
         raise AssertionError(f"the driver ended with {self._process.wait()}")
 
-    def bind(self, values, frozen=()):
+    def bind(self, values, frozen=(), incremental=()):
         """Replaces the variables, also those of an open Saver."""
         self.call("clear")
         for name, value in values.items():
-            self.call("bind", name, *value, name in frozen)
+            self.call("bind", name, *value, 2 if name in incremental else name in frozen)
 
     def bind_slice(self, name, whole_shape, start, part):
         self.call("bind", name, part.dtype, whole_shape, part.data, False, start, part.shape)

@@ -32,13 +32,15 @@ std::string backbone_key(const std::string& version) {
 size_t smallest_weights(SavePath path) {
   // Up to 64 KiB, an overlapped save would copy them at once.
   if (path == SavePath::kOverlapped) return 66000;
+  if (path == SavePath::kIncremental) return Model::kTableBytes;
   return path == SavePath::kSmallBudget ? 20000 : 600;
 }
 
 }  // namespace
 
 std::string name_of(SavePath path) {
-  static constexpr const char* kNames[] = {"Sync", "Async", "SmallBudget", "Overlapped", "Frozen"};
+  static constexpr const char* kNames[] = {"Sync",       "Async",  "SmallBudget",
+                                           "Overlapped", "Frozen", "Incremental"};
   return kNames[static_cast<int>(path)];
 }
 
@@ -52,10 +54,23 @@ Model::Model(size_t weight_bytes) : backbone_(300), weights_(weight_bytes) {
   variables_.add("backbone", backbone_).add("version", version_).add("weights", weights_);
 }
 
+std::vector<uint8_t> Model::weights_of(const std::string& version) const {
+  std::vector<uint8_t> weights(bytes_for(version), bytes_for(version) + weights_.size());
+  if (weights.size() != kTableBytes) return weights;
+  const auto step = static_cast<size_t>(std::strtoull(version.c_str(), nullptr, 10));
+  for (size_t unit = 0; unit < 3; ++unit) {
+    if (unit == step % 3) continue;
+    const uint8_t* const earlier = bytes_for(std::to_string(step - (step + 3 - unit) % 3));
+    const size_t start = unit * 1024;
+    std::memcpy(&weights[start], earlier + start, std::min<size_t>(1024, kTableBytes - start));
+  }
+  return weights;
+}
+
 void Model::set(int64_t step, int attempt) {
   version_ = version_name(step, attempt);
   std::memcpy(backbone_.data(), bytes_for(backbone_key(version_)), backbone_.size());
-  std::memcpy(weights_.data(), bytes_for(version_), weights_.size());
+  std::memcpy(weights_.data(), weights_of(version_).data(), weights_.size());
 }
 
 void Model::scribble() {
@@ -66,7 +81,7 @@ void Model::scribble() {
 std::string Model::version() const {
   const bool agrees =
       std::memcmp(backbone_.data(), bytes_for(backbone_key(version_)), backbone_.size()) == 0 &&
-      std::memcmp(weights_.data(), bytes_for(version_), weights_.size()) == 0;
+      std::memcmp(weights_.data(), weights_of(version_).data(), weights_.size()) == 0;
   return agrees ? version_ : "mixture";
 }
 
@@ -90,6 +105,7 @@ Trainer::Trainer(std::shared_ptr<FileSystem> fs, std::string prefix, SavePath pa
   options.file_system = std::move(fs);
   if (path == SavePath::kSmallBudget) options.snapshot_budget_bytes = 8192;
   if (path == SavePath::kFrozen) model_.variables().mark_frozen("backbone");
+  if (path == SavePath::kIncremental) model_.variables().mark_incremental("weights");
 }
 
 absl::Status Trainer::open() {

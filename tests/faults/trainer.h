@@ -18,9 +18,10 @@
 namespace tfckpt::test {
 
 // Every promise has to hold on each of these.
-enum class SavePath { kSync, kAsync, kSmallBudget, kOverlapped, kFrozen };
-inline constexpr SavePath kSavePaths[] = {SavePath::kSync, SavePath::kAsync, SavePath::kSmallBudget,
-                                          SavePath::kOverlapped, SavePath::kFrozen};
+enum class SavePath { kSync, kAsync, kSmallBudget, kOverlapped, kFrozen, kIncremental };
+inline constexpr SavePath kSavePaths[] = {SavePath::kSync,        SavePath::kAsync,
+                                          SavePath::kSmallBudget, SavePath::kOverlapped,
+                                          SavePath::kFrozen,      SavePath::kIncremental};
 std::string name_of(SavePath path);
 
 // Whether to run the long form of a test, as the label `full` does.
@@ -31,6 +32,9 @@ std::string version_name(int64_t step, int attempt = 0);
 
 class Model {
  public:
+  // Weights of this size are three units of an incremental table, of which a step changes one.
+  static constexpr size_t kTableBytes = 2100;
+
   // `weight_bytes` is at most 4 MiB.
   explicit Model(size_t weight_bytes);
   Model(const Model&) = delete;
@@ -45,6 +49,8 @@ class Model {
   std::string version() const;
 
  private:
+  std::vector<uint8_t> weights_of(const std::string& version) const;
+
   std::vector<uint8_t> backbone_;
   std::vector<uint8_t> weights_;
   std::string version_;

@@ -89,7 +89,7 @@ World::World(size_t layers) : weights(layers, std::vector<float>(4)) {
     variables.add("network/layer_" + std::to_string(i) + "/kernel", weights[i]);
   }
   variables.add("words", words).add_resizable("history", history).add_state("engine", engine);
-  variables.mark_frozen("words");
+  variables.mark_frozen("words").mark_incremental("history").mark_capture_later("history");
   tensor = Tensor::from_values(weights[0], {4}).value();
   for (int save = 0; save < 2; ++save) {
     advance();

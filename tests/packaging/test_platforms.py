@@ -31,7 +31,7 @@ def test_current_dependencies_and_tools(tmp_path):
     environment = KEPT / "conda"
     if not (environment / "bin/cmake").exists():
         packages = "libabseil snappy zlib gtest gmock cli11 nlohmann_json gxx cmake"
-        packages += " libiconv libutf8proc libzip"
+        packages += " libiconv libutf8proc libzip xxhash"
         channel = ["--override-channels", "--channel", "conda-forge"]
         run("micromamba", "create", "--yes", "--prefix", environment, *channel, *packages.split())
 
@@ -58,7 +58,7 @@ def unpack_arm64_libraries(sysroot):
     state = sysroot.with_name("arm64-apt")
     apt = private_apt(state, {"APT::Architecture": "arm64", "APT::Architectures": "arm64"})
     packages = "libabsl-dev libsnappy-dev zlib1g-dev libgtest-dev libgmock-dev"
-    packages += " libcli11-dev nlohmann-json3-dev libutf8proc-dev libzip-dev"
+    packages += " libcli11-dev nlohmann-json3-dev libutf8proc-dev libzip-dev libxxhash-dev"
     run(*apt, "update")
     run(*apt, "install", "--download-only", "--no-install-recommends", *packages.split())
     for package in (state / "archives").glob("*.deb"):

@@ -2,6 +2,8 @@ tfckpt_test(saver
   SOURCES
     background_test.cc
     due_test.cc
+    frozen_test.cc
+    incremental_test.cc
     metadata_test.cc
     nan_guard_test.cc
     published_model_test.cc

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "checkpoint/v2/frozen_shard.h"
+#include "checkpoint/incremental/incremental_save.h"
 #include "checkpoint/v2/part_writer.h"
 #include "format/bundle/bundle_index.h"
 #include "io/files.h"
@@ -18,28 +18,33 @@ std::string PartOptions::data_file(size_t shard) const {
   return shard < data_files.size() ? data_files[shard] : temporary_data_path(prefix);
 }
 
+size_t data_files_for(absl::Span<const TensorView> views, const IncrementalSave* rows) {
+  if (rows == nullptr) return 1;
+  return rows->data_files() + (rows->views().size() < views.size() ? 1 : 0);
+}
+
 absl::StatusOr<Part> write_part(FileSystem& fs, absl::Span<const TensorView> views,
-                                const PartOptions& options) {
+                                const PartOptions& options, IncrementalSave* rows) {
   TFCKPT_RETURN_IF_ERROR(check_alignment(options.alignment));
-  std::vector<const TensorView*> frozen;
+  const std::vector<TensorView*> taken = rows ? rows->views() : std::vector<TensorView*>();
+  auto next_taken = taken.begin();
   std::vector<const TensorView*> others;
-  others.reserve(views.size());
-  uint64_t total = 0;
+  others.reserve(views.size() - taken.size());
+  uint64_t total = rows ? rows->bytes() : 0;
   for (const TensorView& view : views) {
-    (view.frozen ? frozen : others).push_back(&view);
-    if (options.transfer.progress) total += stored_size(view);
+    if (next_taken != taken.end() && *next_taken == &view) {
+      ++next_taken;
+    } else {
+      others.push_back(&view);
+      if (options.transfer.progress) total += stored_size(view);
+    }
   }
 
   Progress progress(options.transfer, total);
   PartWriter writer(fs, options);
-  if (!frozen.empty()) {
-    TFCKPT_ASSIGN_OR_RETURN(auto linked, link_frozen_shard(fs, frozen, options, progress));
-    if (linked) {
-      writer.start_with(*std::move(linked));
-    } else {
-      TFCKPT_RETURN_IF_ERROR(writer.add(frozen, progress));
-      TFCKPT_RETURN_IF_ERROR(writer.end_shard());
-    }
+  if (rows != nullptr) {
+    TFCKPT_ASSIGN_OR_RETURN(Part part, rows->write(options, progress));
+    writer.start_with(std::move(part));
   }
   if (!others.empty()) TFCKPT_RETURN_IF_ERROR(writer.add(others, progress));
   TFCKPT_RETURN_IF_ERROR(writer.end_shard());

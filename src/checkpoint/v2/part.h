@@ -19,6 +19,8 @@
 
 namespace tfckpt::internal {
 
+class IncrementalSave;
+
 // Where a tensor, or one slice of it, was written.
 struct Piece {
   std::string name;
@@ -47,9 +49,6 @@ struct Part {
 
 struct PartOptions {
   std::string prefix;
-  // A checkpoint whose shard of frozen variables may be linked, if it is whole and
-  // holds exactly their present bytes. Empty for none.
-  std::string previous_prefix;
   size_t alignment = 1;
   TransferOptions transfer;
   // Where to write the data files, in order. Those that it does not cover get temporary names.
@@ -65,17 +64,15 @@ struct PartOptions {
 // A new temporary name for a data file of `prefix`.
 std::string temporary_data_path(const std::string& prefix);
 
-// How many data files write_part() makes: one for frozen views, one for the others, and at least
-// one.
-inline int data_files_for(bool has_frozen, bool has_others) {
-  return has_frozen && has_others ? 2 : 1;
-}
-
-// Stores the views, which have passed check_view(), in the order given; frozen ones
-// go first, into a shard of their own. Within a shard the work starts in ascending
-// order of offset. On failure, or an exception from a copier, no temporary file is left.
+// Stores the views, which have passed check_view(), in one data file in the order given. The work
+// starts in ascending order of offset. `rows`, if any, has chosen, and stores the views that it has
+// taken on, in data files before that one. There is no such last file if that leaves nothing.
+// On failure, or an exception from a copier, no temporary file is left.
 absl::StatusOr<Part> write_part(FileSystem& fs, absl::Span<const TensorView> views,
-                                const PartOptions& options);
+                                const PartOptions& options, IncrementalSave* rows = nullptr);
+
+// How many data files that makes.
+size_t data_files_for(absl::Span<const TensorView> views, const IncrementalSave* rows);
 
 // The bytes of an index over the part's pieces, which may come in any order. InvalidArgument
 // if a name is there twice, or the slices of a tensor disagree, overlap or leave a gap.

@@ -228,11 +228,6 @@ absl::Status PartWriter::end_shard() {
   return status;
 }
 
-void PartWriter::start_with(Part linked) {
-  part_ = std::move(linked);
-  for (const Piece& piece : part_.pieces) part_.bytes += piece.size;
-}
-
 absl::StatusOr<Part> PartWriter::finish() {
   if (part_.shards.empty()) TFCKPT_RETURN_IF_ERROR(ensure_shard());
   TFCKPT_RETURN_IF_ERROR(end_shard());

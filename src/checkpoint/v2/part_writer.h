@@ -29,7 +29,6 @@ uint64_t stored_size(const TensorView& view);
 // only be destroyed. Views have passed check_view().
 class PartWriter {
  public:
-  // `previous_prefix` is not used here.
   PartWriter(FileSystem& fs, PartOptions options) : fs_(fs), options_(std::move(options)) {}
   PartWriter(const PartWriter&) = delete;
   PartWriter& operator=(const PartWriter&) = delete;
@@ -50,8 +49,8 @@ class PartWriter {
   // Syncs and closes the open data file, if there is one.
   absl::Status end_shard();
 
-  // Takes over finished data files, which count as not written. Call it before anything else.
-  void start_with(Part linked);
+  // Takes over finished data files. Call it before anything else.
+  void start_with(Part finished) { part_ = std::move(finished); }
 
   // The part has at least one data file.
   absl::StatusOr<Part> finish();

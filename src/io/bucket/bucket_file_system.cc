@@ -11,6 +11,7 @@
 #include "io/bucket/object_reader.h"
 #include "io/bucket/object_writer.h"
 #include "io/bucket/requests.h"
+#include "io/files.h"
 #include "io/url.h"
 #include "tfckpt/status_macros.h"
 
@@ -173,6 +174,15 @@ bool is_bucket(const FileSystem& fs) { return &fs == the_bucket_file_system; }
 
 absl::StatusOr<std::unique_ptr<WritableFile>> create_or_replace_object(const std::string& url) {
   return create_at(url, /*replace=*/true);
+}
+
+absl::Status copy_object(const std::string& from, const FileInfo& info, const std::string& to) {
+  TFCKPT_ASSIGN_OR_RETURN(const Place source, place_of(from));
+  TFCKPT_ASSIGN_OR_RETURN(const Place target, place_of(to));
+  TFCKPT_ASSIGN_OR_RETURN(const ObjectInfo object, head_of(source));
+  if (!is_unchanged(file_info_of(object), info))
+    return absl::AbortedError(cat(from, " has changed since it was read"));
+  return source.store->copy(source.url.key, object, target.url.key);
 }
 
 void abort_uploads_of(const std::string& url) {

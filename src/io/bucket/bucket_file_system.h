@@ -27,6 +27,9 @@ bool is_bucket(const FileSystem& fs);
 // FileSystem::create(), except that the new object takes the place of any that is there.
 absl::StatusOr<std::unique_ptr<WritableFile>> create_or_replace_object(const std::string& url);
 
+// Has the store copy an object within its bucket. Aborted unless `info` still describes it.
+absl::Status copy_object(const std::string& from, const FileInfo& info, const std::string& to);
+
 // Aborts the uploads that killed writers of this object have left, as far as it can.
 void abort_uploads_of(const std::string& url);
 

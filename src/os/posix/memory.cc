@@ -50,6 +50,18 @@ uint8_t* allocate_pages(size_t size) {
   return data;
 }
 
+uint8_t* grow_pages([[maybe_unused]] uint8_t* data, [[maybe_unused]] size_t size,
+                    [[maybe_unused]] size_t larger) {
+#ifdef MREMAP_FIXED
+  // The system would choose a place that breaks the huge pages up.
+  uint8_t* const place = size >= 8 * kHugePage ? allocate_pages(larger) : nullptr;
+  if (place == nullptr) return nullptr;
+  if (mremap(data, size, larger, MREMAP_MAYMOVE | MREMAP_FIXED, place) == place) return place;
+  free_pages(place, larger);
+#endif
+  return nullptr;
+}
+
 void free_pages(uint8_t* data, size_t size) {
   if (size < kSmallestMapping) {
     std::free(data);

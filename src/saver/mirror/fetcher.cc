@@ -164,8 +164,9 @@ absl::Status Fetcher::copy_from_mirror(const std::string& name,
     log_message(LogLevel::kInfo, cat("copying ", pair_.mirror.directory.path_of(name), " to ",
                                      pair_.local.directory.path));
     pair_.local.fingerprints.erase(name);
-    status =
-        held->copy_to(local_store_, pair_.local.directory, plan, [] { return absl::OkStatus(); });
+    SentFiles none;
+    const CopyProgress unwatched = [] { return absl::OkStatus(); };
+    status = held->copy_to(local_store_, pair_.local.directory, plan, unwatched, none).status();
   }
   if (absl::IsDataLoss(status)) pair_.mirror.fingerprints[name] = std::nullopt;
   return status;

@@ -181,11 +181,24 @@ absl::StatusOr<std::optional<HeldCheckpoint>> Sender::hold(const Round& round,
   return std::nullopt;
 }
 
+// After a restart or a rewind, the files to share are those of the checkpoint that the run has gone
+// on from.
+void Sender::recall_sent_files(const Round& round) {
+  const std::string& name =
+      round.merge.shared.contains(round.local.latest) ? round.local.latest : round.mirror.latest;
+  if (name == sent_name_ || !round.merge.shared.contains(name)) return;
+  const absl::StatusOr<HeldCheckpoint> held = HeldCheckpoint::open(pair_.local.directory, name);
+  if (!held.ok()) return;
+  sent_.files = held->find_copies(pair_.mirror.directory);
+  sent_name_ = name;
+}
+
 // Opens what this round is to copy. It leaves `merge.latest` empty if the newest cannot be.
 absl::Status Sender::choose(Round& round) {
   const Run& local = round.local;
   Merge& merge = round.merge;
   TFCKPT_ASSIGN_OR_RETURN(merge.shared, find_shared(pair_, local, round.mirror, true));
+  recall_sent_files(round);
   if (!merge.shared.contains(local.latest)) {
     TFCKPT_ASSIGN_OR_RETURN(std::optional<HeldCheckpoint> newest, hold(round, local.latest));
     if (!newest) return absl::OkStatus();
@@ -230,15 +243,20 @@ absl::StatusOr<bool> Sender::send(Round& round, const HeldCheckpoint& checkpoint
   };
   TFCKPT_RETURN_IF_ERROR(progress());
   round.merge.shared.insert(name);
-  const absl::Status status = checkpoint.copy_to(
+  absl::StatusOr<std::vector<SentFile>> copies = checkpoint.copy_to(
       *pair_.mirror_store, pair_.mirror.directory,
-      [&](const Run& mirror) { return plan(round, mirror); }, progress);
+      [&](const Run& mirror) { return plan(round, mirror); }, progress, sent_);
+  const absl::Status status = copies.status();
   pair_.mirror.fingerprints.erase(name);
   if (absl::IsDataLoss(status)) {
     note_damage(name, status);
     return false;
   }
   TFCKPT_RETURN_IF_ERROR(status);
+  if (name == round.local.latest) {
+    sent_.files = *std::move(copies);
+    sent_name_ = name;
+  }
   pair_.local.fingerprints[name] = pair_.mirror.fingerprints[name] = checkpoint.fingerprint();
   pair_.accepted_tip = tip_of(round.local.inventory.lineage);
   return true;

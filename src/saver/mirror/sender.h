@@ -69,6 +69,7 @@ class Sender {
   absl::Status check_before_taking_over();
   absl::Status check_may_write(const Run& local, const Run& mirror);
   void carry_back(const Round& round);
+  void recall_sent_files(const Round& round);
   absl::Status choose(Round& round);
   absl::StatusOr<bool> is_wanted(const Round& round, const CheckpointRecord& record);
   absl::StatusOr<std::optional<HeldCheckpoint>> hold(const Round& round, const std::string& name);
@@ -84,6 +85,9 @@ class Sender {
   // Local checkpoints that are not tried again until they have been saved again.
   std::map<std::string, absl::Status> damaged_;
   std::string ledger_seen_;
+  // The files of the checkpoint `sent_name_`.
+  SentFiles sent_;
+  std::string sent_name_;
   absl::Status obstacle_;
   bool shut_out_ = false;
 };

@@ -40,7 +40,7 @@ inline constexpr auto wire::kFields<Piece> = [](auto& piece, auto& field) {
 template <>
 inline constexpr auto wire::kFields<Manifest::Entry> = [](auto& entry, auto& field) {
   wire::visit_fields(entry.piece, field);
-  field(9, entry.frozen);
+  field(9, entry.tracked);
 };
 
 template <>
@@ -53,14 +53,18 @@ inline constexpr auto wire::kFields<Manifest> = [](auto& manifest, auto& field) 
 template <>
 inline constexpr auto wire::kFields<Assignment> = [](auto& assignment, auto& field) {
   field(1, assignment.writes);
-  field(2, assignment.first_data_file);
-  field(3, assignment.data_files);
+  field(2, assignment.base);
 };
+
+template <>
+inline constexpr auto wire::kFields<FileCount> =
+    [](auto& files, auto& field) { field(1, files.count); };
 
 template <>
 inline constexpr auto wire::kFields<WriteTargets> = [](auto& targets, auto& field) {
   field(1, targets.data_files);
-  field(2, targets.previous);
+  field(2, targets.shard_count);
+  field(3, targets.first_files);
 };
 
 template <>
@@ -96,6 +100,7 @@ constexpr uint32_t message_tag() {
   if (std::is_same_v<Message, WriteTargets>) number = 6;
   if (std::is_same_v<Message, Part>) number = 7;
   if (std::is_same_v<Message, Totals>) number = 8;
+  if (std::is_same_v<Message, FileCount>) number = 9;
   return wire::tag(number, wire::kBytes);
 }
 
@@ -132,7 +137,7 @@ absl::StatusOr<Manifest> make_manifest(const std::string& checkpoint,
     if (check_replicas || holds_strings(view.dtype)) {
       TFCKPT_ASSIGN_OR_RETURN(piece.masked_crc, checksum_values(view));
     }
-    manifest.entries.push_back({std::move(piece), view.frozen});
+    manifest.entries.push_back({std::move(piece), view.frozen || view.incremental});
   }
   return manifest;
 }
@@ -193,6 +198,7 @@ TFCKPT_RANK_MESSAGE(std::string);
 TFCKPT_RANK_MESSAGE(Names);
 TFCKPT_RANK_MESSAGE(Manifest);
 TFCKPT_RANK_MESSAGE(WritePlan);
+TFCKPT_RANK_MESSAGE(FileCount);
 TFCKPT_RANK_MESSAGE(WriteTargets);
 TFCKPT_RANK_MESSAGE(Part);
 TFCKPT_RANK_MESSAGE(Totals);

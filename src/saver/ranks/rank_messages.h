@@ -25,7 +25,8 @@ struct Manifest {
     // With no place yet. Its checksum is of the values in memory, and is set only for strings,
     // or with `check_replicas`.
     Piece piece;
-    bool frozen = false;
+    // Frozen or incremental.
+    bool tracked = false;
   };
   std::string checkpoint;
   bool check_replicas = false;
@@ -39,9 +40,8 @@ absl::StatusOr<Manifest> make_manifest(const std::string& checkpoint,
 struct Assignment {
   // A bit for each entry of its manifest: whether it writes that one.
   std::string writes;
-  // Which of the checkpoint's data files are its own.
-  int first_data_file = 0;
-  int data_files = 0;
+  // See Store::base().
+  std::string base;
 
   bool includes(size_t entry) const {
     return entry / 8 < writes.size() && (writes[entry / 8] >> (entry % 8) & 1) != 0;
@@ -51,11 +51,18 @@ struct Assignment {
 // By rank.
 using WritePlan = std::vector<Assignment>;
 
+// How many data files one rank will have.
+struct FileCount {
+  size_t count = 0;
+};
+
 // Where the data goes; see PreparedSave. Files go by their base names, here and in a Part, since
 // ranks may mount the directory in different places.
 struct WriteTargets {
   std::vector<std::string> data_files;
-  std::string previous;
+  int shard_count = 0;
+  // By rank, the position of its first data file.
+  std::vector<int> first_files;
 };
 
 // Of all ranks together; see TransferStats.
@@ -67,8 +74,8 @@ struct Totals {
 // All the ranks' parts as one, with their data files in `directory`.
 Part merge_parts(std::vector<Part> parts, const std::string& directory);
 
-// `Message` is Nothing, std::string, Names, Manifest, WritePlan, WriteTargets, Part or Totals.
-// Decoding fails if the bytes are of another kind.
+// `Message` is Nothing, std::string, Names, Manifest, WritePlan, FileCount, WriteTargets, Part or
+// Totals. Decoding fails if the bytes are of another kind.
 template <typename Message>
 std::string encode_message(const Message& message);
 template <typename Message>

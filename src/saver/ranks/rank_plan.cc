@@ -111,29 +111,24 @@ absl::Status split_into_parts(std::vector<Holder>& holders, bool check_replicas,
 }
 
 // What has one holder is placed first, then the rest from the largest down, each with the
-// holder that has least so far. Frozen parts are balanced apart, so that they stay with one
-// rank from save to save and can be linked.
+// holder that has least so far. Frozen and incremental parts are balanced apart, so that they stay
+// with the rank that has their hashes.
 void assign_writers(std::vector<Replicas>& parts, WritePlan& plan) {
   const auto shared = std::stable_partition(parts.begin(), parts.end(),
                                             [](Replicas part) { return part.size() == 1; });
   std::stable_sort(shared, parts.end(),
                    [](Replicas a, Replicas b) { return a[0].piece().size > b[0].piece().size; });
-  std::vector<uint64_t> frozen_loads(plan.size());
+  std::vector<uint64_t> tracked_loads(plan.size());
   std::vector<uint64_t> other_loads(plan.size());
   for (const Replicas part : parts) {
-    const std::vector<uint64_t>& loads = part[0].entry->frozen ? frozen_loads : other_loads;
+    const std::vector<uint64_t>& loads = part[0].entry->tracked ? tracked_loads : other_loads;
     const Holder& writer = *std::min_element(
         part.begin(), part.end(),
         [&](const Holder& a, const Holder& b) { return loads[a.rank] < loads[b.rank]; });
-    // Ranks need not agree on what is frozen, and the writer's own mark decides its data file.
-    (writer.entry->frozen ? frozen_loads : other_loads)[writer.rank] += writer.piece().size + 1;
+    // Ranks need not agree on the marks, and the writer's own count.
+    (writer.entry->tracked ? tracked_loads : other_loads)[writer.rank] += writer.piece().size + 1;
     char& byte = plan[writer.rank].writes[writer.index / 8];
     byte = static_cast<char>(byte | 1 << (writer.index % 8));
-  }
-  for (size_t rank = 0; rank < plan.size(); ++rank) {
-    plan[rank].data_files = data_files_for(frozen_loads[rank] > 0, other_loads[rank] > 0);
-    if (rank > 0)
-      plan[rank].first_data_file = plan[rank - 1].first_data_file + plan[rank - 1].data_files;
   }
 }
 

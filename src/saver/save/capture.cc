@@ -82,15 +82,16 @@ bool hinders_mapping(const std::vector<TensorView>& views, const std::vector<siz
 std::vector<size_t> file_order(const std::vector<TensorView>& views) {
   std::vector<size_t> order(views.size());
   std::iota(order.begin(), order.end(), 0);
+  const auto file_of = [&](size_t i) { return views[i].frozen ? 0 : views[i].incremental ? 1 : 2; };
   std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) {
-    return views[a].frozen != views[b].frozen ? views[a].frozen : views[a].name < views[b].name;
+    return file_of(a) != file_of(b) ? file_of(a) < file_of(b) : views[a].name < views[b].name;
   });
   if (!hinders_mapping(views, order)) return order;
   // With the larger divisors first, every offset suits its tensor, and no padding is needed.
   std::vector<size_t> divisors(views.size());
   std::transform(views.begin(), views.end(), divisors.begin(), size_divisor);
   std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) {
-    return views[a].frozen != views[b].frozen ? views[a].frozen : divisors[a] > divisors[b];
+    return file_of(a) != file_of(b) ? file_of(a) < file_of(b) : divisors[a] > divisors[b];
   });
   return order;
 }

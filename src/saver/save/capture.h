@@ -20,8 +20,8 @@ struct CaptureOptions {
 };
 
 // The variables and the global step, under their keys, in the order that they take in the files:
-// frozen ones first, then by name, as TensorFlow's Saver has them. But strings and odd sizes go
-// last if they could keep a tensor of 4 KiB or more from being mapped.
+// frozen ones first, then incremental ones, each kind by name, as TensorFlow's Saver has them. But
+// strings and odd sizes go last if they could keep a tensor of 4 KiB or more from being mapped.
 absl::StatusOr<std::vector<TensorView>> capture(const VariableSet& variables,
                                                 const CaptureOptions& options);
 

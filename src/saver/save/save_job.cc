@@ -31,6 +31,17 @@ absl::StatusOr<std::string> meta_graph_of(const Part& part) {
   return make_meta_graph(views);
 }
 
+// Whether hashing them all holds the caller for less long than copying those that cannot wait.
+bool mostly_captured_at_once(const std::vector<TensorView*>& views) {
+  uint64_t at_once = 0;
+  uint64_t all = 0;
+  for (const TensorView* view : views) {
+    all += byte_size(*view);
+    if (view->capture_at_once) at_once += byte_size(*view);
+  }
+  return at_once > all / 2;
+}
+
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<SaveJob>> SaveJob::begin(SaverContext& context, int64_t step,
@@ -42,6 +53,12 @@ absl::StatusOr<std::shared_ptr<SaveJob>> SaveJob::begin(SaverContext& context, i
   job->metadata_ = options.metadata;
   job->metadata_.insert(context.options.metadata.begin(), context.options.metadata.end());
   TFCKPT_RETURN_IF_ERROR(job->plan());
+  job->attempt([&]() -> absl::Status {
+    TFCKPT_ASSIGN_OR_RETURN(
+        job->rows_, IncrementalSave::begin(*context.directory.fs, context.rows,
+                                           absl::MakeSpan(job->views_), job->part_options()));
+    return absl::OkStatus();
+  });
   return job;
 }
 
@@ -68,10 +85,9 @@ absl::Status SaveJob::capture_variables() {
 absl::Status SaveJob::plan() {
   if (context_.ranks.alone()) {  // It writes them all, so it needs no manifest.
     TFCKPT_RETURN_IF_ERROR(capture_variables());
-    // The frozen views come first, and the step is always among the views.
-    data_files_ = assignment_.data_files =
-        data_files_for(views_.front().frozen, !views_.back().frozen);
-    return context_.store->check_step(facts_.step);
+    TFCKPT_RETURN_IF_ERROR(context_.store->check_step(facts_.step));
+    assignment_.base = context_.store->base();
+    return absl::OkStatus();
   }
 
   const auto tell = [&]() -> absl::StatusOr<Manifest> {
@@ -81,12 +97,12 @@ absl::Status SaveJob::plan() {
   const auto decide = [&](std::vector<Manifest>& manifests) -> absl::StatusOr<WritePlan> {
     TFCKPT_ASSIGN_OR_RETURN(WritePlan plan, plan_writes(manifests));
     TFCKPT_RETURN_IF_ERROR(context_.store->check_step(facts_.step));
+    for (Assignment& assignment : plan) assignment.base = context_.store->base();
     return plan;
   };
   TFCKPT_ASSIGN_OR_RETURN(const WritePlan plan,
                           (context_.ranks.consult<Manifest, WritePlan>(tell, decide)));
   assignment_ = plan[static_cast<size_t>(context_.ranks.rank())];
-  data_files_ = plan.back().first_data_file + plan.back().data_files;
 
   std::vector<TensorView> mine;
   for (size_t i = 0; i < views_.size(); ++i) {
@@ -110,42 +126,68 @@ void SaveJob::attempt(absl::FunctionRef<absl::Status()> stage) {
 
 std::shared_ptr<SnapshotGate> SaveJob::take_snapshot(SnapshotMemory& memory, bool overlapped) {
   const SaverOptions& options = context_.options;
+  if (rows_ && overlapped && mostly_captured_at_once(rows_->views())) choose_rows();
   attempt([&]() -> absl::Status {
-    TFCKPT_ASSIGN_OR_RETURN(snapshot_, Snapshot::take(views_, memory,
-                                                      {options.snapshot_budget_bytes,
-                                                       options.transfer.max_threads, overlapped}));
+    const bool rows_later = rows_ && !rows_->has_chosen();
+    TFCKPT_ASSIGN_OR_RETURN(
+        snapshot_, Snapshot::take(views_, memory,
+                                  {options.snapshot_budget_bytes, options.transfer.max_threads,
+                                   overlapped, rows_later}));
     return absl::OkStatus();
   });
   return snapshot_ ? snapshot_->gate() : nullptr;
 }
 
+void SaveJob::choose_rows() {
+  if (!rows_ || rows_->has_chosen() || failed()) return;
+  attempt([this] {
+    const std::string& base = assignment_.base;
+    return rows_->choose(base.empty() ? "" : context_.directory.path_of(base),
+                         context_.ranks.size());
+  });
+}
+
 void SaveJob::prepare() {
+  choose_rows();
   Ranks& ranks = context_.background_ranks;
   // In a group even a rank that has failed takes part, or the others would wait for it.
   if (std::exchange(prepared_, true) || (failed() && ranks.alone())) return;
-  const auto make_room = [&]() -> absl::StatusOr<WriteTargets> {
-    TFCKPT_ASSIGN_OR_RETURN(prepared_save_, context_.store->prepare(name_, data_files_));
-    return WriteTargets{prepared_save_.files.to_write, prepared_save_.previous};
+  const auto tell = [&] { return FileCount{data_files_for(views_, rows_.get())}; };
+  const auto make_room = [&](std::vector<FileCount>& told) -> absl::StatusOr<WriteTargets> {
+    std::vector<int> first_files;
+    int count = 0;
+    for (const FileCount& files : told)
+      first_files.push_back(std::exchange(count, count + static_cast<int>(files.count)));
+    TFCKPT_ASSIGN_OR_RETURN(prepared_save_, context_.store->prepare(name_, count));
+    const DataFiles& files = prepared_save_.files;
+    return WriteTargets{files.to_write, files.shard_count, std::move(first_files)};
   };
   attempt([&]() -> absl::Status {
-    TFCKPT_ASSIGN_OR_RETURN(targets_, ranks.ask_chief<WriteTargets>(make_room));
+    TFCKPT_ASSIGN_OR_RETURN(targets_, (ranks.consult<FileCount, WriteTargets>(tell, make_room)));
     return absl::OkStatus();
   });
 }
 
-absl::Status SaveJob::write() {
-  const RunDirectory& directory = context_.directory;
+PartOptions SaveJob::part_options() const {
   PartOptions options;
-  options.prefix = directory.path_of(name_);
-  if (!targets_.previous.empty()) options.previous_prefix = directory.path_of(targets_.previous);
+  options.prefix = context_.directory.path_of(name_);
   options.alignment = context_.options.alignment;
   options.transfer = context_.options.transfer;
   options.find_nan = context_.options.on_nan != OnNan::kIgnore;
-  const auto first = targets_.data_files.begin() + assignment_.first_data_file;
-  for (auto file = first; file != first + assignment_.data_files; ++file) {
-    options.data_files.push_back(directory.path_of(*file));
-  }
-  absl::StatusOr<Part> part = write_part(*directory.fs, views_, options);
+  return options;
+}
+
+int SaveJob::first_file() const {
+  return targets_.first_files[static_cast<size_t>(context_.ranks.rank())];
+}
+
+absl::Status SaveJob::write() {
+  const RunDirectory& directory = context_.directory;
+  PartOptions options = part_options();
+  auto file = targets_.data_files.begin() + first_file();
+  for (size_t left = data_files_for(views_, rows_.get()); left > 0; --left)
+    options.data_files.push_back(directory.path_of(*file++));
+  absl::StatusOr<Part> part = write_part(*directory.fs, views_, options, rows_.get());
   if (absl::IsAlreadyExists(part.status())) {
     return absl::AbortedError(
         cat("another job has saved this step meanwhile: ", part.status().message()));
@@ -157,6 +199,7 @@ absl::Status SaveJob::write() {
 void SaveJob::transfer() {
   if (std::exchange(transferred_, true)) return;
   // The copy comes first, since the training thread may be waiting for it.
+  choose_rows();
   if (snapshot_ && !failed()) attempt([this] { return snapshot_->copy_deferred(); });
   prepare();
   if (!failed()) attempt([this] { return write(); });
@@ -213,6 +256,8 @@ absl::StatusOr<SaveReport> SaveJob::commit() {
     return context_.store ? context_.store->explain_full_disk(prepared_save_, failure) : failure;
   }
   std::move(remove_own_files).Cancel();
+  // Without its hashes the next save reads this checkpoint back, and no more.
+  if (rows_) ignoring_out_of_memory([&] { rows_->committed(first_file(), targets_.shard_count); });
 
   report.stats.bytes = totals->bytes;
   report.stats.bytes_written = totals->bytes_written;

@@ -40,8 +40,8 @@ class SaveJob {
   // The remaining stages. Each first runs those before it that have not yet run, so the caller
   // chooses which thread does what.
   //
-  // Has the chief make room in the directory and name the files. Collective, on
-  // SaverContext::background_ranks.
+  // Finds the rows that have changed, and so how many files there will be. Then has the chief make
+  // room in the directory and name them. Collective, on SaverContext::background_ranks.
   void prepare();
   // Writes this rank's data. Nothing reads the variables afterwards.
   void transfer();
@@ -60,6 +60,9 @@ class SaveJob {
 
   absl::Status capture_variables();
   absl::Status plan();
+  void choose_rows();
+  PartOptions part_options() const;
+  int first_file() const;
   absl::Status write();
   absl::StatusOr<Totals> commit_parts(std::vector<Part> parts);
   void attempt(absl::FunctionRef<absl::Status()> stage);
@@ -72,9 +75,10 @@ class SaveJob {
   std::string name_;
   SaveFacts facts_;
   std::map<std::string, std::string> metadata_;
-  // This rank's share, and the number of data files of all ranks.
+  // This rank's share.
   Assignment assignment_;
-  int data_files_ = 0;
+  // Null if it writes nothing that is frozen or incremental.
+  std::unique_ptr<IncrementalSave> rows_;
   // The chief's alone.
   PreparedSave prepared_save_;
   WriteTargets targets_;

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <utility>
 
+#include "checkpoint/incremental/tracked_tensor.h"
+#include "io/chunks.h"
 #include "os/memory.h"
 #include "tensor/views.h"
 #include "tfckpt/status_macros.h"
@@ -57,14 +59,14 @@ uint64_t budget_for_copiers(const std::vector<TensorView>& views, const Snapshot
   return kept + std::min(budget - kept, os::available_memory());
 }
 
+// A buffer that grows keeps its pages, since touching fresh ones costs as much as the copy.
 bool make_room(Buffer& buffer, uint64_t size) {
   if (buffer.size() >= size) return true;
-  buffer = Buffer();
   // An allocation can succeed and still get the process killed when it is touched.
-  if (size > os::available_memory()) return false;
-  absl::StatusOr<Buffer> larger = Buffer::allocate(size);
-  if (!larger.ok()) return false;
-  buffer = *std::move(larger);
+  if (size - buffer.size() > os::available_memory() || !buffer.grow_to(size).ok()) {
+    buffer = Buffer();
+    return false;
+  }
   // Each child would otherwise keep a copy of it, once the next snapshot is taken.
   os::keep_from_children(buffer.data(), buffer.size());
   return true;
@@ -92,7 +94,7 @@ class Snapshot::SplitCopier final : public Copier {
     } else {
       std::memcpy(out.data(), static_cast<const uint8_t*>(variable_.data) + offset, count);
     }
-    if (!variable_.frozen) owner_.count_read(count);
+    owner_.count_read(count);
     return absl::OkStatus();
   }
 
@@ -120,13 +122,20 @@ absl::StatusOr<std::unique_ptr<Snapshot>> Snapshot::take(std::vector<TensorView>
   uint64_t others = 0;
   std::vector<TensorView*> to_copy;
   to_copy.reserve(views.size());
+  std::unique_ptr<Snapshot> snapshot(new Snapshot(options.max_threads, memory.rows));
   for (auto view = views.rbegin(); view != views.rend(); ++view) {
     const absl::StatusOr<bool> kept = copy_outside_buffer(*view, options.overlapped, unused);
     if (holds_strings(view->dtype) && absl::IsResourceExhausted(kept.status())) return nullptr;
     TFCKPT_RETURN_IF_ERROR(kept.status());
     if (*kept) continue;
+    const bool urgent = options.overlapped && changes_at_any_time(*view);
+    if (options.rows_later && is_tracked(*view) && !urgent) {
+      if (options.overlapped) snapshot->samples_.add(*view);
+      snapshot->rows_.push_back(&*view);
+      continue;
+    }
     to_copy.push_back(&*view);
-    (options.overlapped && changes_at_any_time(*view) ? at_once : others) += slot_size(*view);
+    (urgent ? at_once : others) += slot_size(*view);
   }
 
   memory.kept_by_copiers = std::max(memory.kept_by_copiers, offered - unused);
@@ -139,9 +148,12 @@ absl::StatusOr<std::unique_ptr<Snapshot>> Snapshot::take(std::vector<TensorView>
   if (buffer.size() > budget) buffer = Buffer();
   if (!make_room(buffer, at_once + in_buffer)) return nullptr;
 
-  std::unique_ptr<Snapshot> snapshot(new Snapshot(options.max_threads));
+  snapshot->rows_budget_ = round_down(budget - buffer.size(), kSlotAlignment);
+  if (snapshot->rows_.empty()) memory.rows = Buffer();
+  snapshot->defers_ = options.overlapped || !snapshot->rows_.empty();
   TFCKPT_RETURN_IF_ERROR(
       snapshot->set_aside(to_copy, in_buffer, buffer.data(), options.overlapped));
+  if (!snapshot->defers_) snapshot->count_read(1);
   return snapshot;
 }
 
@@ -150,7 +162,6 @@ absl::StatusOr<std::unique_ptr<Snapshot>> Snapshot::take(std::vector<TensorView>
 absl::Status Snapshot::set_aside(std::vector<TensorView*>& views, uint64_t in_buffer,
                                  uint8_t* memory, bool overlapped) {
   SnapshotCopy at_once;
-  uint64_t unread = overlapped ? 1 : 0;  // For copy_deferred().
   for (TensorView* view : views) {
     const bool urgent = overlapped && changes_at_any_time(*view);
     const uint64_t slot = urgent ? slot_size(*view) : std::min(slot_size(*view), in_buffer);
@@ -164,23 +175,29 @@ absl::Status Snapshot::set_aside(std::vector<TensorView*>& views, uint64_t in_bu
       view->copier = nullptr;
       view->data = memory;
     } else {
-      // A frozen variable may be read twice, to compare it and then to write it. Its bytes
-      // cannot be counted, so it keeps the gate shut until close().
-      unread += view->frozen ? 1 : in_variable;
+      unread_ += static_cast<int64_t>(in_variable);
       view->copier = std::make_shared<SplitCopier>(*this, *view, in_variable, memory);
       view->data = nullptr;
     }
     view->keep_alive = nullptr;
     memory += slot;
   }
-  unread_ = static_cast<int64_t>(unread);
-  if (unread == 0) gate_->open();
-  defers_ = overlapped;
   return at_once.run(max_threads_);
+}
+
+absl::Status Snapshot::copy_rows() {
+  uint64_t size = 0;
+  for (const TensorView* view : rows_) size += slot_size(*view);
+  size = std::min(size, rows_budget_);
+  // The room that a whole table once needed is given back.
+  if (rows_buffer_.size() > rows_budget_ || rows_buffer_.size() / 4 > size) rows_buffer_ = Buffer();
+  if (!make_room(rows_buffer_, size)) size = 0;
+  return set_aside(rows_, size, rows_buffer_.data(), false);
 }
 
 absl::Status Snapshot::copy_deferred() {
   if (!defers_) return absl::OkStatus();
+  if (!rows_.empty()) TFCKPT_RETURN_IF_ERROR(copy_rows());
   TFCKPT_RETURN_IF_ERROR(deferred_.run(max_threads_));
   count_read(1);
   return absl::OkStatus();

@@ -28,11 +28,16 @@ struct SnapshotOptions {
   int max_threads = 0;
   // Leave the large tensors to copy_deferred().
   bool overlapped = false;
+  // Leave it the frozen and incremental ones too. By then their views have been narrowed to the
+  // rows that will be written. Until then they may be read any number of times.
+  bool rows_later = false;
 };
 
 // What one Saver's snapshots keep from save to save.
 struct SnapshotMemory {
   Buffer buffer;
+  // For SnapshotOptions::rows_later.
+  Buffer rows;
   // The most host memory that copiers have taken for their own snapshots. They keep it in pools,
   // so it is theirs to use again although the system no longer counts it as available.
   uint64_t kept_by_copiers = 0;
@@ -50,7 +55,7 @@ class Snapshot {
   // Opens once the variables may change.
   const std::shared_ptr<SnapshotGate>& gate() const { return gate_; }
 
-  // Copies the tensors that an overlapped save left for later. Call it on the background thread,
+  // Copies the tensors that were left for later. Call it on the background thread,
   // before the views are read.
   absl::Status copy_deferred();
 
@@ -61,8 +66,9 @@ class Snapshot {
  private:
   class SplitCopier;
 
-  explicit Snapshot(int max_threads) : max_threads_(max_threads) {}
+  Snapshot(int max_threads, Buffer& rows) : max_threads_(max_threads), rows_buffer_(rows) {}
 
+  absl::Status copy_rows();
   absl::Status set_aside(std::vector<TensorView*>& views, uint64_t in_buffer, uint8_t* memory,
                          bool overlapped);
   // Takes `amount` off `unread_`, and opens the gate when that reaches 0.
@@ -72,9 +78,13 @@ class Snapshot {
   std::shared_ptr<SnapshotGate> gate_ = std::make_shared<SnapshotGate>();
   bool defers_ = false;
   SnapshotCopy deferred_;
+  // The views that wait to be narrowed, and the memory for them.
+  std::vector<TensorView*> rows_;
+  Buffer& rows_buffer_;
+  uint64_t rows_budget_ = 0;
   SnapshotSamples samples_;
-  // Bytes still to be read from the variables, and one for each other reason to wait.
-  std::atomic<int64_t> unread_{0};
+  // Bytes still to be read from the variables, and one until all copies have been taken.
+  std::atomic<int64_t> unread_{1};
   absl::Status samples_status_;
 };
 

@@ -59,7 +59,6 @@ class ConditionalCommitter final : public Committer {
     return store_->settings().single_writer ? Exclusion::kProbable : Exclusion::kCertain;
   }
   bool was_taken_over() const override { return control_ && control_->was_taken_over(); }
-  bool can_link() const override { return false; }
   const RunDirectory& view() const override { return view_; }
   void finish_deleting() override { cleaner_.finish(); }
 

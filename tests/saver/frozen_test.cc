@@ -1,11 +1,22 @@
 #include <cerrno>
 
 #include "bundle/bundle_testing.h"
-#include "checkpoint/v2/part.h"
-#include "publish/staged_bundle.h"
+#include "tfckpt/saver.h"
 
 namespace tfckpt::test {
 namespace {
+
+class ListedViews final : public Source {
+ public:
+  explicit ListedViews(const std::vector<TensorView>& views) : views_(views) {}
+  absl::Status list(std::vector<TensorView>& views) override {
+    views.insert(views.end(), views_.begin(), views_.end());
+    return absl::OkStatus();
+  }
+
+ private:
+  const std::vector<TensorView>& views_;
+};
 
 class FrozenTest : public BundleTest {
  protected:
@@ -20,36 +31,31 @@ class FrozenTest : public BundleTest {
     copier_ = CheckedCopier::attach(views_[2]);
     for (size_t i = 1; i < views_.size(); ++i) views_[i].frozen = true;
     options_.alignment = 16;
+    variables_.add(std::make_shared<ListedViews>(views_));
   }
 
-  // Saves the next checkpoint, checks it, and tells whether its frozen shard was linked.
+  // Saves the next checkpoint, checks it, and tells whether all that is frozen was linked.
   absl::StatusOr<bool> save() {
-    options_.previous_prefix = options_.prefix;
-    options_.prefix = "/m-" + std::to_string(++saves_);
-    std::vector<uint64_t> reports;
-    options_.transfer.progress = [&](uint64_t done, uint64_t) { reports.push_back(done); };
-    TFCKPT_ASSIGN_OR_RETURN(internal::Part part, internal::write_part(*fs_, views_, options_));
-    EXPECT_TRUE(std::is_sorted(reports.begin(), reports.end()) && reports.back() == part.bytes);
-    const bool linked = part.bytes_written == head_.size();
-    EXPECT_TRUE(linked || part.bytes_written == part.bytes);
-    const auto shards = static_cast<int>(part.shards.size());
-    TFCKPT_ASSIGN_OR_RETURN(
-        auto bundle, internal::StagedBundle::stage(*fs_, options_.prefix, std::move(part), shards));
-    TFCKPT_RETURN_IF_ERROR(bundle.publish());
+    options_.file_system = fs_;
+    options_.transfer.progress = [&](uint64_t done, uint64_t) { reports_.push_back(done); };
+    if (!saver_) saver_ = Saver::open(variables_, "/run/m", options_).value();
+    reports_.clear();
+    TFCKPT_ASSIGN_OR_RETURN(prefix_, saver_->save(++step_));
+    const TransferStats stats = saver_->last_save().value().stats;
+    EXPECT_TRUE(std::is_sorted(reports_.begin(), reports_.end()) && reports_.back() == stats.bytes);
 
     fs_->clear_faults();
-    TFCKPT_ASSIGN_OR_RETURN(const CheckpointReader reader, open(options_.prefix));
+    TFCKPT_ASSIGN_OR_RETURN(const CheckpointReader reader, open(prefix_));
     for (const StoredTensor& tensor : reader.tensors()) EXPECT_OK(reader.verify(tensor.name));
     EXPECT_EQ(bytes_of(reader.get_tensor("head")), head_);
     EXPECT_TRUE(bytes_of(reader.get_tensor("base")) == base_);
     EXPECT_TRUE(bytes_of(reader.get_tensor("device")) == device_);
     EXPECT_EQ(bytes_of(reader.get_tensor("cut")), cut_);
     EXPECT_EQ(reader.get_tensor("vocabulary")->to_vector<std::string>()->at(0), vocabulary_);
-    EXPECT_EQ(fs_->names("/").size(), 3 * saves_);
-    return linked;
+    return stats.bytes_written == head_.size() + sizeof step_;
   }
 
-  std::string frozen_shard() const { return options_.prefix + ".data-00000-of-00002"; }
+  std::string frozen_shard() const { return prefix_ + ".data-00000-of-00002"; }
 
   std::string head_ = random_bytes(100, 1);
   std::string base_ = random_bytes(600'000, 2);
@@ -58,9 +64,13 @@ class FrozenTest : public BundleTest {
   std::string cut_ = "abcdefgh";
   std::vector<TensorView> views_;
   std::shared_ptr<CheckedCopier> copier_;
-  internal::PartOptions options_;
-  size_t saves_ = 0;
+  Variables variables_;
+  SaverOptions options_;
+  int64_t step_ = 0;
+  std::string prefix_;
+  std::vector<uint64_t> reports_;
   LogCapture log_;
+  std::optional<Saver> saver_;
 };
 
 TEST_F(FrozenTest, LaterCheckpointsLinkTheShardInWhateverOrderItIsListed) {
@@ -70,9 +80,10 @@ TEST_F(FrozenTest, LaterCheckpointsLinkTheShardInWhateverOrderItIsListed) {
   head_[0] ^= 1;
   EXPECT_TRUE(save().value());
   std::reverse(views_.begin(), views_.end());
+  saver_.reset();
   EXPECT_TRUE(save().value());
   EXPECT_EQ(fs_->stat(frozen_shard())->inode, inode);
-  EXPECT_LT(fs_->bytes_written() - written, 2000U);
+  EXPECT_LT(fs_->bytes_written() - written, 4000U);
   EXPECT_EQ(log_.text(), "");
 }
 
@@ -92,7 +103,11 @@ TEST_F(FrozenTest, ADamagedOrUnreadableShardIsNotPassedOn) {
   EXPECT_FALSE(save().value());
   fs_->put(frozen_shard(), fs_->get(frozen_shard())->substr(0, 1000));
   EXPECT_FALSE(save().value());
-  fs_->fail_if([](const FileOperation& op) { return op.kind == FileOperation::kRead; }, EIO);
+  fs_->fail_if(
+      [&](const FileOperation& op) {
+        return op.kind == FileOperation::kRead && op.path == frozen_shard();
+      },
+      EIO);
   EXPECT_FALSE(save().value());
 }
 
@@ -103,17 +118,18 @@ TEST_F(FrozenTest, EqualBytesUnderAWrongChecksumAreNotLinked) {
   EXPECT_FALSE(save().value());
 }
 
-TEST_F(FrozenTest, AnotherLayoutIsWrittenAfresh) {
+TEST_F(FrozenTest, AnotherAlignmentOrMarkIsWrittenAfresh) {
   ASSERT_OK(save());
   options_.alignment = 4096;
+  saver_.reset();
   EXPECT_FALSE(save().value());
-  views_[1].shape = {2, 75'000};
-  EXPECT_FALSE(save().value());
+  EXPECT_TRUE(save().value());
   views_[1].frozen = false;
   EXPECT_FALSE(save().value());
 }
 
 TEST_F(FrozenTest, AShardThatIsSwappedAfterTheComparisonIsNotKept) {
+  ASSERT_OK(save());
   ASSERT_OK(save());
   fs_->set_hook([&, path = frozen_shard()](const FileOperation& op) {
     if (op.kind == FileOperation::kLink) fs_->put(path, std::string(fs_->get(path)->size(), 'x'));
@@ -132,14 +148,14 @@ TEST_F(FrozenTest, WithoutLinksItIsWrittenAgain) {
 
 TEST_F(FrozenTest, AFailureLeavesNeitherLinkNorFile) {
   ASSERT_OK(save());
-  const std::vector<std::string> before = fs_->names("/");
+  const std::vector<std::string> before = fs_->names("/run");
   fs_->fail_if([](const FileOperation& op) { return op.kind == FileOperation::kWrite; }, ENOSPC);
   EXPECT_ERROR(save(), kResourceExhausted, "No space");
   fs_->clear_faults();
-  options_.prefix = "/m-1";
+  EXPECT_EQ(fs_->names("/run"), before);
   copier_->result = absl::InternalError("the device fell over");
   EXPECT_ERROR(save(), kInternal, "\"device\"");
-  EXPECT_EQ(fs_->names("/"), before);
+  EXPECT_EQ(fs_->names("/run"), before);
 }
 
 }  // namespace
