@@ -78,7 +78,8 @@ UNPORTABLE = re.compile(
     r"|memmem|strn?casecmp)\b"
 )
 # Reserved names that every compiler knows, and the names of CUDA's own types.
-PORTABLE_NAMES = {"__VA_ARGS__", "__COUNTER__", "__cplusplus", "__half", "__nv_bfloat16"}
+PORTABLE_NAMES = {"__VA_ARGS__", "__COUNTER__", "__cplusplus", "__has_include"}
+PORTABLE_NAMES |= {"__half", "__nv_bfloat16"}
 COMMENTS_AND_LITERALS = re.compile(
     r"//.*|/\*[\s\S]*?\*/"
     r'|R"(\w*)\([\s\S]*?\)\1"|"(\\.|[^"\\\n])*"'

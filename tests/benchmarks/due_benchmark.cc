@@ -43,6 +43,9 @@ class SlowDisk final : public tfckpt::FileSystem {
   absl::Status rename(const std::string& from, const std::string& to) override {
     return real_->rename(from, to);
   }
+  absl::StatusOr<std::unique_ptr<tfckpt::FileLock>> lock(const std::string& path) override {
+    return real_->lock(path);
+  }
   absl::Status remove(const std::string& path) override { return real_->remove(path); }
 
  private:
