@@ -88,7 +88,7 @@ class FolderExport {
   std::string path_of(std::string_view name) const { return join_path(to_.path, name); }
 
   absl::Status take_folder() {
-    TFCKPT_RETURN_IF_ERROR(check_place_to_write(fs_, to_.path));
+    TFCKPT_RETURN_IF_ERROR(check_place_to_write(fs_, path_of("")));
     TFCKPT_RETURN_IF_ERROR(make_directories(fs_, to_.path));
     absl::StatusOr<std::unique_ptr<FileLock>> lock = fs_.lock(lock_path_);
     if (absl::IsAborted(lock.status())) {
