@@ -6,8 +6,8 @@
 #include <ostream>
 #include <vector>
 
-#include "checkpoint/metadata.h"
 #include "cli/json.h"
+#include "saver/restore/metadata_changes.h"
 #include "tfckpt/history.h"
 
 namespace tfckpt::cli {

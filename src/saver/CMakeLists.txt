@@ -17,6 +17,7 @@ tfckpt_room(
   ranks/ranks.cc
   restore/mapping_advice.cc
   restore/matching.cc
+  restore/metadata_changes.cc
   restore/report.cc
   restore/restore_job.cc
   restore/restorer.cc

@@ -59,9 +59,10 @@ absl::StatusOr<std::set<std::string>> tensors_with_nan(const Checkpoint& checkpo
   return names;
 }
 
-// Why the checkpoint at `prefixes[i]` is not the last finite one; "" if it is.
+// Why the checkpoint at `prefixes[i]` is not the last finite one; "" if it is. `newer_is_worse`
+// says that one has been passed over for its NaN.
 absl::StatusOr<std::string> why_not_finite(FileSystem& fs, absl::Span<const std::string> prefixes,
-                                           size_t i) {
+                                           size_t i, bool newer_is_worse) {
   TFCKPT_ASSIGN_OR_RETURN(const auto checkpoint, open_checkpoint(fs, prefixes[i]));
   if (const std::optional<NanMark>& mark = checkpoint->notes().nan) {
     return cat(prefixes[i], " has NaN in ", quote_list(mark->names()));
@@ -72,7 +73,7 @@ absl::StatusOr<std::string> why_not_finite(FileSystem& fs, absl::Span<const std:
                           find_gained_nan(fs, prefixes.subspan(i + 1), names));
   if (!gained.tensors.empty()) return cat(prefixes[i], " has NaN in ", quote_list(gained.tensors));
   // NaN that was always there is on purpose, or else every finite checkpoint is gone already.
-  if (i > 0) return "";
+  if (newer_is_worse) return "";
   return absl::FailedPreconditionError(cat(prefixes[i], " has NaN in ",
                                            quote_list({names.begin(), names.end()}),
                                            ", but no earlier checkpoint is any better"));
@@ -140,14 +141,17 @@ absl::StatusOr<std::string> find_last_finite(const RunDirectory& directory,
   prefixes.reserve(newest_first.size());
   for (const std::string& name : newest_first) prefixes.push_back(directory.path_of(name));
   std::string last_reason = "it has none at all";
+  bool newer_is_worse = false;
   for (size_t i = 0; i < prefixes.size(); ++i) {
-    const absl::StatusOr<std::string> reason = why_not_finite(*directory.fs, prefixes, i);
+    const absl::StatusOr<std::string> reason =
+        why_not_finite(*directory.fs, prefixes, i, newer_is_worse);
     if (reason.ok() && reason->empty()) return newest_first[i];
     if (is_damage(reason.status())) {
       warn("passing over ", prefixes[i], ": ", reason.status().message());
       last_reason = cat(prefixes[i], " is damaged");
     } else {
       TFCKPT_ASSIGN_OR_RETURN(last_reason, reason);
+      newer_is_worse = true;
     }
   }
   return absl::NotFoundError(cat(directory.path, " has no finite checkpoint: ", last_reason));

@@ -4,7 +4,7 @@
 
 #include "base/format_text.h"
 #include "base/text.h"
-#include "checkpoint/metadata.h"
+#include "saver/restore/metadata_changes.h"
 #include "tfckpt/restorer.h"
 
 namespace tfckpt {
