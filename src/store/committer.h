@@ -109,6 +109,8 @@ class Committer {
 
   // Waits for the deletions that commit() has left to the background.
   virtual void finish_deleting() {}
+  // Why the last commit could not tidy up after itself, if that is known.
+  virtual absl::Status tidying_error() const { return absl::OkStatus(); }
 };
 
 // The error of a call above that has done nothing, because somebody changed the run after it was

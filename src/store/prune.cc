@@ -198,16 +198,16 @@ absl::StatusOr<PruneReport> prune_once(const RunDirectory& view, Run run,
 }
 
 // A commit only warns of what it could not delete.
-absl::Status check_deleted(const RunDirectory& place, const PruneReport& report) {
+absl::Status check_deleted(const RunDirectory& place, const PruneReport& report,
+                           const absl::Status& cause) {
   if (report.deleted.empty()) return absl::OkStatus();
   HashSet<std::string> deleted;
   for (const CheckpointInfo& info : report.deleted) deleted.insert(info.prefix);
   TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> files, place.fs->list(place.path));
   for (const std::string& file : files) {
     if (!deleted.contains(checkpoint_of_file(file))) continue;
-    return absl::UnavailableError(cat(place.path_of(file),
-                                      " has been given up, but could not be "
-                                      "deleted; the next save or prune tries again"));
+    return annotate(cause.ok() ? absl::UnavailableError("it could not be deleted") : cause,
+                    cat(place.path_of(file), " is given up, but left to the next save or prune"));
   }
   return absl::OkStatus();
 }
@@ -236,7 +236,7 @@ absl::StatusOr<PruneReport> prune(const RunDirectory& place, const PruneOptions&
     return absl::OkStatus();
   }));
   committer->finish_deleting();
-  TFCKPT_RETURN_IF_ERROR(check_deleted(place, report));
+  TFCKPT_RETURN_IF_ERROR(check_deleted(place, report, committer->tidying_error()));
   return report;
 }
 

@@ -56,6 +56,7 @@ class RenameCommitter final : public Committer {
   }
 
   const RunDirectory& view() const override { return directory_; }
+  absl::Status tidying_error() const override { return tidied_; }
 
   absl::Status clear_leftovers(Run& run, std::string_view stem) override {
     // Pending state files are left for remove_old_pending_states().
@@ -205,10 +206,10 @@ class RenameCommitter final : public Committer {
     ancestors_synced_ = true;
 
     const std::string prefix = directory_.path_of(ledger.if_committed.latest);
-    const absl::Status tidied = tidy_up(std::move(ledger), announcement);
-    if (!tidied.ok() && !is_run_has_changed(tidied)) {
+    tidied_ = tidy_up(std::move(ledger), announcement);
+    if (!tidied_.ok() && !is_run_has_changed(tidied_)) {
       warn(prefix, " is safe, but tidying up after it failed and is left to the next save: ",
-           tidied.message());
+           tidied_.message());
     }
     return absl::OkStatus();
   }
@@ -290,6 +291,7 @@ class RenameCommitter final : public Committer {
   std::optional<DirectoryLock> lock_;
   // What the next load() will most likely find.
   PrintedState written_state_;
+  absl::Status tidied_;
   // An earlier commit has made the directory's own name durable.
   bool ancestors_synced_ = false;
   // A commit or a sync has failed, so the visible state file may not be the durable one.

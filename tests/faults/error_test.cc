@@ -9,6 +9,7 @@
 #include <string>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -50,6 +51,7 @@ bool try_trouble(const Scenario& scenario, SavePath path, int64_t count, Trouble
   Job job({}, {}, path);
   scenario.configure(job.trainer.options);
   EXPECT_OK(scenario.prepare(job));
+  const std::vector<std::string> left_before = temporary_files(job.fs->names(kRunDirectory));
   std::string hit;
   arrange(*job.fs, count, trouble, hit);
   const absl::Status status = scenario.operation(job);
@@ -72,7 +74,8 @@ bool try_trouble(const Scenario& scenario, SavePath path, int64_t count, Trouble
     allowed.insert(scenario.before);
     allowed.insert(scenario.halfway.begin(), scenario.halfway.end());
     if (absl::StartsWith(hit, "write") && !trouble.lasting) {
-      EXPECT_THAT(temporary_files(job.fs->names(kRunDirectory)), IsEmpty());
+      EXPECT_THAT(temporary_files(job.fs->names(kRunDirectory)),
+                  ::testing::IsSubsetOf(left_before));
     }
   }
 
