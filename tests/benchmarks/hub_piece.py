@@ -32,8 +32,8 @@ def measure(start_piece):
     ceiling.ask("no-checksums")
     for peer in peers:
         Path(peer.directory, "model").symlink_to(model / "model.safetensors")
-    # A file that was read into the page cache lies in larger pieces there than one that was written,
-    # and is faster to copy. So the model gets there as the ceiling's data does.
+    # A file that was read into the page cache lies in larger pieces there than one that was
+    # written, and is faster to copy. So the model gets there as the ceiling's data does.
     peers[0].evict_files()
     peers[0].cache_files()
     for peer in peers:
