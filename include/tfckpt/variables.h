@@ -63,7 +63,7 @@ class TFCKPT_API Variables {
   }
 
   // Binds elements as a dtype of the same size that their C++ type does not
-  // tell, such as bfloat16 held in uint16_t.
+  // tell, such as bfloat16 held in uint16_t. With a shape it also takes a void*.
   template <typename X>
   Variables& add_as(std::string_view name, DType dtype, X&& x) {
     static_assert(!std::is_pointer_v<internal::Bare<X>>, "a pointer needs a shape");

@@ -17,6 +17,11 @@ using internal::VariableSet;
 
 // Applies the dtype that was given to add_as().
 absl::Status retype(std::string_view name, DType dtype, internal::Memory& memory) {
+  if (memory.element_size == 0) memory.element_size = dtype_size(dtype);
+  if (memory.element_size == 0) {
+    return absl::InvalidArgumentError(
+        cat("variable ", quote(name), " is a void*, which cannot be ", dtype_name(dtype)));
+  }
   const bool fits =
       holds_strings(memory.dtype) ? holds_strings(dtype) : dtype_size(dtype) == memory.element_size;
   if (!fits) {

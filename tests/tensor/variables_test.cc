@@ -42,6 +42,21 @@ TEST(VariablesTest, InfersDtypesAndShapes) {
             "w:string[2] p:float32[1, 2] s:float32[5] h:bfloat16[4] b:uint8[8] r:float32[3, 2] ");
 }
 
+TEST(VariablesTest, BindsAVoidPointerAsTheDTypeGiven) {
+  uint16_t halves[6] = {};
+  void* const data = halves;
+  Variables variables;
+  variables.add_as("h", DType::kBFloat16, data, {2, 3});
+  variables.add_as("c", DType::kFloat32, static_cast<const void*>(halves), {3});
+  EXPECT_EQ(summary_of(variables), "h:bfloat16[2, 3] c:float32[3]const ");
+  variables.add_slice_as("s", DType::kInt8, data, {24}, {{12}, {12}});
+  ASSERT_OK_AND_ASSIGN(const auto views, variables.views());
+  EXPECT_EQ(views[2].data, data);
+  EXPECT_EQ(views[2].box, (Box{{12}, {12}}));
+  EXPECT_ERROR(Variables().add_as("x", DType::kString, data, {1}).status(), kInvalidArgument,
+               "void*");
+}
+
 TEST(VariablesTest, LooksAContainerUpAtEachUse) {
   std::vector<float> late;
   Variables variables;

@@ -47,6 +47,7 @@ inline constexpr size_t kUnknownCount = static_cast<size_t>(-1);
 struct Memory {
   std::function<Elements()> locate;
   DType dtype = DType::kInvalid;
+  // 0 for a void*, until add_as() has given it a dtype.
   size_t element_size = 0;
   bool read_only = false;
   // The shape that the type implies; a container's is its size at each use.
@@ -83,7 +84,11 @@ Memory describe(X&& x) {
                 "a matrix may not be row-major: include tfckpt/eigen.h and pass no shape");
   static_assert(std::is_lvalue_reference_v<X> || std::is_pointer_v<T> || kHas<SpanProbe, T>,
                 "a temporary would be gone before the first save: bind a variable that lives on");
-  if constexpr (std::is_pointer_v<T>) {
+  if constexpr (std::is_pointer_v<T> && std::is_void_v<std::remove_pointer_t<T>>) {
+    check(x);
+    const bool read_only = std::is_const_v<std::remove_pointer_t<T>>;
+    return {[x] { return Elements{x, kUnknownCount}; }, DType::kInvalid, 0, read_only, {}};
+  } else if constexpr (std::is_pointer_v<T>) {
     check(x);
     return memory_of<std::remove_pointer_t<T>>([x] { return Elements{x, kUnknownCount}; }, {});
   } else if constexpr (std::is_array_v<T>) {
