@@ -9,6 +9,7 @@ option(TFCKPT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TFCKPT_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TFCKPT_BUILD_CLI "Build the tfckpt command" ${PROJECT_IS_TOP_LEVEL})
 option(TFCKPT_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(TFCKPT_WITH_C "Build tfckpt::c, the shared library with the C API" ${PROJECT_IS_TOP_LEVEL})
 option(TFCKPT_WITH_CLOUD "Build tfckpt::cloud if its libraries are found" ${PROJECT_IS_TOP_LEVEL})
 option(TFCKPT_WITH_CUDA "Build tfckpt::cuda if the CUDA toolkit is found" ${PROJECT_IS_TOP_LEVEL})
 option(TFCKPT_WITH_MPI "Build tfckpt::mpi if MPI is found" ${PROJECT_IS_TOP_LEVEL})
@@ -58,7 +59,7 @@ foreach(room os base tensor io format checkpoint locate publish store saver insp
   add_subdirectory(src/${room})
 endforeach()
 
-# For the command, which calls functions that a shared library hides.
+# For the command and tfckpt::c, which call functions that a shared library hides.
 if(BUILD_SHARED_LIBS)
   add_library(tfckpt_internal STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:tfckpt>)
   set_target_properties(tfckpt_internal PROPERTIES LINKER_LANGUAGE CXX)
@@ -72,6 +73,9 @@ target_include_directories(tfckpt_internal INTERFACE include src)
 
 if(TFCKPT_HAVE_CLOUD)
   add_subdirectory(src/cloud)
+endif()
+if(TFCKPT_WITH_C)
+  add_subdirectory(src/c)
 endif()
 if(TFCKPT_HAVE_CUDA)
   add_subdirectory(src/cuda)
@@ -97,4 +101,11 @@ if(TFCKPT_INSTALL)
   if(PROJECT_IS_TOP_LEVEL)
     include(cmake/Packaging.cmake)
   endif()
+endif()
+
+# python/pyproject.toml asks for these. They are plain copies, since a wheel cannot hold the links
+# that a versioned library comes with.
+if(TFCKPT_BUILD_WHEEL)
+  install(PROGRAMS $<TARGET_FILE:tfckpt_c> DESTINATION tfckpt/native RENAME libtfckpt_c.so)
+  install(PROGRAMS $<TARGET_FILE:tfckpt_cli> DESTINATION tfckpt/native)
 endif()

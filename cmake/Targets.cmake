@@ -6,7 +6,7 @@ function(tfckpt_own_code target)
   target_compile_features(${target} PUBLIC cxx_std_17)
   if(TFCKPT_STRICT)
     target_compile_options(${target} PRIVATE
-      $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wconversion -Werror>
+      $<$<COMPILE_LANGUAGE:C,CXX>:-Wall -Wextra -Wconversion -Werror>
       $<$<COMPILE_LANG_AND_ID:CXX,Clang,AppleClang>:-Wthread-safety>)
   endif()
 endfunction()
@@ -17,9 +17,12 @@ function(tfckpt_compile_quickly target level)
     $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:-O${level}>)
 endfunction()
 
+# tfckpt_public_library(<target> [EXPORTS <version script>])
+#
 # Sets up a library that users link. Static or shared, it exports only what is marked
 # TFCKPT_API, and can go into somebody's shared library.
 function(tfckpt_public_library target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" EXPORTS "")
   tfckpt_own_code(${target})
   target_include_directories(${target} PRIVATE ${tfckpt_SOURCE_DIR}/src)
   set_target_properties(${target} PROPERTIES
@@ -28,8 +31,12 @@ function(tfckpt_public_library target)
     POSITION_INDEPENDENT_CODE ON
     VERSION ${tfckpt_VERSION}
     SOVERSION ${tfckpt_VERSION_MAJOR}.${tfckpt_VERSION_MINOR})
-  if(BUILD_SHARED_LIBS AND NOT APPLE)
+  get_target_property(type ${target} TYPE)
+  if(type STREQUAL SHARED_LIBRARY AND NOT APPLE)
     set(exports ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map)
+    if(arg_EXPORTS)
+      set(exports ${arg_EXPORTS})
+    endif()
     target_link_options(${target} PRIVATE "LINKER:--version-script=${exports}")
     set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${exports})
   endif()

@@ -21,6 +21,15 @@ tfckpt_example(fashion_mnist SOURCES fashion_mnist.cc LIBRARIES tfckpt_example_c
 tfckpt_example(monitored SOURCES monitored.cc LIBRARIES tfckpt_example_common)
 tfckpt_example(partial_restore SOURCES partial_restore.cc LIBRARIES tfckpt_example_common)
 
+if(TFCKPT_WITH_C)
+  enable_language(C)
+  add_executable(example_pure_c pure_c.c)
+  tfckpt_own_code(example_pure_c)
+  target_link_libraries(example_pure_c PRIVATE tfckpt::c)
+  # It links as C too, but a sanitized library needs the sanitizer's runtime for C++.
+  set_target_properties(example_pure_c PROPERTIES
+    C_STANDARD 99 C_EXTENSIONS OFF LINKER_LANGUAGE CXX UNITY_BUILD OFF)
+endif()
 if(TFCKPT_HAVE_CLOUD)
   target_link_libraries(example_fashion_mnist PRIVATE tfckpt::cloud)
 endif()

@@ -27,6 +27,7 @@ ROOMS = [
     "inspect",
     "train",
     "cli",
+    "c",
     "cloud",
     "cuda",
     "mpi",
@@ -54,7 +55,7 @@ ENCODED = {"checkpoint_state.h", "event_reader.h", "graph.h", "object_graph.h", 
 # The folders that implement a public header in files of other names.
 OWNERS = {"file_system.h": "os", "log.h": "base", "source.h": "tensor"}
 
-ADAPTERS = {"cloud.h", "cuda.h", "dlpack.h", "eigen.h", "mpi.h", "torch.h"}
+ADAPTERS = {"c_api.h", "cloud.h", "cuda.h", "dlpack.h", "eigen.h", "mpi.h", "torch.h"}
 
 # Headers that the library must not use, and what stands in for each.
 CRASH_WITHOUT_MEMORY = {
@@ -66,7 +67,7 @@ CRASH_WITHOUT_MEMORY = {
 # Besides the standard C++ headers, these may be included anywhere: they are portable libraries.
 LIBRARY_HEADERS = re.compile(
     r"(absl|ATen|c10|CLI|curl|dlpack|Eigen|nlohmann|openssl|tfckpt|torch)/.*"
-    r"|(cuda_runtime_api|iconv|mpi|snappy|utf8proc|zip|zlib)\.h|pugixml\.hpp"
+    r"|(cuda_runtime_api|iconv|mpi|snappy|stddef|stdint|utf8proc|zip|zlib)\.h|pugixml\.hpp"
 )
 # Ways to depend on one system or compiler that need no header of its own.
 UNPORTABLE = re.compile(

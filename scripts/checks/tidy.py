@@ -29,7 +29,7 @@ class Unit:
 
 
 def units_of(build: Path, folders: list[Path]) -> list[Unit]:
-    """The C++ units with a source in one of `folders`, slowest first."""
+    """The C and C++ units with a source in one of `folders`, slowest first."""
     units = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         file = Path(entry["file"])
@@ -37,7 +37,7 @@ def units_of(build: Path, folders: list[Path]) -> list[Unit]:
         if file.parent.name == "Unity":
             names = re.findall(r'#include "(.*)"', file.read_text())
             sources = [file.parent / name for name in names]
-        sources = [source.resolve() for source in sources if source.suffix == ".cc"]
+        sources = [source.resolve() for source in sources if source.suffix in (".c", ".cc")]
         # The programs of earlier releases are kept there, and may not be edited.
         sources = [source for source in sources if not source.is_relative_to(ROOT / "tests/data")]
         if any(source.is_relative_to(folder) for source in sources for folder in folders):
@@ -55,6 +55,9 @@ def check(unit: Unit, command: list[str], stamp_suffix: str) -> bool:
     if stamp.exists() and all(stamp.stat().st_mtime > path.stat().st_mtime for path in inputs):
         return True
     start = time.monotonic()
+    if unit.file.suffix != ".c":
+        # CMake names no standard where the compiler's default will do, and clang's is older.
+        command = [*command, "--extra-arg-before=-std=gnu++17"]
     result = subprocess.run([*command, unit.file], capture_output=True, text=True, check=False)
     more = f" and {len(unit.sources) - 1} more" if len(unit.sources) > 1 else ""
     report = f"{time.monotonic() - start:4.0f} s  {os.path.relpath(unit.sources[0], ROOT)}{more}"
@@ -84,8 +87,6 @@ def main() -> int:
         f"--header-filter=^{re.escape(root)}/({'|'.join(FOLDERS)})/",
         # Warnings are the compiler's business, and these flags may be another compiler's.
         "--extra-arg=-w",
-        # CMake names no standard where the compiler's default will do, and clang's is older.
-        "--extra-arg-before=-std=gnu++17",
     ]
     if args.analyzer:
         command.append("--checks=-*,clang-analyzer-*")

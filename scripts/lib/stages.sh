@@ -35,7 +35,7 @@ stage_lint() {
   local format=clang-format
   if have clang-format-14; then format=clang-format-14; fi
   if [[ $($format --version) == *"version 14."* ]]; then
-    project_files -name '*.h' -o -name '*.cc' -o -name '*.cu' |
+    project_files -name '*.h' -o -name '*.c' -o -name '*.cc' -o -name '*.cu' |
       xargs -0 $format --dry-run --Werror || status=1
   else
     echo "SKIPPED: the layout is that of clang-format 14, and this is $($format --version)"
@@ -43,7 +43,7 @@ stage_lint() {
   project_files ! -name '*.pyc' | xargs -0 grep -lZE '^#(!.*\b(ba)?sh$| shellcheck shell=)' |
     xargs -0 shellcheck --external-sources || status=1
   ruff check --quiet . || status=1
-  mypy --strict scripts || status=1
+  mypy --strict scripts python/tfckpt || status=1
   python scripts/checks/includes.py || status=1
   return $status
 }

@@ -31,11 +31,22 @@ bool parsed_to_the_end(std::istream& in) {
   return !in.fail() && (in.eof() || (in >> std::ws).eof());
 }
 
+}  // namespace
+
+TensorView view_of_text(std::string name, std::string text) {
+  auto owner = std::make_shared<std::string>(std::move(text));
+  TensorView view;
+  view.name = std::move(name);
+  view.dtype = DType::kString;
+  view.data = owner.get();
+  view.keep_alive = std::move(owner);
+  view.staged = true;
+  return view;
+}
+
 const std::string& text_of(const TensorView& view) {
   return *static_cast<const std::string*>(view.data);
 }
-
-}  // namespace
 
 MemorySource::MemorySource(std::string name, Memory memory, std::optional<Box> box)
     : name_(std::move(name)),
@@ -134,17 +145,6 @@ absl::Status ResizableSource::finish_restore(absl::Span<const TensorView> filled
 StateSource::StateSource(std::string name, Streamable object)
     : name_(std::move(name)), object_(std::move(object)) {}
 
-TensorView StateSource::view_of_text(std::string text) const {
-  auto owner = std::make_shared<std::string>(std::move(text));
-  TensorView view;
-  view.name = name_;
-  view.dtype = DType::kString;
-  view.data = owner.get();
-  view.keep_alive = std::move(owner);
-  view.staged = true;
-  return view;
-}
-
 std::optional<std::string> StateSource::reprint(const std::string& text) const {
   if (!object_.reprint) return text;
   std::stringstream in = exact_stream(text);
@@ -171,13 +171,13 @@ absl::Status StateSource::list(std::vector<TensorView>& views) {
                                           quote(text.substr(0, 60)),
                                           ", which its operator>> would not parse back"));
   }
-  views.push_back(view_of_text(std::move(text)));
+  views.push_back(view_of_text(name_, std::move(text)));
   return absl::OkStatus();
 }
 
 absl::Status StateSource::list_for_restore(const Catalog& /*checkpoint*/,
                                            std::vector<TensorView>& views) {
-  views.push_back(view_of_text(""));
+  views.push_back(view_of_text(name_, ""));
   return absl::OkStatus();
 }
 

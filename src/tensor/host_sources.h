@@ -13,6 +13,10 @@
 
 namespace tfckpt::internal {
 
+// A staged view of one string, which it owns, and that string.
+TensorView view_of_text(std::string name, std::string text);
+const std::string& text_of(const TensorView& view);
+
 // Row-major memory, restored in place.
 class MemorySource final : public Source {
  public:
@@ -62,7 +66,6 @@ class StateSource final : public Source {
   absl::Status finish_restore(absl::Span<const TensorView> filled) override;
 
  private:
-  TensorView view_of_text(std::string text) const;
   // What a spare object prints after parsing `text`; none if it cannot parse it all.
   std::optional<std::string> reprint(const std::string& text) const;
   absl::Status unparsable(const std::string& text) const;

@@ -32,6 +32,7 @@ def is_public(symbol):
 
 def test_nothing_else_is_exported(shared):
     exported = symbols(shared, "libtfckpt*.so", "--dynamic", kinds="A-Za-z")
+    exported -= symbols(shared, "libtfckpt_c.so", "--dynamic", kinds="A-Za-z")  # See test_c.py.
     assert any(symbol.startswith("tfckpt::Saver::save") for symbol in exported)
     assert sorted(symbol for symbol in exported if not is_public(symbol)) == []
 

@@ -1,0 +1,46 @@
+// The kinds of memory that only C binds.
+
+#ifndef TFCKPT_C_SOURCES_H_
+#define TFCKPT_C_SOURCES_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "os/mutex.h"
+#include "tfckpt/c_api.h"
+#include "tfckpt/source.h"
+
+namespace tfckpt::c {
+
+// The arguments of tfckpt_variables_use_device.
+struct Device {
+  tfckpt_copy to_host = nullptr;
+  tfckpt_copy from_host = nullptr;
+  void* context = nullptr;
+  // Held around each copy.
+  os::Mutex mutex;
+};
+
+// Where a variable's elements are: at `*indirect` if there is that, or else at `fixed`.
+struct Address {
+  void* fixed = nullptr;
+  void** indirect = nullptr;
+
+  void* now() const;
+};
+
+// `layout` is the view to list, but for its memory. A null `device` is the host.
+std::shared_ptr<Source> addressed_source(TensorView layout, Address address,
+                                         std::shared_ptr<Device> device);
+
+// `row` must have elements, and `dtype` a size.
+std::shared_ptr<Source> malloc_table_source(std::string name, DType dtype, void** data,
+                                            int64_t* rows, Shape row);
+
+std::shared_ptr<Source> c_string_source(std::string name, char* text, size_t capacity);
+
+}  // namespace tfckpt::c
+
+#endif  // TFCKPT_C_SOURCES_H_
