@@ -18,6 +18,7 @@ import chart
 import distant_bucket
 import due_piece
 import hub_piece
+import python_piece
 import report
 import workloads
 from workers import HERE, Worker, build_tensorflow_worker
@@ -30,7 +31,7 @@ PEERS = {
     "orbax": "Orbax",
 }
 PIECES = [*report.SPEEDUPS, "background", "frozen", "guard", "loop", *PEERS, "stalls", "hub"]
-PIECES += [*bucket_pieces.PIECES, "due"]
+PIECES += [*bucket_pieces.PIECES, "due", "python"]
 # The workers in C++, and their programs.
 PROGRAMS = {
     "tfckpt": "benchmark_tfckpt",
@@ -118,6 +119,8 @@ def run_bucket_piece(name, options):
 
 
 def run_piece(name, options):
+    if name == "python":
+        return python_piece.measure(options)
     if name == "due":
         return due_piece.measure(options)
     with contextlib.ExitStack() as stack:
@@ -182,7 +185,8 @@ def main():
     results = report.Results(
         {name: json.loads(path.read_text()) for name, path in paths.items() if path.exists()}, PEERS
     )
-    tables = (module.markdown(results) for module in (report, hub_piece, bucket_report, due_piece))
+    modules = (report, hub_piece, bucket_report, due_piece, python_piece)
+    tables = (module.markdown(results) for module in modules)
     text = "\n".join(filter(None, tables))
     (options.results / "report.md").write_text(text)
     (options.results / "performance.svg").write_text(chart.svg(results))

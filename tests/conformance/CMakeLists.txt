@@ -18,3 +18,14 @@ if(TFCKPT_HAVE_DLPACK)
   target_compile_options(dlpack_exporter PRIVATE $<$<CONFIG:Release>:-O0>)
   set_target_properties(dlpack_exporter PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endif()
+
+# <build>/python holds the Python package as a wheel would, around this build's library and command.
+if(TARGET tfckpt_c AND TARGET tfckpt_cli)
+  set(package ${PROJECT_BINARY_DIR}/python/tfckpt)
+  add_custom_target(python_package ALL
+    COMMAND ${CMAKE_COMMAND} -E copy_directory ${PROJECT_SOURCE_DIR}/python/tfckpt ${package}
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${package}/native
+    COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE:tfckpt_c> ${package}/native/libtfckpt_c.so
+    COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE:tfckpt_cli> ${package}/native/tfckpt
+    DEPENDS tfckpt_c tfckpt_cli VERBATIM)
+endif()

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+import unittest.mock
 import urllib.parse
 from xml.etree import ElementTree
 
@@ -210,3 +211,16 @@ def test_a_killed_trainer_loses_no_acknowledged_save(bucket, start_trainer, tmp_
     for step in range(1, last + 1):
         for count in counts:
             assert not bucket.uploads(f"{folder}/m-{step}.data-00000-of-{count:05}")
+
+
+def test_c_resumes_from_a_bucket_and_python_reads_it_beside_tensorflow(bucket, program, tmp_path):
+    from test_python import tensors_at, tfckpt
+
+    url = bucket.url("from-c")
+    for folder, last in [(url, "600"), (url, "700"), (tmp_path, "700")]:
+        command = [program("example_pure_c"), folder, last]
+        output = subprocess.run(command, env=bucket.env, check=True, stdout=subprocess.PIPE).stdout
+        assert (b"resumed at step 600" in output) == ((folder, last) == (url, "700"))
+    with unittest.mock.patch.dict(os.environ, bucket.env, clear=True):
+        assert [info.step for info in tfckpt.list_checkpoints(url)] == [500, 600, 700]
+        assert_identical(tensors_at(url), load(tmp_path))

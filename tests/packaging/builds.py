@@ -64,6 +64,17 @@ def copy_checkout(destination):
     shutil.copytree(ROOT, destination, ignore=ignore)
 
 
+def publish(origin):
+    """Gives the URL of a new git repository with the project's files as they are now."""
+    need("git")
+    copy_checkout(origin)
+    git = ["git", "-C", origin, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    run(*git, "init", "--initial-branch=main")
+    run(*git, "add", "--all")
+    run(*git, "commit", "--no-gpg-sign", "--message=tfckpt")
+    return origin.as_uri()
+
+
 def build_consumer(prefix, folder, *options, target="consumer"):
     copy_projects(folder)
     configure(folder / "consumer", folder / "build", f"-DCMAKE_PREFIX_PATH={prefix}", *options)

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from builds import ROOT, assert_resumes, configure, copy_checkout, copy_projects, need, run
+from builds import ROOT, assert_resumes, configure, copy_projects, publish, run
 
 
 def assert_builds_the_library_alone(build):
@@ -33,15 +33,8 @@ def test_add_subdirectory_leaves_the_parent_alone(tmp_path):
 
 @pytest.mark.full
 def test_fetch_content(tmp_path):
-    need("git")
-    origin = tmp_path / "origin"
-    copy_checkout(origin)
-    git = ["git", "-C", origin, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    run(*git, "init", "--initial-branch=main")
-    run(*git, "add", "--all")
-    run(*git, "commit", "--no-gpg-sign", "--message=tfckpt")
-
-    build = configure_parent(tmp_path, f"-DGIT_URL={origin.as_uri()}")
+    url = publish(tmp_path / "origin")
+    build = configure_parent(tmp_path, f"-DGIT_URL={url}")
     assert_builds_the_library_alone(build)
     run("cmake", "--build", build)
     assert_resumes(build / "consumer", tmp_path)
