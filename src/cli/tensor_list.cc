@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "checkpoint/ties.h"
 #include "tfckpt/names.h"
 #include "tfckpt/status_macros.h"
 
@@ -23,6 +24,7 @@ absl::StatusOr<TensorList> TensorList::open(const std::string& path, const Reade
          [reader, i] { return reader->open_stream(internal::Checkpoint::of(*reader).name(i)); },
          [reader, i] { return reader->get_tensor(internal::Checkpoint::of(*reader).name(i)); }});
   }
+  list.ties = internal::tied_names(list.checkpoint());
   return list;
 }
 

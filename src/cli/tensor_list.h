@@ -3,7 +3,9 @@
 #ifndef TFCKPT_CLI_TENSOR_LIST_H_
 #define TFCKPT_CLI_TENSOR_LIST_H_
 
+#include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -45,6 +47,8 @@ struct TensorList {
   std::shared_ptr<const CheckpointReader> reader;
   // One for each tensor of the checkpoint, in its order. They can be read while `reader` lives.
   std::vector<LazyTensor> tensors;
+  // From each further name of a tied weight to its place in `tensors`; see checkpoint/ties.h.
+  std::map<std::string, size_t> ties = {};
 };
 
 // The sum, or the largest number if that overflows.

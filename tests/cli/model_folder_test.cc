@@ -77,6 +77,38 @@ TEST_F(ModelCommandTest, TiedWeightsStayTied) {
   EXPECT_EQ(names_in("out.safetensors"), (Words{"a/wte", "b"}));
   EXPECT_EQ(ties_after({"-i", "a/head"}), untied);
   EXPECT_EQ(names_in("out.safetensors"), Words{"a/head"});
+
+  const std::string tied = R"({"__metadata__":{"a/head":"a/wte","format":"pt"})";
+  EXPECT_EQ(ties_after({"--cast", "a/head=float16"}), tied);
+  EXPECT_EQ(load_variable("out.safetensors", "a/wte")->dtype(), DType::kFloat16);
+  EXPECT_EQ(ties_after({"--transpose", "a"}), tied);
+  EXPECT_EQ(ties_after({"--rename", "a/head=a/wte"}), untied);
+  test::set_file_contents("map", "a/head -> out\na/wte -> in\n");
+  EXPECT_EQ(ties_after({"--rename-file", "map"}), R"({"__metadata__":{"format":"pt","out":"in"})");
+  EXPECT_EQ(ties_after({"--rename-file", "map", "-x", "a/wte"}), untied);
+  EXPECT_EQ(names_in("out.safetensors"), (Words{"b", "out"}));
+}
+
+TEST_F(ModelCommandTest, ARewriteThatWouldMakeATieUntrueIsRefused) {
+  const float other = 0;
+  ASSERT_OK(export_safetensors(
+      Variables().add("wte", six_, {2, 3}).add("head", six_, {2, 3}).add("b", other), "m"));
+  EXPECT_TRUE(exits(2, {"convert", "m", "o/", "--transpose", "wte"}, {"\"head\"", "tied"}));
+  EXPECT_TRUE(exits(2, {"convert", "m", "o/", "--transpose", "head"}, {"\"wte\"", "tied"}));
+  EXPECT_TRUE(exits(2, {"convert", "m", "o/", "--rename", "head=b"}, {"both be called"}));
+
+  // A weight that is chosen by its further name must agree among the sources too.
+  ASSERT_OK(export_safetensors(Variables().add("wte", six_, {3, 2}), "n"));
+  EXPECT_TRUE(exits(2, {"average", "o.safetensors", "n", "m", "-i", "head"}, {"[3, 2]"}));
+}
+
+TEST_F(ModelCommandTest, TiesSurviveACheckpointThatHasAStep) {
+  const int64_t step = 3;
+  ASSERT_OK(export_safetensors(
+      Variables().add("wte", six_).add("head", six_).add("global_step", step), "m"));
+  EXPECT_TRUE(exits(0, {"convert", "m", "ckpt"}));
+  EXPECT_TRUE(exits(0, {"convert", "ckpt", "o.safetensors", "--rename", "wte=in"}));
+  EXPECT_EQ(header_of("o.safetensors"), R"({"__metadata__":{"format":"pt","head":"in"})");
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "cli/rewrite/casts.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "checkpoint/lazy_cast.h"
 #include "cli/rewrite/other_names.h"
@@ -43,7 +45,7 @@ absl::Status Casts::apply(const TensorList& source, std::vector<PlannedTensor>& 
   const auto apply_rule = [&](const std::string& rule, DType to, const auto& takes) {
     bool used = false;
     for (size_t i = 0; i < plan.size(); ++i) {
-      if (done[i] || !plan[i].left_out.empty() || !takes(plan[i].result)) continue;
+      if (done[i] || !plan[i].left_out.empty() || !takes(plan[i])) continue;
       done[i] = used = true;
       TFCKPT_RETURN_IF_ERROR(internal::cast_lazily(plan[i].result, to));
     }
@@ -55,18 +57,20 @@ absl::Status Casts::apply(const TensorList& source, std::vector<PlannedTensor>& 
   };
   for (const Rule& rule : rules_) {
     const OtherNames others = find_other_names(source, {rule.pattern});
-    if (others.matching.empty() && !source.has_match(rule.pattern)) {
+    const auto matches = [&](const std::string& name) { return name_matches(rule.pattern, name); };
+    const auto takes = [&](const PlannedTensor& planned) {
+      return matches(planned.result.name) || others.matching.count(planned.result.name) > 0 ||
+             std::any_of(planned.tied_names.begin(), planned.tied_names.end(), matches);
+    };
+    if (others.matching.empty() && std::none_of(plan.begin(), plan.end(), takes)) {
       return absl::NotFoundError(
           absl::StrCat("--cast: no tensor in ", source.path(), " matches ", quote(rule.pattern)));
     }
-    TFCKPT_RETURN_IF_ERROR(
-        apply_rule(rule.pattern + "=", rule.dtype, [&](const LazyTensor& tensor) {
-          return name_matches(rule.pattern, tensor.name) || others.matching.count(tensor.name) > 0;
-        }));
+    TFCKPT_RETURN_IF_ERROR(apply_rule(rule.pattern + "=", rule.dtype, takes));
   }
   if (!floats_) return absl::OkStatus();
   return apply_rule("", *floats_,
-                    [](const LazyTensor& tensor) { return is_floating(tensor.dtype); });
+                    [](const PlannedTensor& planned) { return is_floating(planned.result.dtype); });
 }
 
 }  // namespace tfckpt::cli

@@ -19,9 +19,10 @@ class Casts {
  public:
   void add_options(Usage& usage);
 
-  // Gives each tensor that is written the dtype of the first pattern that matches its name, or one
-  // of other_names.h, else of the rule for all floats. NotFound if a pattern matches no tensor, and
-  // a warning if a rule takes none of those. Reading a result warns of the numbers that it loses.
+  // Gives each tensor that is written the dtype of the first pattern that matches its name, a tied
+  // one, or one of other_names.h, else of the rule for all floats. NotFound if a pattern matches no
+  // tensor, and a warning if a rule takes none of those. Reading a result warns of the numbers that
+  // it loses.
   absl::Status apply(const TensorList& source, std::vector<PlannedTensor>& plan) const;
 
  private:

@@ -7,7 +7,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "checkpoint/optimizer_state.h"
-#include "checkpoint/ties.h"
 #include "cli/figures.h"
 #include "cli/rewrite/other_names.h"
 #include "cli/text.h"
@@ -19,7 +18,7 @@ namespace {
 using internal::optimizer_holding;
 
 bool matches_somehow(const TensorList& source, const std::string& pattern) {
-  for (const auto& [name, tensor] : internal::tied_names(source.checkpoint())) {
+  for (const auto& [name, tensor] : source.ties) {
     if (name_matches(pattern, name)) return true;
   }
   return source.has_match(pattern) || !find_other_names(source, {pattern}).matching.empty();
@@ -60,7 +59,7 @@ void Choice::add_options(Usage& usage) {
   selection.add_options(usage);
   usage.flag("--strip-optimizer", strip_optimizer, "Leave out optimizers' slots and counters.")
       .flag("--weights-only", weights_only,
-            "Leave out those, the step and other bookkeeping, and strings.");
+            "Leave out those, the step and other bookkeeping, random generators and strings.");
 }
 
 Chosen Choice::of(const TensorList& source) const {
@@ -82,6 +81,10 @@ Chosen Choice::of(const TensorList& source) const {
 
   const OtherNames included = find_other_names(source, selection.include);
   const OtherNames excluded = find_other_names(source, selection.exclude);
+  std::vector<bool> selected_by_tie(source.tensors.size());
+  for (const auto& [name, tensor] : source.ties) {
+    if (selection.selects(name)) selected_by_tie[tensor] = true;
+  }
   Surprises added;
   Surprises dropped;
   Surprises kept;
@@ -89,8 +92,8 @@ Chosen Choice::of(const TensorList& source) const {
     const std::string& key = source.tensors[i].name;
     const char*& left_out = chosen.left_out.emplace_back("not selected");
     const bool key_included = selection.include.empty() || matches_any(selection.include, key);
-    if (!key_included && included.matching.count(key) == 0) continue;
-    if (is_excluded(key, selection.exclude, excluded)) {
+    if (!selected_by_tie[i] && !key_included && included.matching.count(key) == 0) continue;
+    if (!selected_by_tie[i] && is_excluded(key, selection.exclude, excluded)) {
       if (!is_state[i]) dropped.check(key, excluded.not_matching);
       continue;
     }

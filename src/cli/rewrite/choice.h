@@ -25,7 +25,7 @@ struct Chosen {
 struct Choice {
   void add_options(Usage& usage);
 
-  // Patterns also go by the names of other_names.h.
+  // Patterns also go by the names of other_names.h, and by those of a tied weight.
   Chosen of(const TensorList& source) const;
 
   Selection selection;

@@ -5,6 +5,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "cli/tensor_list.h"
 
@@ -18,6 +19,8 @@ struct PlannedTensor {
   std::string left_out;
   // It is left out because the destination cannot hold it.
   bool unsupported = false;
+  // For a tied weight, the further names that the metadata is to record.
+  std::vector<std::string> tied_names = {};
 };
 
 }  // namespace tfckpt::cli

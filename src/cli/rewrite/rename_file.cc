@@ -84,10 +84,17 @@ std::optional<size_t> find_column(const Row& titles, const std::set<std::string>
   return std::nullopt;
 }
 
+// The name in `source` that a person means by `typed`.
+absl::StatusOr<std::string> old_name(const TensorList& source, const std::string& typed) {
+  if (source.ties.count(typed) != 0) return typed;
+  TFCKPT_ASSIGN_OR_RETURN(const StoredTensor stored, source.reader->describe(typed));
+  return stored.name;
+}
+
 absl::Status add_rename(const std::string& from, const std::string& to, const TensorList& source,
                         NameMap& names) {
-  TFCKPT_ASSIGN_OR_RETURN(const LazyTensor tensor, source.find(from));
-  const std::string& kept = names.emplace(tensor.name, to).first->second;
+  TFCKPT_ASSIGN_OR_RETURN(const std::string name, old_name(source, from));
+  const std::string& kept = names.emplace(name, to).first->second;
   if (kept == to) return absl::OkStatus();
   return absl::InvalidArgumentError(
       cat(quote(from), " is renamed to both ", quote(kept), " and ", quote(to)));
@@ -201,7 +208,7 @@ class RenameTable {
       if (!row.ok()) continue;
       internal::erase_where(*row, [](const Field& field) { return field.text.empty(); });
       if (row->size() == 2) {
-        const absl::Status found = source_.find(row->front().text).status();
+        const absl::Status found = old_name(source_, row->front().text).status();
         const absl::Status usable = check_new_name(row->back());
         if (found.ok()) {
           TFCKPT_RETURN_IF_ERROR(usable);

@@ -82,8 +82,7 @@ void Renames::add_options(Usage& usage) {
               "Rename by a JSON object, or by lines with an old and a new name.");
 }
 
-absl::Status Renames::apply(const TensorList& source, std::vector<PlannedTensor>& plan,
-                            const std::vector<std::string*>& tied) const {
+absl::Status Renames::apply(const TensorList& source, std::vector<PlannedTensor>& plan) const {
   std::map<std::string, std::string> names;
   if (file) {
     if (file->empty()) return absl::InvalidArgumentError("the FILE of --rename-file is empty");
@@ -93,18 +92,23 @@ absl::Status Renames::apply(const TensorList& source, std::vector<PlannedTensor>
     TFCKPT_RETURN_IF_ERROR(annotate(parsed.status(), *file));
     names = *std::move(parsed);
   }
-  std::vector<std::string*> written = tied;
+  std::vector<std::string*> written;
   for (PlannedTensor& planned : plan) {
-    if (planned.left_out.empty()) written.push_back(&planned.result.name);
+    if (!planned.left_out.empty()) continue;
+    written.push_back(&planned.result.name);
+    for (std::string& name : planned.tied_names) written.push_back(&name);
   }
   std::vector<Renaming> parsed;
   for (const std::string& rule : rules) {
     const absl::StatusOr<Renaming> one = parse_rename_rule(rule);
     TFCKPT_RETURN_IF_ERROR(annotate(one.status(), "--rename " + quote(rule)));
-    const auto stays = [&](const std::string* name) { return one->apply(*name) == *name; };
-    if (!changes_separator(rule) && std::all_of(tied.begin(), tied.end(), stays) &&
-        std::all_of(source.tensors.begin(), source.tensors.end(),
-                    [&](const LazyTensor& tensor) { return stays(&tensor.name); })) {
+    const auto stays = [&](const std::string& name) { return one->apply(name) == name; };
+    if (!changes_separator(rule) &&
+        std::all_of(source.ties.begin(), source.ties.end(),
+                    [&](const auto& tie) { return stays(tie.first); }) &&
+        std::all_of(plan.begin(), plan.end(), [&](const PlannedTensor& planned) {
+          return stays(std::string(planned.source_name));
+        })) {
       return absl::NotFoundError(
           absl::StrCat("--rename ", quote(rule), " changes no name in ", source.path()));
     }

@@ -20,9 +20,8 @@ struct Renames {
   // Renames each tensor that is written by the first that applies: the file, then the rules in
   // their order. A rule or a line that fits no tensor of `source` is an error, since it is a typing
   // error. A rule that renames none of those written gets a warning. The rules "/=." and ".=/"
-  // change every separator, after the others. The `tied` names are renamed too.
-  absl::Status apply(const TensorList& source, std::vector<PlannedTensor>& plan,
-                     const std::vector<std::string*>& tied) const;
+  // change every separator, after the others. Tied names are renamed too.
+  absl::Status apply(const TensorList& source, std::vector<PlannedTensor>& plan) const;
 
   std::vector<std::string> rules;
   std::optional<std::string> file;

@@ -11,6 +11,7 @@
 #include "cli/figures.h"
 #include "cli/json.h"
 #include "cli/rewrite/graph_update.h"
+#include "cli/rewrite/tied_weights.h"
 #include "cli/table.h"
 #include "cli/text.h"
 #include "io/files.h"
@@ -78,9 +79,15 @@ std::string list_unsupported(const std::vector<PlannedTensor>& plan) {
 absl::Status check_new_names(const std::vector<PlannedTensor>& plan, Format format) {
   std::vector<std::pair<std::string_view, std::string_view>> new_and_old;
   for (const PlannedTensor& planned : plan) {
-    if (is_written(planned)) new_and_old.emplace_back(planned.result.name, planned.source_name);
+    if (!is_written(planned)) continue;
+    new_and_old.emplace_back(planned.result.name, planned.source_name);
+    for (const std::string& name : planned.tied_names) {
+      new_and_old.emplace_back(name, planned.source_name);
+    }
   }
   std::sort(new_and_old.begin(), new_and_old.end());
+  // The names of one tied weight may become one.
+  new_and_old.erase(std::unique(new_and_old.begin(), new_and_old.end()), new_and_old.end());
   std::vector<std::string_view> names;
   for (const auto& [name, old] : new_and_old) {
     if (!names.empty() && names.back() == name) {
@@ -127,8 +134,7 @@ absl::Status Rewrite::mark_unsupported(PlannedTensor& planned) const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<PlannedTensor>> Rewrite::make_plan(TensorList& source,
-                                                              TiedWeights& ties) const {
+absl::StatusOr<std::vector<PlannedTensor>> Rewrite::make_plan(TensorList& source) const {
   const Chosen chosen = choice_.of(source);
   TFCKPT_RETURN_IF_ERROR(chosen.status);
   for (const std::string& warning : chosen.warnings) internal::warn(warning);
@@ -145,10 +151,10 @@ absl::StatusOr<std::vector<PlannedTensor>> Rewrite::make_plan(TensorList& source
   const bool is_structure = graph != nullptr && destination_.format() == Format::kCheckpoint &&
                             !choice_.selection.excludes(graph->result.name);
   if (is_structure) graph->left_out = "not selected";
-  ties.select(choice_.selection, plan);
+  select_tied_names(source, choice_.selection, plan);
   TFCKPT_RETURN_IF_ERROR(transposes_.apply(source, plan));
   TFCKPT_RETURN_IF_ERROR(casts_.apply(source, plan));
-  TFCKPT_RETURN_IF_ERROR(renames_.apply(source, plan, ties.names()));
+  TFCKPT_RETURN_IF_ERROR(renames_.apply(source, plan));
   for (PlannedTensor& planned : plan) TFCKPT_RETURN_IF_ERROR(mark_unsupported(planned));
 
   if (is_structure) graph->left_out.clear();
@@ -200,12 +206,11 @@ void Rewrite::note_losses(const TensorList& source, const std::vector<PlannedTen
 }
 
 absl::Status Rewrite::run(TensorList source, Origin origin, Console& console) const {
-  TiedWeights ties(source);
-  TFCKPT_ASSIGN_OR_RETURN(std::vector<PlannedTensor> plan, make_plan(source, ties));
+  TFCKPT_ASSIGN_OR_RETURN(std::vector<PlannedTensor> plan, make_plan(source));
   TFCKPT_RETURN_IF_ERROR(check_plan(plan));
   note_losses(source, plan, console);
   Destination destination = destination_;
-  destination.take_metadata(ties.metadata(plan), console);
+  destination.take_metadata(metadata_with_ties(source, plan), console);
   // Writing uses up the plan, so the report is made first and printed afterwards.
   std::ostringstream report;
   json_ ? print_json(plan, origin.paths, report) : print_text(plan, report);

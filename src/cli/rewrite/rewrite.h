@@ -16,7 +16,6 @@
 #include "cli/rewrite/destination.h"
 #include "cli/rewrite/planned_tensor.h"
 #include "cli/rewrite/renames.h"
-#include "cli/rewrite/tied_weights.h"
 #include "cli/rewrite/transposes.h"
 #include "cli/tensor_list.h"
 #include "cli/usage.h"
@@ -39,7 +38,7 @@ class Rewrite {
   absl::Status run(TensorList source, Origin origin, Console& console) const;
 
  private:
-  absl::StatusOr<std::vector<PlannedTensor>> make_plan(TensorList& source, TiedWeights& ties) const;
+  absl::StatusOr<std::vector<PlannedTensor>> make_plan(TensorList& source) const;
   absl::Status mark_unsupported(PlannedTensor& planned) const;
   absl::Status check_plan(const std::vector<PlannedTensor>& plan) const;
   void note_losses(const TensorList& source, const std::vector<PlannedTensor>& plan,

@@ -1,47 +1,33 @@
 #include "cli/rewrite/tied_weights.h"
 
-#include <utility>
-
-#include "checkpoint/ties.h"
 #include "cli/text.h"
 
 namespace tfckpt::cli {
 
-TiedWeights::TiedWeights(const TensorList& source)
-    : other_metadata_(source.checkpoint().metadata()) {
-  for (const auto& [name, tensor] : internal::tied_names(source.checkpoint())) {
-    other_metadata_.erase(name);
-    ties_.push_back({name, tensor});
-  }
-}
-
-void TiedWeights::select(const Selection& selection, std::vector<PlannedTensor>& plan) {
-  for (Tie& tie : std::exchange(ties_, {})) {
-    PlannedTensor& planned = plan[tie.tensor];
-    if (!selection.selects(tie.name)) continue;
-    if (planned.left_out.empty() || selection.selects(planned.result.name)) {
-      ties_.push_back(std::move(tie));
+void select_tied_names(const TensorList& source, const Selection& selection,
+                       std::vector<PlannedTensor>& plan) {
+  for (const auto& [name, tensor] : source.ties) {
+    PlannedTensor& planned = plan[tensor];
+    if (!planned.left_out.empty() || !selection.selects(name)) continue;
+    if (selection.selects(planned.result.name)) {
+      planned.tied_names.push_back(name);
       continue;
     }
-    internal::warn(quote(planned.source_name), " is tied to ", quote(tie.name),
+    internal::warn(quote(planned.source_name), " is tied to ", quote(name),
                    ", and is written under that name");
-    planned.left_out.clear();
-    planned.result.name = tie.name;
+    planned.result.name = name;
   }
 }
 
-std::vector<std::string*> TiedWeights::names() {
-  std::vector<std::string*> names;
-  names.reserve(ties_.size());
-  for (Tie& tie : ties_) names.push_back(&tie.name);
-  return names;
-}
-
-std::map<std::string, std::string> TiedWeights::metadata(
-    const std::vector<PlannedTensor>& plan) const {
-  std::map<std::string, std::string> metadata = other_metadata_;
-  for (const auto& [name, tensor] : ties_) {
-    if (plan[tensor].left_out.empty()) metadata[name] = plan[tensor].result.name;
+std::map<std::string, std::string> metadata_with_ties(const TensorList& source,
+                                                      const std::vector<PlannedTensor>& plan) {
+  std::map<std::string, std::string> metadata = source.checkpoint().metadata();
+  for (const auto& [name, tensor] : source.ties) metadata.erase(name);
+  for (const PlannedTensor& planned : plan) {
+    if (!planned.left_out.empty()) continue;
+    for (const std::string& name : planned.tied_names) {
+      if (name != planned.result.name) metadata[name] = planned.result.name;
+    }
   }
   return metadata;
 }

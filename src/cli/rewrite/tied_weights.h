@@ -3,7 +3,6 @@
 #ifndef TFCKPT_CLI_REWRITE_TIED_WEIGHTS_H_
 #define TFCKPT_CLI_REWRITE_TIED_WEIGHTS_H_
 
-#include <cstddef>
 #include <map>
 #include <string>
 #include <vector>
@@ -14,29 +13,14 @@
 
 namespace tfckpt::cli {
 
-class TiedWeights {
- public:
-  explicit TiedWeights(const TensorList& source);
+// Gives each tensor that is written those of its further names that are selected. If its stored
+// name is not, the first of them takes that one's place.
+void select_tied_names(const TensorList& source, const Selection& selection,
+                       std::vector<PlannedTensor>& plan);
 
-  // Drops the other names that are not selected. If only a tensor's stored name is not, the tensor
-  // is written under another.
-  void select(const Selection& selection, std::vector<PlannedTensor>& plan);
-
-  // The other names that are left, to be renamed as tensors are.
-  std::vector<std::string*> names();
-
-  // The source's metadata, with the ties as they are once `plan` is written.
-  std::map<std::string, std::string> metadata(const std::vector<PlannedTensor>& plan) const;
-
- private:
-  struct Tie {
-    std::string name;
-    size_t tensor = 0;
-  };
-
-  std::map<std::string, std::string> other_metadata_;
-  std::vector<Tie> ties_;
-};
+// The source's metadata, with the ties as they are once `plan` is written.
+std::map<std::string, std::string> metadata_with_ties(const TensorList& source,
+                                                      const std::vector<PlannedTensor>& plan);
 
 }  // namespace tfckpt::cli
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/numbers.h"
@@ -106,21 +107,36 @@ absl::Status Transposes::add_rule(const std::string& word) {
 }
 
 absl::Status Transposes::apply(const TensorList& source, std::vector<PlannedTensor>& plan) const {
-  std::vector<bool> done(plan.size());
-  for (const auto& [pattern, axes] : rules_) {
-    bool matched = false;
-    for (size_t i = 0; i < plan.size(); ++i) {
-      LazyTensor& tensor = plan[i].result;
-      if (!plan[i].left_out.empty() || !name_matches(pattern, tensor.name)) continue;
-      matched = true;
-      if (done[i]) continue;
-      done[i] = true;
-      TFCKPT_RETURN_IF_ERROR(
-          annotate(transpose_lazily(tensor, axes), "cannot transpose " + quote(tensor.name)));
+  std::vector<bool> matched(rules_.size());
+  // Those of the first rule that matches.
+  const auto axes_for = [&](const std::string& name) {
+    std::optional<std::vector<int>> axes;
+    for (size_t i = 0; i < rules_.size(); ++i) {
+      if (!name_matches(rules_[i].pattern, name)) continue;
+      matched[i] = true;
+      if (!axes) axes = rules_[i].axes;
     }
-    if (matched) continue;
+    return axes;
+  };
+  for (PlannedTensor& planned : plan) {
+    if (!planned.left_out.empty()) continue;
+    LazyTensor& tensor = planned.result;
+    const std::optional<std::vector<int>> axes = axes_for(tensor.name);
+    for (const std::string& tied : planned.tied_names) {
+      if (axes_for(tied) == axes) continue;
+      return absl::InvalidArgumentError(
+          internal::cat("--transpose: ", quote(tensor.name), " and ", quote(tied),
+                        " are one tied weight; transpose both alike, or --exclude one"));
+    }
+    if (!axes) continue;
+    TFCKPT_RETURN_IF_ERROR(
+        annotate(transpose_lazily(tensor, *axes), "cannot transpose " + quote(tensor.name)));
+  }
+  for (size_t i = 0; i < rules_.size(); ++i) {
+    if (matched[i]) continue;
     return absl::NotFoundError(internal::cat("--transpose: no tensor of ", source.path(),
-                                             " that is written matches ", quote(pattern)));
+                                             " that is written matches ",
+                                             quote(rules_[i].pattern)));
   }
   return absl::OkStatus();
 }

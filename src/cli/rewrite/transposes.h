@@ -21,7 +21,8 @@ class Transposes {
   bool empty() const { return rules_.empty(); }
 
   // Reorders the axes of each tensor that is written by the first pattern that matches its name.
-  // NotFound if a pattern matches none of those.
+  // NotFound if a pattern matches none of those, and InvalidArgument if the names of a tied weight
+  // would differ in their order of axes.
   absl::Status apply(const TensorList& source, std::vector<PlannedTensor>& plan) const;
 
  private:
