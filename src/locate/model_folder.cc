@@ -1,7 +1,9 @@
 #include "locate/model_folder.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <string_view>
+#include <system_error>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -111,6 +113,24 @@ absl::StatusOr<std::optional<std::string>> find_model(FileSystem& fs, const std:
   if (!models.empty()) return choose_model(place, std::move(models));
   TFCKPT_RETURN_IF_ERROR(explain_no_model(place, names));
   return std::optional<std::string>();
+}
+
+absl::Status check_outside_hub_cache(const FileSystem& fs, const std::string& folder) {
+  if (&fs != posix_file_system().get()) return absl::OkStatus();
+  // A path that cannot be followed cannot be written either, and that gives the better message.
+  std::error_code ignored;
+  std::filesystem::path place = std::filesystem::absolute(or_current(folder), ignored);
+  place = std::filesystem::weakly_canonical(place, ignored);
+  for (; place.has_relative_path(); place = place.parent_path()) {
+    if (!starts_with(place.filename().string(), "models--") ||
+        !std::filesystem::is_directory(place / "snapshots", ignored)) {
+      continue;
+    }
+    return absl::FailedPreconditionError(
+        cat("cannot export to ", or_current(folder), ": it is in the Hub's cache, ", place.string(),
+            ", where the result would pass for the published model; name another folder"));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace tfckpt::internal

@@ -18,6 +18,7 @@
 #include "io/files.h"
 #include "io/output_file.h"
 #include "io/path.h"
+#include "locate/model_folder.h"
 #include "publish/safetensors_writer.h"
 #include "tfckpt/status_macros.h"
 
@@ -127,7 +128,8 @@ class FolderExport {
     const absl::StatusOr<std::unique_ptr<ReadableFile>> file = fs_.open(path);
     const absl::StatusOr<ModelIndex> index =
         file.ok() ? read_model_index(**file, path) : file.status();
-    if (is_damage(index.status())) return false;
+    // A damaged index may be mended by hand, so its shards stay until the new model is whole.
+    if (is_damage(index.status())) return file.ok();
     TFCKPT_RETURN_IF_ERROR(index.status());
     const std::string ending = model_shard_name(false, 0, count).substr(sizeof("model-00001") - 1);
     return std::any_of(index->weight_map.begin(), index->weight_map.end(), [&](const auto& pair) {
@@ -230,11 +232,13 @@ absl::StatusOr<std::vector<std::string>> exported_files(FileSystem& fs, const st
 }
 
 absl::Status write_model(FileSystem& fs, std::vector<LazyTensor> tensors, ModelOutput to) {
+  const bool is_file = format_of(to.path) == Format::kSafetensors;
+  TFCKPT_RETURN_IF_ERROR(check_outside_hub_cache(fs, is_file ? directory_name(to.path) : to.path));
   to.metadata.emplace("format", "pt");
   uint64_t total = 0;
   for (const LazyTensor& tensor : tensors) total += tensor.bytes;
   Progress progress(to.transfer, total);
-  if (format_of(to.path) == Format::kSafetensors) {
+  if (is_file) {
     TFCKPT_ASSIGN_OR_RETURN(const auto file, OutputFile::create(fs, to.path, to.replace));
     TFCKPT_RETURN_IF_ERROR(
         write_safetensors(std::move(tensors), to.metadata, to.transfer, progress, *file));
