@@ -26,7 +26,7 @@ struct SafetensorsOptions {
   Mapping mapping;
 
   // Leave out what only training needs: an optimizer's state, which is told by its names; the step
-  // and other bookkeeping; and strings, such as those of Variables::add_state.
+  // and other bookkeeping; a random generator's bytes; and strings, such as those of add_state().
   bool weights_only = false;
 
   // Write every floating-point variable as this dtype, rounding to nearest even. If its range is
@@ -50,7 +50,7 @@ struct SafetensorsOptions {
 //
 // It replaces an earlier export, and leaves a folder's other files alone. After a crash or an error
 // a loader finds the old model or the new one, whole. On return the new one survives a power cut.
-// Aborted if another export to the folder is under way.
+// Aborted if another export to the folder is under way; FailedPrecondition in the Hub's cache.
 //
 // A tied weight is written once, under the first of its names that is not left out. The metadata
 // maps its other names to that one, as `safetensors.torch.save_model` does. Weights are tied if

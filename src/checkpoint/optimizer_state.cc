@@ -1,5 +1,6 @@
 #include "checkpoint/optimizer_state.h"
 
+#include <initializer_list>
 #include <optional>
 #include <set>
 #include <string>
@@ -28,8 +29,22 @@ bool names_optimizer(absl::string_view part) {
          absl::EndsWith(part, "_optimizer");
 }
 
-// The paths of the objects that own slots, of libtorch's optimizers, and of Keras's newer
-// optimizers, which keep theirs in a list beside a count of iterations. Each ends in a slash.
+// libtorch's optimizers and schedulers are each told by one of their tensors, whatever they are
+// bound as. Only their own parts count, since they may share that scope with a module.
+void add_torch_paths(const LazyTensor& tensor, std::set<std::string>& paths) {
+  const auto add = [&](std::string_view sign, std::initializer_list<const char*> parts) {
+    if (!ends_with(tensor.name, sign)) return;
+    const std::string scope = tensor.name.substr(0, tensor.name.size() - sign.size());
+    if (!scope.empty() && scope.back() != '/') return;
+    for (const char* part : parts) paths.insert(cat(scope, part, "/"));
+  };
+  add("param_groups/0/lr", {"param_groups", "state"});
+  add("num_bad_epochs", {"num_bad_epochs", "best", "cooldown_counter", "last_epoch"});
+  if (tensor.dtype == DType::kUInt32) add("step_count", {"step_count"});
+}
+
+// The paths of the objects that own slots, of libtorch's, and of Keras's newer optimizers, which
+// keep theirs in a list beside a count of iterations. Each ends in a slash.
 std::set<std::string> optimizer_paths(const std::vector<LazyTensor>& tensors) {
   std::set<std::string> paths;
   std::set<std::string> counting;
@@ -40,11 +55,7 @@ std::set<std::string> optimizer_paths(const std::vector<LazyTensor>& tensors) {
     if (const auto slot = split_slot_path(path); slot && !slot->optimizer.empty()) {
       paths.insert(cat(slot->optimizer, "/"));
     }
-    // Whatever a libtorch optimizer is bound as, this is among its tensors.
-    constexpr std::string_view kTorchRate = "/param_groups/0/lr";
-    if (ends_with(path, kTorchRate)) {
-      paths.emplace(path.substr(0, path.size() - kTorchRate.size() + 1));
-    }
+    add_torch_paths(tensor, paths);
     if (end == std::string::npos) continue;
     const size_t last = path.rfind('/') + 1;
     if (last > 0 && (path.substr(last) == "_iterations" || path.substr(last) == "iterations")) {
@@ -93,7 +104,12 @@ std::vector<bool> optimizer_state(const std::vector<LazyTensor>& tensors) {
 }
 
 bool is_loop_state(const LazyTensor& tensor) {
-  return is_bookkeeping(tensor.name) || tensor.dtype == DType::kString;
+  // A libtorch generator is a vector of bytes. So are some weights, which only the name tells
+  // apart.
+  const std::string last = tensor.name.substr(tensor.name.rfind('/') + 1);
+  const bool is_generator = tensor.dtype == DType::kUInt8 && tensor.shape.rank() == 1 &&
+                            (absl::StrContains(last, "rng") || ends_with(last, "generator"));
+  return is_generator || is_bookkeeping(tensor.name) || tensor.dtype == DType::kString;
 }
 
 }  // namespace tfckpt::internal

@@ -21,7 +21,8 @@ std::optional<std::string_view> optimizer_holding(std::string_view key);
 // the weights and the global step are not.
 std::vector<bool> optimizer_state(const std::vector<LazyTensor>& tensors);
 
-// Whether it is something else that only training needs: bookkeeping, or an object's state as text.
+// Whether it is something else that only training needs: bookkeeping, a random generator, or an
+// object's state as text.
 bool is_loop_state(const LazyTensor& tensor);
 
 }  // namespace tfckpt::internal

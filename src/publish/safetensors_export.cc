@@ -50,7 +50,7 @@ class ExportPlan {
           all.empty() ? "there are no variables"
                       : cat("the options leave out every variable, such as ", quote(all[0].name)));
     }
-    TFCKPT_RETURN_IF_ERROR(check_transposes(chosen));
+    TFCKPT_RETURN_IF_ERROR(check_transposes(all));
     for (const NamedVariable& variable : chosen) TFCKPT_RETURN_IF_ERROR(add(variable));
     return absl::OkStatus();
   }
@@ -100,6 +100,7 @@ class ExportPlan {
     for (size_t i = 0; i < described.size(); ++i) {
       described[i].name = all[i].name;
       described[i].dtype = all[i].views->front().dtype;
+      described[i].shape = all[i].views->front().shape;
     }
     const std::vector<bool> is_state = optimizer_state(described);
     std::vector<NamedVariable> chosen;
@@ -111,14 +112,14 @@ class ExportPlan {
   }
 
   // After a slip in its pattern, a square matrix would be published untransposed with no error.
-  absl::Status check_transposes(const std::vector<NamedVariable>& chosen) const {
+  absl::Status check_transposes(const std::vector<NamedVariable>& all) const {
     for (const Mapping::Transpose& rule : mapping_.transposes) {
       const auto matches = [&](const NamedVariable& variable) {
         return matches_variable(mapping_, rule.pattern, variable.name);
       };
-      if (std::any_of(chosen.begin(), chosen.end(), matches)) continue;
+      if (std::any_of(all.begin(), all.end(), matches)) continue;
       return absl::InvalidArgumentError(
-          cat("the transpose for ", quote(rule.pattern), " matches no variable that is exported"));
+          cat("the transpose for ", quote(rule.pattern), " matches no variable"));
     }
     return absl::OkStatus();
   }

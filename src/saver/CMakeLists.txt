@@ -21,6 +21,7 @@ tfckpt_room(
   restore/report.cc
   restore/restore_job.cc
   restore/restorer.cc
+  restore/tied_variables.cc
   restore/transforms.cc
   save/capture.cc
   save/nan_guard.cc

@@ -24,10 +24,21 @@ std::optional<std::string> published_name(const Mapping& mapping, std::string_vi
   return published;
 }
 
+bool matches_published(const Mapping& mapping, std::string_view pattern, std::string_view name) {
+  return name_matches(pattern, name) || (mapping.dots && name_matches(cat(pattern, ".*"), name));
+}
+
+bool ignores_published(const Mapping& mapping, std::string_view name) {
+  return std::any_of(mapping.ignore.begin(), mapping.ignore.end(), [&](const std::string& pattern) {
+    return matches_published(mapping, pattern, name);
+  });
+}
+
 bool matches_variable(const Mapping& mapping, std::string_view pattern, std::string_view name) {
   const std::optional<std::string> published = published_name(mapping, name);
-  return published && (name_matches(pattern, name) || name_matches(pattern, *published) ||
-                       name_matches(pattern, name_in_scope(mapping, name).value_or(name)));
+  return published &&
+         (name_matches(pattern, name) || matches_published(mapping, pattern, *published) ||
+          name_matches(pattern, name_in_scope(mapping, name).value_or(name)));
 }
 
 bool leaves_alone(const Mapping& mapping, std::string_view name) {

@@ -16,9 +16,11 @@
 namespace tfckpt::test {
 namespace {
 
+using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
+using ::testing::Not;
 
 class PublishedModelTest : public ::testing::Test {
  protected:
@@ -145,6 +147,40 @@ TEST_F(PublishedModelTest, TheHubsCacheOpensByARevisionOrByTheRepository) {
   EXPECT_ERROR(CheckpointReader::open(repository), kNotFound, "\"abc\"", "\"old\"");
   set_file_contents(repository + "/refs/main", "abc\n");
   EXPECT_EQ(values_at(repository, "h.0.weight"), weight_);
+
+  // No export may take the published model's place.
+  const std::string link = dir_ / "link";
+  fs::create_directory_symlink(repository + "/snapshots/abc", link);
+  for (const std::string& path : {repository, repository + "/snapshots/abc/", link, link + "/part",
+                                  link + "/model.safetensors"}) {
+    EXPECT_ERROR(export_safetensors(Variables().add("w", bias_), path), kFailedPrecondition,
+                 "the Hub's cache");
+  }
+  EXPECT_EQ(visible_files(link).size(), 3U);
+}
+
+TEST_F(PublishedModelTest, AFailedExportKeepsTheShardsOfADamagedIndex) {
+  struct Failing final : Source, Copier {
+    absl::Status list(std::vector<TensorView>& views) override {
+      TensorView& view = views.emplace_back();
+      view.name = "b";
+      view.dtype = DType::kFloat32;
+      view.copier = std::make_shared<Failing>();
+      return absl::OkStatus();
+    }
+    absl::Status read(uint64_t, absl::Span<uint8_t>) override { return absl::InternalError("no"); }
+    absl::Status write(uint64_t, absl::Span<const uint8_t>) override { return absl::OkStatus(); }
+  };
+  publish(model_, /*sharded=*/true);
+  const std::string index = file_contents(index_);
+  set_file_contents(index_, index + ",");
+  SafetensorsOptions options;
+  options.max_shard_bytes = 1;
+  const std::shared_ptr<Source> failing = std::make_shared<Failing>();
+  EXPECT_ERROR(export_safetensors(Variables().add("a", bias_).add(failing), model_, options),
+               kInternal, "no");
+  set_file_contents(index_, index);
+  EXPECT_EQ(values_at(model_, "h.0.weight"), weight_);
 }
 
 TEST_F(PublishedModelTest, OneMappingServesBothWays) {
@@ -192,6 +228,37 @@ TEST_F(PublishedModelTest, OneMappingServesBothWays) {
   EXPECT_EQ(kernel, (Floats{1, 4, 2, 5, 3, 6}));
 }
 
+TEST_F(PublishedModelTest, DotsEndTheScopesOfPublishedNames) {
+  ASSERT_OK(export_safetensors(
+      Variables().add("w", weight_).add("cls.bias", bias_).add("clsx", bias_[0]), model_));
+  Floats w(6);
+  RestoreOptions options;
+  options.mapping = pytorch_names();
+  options.mapping.ignore = {"cls"};
+  EXPECT_THAT(Restorer(Variables().add("w", w), options).restore(model_)->unused,
+              ElementsAre("clsx"));
+}
+
+TEST_F(PublishedModelTest, TwoVariablesUnderOneNameGetAWarning) {
+  publish(model_);
+  Floats first(3);
+  Floats second(3);
+  RestoreOptions options;
+  options.mapping.rename.patterns = {{"h/*/bias", "h.0.bias"}};
+  ASSERT_OK(Restorer(Variables().add("h/0/bias", first).add("h/1/bias", second), options)
+                .restore(model_));
+  EXPECT_THAT(log_.text(), HasSubstr(R"(both "h/0/bias" and "h/1/bias" "h.0.bias")"));
+}
+
+TEST_F(PublishedModelTest, AResizableVariableTakesTheTransposedShape) {
+  publish(model_);
+  Floats rows;
+  RestoreOptions options;
+  options.mapping.transposes = {{"*.weight"}};
+  ASSERT_OK(Restorer(Variables().add_resizable("h.0.weight", rows, {2}), options).restore(model_));
+  EXPECT_EQ(rows, (Floats{1, 4, 2, 5, 3, 6}));
+}
+
 TEST_F(PublishedModelTest, AnOrderOfThreeAxesIsUndoneOnTheWayOut) {
   const Floats published = from(0, 24);
   ASSERT_OK(export_safetensors(Variables().add("w", published, {2, 3, 4}), model_));
@@ -222,10 +289,36 @@ TEST_F(PublishedModelTest, AMismatchSuggestsTheMapping) {
   options.mapping.rename.scopes = {{"body", ""}};
   EXPECT_ERROR(restore(), kInvalidArgument, "[3, 2]", "mapping.transposes");
   options.mapping.transposes = {{"h.*.weight"}, {"wieght"}};
+  EXPECT_ERROR(restore(), kInvalidArgument, "\"wieght\" matches no variable");
+  EXPECT_EQ(bias, Floats(3));
+  options.mapping.transposes.pop_back();
   EXPECT_OK(restore());
-  EXPECT_THAT(log_.text(), HasSubstr("\"wieght\" matches no variable"));
   options.mapping.scope = "nett";
   EXPECT_ERROR(restore(), kInvalidArgument, "scope", "\"nett\"");
+}
+
+TEST_F(PublishedModelTest, NoLayerIsSuggestedForAnother) {
+  const Floats gamma = from(20, 3);
+  const Floats unbound = from(30, 3);
+  Variables published;
+  published.add("bert.h.dense.bias", bias_).add("a.bias", unbound);
+  ASSERT_OK(export_safetensors(published.add("bert.h.LayerNorm.gamma", gamma), model_));
+  Floats dense(3);
+  Floats other(3);
+  const auto error_with = [&](const char* name) {
+    RestoreOptions options;
+    options.mapping = pytorch_names("net");
+    const bool in_bert = std::string(name).find("bert") != std::string::npos;
+    Variables variables;
+    variables.add(in_bert ? "net/bert/h/dense/bias" : "net/h/dense/bias", dense).add(name, other);
+    return std::string(Restorer(variables, options).restore(model_).status().message());
+  };
+  for (const char* name : {"net/bert/h/norm/bias", "net/bert/g/dense/bias"}) {
+    EXPECT_THAT(error_with(name), AllOf(HasSubstr(name), Not(HasSubstr("mapping.rename"))));
+  }
+  EXPECT_THAT(error_with("net/h/LayerNorm/weight"),
+              AllOf(HasSubstr("2 of the 2"), HasSubstr(R"({"*", "bert/*"})"),
+                    HasSubstr(R"({"*/LayerNorm/weight", "bert/*/LayerNorm/gamma"})")));
 }
 
 TEST_F(PublishedModelTest, RanksTakeTheirSlicesButCannotExportThem) {
@@ -241,13 +334,14 @@ TEST_F(PublishedModelTest, RanksTakeTheirSlicesButCannotExportThem) {
     options.group = group;
     options.init_from = model_;
     options.init_options.mapping = pytorch_names();
-    options.init_options.mapping.transposes = {{"*/weight"}};
+    options.init_options.mapping.transposes = {{"*/weight"}, {"wieght"}};
     EXPECT_OK(Saver::open(variables, dir_ / "run/m", options)->restore_latest());
     EXPECT_EQ(column, from(rank == 0 ? 1 : 4, 3));
     EXPECT_EQ(part, (rank == 0 ? Floats{10, 11} : Floats{12}));
     EXPECT_ERROR(export_safetensors(variables, dir_ / "out"), kInvalidArgument, "\"h/0/weight\"",
                  "tfckpt convert");
   });
+  EXPECT_THAT(log_.text(), HasSubstr("\"wieght\" matches no variable of rank 0"));
   EXPECT_FALSE(std::filesystem::exists(dir_ / "out"));
 }
 
@@ -300,6 +394,21 @@ TEST_F(PublishedModelTest, ATiedWeightIsWrittenOnceAndComesBackUnderEveryName) {
   EXPECT_THAT(report.restored, ElementsAre("head", "wte"));
 }
 
+TEST_F(PublishedModelTest, TiedVariablesRefuseAFileInWhichTheyDiffer) {
+  Floats head = weight_;
+  Floats shared(6);
+  const Variables tied = Variables().add("wte", shared).add("head", shared);
+  const Variables untied = Variables().add("wte", weight_).add("head", head);
+  head.back() = 0;
+  ASSERT_OK(export_safetensors(untied, model_));
+  EXPECT_ERROR(Restorer(tied).restore(model_), kInvalidArgument, "\"wte\"", "\"head\"", "exclude");
+  EXPECT_EQ(shared, Floats(6));
+  head.back() = weight_.back();
+  ASSERT_OK(export_safetensors(untied, model_));
+  ASSERT_OK(Restorer(tied).restore(model_));
+  EXPECT_EQ(shared, weight_);
+}
+
 TEST_F(PublishedModelTest, WeightsOnlyLeavesOutWhatTrainingNeeds) {
   const Floats slot(6);
   const Floats moment(6);
@@ -310,12 +419,22 @@ TEST_F(PublishedModelTest, WeightsOnlyLeavesOutWhatTrainingNeeds) {
   variables.add("w", weight_).add("w/Adam", slot).add("global_step", step);
   variables.add("opt/param_groups/0/lr", rate).add("opt/state/0/exp_avg", moment);
   variables.add_state("cursor", cursor);
+  // As libtorch's schedulers and generators are stored, beside weights that look much like them.
+  const std::vector<uint8_t> bytes(16);
+  const std::vector<uint8_t> mask(16);
+  uint32_t count = 0;
+  float best = 0;
+  int bad_epochs = 0;
+  int64_t buffer = 0;
+  variables.add("decay/step_count", count).add("rng", bytes);
+  variables.add("plateau/best", best).add("plateau/num_bad_epochs", bad_epochs);
+  variables.add("generator/mask", mask).add("net/step_count", buffer).add("opt/bias", bias_);
   EXPECT_ERROR(export_safetensors(variables, model_), kInvalidArgument, "\"cursor\"",
                "weights_only");
   SafetensorsOptions options;
   options.weights_only = true;
   ASSERT_OK(export_safetensors(variables, model_, options));
-  EXPECT_THAT(names_at(model_), ElementsAre("w"));
+  EXPECT_THAT(names_at(model_), ElementsAre("generator/mask", "net/step_count", "opt/bias", "w"));
 }
 
 TEST_F(PublishedModelTest, ACastThatOverflowsWarns) {

@@ -1,6 +1,7 @@
 #include "saver/restore/mapping_advice.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -55,7 +56,27 @@ std::optional<Mapping> guess_mapping(const Checkpoint& checkpoint, const Mapping
     guess.scope = ours.substr(0, ours.find('/'));
     ours.erase(0, guess.scope.size() + 1);
   }
-  if (ours != theirs) guess.rename.scopes.emplace_back(std::move(ours), std::move(theirs));
+  if (ours == theirs) return guess;
+  // That two layers both have a "bias" does not make them the same layer.
+  const bool shares_one_part = name.find_first_of("/.", name.size() - shared) == name.npos;
+  if (shares_one_part && !ours.empty() && !theirs.empty()) return std::nullopt;
+  guess.rename.scopes.emplace_back(std::move(ours), std::move(theirs));
+  return guess;
+}
+
+// The same scopes, with the names that the original BERT models give a layer norm's tensors. Only
+// one rule applies to a name, so the scopes become patterns too.
+Mapping with_gamma_and_beta(const Mapping& mapping) {
+  Mapping guess;
+  guess.scope = mapping.scope;
+  guess.dots = mapping.dots;
+  const auto all_in = [](const std::string& scope) { return scope.empty() ? "*" : scope + "/*"; };
+  const auto& scopes = mapping.rename.scopes;
+  const std::string ours = all_in(scopes.empty() ? "" : scopes[0].first);
+  const std::string theirs = all_in(scopes.empty() ? "" : scopes[0].second);
+  guess.rename.patterns = {{ours + "/LayerNorm/weight", theirs + "/LayerNorm/gamma"},
+                           {ours + "/LayerNorm/bias", theirs + "/LayerNorm/beta"}};
+  if (ours != theirs) guess.rename.patterns.emplace_back(ours, theirs);
   return guess;
 }
 
@@ -71,6 +92,14 @@ std::vector<std::pair<std::string_view, std::string_view>> pairs_under(
   return pairs;
 }
 
+// Slices have one name, and do not count.
+bool shares_a_tensor(const std::vector<std::pair<std::string_view, std::string_view>>& pairs) {
+  std::map<std::string_view, std::string_view> owners;
+  return std::any_of(pairs.begin(), pairs.end(), [&](const auto& pair) {
+    return owners.emplace(pair.second, pair.first).first->second != pair.first;
+  });
+}
+
 std::string as_code(const Mapping& mapping) {
   std::string code;
   if (mapping.dots) {
@@ -81,6 +110,9 @@ std::string as_code(const Mapping& mapping) {
   }
   for (const auto& [from, to] : mapping.rename.scopes) {
     code += cat("\n  mapping.rename.scopes = {{", quote(from), ", ", quote(to), "}};");
+  }
+  for (const auto& [from, to] : mapping.rename.patterns) {
+    code += cat("\n  mapping.rename.patterns.push_back({", quote(from), ", ", quote(to), "});");
   }
   return code;
 }
@@ -95,14 +127,17 @@ std::string suggest_mapping(const Checkpoint& checkpoint, const Mapping& given,
   constexpr size_t kMostPairs = 3;
   std::optional<Mapping> best;
   auto pairs = pairs_under(given, checkpoint, views);
-  for (size_t i = 0; i < missing.size(); i += missing.size() / kMostGuesses + 1) {
-    const std::optional<Mapping> guess = guess_mapping(checkpoint, given, missing[i]);
-    if (!guess) continue;
+  const auto consider = [&](const std::optional<Mapping>& guess) {
+    if (!guess) return;
     auto found = pairs_under(*guess, checkpoint, views);
-    if (found.size() <= pairs.size()) continue;
+    if (found.size() <= pairs.size() || shares_a_tensor(found)) return;
     best = guess;
     pairs = std::move(found);
+  };
+  for (size_t i = 0; i < missing.size(); i += missing.size() / kMostGuesses + 1) {
+    consider(guess_mapping(checkpoint, given, missing[i]));
   }
+  if (!missing.empty()) consider(with_gamma_and_beta(best.value_or(given)));
   if (!best) return "";
   std::string text = cat("\nThis RestoreOptions::mapping finds ", pairs.size(), " of the ",
                          views.size(), " variables:", as_code(*best), "\nIt pairs");

@@ -60,7 +60,9 @@ class Matcher {
       });
     }
     check_mapping_scope();
+    check_mapping_transposes();
     if (problem_count_ > 0) return error();
+    if (!options_.mapping.rename.empty() && request_.rank == 0) warn_of_shared_names();
     if (request_.rank_count == 1) warn_of_idle_transforms();
     return std::move(result_);
   }
@@ -280,14 +282,32 @@ class Matcher {
              checkpoint_.prefix(), " is restored without it");
       }
     }
+  }
+
+  // One of several ranks may well lack what a pattern is for, so there it is only a warning.
+  void check_mapping_transposes() {
     for (const Mapping::Transpose& rule : options_.mapping.transposes) {
       const auto matches = [&](const TensorView& view) {
         return matches_variable(options_.mapping, rule.pattern, view.name);
       };
-      if (std::none_of(views_.begin(), views_.end(), matches)) {
-        warn("the transpose for ", quote(rule.pattern), " matches no variable, so ",
-             checkpoint_.prefix(), " is restored without it");
-      }
+      if (request_.rank > 0 || std::any_of(views_.begin(), views_.end(), matches)) continue;
+      std::string text = cat("the transpose for ", quote(rule.pattern), " matches no variable");
+      if (request_.rank_count > 1) warn(text, " of rank 0");
+      if (request_.rank_count == 1)
+        problem(absl::StatusCode::kInvalidArgument, [&] { return text; });
+    }
+  }
+
+  // That is more often a slip in a rename than a wish for two copies, and an export refuses it.
+  void warn_of_shared_names() const {
+    std::map<std::string, std::string_view> owners;
+    for (const Fill& fill : result_.fills) {
+      const std::string& name = views_[fill.view].name;
+      const auto owner =
+          owners.emplace(published_name(options_.mapping, name).value_or(""), name).first;
+      if (owner->second == name) continue;
+      return warn("the mapping calls both ", quote(owner->second), " and ", quote(name), " ",
+                  quote(owner->first), ", so they get the same values");
     }
   }
 
@@ -310,7 +330,7 @@ class Matcher {
 
     for (size_t tensor = 0; tensor < taken_.size(); ++tensor) {
       if (!taken_[tensor] && !is_bookkeeping(checkpoint_.name(tensor)) &&
-          !any_matches(options_.mapping.ignore, checkpoint_.name(tensor))) {
+          !ignores_published(options_.mapping, checkpoint_.name(tensor))) {
         report.unused.emplace_back(checkpoint_.name(tensor));
       }
     }
@@ -370,7 +390,12 @@ absl::StatusOr<TensorInfo> RenamedCatalog::find(std::string_view name) const {
     return absl::NotFoundError(cat(checkpoint.prefix(), " has no tensor for ", quote(name)));
   }
   TFCKPT_RETURN_IF_ERROR(checkpoint.check_backed(*tensor, std::nullopt));
-  return TensorInfo{checkpoint.dtype(*tensor), checkpoint.shape(*tensor)};
+  Shape shape = checkpoint.shape(*tensor);
+  if (const Mapping::Transpose* rule = transpose_for(request_.options.mapping, name)) {
+    if (const auto order = axis_order(rule->axes, shape); order.ok())
+      shape = reordered(shape, *order);
+  }
+  return TensorInfo{checkpoint.dtype(*tensor), shape};
 }
 
 std::vector<std::string> RenamedCatalog::names() const {

@@ -10,6 +10,7 @@
 #include "base/out_of_memory.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "saver/restore/tied_variables.h"
 #include "saver/restore/transforms.h"
 #include "tensor/casting_view.h"
 #include "tensor/rearranged_view.h"
@@ -164,6 +165,8 @@ absl::Status RestoreJob::prepare() {
     TFCKPT_ASSIGN_OR_RETURN(step_, checkpoint.step());
   }
   group_by_source();
+  TFCKPT_RETURN_IF_ERROR(
+      check_tied_variables(checkpoint, listing_.views, matching_.fills, silent_));
 
   std::vector<ReadTarget> early;
   direct_.reserve(matching_.fills.size());
