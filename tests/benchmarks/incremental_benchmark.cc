@@ -13,6 +13,7 @@
 #include <optional>
 #include <random>
 #include <string>
+#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -81,7 +82,10 @@ struct TimedRun {
     const tfckpt::SaveReport report = saver->last_save().value();
     written.add(static_cast<double>(report.stats.bytes_written +
                                     std::filesystem::file_size(report.prefix + ".index")));
-    TFCKPT_RETURN_IF_ERROR(tfckpt::remove_checkpoint(std::exchange(newest, report.prefix)));
+    const std::string older = std::exchange(newest, report.prefix) + ".";
+    for (const auto& file : std::filesystem::directory_iterator(directory)) {
+      if (file.path().string().rfind(older, 0) == 0) std::filesystem::remove(file.path());
+    }
     tfckpt::benchmarks::read_into_cache(directory);
     return restoring.time([&] { return tfckpt::Restorer(variables).restore(newest).status(); });
   }
@@ -191,5 +195,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
       return 1;
     }
   }
+  std::error_code not_empty;
+  std::filesystem::remove(argv[1], not_empty);
   return 0;
 }

@@ -5,6 +5,7 @@ target_link_libraries(conformance_driver PRIVATE tfckpt::tfckpt)
 target_compile_options(conformance_driver PRIVATE $<$<CONFIG:Release>:-O0>)
 
 if(TFCKPT_HAVE_CLOUD)
+  target_link_libraries(conformance_driver PRIVATE tfckpt::cloud)
   add_executable(bucket_trainer bucket_trainer.cc)
   tfckpt_own_code(bucket_trainer)
   target_link_libraries(bucket_trainer PRIVATE tfckpt::cloud)

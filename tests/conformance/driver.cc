@@ -191,6 +191,7 @@ class Driver {
     if (command == "save") return print_result(saver_.value().save(std::stoll(first)));
     if (command == "written")
       return print_result(std::to_string(saver_.value().last_save().value().stats.bytes_written));
+    if (command == "wait") return saver_.value().wait();
     if (command == "resume") return print_result(saver_.value().restore_latest());
     if (command == "bind") {
       model_->bind(arguments);
@@ -223,8 +224,10 @@ class Driver {
     tfckpt::SaverOptions options;
     for (size_t i = 1; i < arguments.size(); i += 2) {
       const std::string& name = arguments[i];
-      const int value = std::stoi(arguments.at(i + 1));
-      if (name == "max_to_keep") {
+      const int value = name == "mirror" ? 0 : std::stoi(arguments.at(i + 1));
+      if (name == "mirror") {
+        options.mirror = arguments.at(i + 1);
+      } else if (name == "max_to_keep") {
         options.max_to_keep = value;
       } else if (name == "alignment") {
         options.alignment = static_cast<size_t>(value);

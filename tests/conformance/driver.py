@@ -33,9 +33,14 @@ def _values(rows):
 
 
 class Driver:
-    def __init__(self, program, directory):
+    def __init__(self, program, directory, env=None):
         self._process = subprocess.Popen(
-            [program], cwd=directory, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            [program],
+            cwd=directory,
+            env=env,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
         )
 
     def __enter__(self):

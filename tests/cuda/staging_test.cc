@@ -137,6 +137,25 @@ TEST_F(CudaStagingTest, AModelGoesOutOfTheDeviceAndBackIn) {
   }
 }
 
+TEST_F(CudaStagingTest, AnIncrementalTableIsWrittenWhereItChanged) {
+  bind({64 << 10});
+  variables_.mark_incremental("w0");
+  Saver saver = open_saver();
+  std::vector<float> table = values(0, 1);
+  for (size_t step = 0; step <= 3; ++step) {
+    table[step * 1000] = -1;
+    gpu_->queue_store(stream_, tensors_[0].data(), table);
+    const auto at = static_cast<int64_t>(step);
+    ASSERT_OK(step <= 1   ? saver.save(at).status()
+              : step == 2 ? saver.save_async(at)
+                          : saver.save_overlapped(at).status());
+    queue_step(9);
+    ASSERT_OK(saver.wait());
+    EXPECT_EQ(saver.last_save()->stats.bytes_written, (step == 0 ? 64U : 1U) * 1024 + 8);
+    EXPECT_TRUE(*load_variable(dir_.path(), "w0")->to_vector<float>() == table);
+  }
+}
+
 TEST_F(CudaStagingTest, ASnapshotIsQueuedBetweenTwoStepsAndWaitsForNothing) {
   bind({kMiB, kMiB}, kMiB);
   queue_step(1);

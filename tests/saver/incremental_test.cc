@@ -4,6 +4,7 @@
 #include <chrono>
 #include <filesystem>
 #include <functional>
+#include <limits>
 #include <map>
 #include <numeric>
 #include <random>
@@ -372,6 +373,27 @@ TEST(IncrementalTest, AStridedTableIsComparedByItsRows) {
     EXPECT_EQ(save_in_mode(*run.saver, run.step + 1, mode, [] {}), 1024U);
     EXPECT_EQ(run.stored(run.prefix(run.step + 1)), expected);
   }
+}
+
+TEST(IncrementalTest, NanIsKnownAlsoInRowsThatAreNotWritten) {
+  TableRun run;
+  std::vector<float> table(4 * 256);
+  run.variables = Variables().add("table", table, {4, 256}).mark_incremental("table");
+  run.restart();
+  ASSERT_OK(run.saver->save(1));
+  const auto is_marked = [&](int64_t step) {
+    EXPECT_OK(run.saver->save(step));
+    return !list_checkpoints("/run", {"checkpoint", run.fs}).value().back().nan.empty();
+  };
+  table[300] = std::numeric_limits<float>::quiet_NaN();
+  EXPECT_TRUE(is_marked(2));
+  table[0] = 1;
+  EXPECT_TRUE(is_marked(3));
+  run.saver.reset();
+  run.saver = Saver::open(run.variables, "/run/m", run.options).value();
+  EXPECT_TRUE(is_marked(4));
+  table[300] = 0;
+  EXPECT_FALSE(is_marked(5));
 }
 
 TEST(IncrementalTest, EveryKeptCheckpointEqualsItsModelWhateverHappens) {

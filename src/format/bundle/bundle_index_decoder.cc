@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/buffer.h"
 #include "base/text.h"
 #include "format/bundle/bundle_fields.h"
 #include "format/bundle/bundle_index.h"
@@ -173,6 +174,7 @@ class BundleIndex::Decoder {
   absl::Status gather_slices() {
     std::vector<Record>& records = index_.records_;
     roles_.assign(records.size(), Role::kWhole);
+    reserve_on_huge_pages(index_.slices_, std::min<size_t>(records.size(), size_t{1} << 17));
     for (const PartitionedTensor& tensor : partitioned_) roles_[tensor.record] = Role::kPartitioned;
     for (const PartitionedTensor& tensor : partitioned_) {
       const absl::Status status = gather_slices_of(records[tensor.record], tensor.entry);
@@ -212,9 +214,12 @@ class BundleIndex::Decoder {
       return absl::DataLossError(cat("its slice ", slice.box.to_string(), " ", what));
     };
     const std::vector<Record>& records = index_.records_;
-    const auto found = std::partition_point(records.begin(), records.end(), [&](const Record& r) {
-      return index_.name_of(r) < slice.key;
-    });
+    // Slices tend to be listed in the order of their keys.
+    auto found = records.begin() + next_slice_record_;
+    if (found == records.end() || index_.name_of(*found) != slice.key) {
+      found = std::partition_point(records.begin(), records.end(),
+                                   [&](const Record& r) { return index_.name_of(r) < slice.key; });
+    }
     if (found == records.end() || index_.name_of(*found) != slice.key) return bad("has no entry");
     Role& role = roles_[static_cast<size_t>(found - records.begin())];
     if (role == Role::kSlice) return bad("is listed twice");
@@ -224,6 +229,7 @@ class BundleIndex::Decoder {
                      describe_type(found->dtype, shape_of(*found))));
     }
     role = Role::kSlice;
+    next_slice_record_ = found - records.begin() + 1;
     return found->placement;
   }
 
@@ -238,6 +244,7 @@ class BundleIndex::Decoder {
   bool has_header_ = false;
   std::vector<PartitionedTensor> partitioned_;
   std::vector<Role> roles_;
+  ptrdiff_t next_slice_record_ = 0;
 };
 
 absl::StatusOr<BundleIndex> BundleIndex::decode(std::string_view file) {

@@ -26,12 +26,13 @@ struct IndexRow {
   const std::string* slice_list = nullptr;
 };
 
+bool key_before(const IndexRow& a, const IndexRow& b) { return a.key < b.key; }
+
 // Stable, so that slices stay in the order given. Callers' names tend to come in ascending
 // runs, on which a merge sort also does well.
 void sort_rows(std::vector<IndexRow>& rows) {
-  const auto by_key = [](const IndexRow& a, const IndexRow& b) { return a.key < b.key; };
-  if (!std::is_sorted(rows.begin(), rows.end(), by_key)) {
-    std::stable_sort(rows.begin(), rows.end(), by_key);
+  if (!std::is_sorted(rows.begin(), rows.end(), key_before)) {
+    std::stable_sort(rows.begin(), rows.end(), key_before);
   }
 }
 
@@ -56,7 +57,7 @@ absl::Status check_index_entry(const IndexEntry& entry, int shard_count) {
 
 // Adds the rows for one tensor that comes as `parts`. Their strings go in `arena`.
 absl::Status add_sliced_rows(absl::Span<const IndexRow> parts, std::vector<IndexRow>& rows,
-                             std::deque<std::string>& arena) {
+                             std::vector<IndexRow>& slice_rows, std::deque<std::string>& arena) {
   const IndexEntry& first = *parts.front().entry;
   std::vector<const IndexEntry*> filled;
   std::vector<const Box*> boxes;
@@ -81,7 +82,8 @@ absl::Status add_sliced_rows(absl::Span<const IndexRow> parts, std::vector<Index
   std::string& slice_list = arena.emplace_back();
   for (const IndexEntry* entry : filled) {
     put_slice(slice_list, bundle_field::kSlice, *entry->box);
-    rows.push_back({arena.emplace_back(slice_key(entry->name, *entry->box)), entry, entry->box});
+    slice_rows.push_back(
+        {arena.emplace_back(slice_key(entry->name, *entry->box)), entry, entry->box});
   }
   rows.push_back({first.name, &first, nullptr, &slice_list});
   return absl::OkStatus();
@@ -121,11 +123,17 @@ absl::StatusOr<std::string> encode_bundle_index(absl::Span<const IndexEntry> ent
   }
   sort_rows(parts);
   std::deque<std::string> arena;
+  std::vector<IndexRow> slice_rows;
+  slice_rows.reserve(parts.size());
   for (size_t start = 0, end = 0; start < parts.size(); start = end) {
     while (end < parts.size() && parts[end].key == parts[start].key) ++end;
-    TFCKPT_RETURN_IF_ERROR(add_sliced_rows({&parts[start], end - start}, rows, arena));
+    TFCKPT_RETURN_IF_ERROR(add_sliced_rows({&parts[start], end - start}, rows, slice_rows, arena));
   }
+  // Each list is usually in order already.
   sort_rows(rows);
+  sort_rows(slice_rows);
+  const auto middle = rows.insert(rows.end(), slice_rows.begin(), slice_rows.end());
+  std::inplace_merge(rows.begin(), middle, rows.end(), key_before);
 
   const auto too_large = [&] {
     return absl::ResourceExhaustedError(
