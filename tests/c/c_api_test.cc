@@ -165,7 +165,7 @@ TEST_F(CApiTest, ATableGetsTheStoredNumberOfRows) {
   rows = 1;
   EXPECT_OK(tfckpt_saver_restore_latest(saver, &step));
   EXPECT_EQ(rows, 3);
-  EXPECT_EQ(std::memcmp(table, w.data(), 6 * sizeof(float)), 0);
+  EXPECT_TRUE(std::equal(w.begin(), w.end(), static_cast<float*>(table)));
 
   std::free(std::exchange(table, nullptr));
   EXPECT_ERROR(tfckpt_saver_save(saver, 2), kInvalidArgument, "\"t\"");

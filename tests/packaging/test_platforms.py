@@ -75,6 +75,8 @@ def unpack_arm64_libraries(sysroot):
 
 
 BEYOND_QEMU = [
+    # It cannot start another emulated program.
+    "CExampleTest.*",
     # It ignores caps on memory.
     "LimitsTest.IndexSize",
     "LimitsTest.ATensorLargerThanMemory*",
