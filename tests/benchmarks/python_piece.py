@@ -15,6 +15,9 @@ TIMES_FASTER = 10
 
 def measure(options):
     environment = {**os.environ, "PYTHONPATH": str(options.programs.parent / "python")}
+    # The warm-up round leaves the bytecode of both, as a user would have it.
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
+    environment["PYTHONPYCACHEPREFIX"] = str(options.results.resolve() / "bytecode")
     samples = {}
     for _ in range(options.rounds + 1):
         for name, statement in IMPORTS.items():
