@@ -26,10 +26,13 @@
 namespace tfckpt::internal {
 
 // One tensor to read. The caller has checked that the view's dtype and shape are
-// the tensor's; its box, if any, selects a part. No view means verify only.
+// the tensor's; its box, if any, selects a part. With neither a view nor memory it is only
+// verified.
 struct ReadTarget {
   size_t tensor = 0;
   const TensorView* view = nullptr;
+  // In place of a view, where the whole tensor goes. Only if Checkpoint::holds_plainly() it.
+  void* memory = nullptr;
 };
 
 struct StoredFile {
@@ -76,6 +79,11 @@ class Checkpoint {
   // OK if the files are long enough to hold the tensor (or the box of it), so that
   // it is safe to allocate. DataLoss if not, or the error that a shard gave at opening.
   virtual absl::Status check_backed(size_t tensor, const std::optional<Box>& box) const = 0;
+
+  // Whether the tensor has this dtype and shape, and read() can put it in a ReadTarget's `memory`.
+  virtual bool holds_plainly(size_t /*tensor*/, DType /*dtype*/, const Shape& /*shape*/) const {
+    return false;
+  }
 
   // Reads and verifies, in parallel and in bounded memory. Stops at the first failure.
   virtual absl::Status read(absl::Span<const ReadTarget> targets,

@@ -17,6 +17,7 @@ tfckpt_room(
   ranks/ranks.cc
   restore/mapping_advice.cc
   restore/matching.cc
+  restore/plain_fills.cc
   restore/metadata_changes.cc
   restore/report.cc
   restore/restore_job.cc

@@ -30,11 +30,10 @@ void warn_on_chief(const SaverContext& context, const Pieces&... pieces) {
   if (context.ranks.is_chief()) warn(pieces...);
 }
 
-absl::StatusOr<Resumed> restore_together(SaverContext& context, RestoreRequest request,
-                                         VariableSet::Listing begun) {
+absl::StatusOr<Resumed> restore_together(SaverContext& context, RestoreRequest request) {
   request.rank = context.ranks.rank();
   request.rank_count = context.ranks.size();
-  RestoreJob job(*context.variables, request, context.options.transfer, std::move(begun));
+  RestoreJob job(*context.variables, request, context.options.transfer);
   TFCKPT_ASSIGN_OR_RETURN(RestoreReport report, job.run(context.ranks));
   return Resumed{std::move(report), job.step()};
 }
@@ -81,15 +80,12 @@ void report_notes(const SaverContext& context, const std::string& name, const In
 // DataLoss if, and only if, the checkpoint is provably damaged.
 absl::StatusOr<Resumed> resume_from(SaverContext& context, const std::string& name,
                                     const RestoreOptions& options, bool has_fallback) {
-  absl::StatusOr<OpenCheckpoint> opened;
-  VariableSet::Listing begun =
-      list_while_opening(*context.variables, context.options.transfer,
-                         [&] { opened = open_together(context, context.directory.path_of(name)); });
-  TFCKPT_ASSIGN_OR_RETURN(const OpenCheckpoint checkpoint, std::move(opened));
+  TFCKPT_ASSIGN_OR_RETURN(const OpenCheckpoint checkpoint,
+                          open_together(context, context.directory.path_of(name)));
   RestoreRequest request{*checkpoint, options, RestorePurpose::kResume};
   request.allow_unused = context.options.allow_unused;
   request.has_fallback = has_fallback;
-  TFCKPT_ASSIGN_OR_RETURN(Resumed resumed, restore_together(context, request, std::move(begun)));
+  TFCKPT_ASSIGN_OR_RETURN(Resumed resumed, restore_together(context, request));
   resumed.report.prefix = context.shown(name);
   report_notes(context, name, checkpoint->notes(), resumed.report);
   if (context.store) context.nan_guard.restored(context, resumed.report);
@@ -125,8 +121,7 @@ absl::StatusOr<RestoreReport> warm_start(SaverContext& context) {
       context.ranks.all([&] { return checkpoint ? absl::OkStatus() : open(prefix); }));
   TFCKPT_ASSIGN_OR_RETURN(
       Resumed warm,
-      restore_together(context, {*checkpoint, options.init_options, RestorePurpose::kWarmStart},
-                       {}));
+      restore_together(context, {*checkpoint, options.init_options, RestorePurpose::kWarmStart}));
   warm.report.init_prefix = std::exchange(warm.report.prefix, "");
   return std::move(warm.report);
 }

@@ -53,7 +53,7 @@ MemorySource::MemorySource(std::string name, Memory memory, std::optional<Box> b
       memory_(std::move(memory)),
       box_(box ? std::make_unique<Box>(*std::move(box)) : nullptr) {}
 
-absl::Status MemorySource::describe(const Elements& elements, TensorView& view) const {
+void MemorySource::describe(const Elements& elements, TensorView& view) const {
   view.name = name_;
   view.dtype = memory_.dtype;
   if (memory_.shape) {
@@ -61,10 +61,16 @@ absl::Status MemorySource::describe(const Elements& elements, TensorView& view) 
   } else {
     view.shape = {elements.count};
   }
-  if (box_) view.box = *box_;
+  if (box_) {
+    view.box = *box_;
+  } else {
+    view.box.reset();
+  }
   view.data = const_cast<void*>(elements.data);
   view.read_only = memory_.read_only;
+}
 
+absl::Status MemorySource::check_count(const Elements& elements, const TensorView& view) const {
   const int64_t wanted = view.held_shape().num_elements();
   if (wanted >= 0 && elements.count != kUnknownCount &&
       elements.count != static_cast<size_t>(wanted)) {
@@ -79,12 +85,21 @@ absl::Status MemorySource::check_now() const {
   Elements elements = memory_.locate();
   if (elements.count == 0 && memory_.shape) elements = {this, kUnknownCount};
   TensorView view;
-  TFCKPT_RETURN_IF_ERROR(describe(elements, view));
+  describe(elements, view);
+  TFCKPT_RETURN_IF_ERROR(check_count(elements, view));
   return check_view(view);
 }
 
+absl::Status MemorySource::locate(TensorView& view) const {
+  const Elements elements = memory_.locate();
+  describe(elements, view);
+  TFCKPT_RETURN_IF_ERROR(check_count(elements, view));
+  // All but the address was checked when it was bound.
+  return view.data != nullptr ? absl::OkStatus() : check_view(view);
+}
+
 absl::Status MemorySource::list(std::vector<TensorView>& views) {
-  return describe(memory_.locate(), views.emplace_back());
+  return locate(views.emplace_back());
 }
 
 ResizableSource::ResizableSource(std::string name, Memory memory, Shape row,

@@ -25,10 +25,18 @@ class MemorySource final : public Source {
   // The mistakes that show already. An empty container may yet be sized.
   absl::Status check_now() const;
 
+  const std::string& name() const { return name_; }
+
+  // Makes `view` that of the elements as they are now, and checks it. Both functions reuse the
+  // memory of a view that either of them has filled before, for any source.
+  absl::Status locate(TensorView& view) const;
+  // The same, with no checks, for elements that were located earlier.
+  void describe(const Elements& elements, TensorView& view) const;
+
   absl::Status list(std::vector<TensorView>& views) override;
 
  private:
-  absl::Status describe(const Elements& elements, TensorView& view) const;
+  absl::Status check_count(const Elements& elements, const TensorView& view) const;
 
   std::string name_;
   Memory memory_;

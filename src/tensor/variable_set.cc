@@ -17,15 +17,6 @@
 namespace tfckpt::internal {
 namespace {
 
-absl::Status added_twice_error(std::string_view name) {
-  return absl::InvalidArgumentError(cat("variable ", quote(name), " was added twice"));
-}
-
-class IdleSource final : public Source {
- public:
-  absl::Status list(std::vector<TensorView>& /*views*/) override { return absl::OkStatus(); }
-};
-
 // Sources lie scattered among the model's own memory, a cache miss or three apiece.
 void prefetch_source(const Source* source) {
   for (size_t at = 0; at < sizeof(MemorySource); at += os::kCacheLineBytes) {
@@ -46,13 +37,17 @@ absl::Status check_names(const std::vector<TensorView>& views) {
 
 }  // namespace
 
+absl::Status added_twice_error(std::string_view name) {
+  return absl::InvalidArgumentError(cat("variable ", quote(name), " was added twice"));
+}
+
 std::shared_ptr<VariableSet> VariableSet::of(const Variables& variables) {
   return variables.set_ ? variables.set_ : std::make_shared<VariableSet>();
 }
 
 void VariableSet::add(std::shared_ptr<Source> source) {
   if (source == nullptr) return fail(absl::InvalidArgumentError("a null Source was added"));
-  is_plain_memory_.push_back(false);
+  is_memory_source_.push_back(false);
   sources_.push_back(std::move(source));
 }
 
@@ -65,7 +60,7 @@ void VariableSet::add_memory(std::string_view name, bool sliced,
                              std::shared_ptr<MemorySource> source) {
   const size_t index = sources_.size();
   sliced ? add(std::move(source)) : add_named(name, std::move(source));
-  if (index < sources_.size()) is_plain_memory_[index] = true;
+  if (index < sources_.size()) is_memory_source_[index] = true;
 }
 
 void VariableSet::mark(std::string_view pattern, bool TensorView::*flag, bool value) {
@@ -137,72 +132,66 @@ std::vector<Source*> VariableSet::sources() const {
     const std::vector<Source*> theirs = set->sources();
     all.insert(all.end(), theirs.begin(), theirs.end());
   }
-  static Source* const idle = new IdleSource;
-  all.reserve(all.size() + sources_.size());
   for (size_t i = 0; i < sources_.size(); ++i) {
-    all.push_back(is_plain_memory_[i] ? idle : sources_[i].get());
+    if (!is_memory_source_[i]) all.push_back(sources_[i].get());
   }
   return all;
 }
 
-size_t VariableSet::leading_memory() const {
-  if (!included_.empty() || !status_.ok()) return 0;
-  return static_cast<size_t>(std::find(is_plain_memory_.begin(), is_plain_memory_.end(), false) -
-                             is_plain_memory_.begin());
-}
-
-VariableSet::Listing VariableSet::begin_list() const {
-  Listing listing;
-  reserve_on_huge_pages(listing.views, sources_.size() + 1);
-  listing.ends.reserve(sources_.size());
-  for (size_t index = 0, count = leading_memory(); index < count; ++index) {
-    if (!append_source(index, nullptr, listing).ok()) return {};  // list() will say why.
-  }
-  return listing;
+absl::StatusOr<VariableSet::Listing> VariableSet::list() const {
+  return list(nullptr, [](const MemorySource&, const TensorView&) { return false; });
 }
 
 absl::StatusOr<VariableSet::Listing> VariableSet::list(const Catalog* checkpoint,
-                                                       Listing partial) const {
+                                                       PlainTaker take) const {
   TFCKPT_RETURN_IF_ERROR(status());
-  Listing listing = std::move(partial);
-  if (listing.ends.empty()) {
-    reserve_on_huge_pages(listing.views, sources_.size() + 1);  // One more for the global step.
-    listing.ends.reserve(sources_.size());
-  }
-  TFCKPT_RETURN_IF_ERROR(append(checkpoint, listing, listing.ends.size()));
+  Listing listing;
+  // One more for the global step. What is reserved and not used is never touched.
+  reserve_on_huge_pages(listing.views, sources_.size() + 1);
+  TFCKPT_RETURN_IF_ERROR(append(checkpoint, take, listing));
   if (!included_.empty() || names_.size() != sources_.size()) {
     TFCKPT_RETURN_IF_ERROR(check_names(listing.views));
   }
   return listing;
 }
 
-absl::Status VariableSet::append_source(size_t index, const Catalog* checkpoint,
-                                        Listing& listing) const {
-  if (index + 8 < sources_.size() && is_plain_memory_[index + 8]) {
-    prefetch_source(sources_[index + 8].get());
-  }
+absl::Status VariableSet::append_own(const Catalog* checkpoint, PlainTaker take,
+                                     Listing& listing) const {
+  constexpr size_t kAhead = 8;
   std::vector<TensorView>& views = listing.views;
-  Source* const source = sources_[index].get();
-  const size_t first = views.size();
-  TFCKPT_RETURN_IF_ERROR(checkpoint ? source->list_for_restore(*checkpoint, views)
-                                    : source->list(views));
-  for (size_t i = first; i < views.size(); ++i) {
-    // Of plain memory, all but the address was checked when it was bound.
-    if (is_plain_memory_[index] && views[i].data != nullptr) continue;
-    TFCKPT_RETURN_IF_ERROR(check_view(views[i]));
+  TensorView offered;
+  for (size_t index = 0; index < sources_.size(); ++index) {
+    if (index + kAhead < sources_.size() && is_memory_source_[index + kAhead]) {
+      prefetch_source(sources_[index + kAhead].get());
+    }
+    Source& source = *sources_[index];
+    if (is_memory_source_[index]) {
+      const auto& memory = static_cast<const MemorySource&>(source);
+      TFCKPT_RETURN_IF_ERROR(memory.locate(offered));
+      if (offered.box || !take(memory, offered)) views.push_back(offered);
+      continue;
+    }
+    const size_t first = views.size();
+    TFCKPT_RETURN_IF_ERROR(checkpoint ? source.list_for_restore(*checkpoint, views)
+                                      : source.list(views));
+    for (size_t i = first; i < views.size(); ++i) TFCKPT_RETURN_IF_ERROR(check_view(views[i]));
+    listing.ranges.push_back({first, views.size()});
   }
-  listing.ends.push_back(views.size());
   return absl::OkStatus();
 }
 
-// The listing has the first `listed` sources already, and if it has any, nothing before them.
-absl::Status VariableSet::append(const Catalog* checkpoint, Listing& listing, size_t listed) const {
+absl::Status VariableSet::append(const Catalog* checkpoint, PlainTaker take,
+                                 Listing& listing) const {
+  const auto take_unmarked = [&](const MemorySource& source, const TensorView& view) {
+    const auto applies = [&](const Mark& mark) { return name_matches(mark.pattern, view.name); };
+    return std::none_of(marks_.begin(), marks_.end(), applies) && take(source, view);
+  };
   std::vector<TensorView>& views = listing.views;
-  const size_t begin = listed > 0 ? 0 : views.size();
-  for (const auto& set : included_) TFCKPT_RETURN_IF_ERROR(set->append(checkpoint, listing));
-  for (size_t index = listed; index < sources_.size(); ++index) {
-    TFCKPT_RETURN_IF_ERROR(append_source(index, checkpoint, listing));
+  const size_t begin = views.size();
+  for (const auto& set : included_) {
+    TFCKPT_RETURN_IF_ERROR(set->append(checkpoint, take_unmarked, listing));
   }
+  TFCKPT_RETURN_IF_ERROR(append_own(checkpoint, take_unmarked, listing));
 
   for (const Mark& mark : marks_) {
     bool matched = false;

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/hash_table.h"
@@ -20,13 +21,27 @@ namespace tfckpt::internal {
 
 class MemorySource;
 
+absl::Status added_twice_error(std::string_view name);
+
 class VariableSet {
  public:
-  // The views of all sources, checked and marked. Those of source i end at ends[i].
+  // The views of the sources, checked and marked.
   struct Listing {
+    struct Range {
+      size_t begin = 0;
+      size_t end = 0;
+    };
+
     std::vector<TensorView> views;
-    std::vector<size_t> ends;
+    // Which of them come from each of sources().
+    std::vector<Range> ranges;
   };
+
+  // A view is large, and a model may have a million. So the view of each plain variable, which is
+  // a whole tensor in host memory that no mark applies to, is first offered to a function like
+  // this. The view is checked, and lasts only for the call. On true it stays out of the listing,
+  // and it is then for the caller to see that no other variable has its name.
+  using PlainTaker = absl::FunctionRef<bool(const MemorySource& source, const TensorView& view)>;
 
   static std::shared_ptr<VariableSet> of(const Variables& variables);
 
@@ -42,20 +57,14 @@ class VariableSet {
   void fail(absl::Status mistake) { status_.Update(std::move(mistake)); }
 
   absl::Status status() const;
-  // The object to tell how a restore goes, for each source, those of included sets first. Plain
-  // memory needs no telling, so one source that does nothing stands in for all of it. That saves
-  // fetching a million objects from memory.
+  // The sources to tell how a restore goes, those of included sets first. That is all but the
+  // MemorySources, which need no telling.
   std::vector<Source*> sources() const;
 
-  // Lists the views for a restore from `checkpoint`, going on from a `partial` listing that
-  // begin_list() gave, or an empty one. The second form lists them for a save.
-  absl::StatusOr<Listing> list(const Catalog* checkpoint, Listing partial) const;
-  absl::StatusOr<Listing> list() const { return list(nullptr, Listing()); }
-
-  // How many sources at the start are plain memory, and their views. Those need no catalog, and
-  // any thread may list them.
-  size_t leading_memory() const;
-  Listing begin_list() const;
+  // Lists the views for a restore from `checkpoint`, or for a save if that is null.
+  absl::StatusOr<Listing> list(const Catalog* checkpoint, PlainTaker take) const;
+  // All the views, for a save.
+  absl::StatusOr<Listing> list() const;
 
   // Each records the end of a restore that changed the variables, in included sets too. A variable
   // is "spoiled" if a failed restore left its value undefined. A successful restore mends all
@@ -78,13 +87,13 @@ class VariableSet {
   };
 
   bool is_or_includes(const VariableSet* other) const;
-  absl::Status append(const Catalog* checkpoint, Listing& listing, size_t listed = 0) const;
-  absl::Status append_source(size_t index, const Catalog* checkpoint, Listing& listing) const;
+  absl::Status append(const Catalog* checkpoint, PlainTaker take, Listing& listing) const;
+  absl::Status append_own(const Catalog* checkpoint, PlainTaker take, Listing& listing) const;
 
   absl::Status status_;
   std::vector<std::shared_ptr<const VariableSet>> included_;
   std::vector<std::shared_ptr<Source>> sources_;
-  std::vector<bool> is_plain_memory_;
+  std::vector<bool> is_memory_source_;
   HashSet<std::string> names_;
   std::vector<Mark> marks_;
   // These describe the user's memory, which changes under a const set too.

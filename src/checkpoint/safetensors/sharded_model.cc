@@ -73,10 +73,10 @@ class ShardedModel final : public Checkpoint {
                     const TransferOptions& options) const override {
     std::vector<std::vector<ReadTarget>> by_shard(shards_.size());
     uint64_t total = 0;
-    for (const auto& [i, view] : targets) {
-      TFCKPT_RETURN_IF_ERROR(check_backed(i, std::nullopt));
-      by_shard[places_[i].shard].push_back({places_[i].tensor, view});
-      total += describe(i).bytes;
+    for (const ReadTarget& target : targets) {
+      TFCKPT_RETURN_IF_ERROR(check_backed(target.tensor, std::nullopt));
+      by_shard[places_[target.tensor].shard].push_back({places_[target.tensor].tensor, target.view});
+      total += describe(target.tensor).bytes;
     }
     Progress progress(options, total);
     for (size_t shard = 0; shard < shards_.size(); ++shard) {

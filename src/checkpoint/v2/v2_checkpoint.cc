@@ -113,6 +113,14 @@ absl::Status V2Checkpoint::check_backed(size_t tensor, const std::optional<Box>&
                                  wanted.shape.num_elements(), " elements of ", wanted.to_string()));
 }
 
+bool V2Checkpoint::holds_plainly(size_t tensor, DType dtype, const Shape& shape) const {
+  const absl::Span<const int64_t> sizes = index_.sizes(tensor);
+  return index_.dtype(tensor) == dtype && !holds_strings(dtype) && !index_.big_endian() &&
+         std::equal(sizes.begin(), sizes.end(), shape.begin(), shape.end()) &&
+         index_.slices(tensor).empty() &&
+         shards_.check(name(tensor), index_.placement(tensor)).ok();
+}
+
 absl::StatusOr<Tensor> V2Checkpoint::map(size_t tensor, const TransferOptions& options) const {
   const Placement& placement = index_.placement(tensor);
   if (!index_.slices(tensor).empty() || index_.big_endian() || placement.size == 0 ||

@@ -42,6 +42,7 @@ class V2Checkpoint final : public Checkpoint {
   StoredTensor describe(size_t tensor) const override;
   std::vector<StoredFile> files() const override;
   absl::Status check_backed(size_t tensor, const std::optional<Box>& box) const override;
+  bool holds_plainly(size_t tensor, DType dtype, const Shape& shape) const override;
   absl::StatusOr<Tensor> map(size_t tensor, const TransferOptions& options) const override;
 
   // In v2_read.cc and v2_stream.cc.

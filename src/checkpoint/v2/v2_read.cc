@@ -126,7 +126,8 @@ class BundleRead final : RangeSink {
       string_jobs_.push_back(job);
       return;
     }
-    ReadRange range{shards_.of(placement).file.get(), placement.offset, placement.size};
+    ReadRange range{shards_.of(placement).file.get(), placement.offset, placement.size,
+                    static_cast<uint8_t*>(job.target->memory)};
     const TensorView* const view = job.target->view;
     if (view != nullptr && view->copier) {
       if (add_in_blocks(job, range)) return;

@@ -82,12 +82,12 @@ Mapping with_gamma_and_beta(const Mapping& mapping) {
 
 // The variables that the mapping finds, with their stored names.
 std::vector<std::pair<std::string_view, std::string_view>> pairs_under(
-    const Mapping& mapping, const Checkpoint& checkpoint, absl::Span<const TensorView> views) {
+    const Mapping& mapping, const Checkpoint& checkpoint, absl::Span<const std::string> names) {
   std::vector<std::pair<std::string_view, std::string_view>> pairs;
-  for (const TensorView& view : views) {
-    const std::optional<std::string> name = published_name(mapping, view.name);
+  for (const std::string& variable : names) {
+    const std::optional<std::string> name = published_name(mapping, variable);
     const std::optional<size_t> tensor = name ? checkpoint.find(*name) : std::nullopt;
-    if (tensor) pairs.emplace_back(view.name, checkpoint.name(*tensor));
+    if (tensor) pairs.emplace_back(variable, checkpoint.name(*tensor));
   }
   return pairs;
 }
@@ -120,16 +120,16 @@ std::string as_code(const Mapping& mapping) {
 }  // namespace
 
 std::string suggest_mapping(const Checkpoint& checkpoint, const Mapping& given,
-                            absl::Span<const TensorView> views,
+                            absl::Span<const std::string> names,
                             absl::Span<const std::string> missing) {
   // Each guess costs a pass over the names on both sides.
   constexpr size_t kMostGuesses = 8;
   constexpr size_t kMostPairs = 3;
   std::optional<Mapping> best;
-  auto pairs = pairs_under(given, checkpoint, views);
+  auto pairs = pairs_under(given, checkpoint, names);
   const auto consider = [&](const std::optional<Mapping>& guess) {
     if (!guess) return;
-    auto found = pairs_under(*guess, checkpoint, views);
+    auto found = pairs_under(*guess, checkpoint, names);
     if (found.size() <= pairs.size() || shares_a_tensor(found)) return;
     best = guess;
     pairs = std::move(found);
@@ -140,7 +140,7 @@ std::string suggest_mapping(const Checkpoint& checkpoint, const Mapping& given,
   if (!missing.empty()) consider(with_gamma_and_beta(best.value_or(given)));
   if (!best) return "";
   std::string text = cat("\nThis RestoreOptions::mapping finds ", pairs.size(), " of the ",
-                         views.size(), " variables:", as_code(*best), "\nIt pairs");
+                         names.size(), " variables:", as_code(*best), "\nIt pairs");
   for (size_t i = 0; i < std::min(pairs.size(), kMostPairs); ++i) {
     text += cat("\n  ", quote(pairs[i].first), " with ", quote(pairs[i].second));
   }

@@ -8,15 +8,14 @@
 #include "absl/types/span.h"
 #include "checkpoint/checkpoint.h"
 #include "tfckpt/mapping.h"
-#include "tfckpt/source.h"
 
 namespace tfckpt::internal {
 
 // Lines for the end of an error, with the mapping as code and some pairs that it makes. Empty if no
-// change of scopes or separators finds more of `views` than `given` does. `missing` are some of the
-// names that were not found.
+// change of scopes or separators finds more of the variables' `names` than `given` does. `missing`
+// are some of the names that were not found.
 std::string suggest_mapping(const Checkpoint& checkpoint, const Mapping& given,
-                            absl::Span<const TensorView> views,
+                            absl::Span<const std::string> names,
                             absl::Span<const std::string> missing);
 
 }  // namespace tfckpt::internal

@@ -1,8 +1,12 @@
 #include "saver/restore/matching.h"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <numeric>
+#include <optional>
+#include <string>
+#include <string_view>
 #include <utility>
 
 #include "base/text.h"
@@ -36,6 +40,10 @@ std::optional<std::string> stored_name(const RestoreOptions& options, std::strin
   return published ? std::optional(options.rename.apply(*published)) : std::nullopt;
 }
 
+bool renames(const RestoreOptions& options) {
+  return !options.rename.empty() || changes_names(options.mapping);
+}
+
 void sort_names(std::vector<std::string>& names) {
   if (!std::is_sorted(names.begin(), names.end())) std::sort(names.begin(), names.end());
   names.erase(std::unique(names.begin(), names.end()), names.end());
@@ -43,14 +51,17 @@ void sort_names(std::vector<std::string>& names) {
 
 class Matcher {
  public:
-  Matcher(const RestoreRequest& request, absl::Span<const TensorView> views)
+  Matcher(const RestoreRequest& request, absl::Span<const TensorView> views,
+          const PlainFills& plain)
       : request_(request),
         checkpoint_(request.checkpoint),
         options_(request.options),
         views_(views),
+        plain_(plain),
         taken_(checkpoint_.tensor_count()) {}
 
   absl::StatusOr<Matching> run() && {
+    TFCKPT_RETURN_IF_ERROR(check_none_is_named_as_plain());
     result_.fills.reserve(views_.size());
     for (size_t view = 0; view < views_.size(); ++view) match_view(view);
     list_names();
@@ -72,6 +83,15 @@ class Matcher {
   // pass over the checkpoint's names.
   static constexpr size_t kMostProblems = 200;
   static constexpr size_t kMostSuggestions = 20;
+
+  absl::Status check_none_is_named_as_plain() const {
+    if (plain_.count() == 0) return absl::OkStatus();
+    for (const TensorView& view : views_) {
+      const std::optional<size_t> tensor = checkpoint_.find_exact(view.name);
+      if (tensor && plain_.has(*tensor)) return added_twice_error(view.name);
+    }
+    return absl::OkStatus();
+  }
 
   void match_view(size_t index) {
     const TensorView& view = views_[index];
@@ -313,7 +333,8 @@ class Matcher {
 
   // A foreign checkpoint that shares only its step with the model is no match.
   bool any_weight_matched() const {
-    return std::any_of(result_.fills.begin(), result_.fills.end(),
+    return plain_.count() > 0 ||
+           std::any_of(result_.fills.begin(), result_.fills.end(),
                        [&](const Fill& fill) { return !is_bookkeeping(views_[fill.view].name); });
   }
 
@@ -329,7 +350,7 @@ class Matcher {
     }
 
     for (size_t tensor = 0; tensor < taken_.size(); ++tensor) {
-      if (!taken_[tensor] && !is_bookkeeping(checkpoint_.name(tensor)) &&
+      if (!taken_[tensor] && !plain_.has(tensor) && !is_bookkeeping(checkpoint_.name(tensor)) &&
           !ignores_published(options_.mapping, checkpoint_.name(tensor))) {
         report.unused.emplace_back(checkpoint_.name(tensor));
       }
@@ -350,12 +371,16 @@ class Matcher {
     if (++problem_count_ <= kMostProblems) problems_ += cat("\n  ", describe());
   }
 
+  std::string mapping_advice() const {
+    if (request_.purpose == RestorePurpose::kResume || !options_.rename.empty()) return "";
+    std::vector<std::string> names = plain_.names(views_.size());
+    for (const TensorView& view : views_) names.push_back(view.name);
+    return suggest_mapping(checkpoint_, options_.mapping, names, result_.report.missing);
+  }
+
   absl::Status error() const {
     const std::string head = cat("cannot restore from ", checkpoint_.prefix(), ":");
-    const std::string advice =
-        request_.purpose == RestorePurpose::kResume || !options_.rename.empty()
-            ? ""
-            : suggest_mapping(checkpoint_, options_.mapping, views_, result_.report.missing);
+    const std::string advice = mapping_advice();
     if (problem_count_ == 1) return {code_, cat(head, problems_.substr(2), advice)};
     const size_t untold = problem_count_ - std::min(problem_count_, kMostProblems);
     return {code_,
@@ -366,7 +391,8 @@ class Matcher {
   const Checkpoint& checkpoint_;
   const RestoreOptions& options_;
   absl::Span<const TensorView> views_;
-  const bool renames_ = !options_.rename.empty() || changes_names(options_.mapping);
+  const PlainFills& plain_;
+  const bool renames_ = renames(options_);
   std::vector<bool> taken_;
   // These two are made when the first name is missing.
   std::optional<std::map<std::string, size_t>> tied_names_;
@@ -379,7 +405,17 @@ class Matcher {
   absl::StatusCode code_ = absl::StatusCode::kOk;
 };
 
-}  // namespace
+// The checkpoint under the variables' names.
+class RenamedCatalog final : public Catalog {
+ public:
+  explicit RenamedCatalog(const RestoreRequest& request) : request_(request) {}
+
+  absl::StatusOr<TensorInfo> find(std::string_view name) const override;
+  std::vector<std::string> names() const override;
+
+ private:
+  const RestoreRequest& request_;
+};
 
 absl::StatusOr<TensorInfo> RenamedCatalog::find(std::string_view name) const {
   const Checkpoint& checkpoint = request_.checkpoint;
@@ -407,11 +443,28 @@ std::vector<std::string> RenamedCatalog::names() const {
   return names;
 }
 
-absl::StatusOr<Matching> match(const RestoreRequest& request, absl::Span<const TensorView> views) {
-  return Matcher(request, views).run();
+}  // namespace
+
+absl::StatusOr<VariableSet::Listing> list_for(const RestoreRequest& request,
+                                              const VariableSet& variables, PlainFills& plain) {
+  const RestoreOptions& options = request.options;
+  const bool as_stored = !renames(options) && options.transforms.empty() &&
+                         options.mapping.transposes.empty() && !options.all_or_nothing;
+  const bool excludes = !options.exclude.empty() || !options.mapping.ignore.empty();
+  const RenamedCatalog catalog(request);
+  return variables.list(&catalog, [&](const MemorySource& /*source*/, const TensorView& view) {
+    return as_stored && !is_bookkeeping(view.name) &&
+           !(excludes && is_excluded(request, view.name)) && plain.take(view);
+  });
 }
 
-RestoreReport finish_report(Matching matching, absl::Span<TensorView> filled) {
+absl::StatusOr<Matching> match(const RestoreRequest& request, absl::Span<const TensorView> views,
+                               const PlainFills& plain) {
+  return Matcher(request, views, plain).run();
+}
+
+RestoreReport finish_report(Matching matching, absl::Span<TensorView> filled,
+                            const PlainFills& plain) {
   std::vector<std::string>& restored = matching.report.restored;
   restored.reserve(filled.size());
   std::optional<size_t> previous;
@@ -421,6 +474,13 @@ RestoreReport finish_report(Matching matching, absl::Span<TensorView> filled) {
     previous = matching.fills[i].tensor;
   }
   if (!matching.names_are_exact) sort_names(restored);
+  if (plain.count() > 0) {
+    std::vector<std::string> all = plain.names(restored.size());
+    const auto others = all.insert(all.end(), std::make_move_iterator(restored.begin()),
+                                   std::make_move_iterator(restored.end()));
+    std::inplace_merge(all.begin(), others, all.end());
+    restored = std::move(all);
+  }
   return std::move(matching.report);
 }
 

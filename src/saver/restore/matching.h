@@ -4,14 +4,13 @@
 #define TFCKPT_SAVER_RESTORE_MATCHING_H_
 
 #include <cstddef>
-#include <optional>
-#include <string>
-#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "checkpoint/checkpoint.h"
+#include "saver/restore/plain_fills.h"
+#include "tensor/variable_set.h"
 #include "tfckpt/restorer.h"
 #include "tfckpt/source.h"
 
@@ -64,23 +63,17 @@ struct Matching {
 
 // Completes the report. It moves the names out of `filled`, the views of the fills, because with
 // very many variables, copying and sorting names is a large part of a restore.
-RestoreReport finish_report(Matching matching, absl::Span<TensorView> filled);
+RestoreReport finish_report(Matching matching, absl::Span<TensorView> filled,
+                            const PlainFills& plain);
 
-// The checkpoint under the variables' names.
-class RenamedCatalog final : public Catalog {
- public:
-  explicit RenamedCatalog(const RestoreRequest& request) : request_(request) {}
-
-  absl::StatusOr<TensorInfo> find(std::string_view name) const override;
-  std::vector<std::string> names() const override;
-
- private:
-  const RestoreRequest& request_;
-};
+// Lists the variables for the restore. Those that `plain` takes on are matched, and have no view.
+absl::StatusOr<VariableSet::Listing> list_for(const RestoreRequest& request,
+                                              const VariableSet& variables, PlainFills& plain);
 
 // Finds a tensor for each view. One error lists every problem: it is NotFound if names are missing
 // and nothing else is wrong, and otherwise InvalidArgument.
-absl::StatusOr<Matching> match(const RestoreRequest& request, absl::Span<const TensorView> views);
+absl::StatusOr<Matching> match(const RestoreRequest& request, absl::Span<const TensorView> views,
+                               const PlainFills& plain);
 
 }  // namespace tfckpt::internal
 

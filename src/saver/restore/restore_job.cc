@@ -6,9 +6,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "base/background_thread.h"
 #include "base/out_of_memory.h"
-#include "base/parallel.h"
 #include "base/text.h"
 #include "saver/restore/tied_variables.h"
 #include "saver/restore/transforms.h"
@@ -59,28 +57,14 @@ class Discarder final : public Copier {
 
 }  // namespace
 
-VariableSet::Listing list_while_opening(const VariableSet& variables,
-                                        const TransferOptions& transfer,
-                                        absl::FunctionRef<void()> open) {
-  constexpr size_t kWorthAThread = 4096;
-  VariableSet::Listing begun;
-  BackgroundThread lister;
-  if (variables.leading_memory() >= kWorthAThread && compute_threads(transfer.max_threads) > 1) {
-    lister.start([&] { begun = variables.begin_list(); });
-  }
-  open();
-  if (const std::exception_ptr exception = lister.join()) std::rethrow_exception(exception);
-  return begun;
-}
-
 RestoreJob::RestoreJob(const VariableSet& variables, const RestoreRequest& request,
-                       const TransferOptions& transfer, VariableSet::Listing begun)
+                       const TransferOptions& transfer)
     : variables_(variables),
       sources_(variables.sources()),
       request_(request),
       transfer_(transfer),
       silent_{transfer.max_threads, transfer.direct_io, nullptr},
-      listing_(std::move(begun)) {}
+      plain_(request.checkpoint) {}
 
 RestoreJob::~RestoreJob() {
   for (size_t source = finished_; source < sources_.size(); ++source) {
@@ -135,21 +119,23 @@ void RestoreJob::note_outcome(const absl::StatusOr<RestoreReport>& outcome) cons
     return variables_.note_restore(names);
   }
   if (finishing_) {
+    names = plain_.names(listing_.views.size());
     for (const TensorView& view : listing_.views) names.push_back(view.name);
   } else {
     // What a fallback may lack was verified, and was read in full before the damage showed.
     const bool falls_back = request_.has_fallback && absl::IsDataLoss(outcome.status());
     for (const ReadTarget& target : direct_) {
-      if (!falls_back || !fallback_may_lack(*target.view)) names.push_back(target.view->name);
+      if (falls_back && fallback_may_lack(target)) continue;
+      names.emplace_back(target.view ? std::string_view(target.view->name)
+                                     : request_.checkpoint.name(target.tensor));
     }
   }
   variables_.note_failed_restore(outcome.status(), names);
 }
 
 absl::StatusOr<Names> RestoreJob::match() {
-  const RenamedCatalog catalog(request_);
-  TFCKPT_ASSIGN_OR_RETURN(listing_, variables_.list(&catalog, std::exchange(listing_, {})));
-  absl::StatusOr<Matching> matching = internal::match(request_, listing_.views);
+  TFCKPT_ASSIGN_OR_RETURN(listing_, list_for(request_, variables_, plain_));
+  absl::StatusOr<Matching> matching = internal::match(request_, listing_.views, plain_);
   if (!matching.ok()) return explain_mismatch(matching.status());
   // Only an object graph that could be read proves a name missing.
   if (!matching->report.missing.empty()) {
@@ -173,14 +159,16 @@ absl::Status RestoreJob::prepare() {
   for (const Fill& fill : matching_.fills) {
     TFCKPT_RETURN_IF_ERROR(route(fill, listing_.views[fill.view], early));
   }
+  plain_.add_targets(direct_);
+  matching_.report.stats.bytes += plain_.bytes();
   TFCKPT_RETURN_IF_ERROR(read(early, direct_.empty()));
   if (request_.has_fallback) {
     std::vector<ReadTarget> at_risk;
     std::copy_if(direct_.begin(), direct_.end(), std::back_inserter(at_risk),
-                 [&](const ReadTarget& target) { return fallback_may_lack(*target.view); });
+                 [&](const ReadTarget& target) { return fallback_may_lack(target); });
     TFCKPT_RETURN_IF_ERROR(verify(std::move(at_risk)));
   }
-  for (size_t source = 0; source < listing_.ends.size(); ++source) {
+  for (size_t source = 0; source < listing_.ranges.size(); ++source) {
     const absl::Status status = sources_[source]->check_restore(filled_by(source));
     if (!status.ok()) return annotate(not_as_damage(status), checkpoint.prefix());
   }
@@ -200,19 +188,23 @@ void RestoreJob::group_by_source() {
   std::vector<TensorView>& views = listing_.views;
   std::vector<Fill>& fills = matching_.fills;
   size_t kept = 0;
-  for (size_t& end : listing_.ends) {
+  const auto keep_up_to = [&](size_t end) {
     for (; kept < fills.size() && fills[kept].view < end; ++kept) {
       if (fills[kept].view != kept) views[kept] = std::move(views[fills[kept].view]);
       fills[kept].view = kept;
     }
-    end = kept;
+    return kept;
+  };
+  for (VariableSet::Listing::Range& range : listing_.ranges) {
+    range.begin = keep_up_to(range.begin);
+    range.end = keep_up_to(range.end);
   }
-  views.resize(kept);
+  views.resize(keep_up_to(views.size()));
 }
 
 absl::Span<const TensorView> RestoreJob::filled_by(size_t source) const {
-  const size_t begin = source == 0 ? 0 : listing_.ends[source - 1];
-  return absl::MakeConstSpan(listing_.views).subspan(begin, listing_.ends[source] - begin);
+  const auto [begin, end] = listing_.ranges[source];
+  return absl::MakeConstSpan(listing_.views).subspan(begin, end - begin);
 }
 
 // The value of a view that is not simply the stored one.
@@ -314,12 +306,12 @@ absl::StatusOr<const TensorView*> RestoreJob::hold_back(const TensorView& view) 
 
 // An older checkpoint may be from fewer ranks. Its tables may be smaller too, and copy_overlap()
 // would then keep rows of this one, so with that nothing is read into place until all is verified.
-bool RestoreJob::fallback_may_lack(const TensorView& view) const {
+bool RestoreJob::fallback_may_lack(const ReadTarget& target) const {
   const auto& transforms = request_.options.transforms;
   const auto overlaps = [](const auto& rule) { return is_copy_overlap(rule.second); };
   return std::any_of(transforms.begin(), transforms.end(), overlaps) ||
          request_.options.allow_missing || request_.options.allow_shape_mismatch ||
-         (view.per_rank && request_.rank > 0);
+         (target.view != nullptr && target.view->per_rank && request_.rank > 0);
 }
 
 // Checks what the targets would read, and no other slice of their tensors.
@@ -327,6 +319,7 @@ absl::Status RestoreJob::verify(std::vector<ReadTarget> targets) const {
   if (targets.empty()) return absl::OkStatus();
   std::deque<TensorView> boxes;
   for (ReadTarget& target : targets) {
+    target.memory = nullptr;
     const TensorView* view = std::exchange(target.view, nullptr);
     if (view == nullptr || !view->box || holds_strings(view->dtype)) continue;
     TensorView& box = boxes.emplace_back(*view);
@@ -360,11 +353,12 @@ absl::StatusOr<RestoreReport> RestoreJob::finish() {
   for (const auto& [view, value] : held_back_) {
     TFCKPT_RETURN_IF_ERROR(not_as_damage(copy_to_view(value, *view)));
   }
-  while (finished_ < listing_.ends.size()) {
+  while (finished_ < listing_.ranges.size()) {
     const size_t source = finished_++;
     TFCKPT_RETURN_IF_ERROR(not_as_damage(sources_[source]->finish_restore(filled_by(source))));
   }
-  RestoreReport report = finish_report(std::move(matching_), absl::MakeSpan(listing_.views));
+  RestoreReport report =
+      finish_report(std::move(matching_), absl::MakeSpan(listing_.views), plain_);
   report.prefix = request_.checkpoint.prefix();
   report.step = step_.value_or(0);
   report.stats.stall = report.stats.elapsed = std::chrono::steady_clock::now() - start_;

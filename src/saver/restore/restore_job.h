@@ -10,20 +10,14 @@
 #include <utility>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "saver/ranks/ranks.h"
 #include "saver/restore/matching.h"
+#include "saver/restore/plain_fills.h"
 #include "tensor/variable_set.h"
 
 namespace tfckpt::internal {
-
-// Runs `open`. With very many variables, listing them takes as long as decoding the index, so
-// another thread begins on that meanwhile. The result is for a RestoreJob.
-VariableSet::Listing list_while_opening(const VariableSet& variables,
-                                        const TransferOptions& transfer,
-                                        absl::FunctionRef<void()> open);
 
 // The stages are match, prepare, load and finish, and only the last two change a variable. In a
 // group, each stage ends with the ranks agreeing on its outcome. So they all restore one
@@ -32,7 +26,7 @@ class RestoreJob {
  public:
   // The variables and all that the request refers to must outlive it.
   RestoreJob(const VariableSet& variables, const RestoreRequest& request,
-             const TransferOptions& transfer, VariableSet::Listing begun = VariableSet::Listing());
+             const TransferOptions& transfer);
   RestoreJob(const RestoreJob&) = delete;
   RestoreJob& operator=(const RestoreJob&) = delete;
   ~RestoreJob();
@@ -64,7 +58,7 @@ class RestoreJob {
   absl::Status cannot_restore(const TensorView& view, const absl::Status& cause) const;
   void group_by_source();
   absl::Span<const TensorView> filled_by(size_t source) const;
-  bool fallback_may_lack(const TensorView& view) const;
+  bool fallback_may_lack(const ReadTarget& target) const;
   absl::Status verify(std::vector<ReadTarget> targets) const;
   absl::Status read(const std::vector<ReadTarget>& targets, bool report_progress) const;
 
@@ -77,6 +71,8 @@ class RestoreJob {
   const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 
   std::optional<int64_t> step_;
+  PlainFills plain_;
+  // The other variables.
   VariableSet::Listing listing_;
   Matching matching_;
   // Views that stand in for a variable's; a deque, because targets point to them.

@@ -18,12 +18,10 @@ namespace {
 
 absl::StatusOr<RestoreReport> restore_alone(const internal::VariableSet& variables,
                                             const internal::Checkpoint& checkpoint,
-                                            const RestoreOptions& options,
-                                            internal::VariableSet::Listing begun = {}) {
+                                            const RestoreOptions& options) {
   internal::Ranks alone;
   return internal::printable_status(
-      internal::RestoreJob(variables, {checkpoint, options}, options.transfer, std::move(begun))
-          .run(alone));
+      internal::RestoreJob(variables, {checkpoint, options}, options.transfer).run(alone));
 }
 
 // On a network, an open file may not outlive a trainer's pruning of it. An Aborted that names no
@@ -47,14 +45,11 @@ absl::StatusOr<RestoreReport> Restorer::restore(PathView path) const {
     TFCKPT_RETURN_IF_ERROR(variables_->status());
     constexpr int kAttempts = 3;
     for (int attempt = 1;; ++attempt) {
-      absl::StatusOr<std::shared_ptr<const internal::Checkpoint>> checkpoint;
-      auto begun = internal::list_while_opening(*variables_, options_.transfer, [&] {
-        checkpoint = internal::open_path(*internal::file_system_for(path, options_.file_system),
-                                         path, kDefaultLatestFilename);
-      });
+      const absl::StatusOr<std::shared_ptr<const internal::Checkpoint>> checkpoint =
+          internal::open_path(*internal::file_system_for(path, options_.file_system), path,
+                              kDefaultLatestFilename);
       TFCKPT_RETURN_IF_ERROR(checkpoint.status());
-      absl::StatusOr<RestoreReport> report =
-          restore_alone(*variables_, **checkpoint, options_, std::move(begun));
+      absl::StatusOr<RestoreReport> report = restore_alone(*variables_, **checkpoint, options_);
       if (attempt < kAttempts && lost_a_file(report.status(), **checkpoint)) continue;
       if (report.ok()) {
         report->stats.stall = report->stats.elapsed = std::chrono::steady_clock::now() - start;
