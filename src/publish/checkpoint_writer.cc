@@ -87,7 +87,7 @@ class TFCKPT_HIDDEN CheckpointWriter::Impl {
       total += internal::stored_size(view);
     }
     internal::Progress progress(options_.transfer, total);
-    std::vector<const TensorView*> batch;
+    std::vector<internal::ViewRef> batch;
     uint64_t end = part_->shard_size();
     for (const TensorView& view : views) {
       const uint64_t size = padded_size(view);
@@ -97,7 +97,7 @@ class TFCKPT_HIDDEN CheckpointWriter::Impl {
         batch.clear();
         end = 0;
       }
-      batch.push_back(&view);
+      batch.emplace_back(view);
       end += size;
     }
     TFCKPT_RETURN_IF_ERROR(part_->add(batch, progress));

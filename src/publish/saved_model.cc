@@ -62,7 +62,7 @@ absl::Status write_saved_variables(FileSystem& fs, const std::string& directory,
   options.transfer = transfer;
   if (is_bucket(fs)) options.data_files = {shard_path(options.prefix, 0, 1)};
   TFCKPT_RETURN_IF_ERROR(fs.make_directory(directory_name(options.prefix)));
-  TFCKPT_ASSIGN_OR_RETURN(Part part, write_part(fs, views, options));
+  TFCKPT_ASSIGN_OR_RETURN(Part part, write_part(fs, refs_to(views), options));
   TFCKPT_ASSIGN_OR_RETURN(StagedBundle bundle,
                           StagedBundle::stage(fs, options.prefix, std::move(part), 1));
   return bundle.publish();

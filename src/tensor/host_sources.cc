@@ -48,10 +48,8 @@ const std::string& text_of(const TensorView& view) {
   return *static_cast<const std::string*>(view.data);
 }
 
-MemorySource::MemorySource(std::string name, Memory memory, std::optional<Box> box)
-    : name_(std::move(name)),
-      memory_(std::move(memory)),
-      box_(box ? std::make_unique<Box>(*std::move(box)) : nullptr) {}
+MemorySource::MemorySource(std::string name, Memory memory, const std::optional<Box>& box)
+    : name_(std::move(name)), memory_(std::move(memory)), box_(box) {}
 
 void MemorySource::describe(const Elements& elements, TensorView& view) const {
   view.name = name_;

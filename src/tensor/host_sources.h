@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/heap_optional.h"
 #include "tfckpt/internal/bindings.h"
 #include "tfckpt/source.h"
 
@@ -20,12 +21,13 @@ const std::string& text_of(const TensorView& view);
 // Row-major memory, restored in place.
 class MemorySource final : public Source {
  public:
-  MemorySource(std::string name, Memory memory, std::optional<Box> box);
+  MemorySource(std::string name, Memory memory, const std::optional<Box>& box);
 
   // The mistakes that show already. An empty container may yet be sized.
   absl::Status check_now() const;
 
   const std::string& name() const { return name_; }
+  DType dtype() const { return memory_.dtype; }
 
   // Makes `view` that of the elements as they are now, and checks it. Both functions reuse the
   // memory of a view that either of them has filled before, for any source.
@@ -40,8 +42,7 @@ class MemorySource final : public Source {
 
   std::string name_;
   Memory memory_;
-  // Behind a pointer, because a model may have a million sources and no box.
-  std::unique_ptr<Box> box_;
+  HeapOptional<Box> box_;
 };
 
 // Rows whose number a restore takes from the checkpoint.

@@ -85,6 +85,12 @@ absl::Status VariableSet::status() const {
   return first;
 }
 
+size_t VariableSet::size() const {
+  size_t count = sources_.size();
+  for (const auto& set : included_) count += set->size();
+  return count;
+}
+
 uint64_t VariableSet::next_moment() {
   static std::atomic<uint64_t> moments{0};
   return ++moments;
@@ -147,7 +153,7 @@ absl::StatusOr<VariableSet::Listing> VariableSet::list(const Catalog* checkpoint
   TFCKPT_RETURN_IF_ERROR(status());
   Listing listing;
   // One more for the global step. What is reserved and not used is never touched.
-  reserve_on_huge_pages(listing.views, sources_.size() + 1);
+  reserve_on_huge_pages(listing.views, size() + 1);
   TFCKPT_RETURN_IF_ERROR(append(checkpoint, take, listing));
   if (!included_.empty() || names_.size() != sources_.size()) {
     TFCKPT_RETURN_IF_ERROR(check_names(listing.views));

@@ -57,6 +57,8 @@ class VariableSet {
   void fail(absl::Status mistake) { status_.Update(std::move(mistake)); }
 
   absl::Status status() const;
+  // How many sources it has, with those of included sets.
+  size_t size() const;
   // The sources to tell how a restore goes, those of included sets first. That is all but the
   // MemorySources, which need no telling.
   std::vector<Source*> sources() const;

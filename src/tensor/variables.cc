@@ -64,8 +64,8 @@ Variables& Variables::bind(std::string_view name, internal::Memory memory, Layou
   if (layout.dtype) set().fail(retype(name, *layout.dtype, memory));
   if (layout.shape) memory.shape = std::move(layout.shape);
   const bool sliced = layout.box.has_value();
-  auto source = std::make_shared<internal::MemorySource>(std::string(name), std::move(memory),
-                                                         std::move(layout.box));
+  auto source =
+      std::make_shared<internal::MemorySource>(std::string(name), std::move(memory), layout.box);
   set().fail(source->check_now());
   set().add_memory(name, sliced, std::move(source));
   return *this;

@@ -103,7 +103,7 @@ void TrackedTensor::narrow_view() const {
 void TrackedTensor::append_pieces(bool find_nan, std::vector<Piece>& pieces) const {
   Piece piece = whole;
   const bool sliced = stored.extents.size() > 1;
-  if (sliced && !piece.box) piece.box = Box::whole(whole.shape);
+  if (sliced && !piece.box) piece.box.emplace(Box::whole(whole.shape));
   const int64_t first_row = sliced ? piece.box->start[0] : 0;
   const uint64_t row_bytes = sliced ? whole.size / static_cast<uint64_t>(piece.box->shape[0]) : 0;
   for (const Extent& extent : stored.extents) {

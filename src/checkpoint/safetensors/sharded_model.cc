@@ -75,7 +75,8 @@ class ShardedModel final : public Checkpoint {
     uint64_t total = 0;
     for (const ReadTarget& target : targets) {
       TFCKPT_RETURN_IF_ERROR(check_backed(target.tensor, std::nullopt));
-      by_shard[places_[target.tensor].shard].push_back({places_[target.tensor].tensor, target.view});
+      by_shard[places_[target.tensor].shard].push_back(
+          {places_[target.tensor].tensor, target.view});
       total += describe(target.tensor).bytes;
     }
     Progress progress(options, total);

@@ -6,13 +6,13 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "absl/types/span.h"
+#include "base/heap_optional.h"
 #include "format/bundle/index_notes.h"
+#include "tensor/view_ref.h"
 #include "tfckpt/file_system.h"
 #include "tfckpt/source.h"
 #include "tfckpt/transfer.h"
@@ -27,7 +27,7 @@ struct Piece {
   DType dtype = DType::kInvalid;
   // Of the whole tensor.
   Shape shape;
-  std::optional<Box> box;
+  HeapOptional<Box> box;
   // An index into Part::shards.
   int shard = 0;
   uint64_t offset = 0;
@@ -68,11 +68,11 @@ std::string temporary_data_path(const std::string& prefix);
 // starts in ascending order of offset. `rows`, if any, has chosen, and stores the views that it has
 // taken on, in data files before that one. There is no such last file if that leaves nothing.
 // On failure, or an exception from a copier, no temporary file is left.
-absl::StatusOr<Part> write_part(FileSystem& fs, absl::Span<const TensorView> views,
+absl::StatusOr<Part> write_part(FileSystem& fs, std::vector<ViewRef> views,
                                 const PartOptions& options, IncrementalSave* rows = nullptr);
 
 // How many data files that makes.
-size_t data_files_for(absl::Span<const TensorView> views, const IncrementalSave* rows);
+size_t data_files_for(size_t view_count, const IncrementalSave* rows);
 
 // The bytes of an index over the part's pieces, which may come in any order. InvalidArgument
 // if a name is there twice, or the slices of a tensor disagree, overlap or leave a gap.

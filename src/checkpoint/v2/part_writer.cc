@@ -21,6 +21,8 @@ namespace {
 // String tensors are encoded in advance, up to this much at a time, so that they do
 // not break the parallel transfer of the tensors around them.
 constexpr uint64_t kMostEncodedBytes = uint64_t{4} << 20;
+// Bounds the memory for a transfer's list of ranges.
+constexpr size_t kMostTensorsInBatch = size_t{1} << 17;
 
 absl::Span<const std::string> strings_in(const TensorView& view) {
   return {static_cast<const std::string*>(view.data), element_count(view)};
@@ -51,8 +53,8 @@ class PartWriter::Batch {
     uint32_t masked_crc = 0;
   };
 
-  // Side by side.
-  absl::Span<const TensorView* const> views;
+  // Side by side, and with the last pieces of the part.
+  absl::Span<const ViewRef> views;
   std::vector<WriteRange> ranges;
   // Of the string tensors among them, in order.
   std::deque<Encoded> encoded;
@@ -99,12 +101,14 @@ absl::Status PartWriter::ensure_shard() {
 }
 
 // A file that is written in order may be an upload, which sizes its parts before the first write.
-absl::Status PartWriter::announce_size(absl::Span<const TensorView* const> views) {
+absl::Status PartWriter::announce_size(absl::Span<const ViewRef> views) {
   if (!shard_->writes_in_order()) return absl::OkStatus();
   uint64_t end = shard_->size();
-  for (const TensorView* view : views) {
-    end = round_up(end + stored_size(*view), options_.alignment);
-    TFCKPT_RETURN_IF_ERROR(check_file_can_end_at(end, *view));
+  TensorView scratch;
+  for (const ViewRef& ref : views) {
+    const TensorView& view = ref.get(scratch);
+    end = round_up(end + stored_size(view), options_.alignment);
+    TFCKPT_RETURN_IF_ERROR(check_file_can_end_at(end, view));
   }
   return shard_->reserve(std::max(end, options_.expected_bytes));
 }
@@ -115,47 +119,52 @@ std::optional<BlockGrid> PartWriter::disk_blocks(const TensorView& view) const {
   return copier && !shard_->writes_in_order() ? copier->disk_blocks() : std::nullopt;
 }
 
-absl::Status PartWriter::add(absl::Span<const TensorView* const> views, Progress& progress) {
+absl::Status PartWriter::add(absl::Span<const ViewRef> views, Progress& progress) {
   TFCKPT_RETURN_IF_ERROR(ensure_shard());
   TFCKPT_RETURN_IF_ERROR(announce_size(views));
   if (views.size() > part_.pieces.size()) {
     reserve_on_huge_pages(part_.pieces, part_.pieces.size() + views.size());
   }
+  TensorView scratch;
   while (!views.empty()) {
     Batch batch;
     batch.end = shard_->size();
-    batch.ranges.reserve(views.size());
-    for (const TensorView* view : views) {
-      const uint64_t size = stored_size(*view);
-      if (holds_strings(view->dtype) && batch.encoded_bytes + size > kMostEncodedBytes) break;
-      if (disk_blocks(*view)) break;
-      TFCKPT_RETURN_IF_ERROR(batch.push(*view, size, options_.alignment));
+    batch.views = views.subspan(0, kMostTensorsInBatch);
+    reserve_on_huge_pages(batch.ranges, batch.views.size());
+    for (const ViewRef& ref : batch.views) {
+      const TensorView& view = ref.get(scratch);
+      const uint64_t size = stored_size(view);
+      if (holds_strings(view.dtype) && batch.encoded_bytes + size > kMostEncodedBytes) break;
+      if (disk_blocks(view)) break;
+      TFCKPT_RETURN_IF_ERROR(batch.push(view, size, options_.alignment));
+      record(view, batch.ranges.back().offset, batch.ranges.back().size, 0);
     }
     batch.views = views.first(batch.ranges.size());
-    TFCKPT_RETURN_IF_ERROR(batch.views.empty() ? add_alone(*views.front(), progress)
+    TFCKPT_RETURN_IF_ERROR(batch.views.empty() ? add_alone(views.front().get(scratch), progress)
                                                : write_batch(batch, progress));
     views.remove_prefix(std::max<size_t>(batch.views.size(), 1));
   }
   return absl::OkStatus();
 }
 
+// Also completes the batch's pieces, which were recorded with no checksums.
 absl::Status PartWriter::write_batch(Batch& batch, Progress& progress) {
+  const absl::Span<Piece> pieces = absl::MakeSpan(part_.pieces).last(batch.views.size());
   CopierBytes copiers;
   const auto fill = [&](size_t i, uint64_t offset, absl::Span<uint8_t> out) {
-    return copiers.read(*batch.views[i], offset, out);
+    return copiers.read(*batch.views[i].view(), offset, out);
   };
   NanScan nan(batch.views.size());
   const auto look = [&](size_t i, uint64_t offset, absl::Span<const uint8_t> bytes) {
-    if (options_.find_nan) nan.look(i, batch.views[i]->dtype, offset, bytes);
+    if (options_.find_nan) nan.look(i, pieces[i].dtype, offset, bytes);
   };
   TFCKPT_RETURN_IF_ERROR(
       shard_->append(absl::MakeSpan(batch.ranges), batch.end, fill, progress, look));
   auto encoded = batch.encoded.begin();
-  for (size_t i = 0; i < batch.views.size(); ++i) {
-    const WriteRange& range = batch.ranges[i];
-    record(*batch.views[i], range.offset, range.size,
-           holds_strings(batch.views[i]->dtype) ? (encoded++)->masked_crc : mask_crc(range.crc));
-    part_.pieces.back().holds_nan = nan.found(i);
+  for (size_t i = 0; i < pieces.size(); ++i) {
+    pieces[i].masked_crc =
+        holds_strings(pieces[i].dtype) ? (encoded++)->masked_crc : mask_crc(batch.ranges[i].crc);
+    pieces[i].holds_nan = nan.found(i);
   }
   return absl::OkStatus();
 }
@@ -187,7 +196,7 @@ absl::Status PartWriter::add_streamed(
     const TensorView& header, const std::function<absl::Status(absl::Span<uint8_t>)>& produce,
     Progress& progress) {
   TFCKPT_RETURN_IF_ERROR(ensure_shard());
-  TFCKPT_RETURN_IF_ERROR(announce_size({&header}));
+  TFCKPT_RETURN_IF_ERROR(announce_size({ViewRef(header)}));
   const uint64_t offset = shard_->size();
   uint64_t left = byte_size(header);
   TFCKPT_ASSIGN_OR_RETURN(const Buffer buffer,

@@ -16,6 +16,7 @@
 #include "absl/types/span.h"
 #include "checkpoint/v2/part.h"
 #include "io/chunked_writer.h"
+#include "tensor/view_ref.h"
 
 namespace tfckpt::internal {
 
@@ -41,7 +42,7 @@ class PartWriter {
   uint64_t shard_size() const { return shard_ ? shard_->size() : 0; }
 
   // Both append to the open data file, or else start one.
-  absl::Status add(absl::Span<const TensorView* const> views, Progress& progress);
+  absl::Status add(absl::Span<const ViewRef> views, Progress& progress);
   absl::Status add_streamed(const TensorView& header,
                             const std::function<absl::Status(absl::Span<uint8_t>)>& produce,
                             Progress& progress);
@@ -59,7 +60,7 @@ class PartWriter {
   class Batch;
 
   absl::Status ensure_shard();
-  absl::Status announce_size(absl::Span<const TensorView* const> views);
+  absl::Status announce_size(absl::Span<const ViewRef> views);
   std::optional<BlockGrid> disk_blocks(const TensorView& view) const;
   absl::Status write_batch(Batch& batch, Progress& progress);
   absl::Status add_alone(const TensorView& view, Progress& progress);

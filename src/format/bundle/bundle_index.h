@@ -15,6 +15,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
@@ -122,14 +123,23 @@ struct IndexEntry {
   Placement placement;
 };
 
+// Gives the entry with this number, as often as it is asked.
+using EntryAt = absl::FunctionRef<IndexEntry(size_t)>;
+
 // The bytes of a little-endian index, equal to TensorFlow's but for any notes.
 // Entries come in any order;
 // a tensor's slices are listed in the order given. Empty slices are left out, and one
 // that covers its tensor is stored as the whole. InvalidArgument if a name is empty or
 // there twice, or slices disagree, overlap or leave a gap; ResourceExhausted if the
 // result would pass a limit of decode().
-absl::StatusOr<std::string> encode_bundle_index(absl::Span<const IndexEntry> entries,
-                                                int shard_count, const IndexNotes& notes = {});
+absl::StatusOr<std::string> encode_bundle_index(size_t count, EntryAt entry_at, int shard_count,
+                                                const IndexNotes& notes = {});
+
+inline absl::StatusOr<std::string> encode_bundle_index(absl::Span<const IndexEntry> entries,
+                                                       int shard_count) {
+  return encode_bundle_index(
+      entries.size(), [&](size_t i) { return entries[i]; }, shard_count);
+}
 
 }  // namespace tfckpt::internal
 

@@ -2,6 +2,7 @@
 #include <deque>
 #include <utility>
 
+#include "base/buffer.h"
 #include "base/text.h"
 #include "format/bundle/bundle_fields.h"
 #include "format/bundle/bundle_index.h"
@@ -20,9 +21,9 @@ namespace {
 // A row of the table.
 struct IndexRow {
   std::string_view key;
-  const IndexEntry* entry = nullptr;
-  // A slice has its box here, and a partitioned tensor its list of slices. Otherwise both are null.
-  const Box* slice = nullptr;
+  uint32_t entry = 0;
+  bool is_slice = false;
+  // Only for a partitioned tensor.
   const std::string* slice_list = nullptr;
 };
 
@@ -56,13 +57,14 @@ absl::Status check_index_entry(const IndexEntry& entry, int shard_count) {
 }
 
 // Adds the rows for one tensor that comes as `parts`. Their strings go in `arena`.
-absl::Status add_sliced_rows(absl::Span<const IndexRow> parts, std::vector<IndexRow>& rows,
-                             std::vector<IndexRow>& slice_rows, std::deque<std::string>& arena) {
-  const IndexEntry& first = *parts.front().entry;
-  std::vector<const IndexEntry*> filled;
+absl::Status add_sliced_rows(absl::Span<const IndexRow> parts, EntryAt entry_at,
+                             std::vector<IndexRow>& rows, std::vector<IndexRow>& slice_rows,
+                             std::deque<std::string>& arena) {
+  const IndexEntry first = entry_at(parts.front().entry);
+  std::vector<uint32_t> filled;
   std::vector<const Box*> boxes;
   for (const IndexRow& part : parts) {
-    const IndexEntry& entry = *part.entry;
+    const IndexEntry entry = entry_at(part.entry);
     if (entry.dtype != first.dtype || *entry.shape != *first.shape) {
       return absl::InvalidArgumentError(cat("the slices of tensor ", quote(first.name),
                                             " disagree: it is both ",
@@ -70,33 +72,31 @@ absl::Status add_sliced_rows(absl::Span<const IndexRow> parts, std::vector<Index
                                             describe_type(entry.dtype, *entry.shape)));
     }
     if (entry.box->shape.num_elements() == 0) continue;
-    filled.push_back(&entry);
+    filled.push_back(part.entry);
     boxes.push_back(entry.box);
   }
   TFCKPT_RETURN_IF_ERROR(
       annotate(check_tiling(*first.shape, boxes), cat("tensor ", quote(first.name))));
   if (filled.size() <= 1) {
-    rows.push_back({first.name, filled.empty() ? &first : filled.front()});
+    rows.push_back({first.name, filled.empty() ? parts.front().entry : filled.front()});
     return absl::OkStatus();
   }
   std::string& slice_list = arena.emplace_back();
-  for (const IndexEntry* entry : filled) {
-    put_slice(slice_list, bundle_field::kSlice, *entry->box);
-    slice_rows.push_back(
-        {arena.emplace_back(slice_key(entry->name, *entry->box)), entry, entry->box});
+  for (size_t i = 0; i < filled.size(); ++i) {
+    put_slice(slice_list, bundle_field::kSlice, *boxes[i]);
+    slice_rows.push_back({arena.emplace_back(slice_key(first.name, *boxes[i])), filled[i], true});
   }
-  rows.push_back({first.name, &first, nullptr, &slice_list});
+  rows.push_back({first.name, parts.front().entry, false, &slice_list});
   return absl::OkStatus();
 }
 
-void put_index_value(std::string& out, const IndexRow& row) {
-  const IndexEntry& entry = *row.entry;
+void put_index_value(std::string& out, const IndexRow& row, const IndexEntry& entry) {
   const DType stored = stored_dtype(entry.dtype);
   wire::put_number(out, bundle_field::kDType, static_cast<uint64_t>(stored));
   if (stored != entry.dtype) {
     wire::put_number(out, bundle_field::kRealDType, static_cast<uint64_t>(entry.dtype));
   }
-  put_shape(out, bundle_field::kShape, row.slice != nullptr ? row.slice->shape : *entry.shape);
+  put_shape(out, bundle_field::kShape, row.is_slice ? entry.box->shape : *entry.shape);
   if (row.slice_list != nullptr) {
     out.append(*row.slice_list);
     return;
@@ -112,14 +112,20 @@ void put_index_value(std::string& out, const IndexRow& row) {
 
 }  // namespace
 
-absl::StatusOr<std::string> encode_bundle_index(absl::Span<const IndexEntry> entries,
-                                                int shard_count, const IndexNotes& notes) {
+absl::StatusOr<std::string> encode_bundle_index(size_t count, EntryAt entry_at, int shard_count,
+                                                const IndexNotes& notes) {
+  const auto too_large = [&] {
+    return absl::ResourceExhaustedError(
+        cat("the index of these ", count, " tensors would pass the limit of 1 GiB"));
+  };
+  if (count > kMaxIndexBytes) return too_large();
   std::vector<IndexRow> rows;
-  rows.reserve(entries.size());
+  reserve_on_huge_pages(rows, count);
   std::vector<IndexRow> parts;
-  for (const IndexEntry& entry : entries) {
+  for (uint32_t i = 0; i < count; ++i) {
+    const IndexEntry entry = entry_at(i);
     TFCKPT_RETURN_IF_ERROR(check_index_entry(entry, shard_count));
-    (entry.box == nullptr ? rows : parts).push_back({entry.name, &entry});
+    (entry.box == nullptr ? rows : parts).push_back({entry.name, i});
   }
   sort_rows(parts);
   std::deque<std::string> arena;
@@ -127,7 +133,8 @@ absl::StatusOr<std::string> encode_bundle_index(absl::Span<const IndexEntry> ent
   slice_rows.reserve(parts.size());
   for (size_t start = 0, end = 0; start < parts.size(); start = end) {
     while (end < parts.size() && parts[end].key == parts[start].key) ++end;
-    TFCKPT_RETURN_IF_ERROR(add_sliced_rows({&parts[start], end - start}, rows, slice_rows, arena));
+    TFCKPT_RETURN_IF_ERROR(
+        add_sliced_rows({&parts[start], end - start}, entry_at, rows, slice_rows, arena));
   }
   // Each list is usually in order already.
   sort_rows(rows);
@@ -135,10 +142,6 @@ absl::StatusOr<std::string> encode_bundle_index(absl::Span<const IndexEntry> ent
   const auto middle = rows.insert(rows.end(), slice_rows.begin(), slice_rows.end());
   std::inplace_merge(rows.begin(), middle, rows.end(), key_before);
 
-  const auto too_large = [&] {
-    return absl::ResourceExhaustedError(
-        cat("the index of these ", entries.size(), " tensors would pass the limit of 1 GiB"));
-  };
   uint64_t key_bytes = 0;
   for (const IndexRow& row : rows) key_bytes += row.key.size();
   if (key_bytes > kMaxIndexBytes) return too_large();
@@ -152,7 +155,7 @@ absl::StatusOr<std::string> encode_bundle_index(absl::Span<const IndexEntry> ent
   for (size_t i = 0; i < rows.size(); ++i) {
     if (i > 0 && rows[i].key == rows[i - 1].key) return stored_twice(rows[i].key);
     value.clear();
-    put_index_value(value, rows[i]);
+    put_index_value(value, rows[i], entry_at(rows[i].entry));
     table.add(rows[i].key, value);
   }
   std::string file = std::move(table).finish();

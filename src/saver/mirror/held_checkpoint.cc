@@ -92,9 +92,9 @@ std::vector<HeldCheckpoint::ShardPieces> HeldCheckpoint::pieces_by_shard() const
   const BundleIndex& index = checkpoint_->index();
   std::map<int, ShardPieces> by_id;
   for (size_t tensor = 0; tensor < index.tensor_count(); ++tensor) {
-    const auto add = [&](std::optional<Box> box, const Placement& at) {
+    const auto add = [&](const std::optional<Box>& box, const Placement& at) {
       by_id[at.shard].push_back({std::string(index.name(tensor)), index.dtype(tensor),
-                                 index.shape(tensor), std::move(box), at.shard, at.offset, at.size,
+                                 index.shape(tensor), box, at.shard, at.offset, at.size,
                                  at.masked_crc});
     };
     if (index.slices(tensor).empty()) add(std::nullopt, index.placement(tensor));

@@ -94,7 +94,7 @@ absl::Status split_into_parts(std::vector<Holder>& holders, bool check_replicas,
   std::vector<const Box*> boxes;
   for (size_t begin = 0, end = 0; begin < holders.size(); begin = end) {
     const Box& box = *holders[begin].piece().box;
-    while (end < holders.size() && holders[end].piece().box == box) ++end;
+    while (end < holders.size() && *holders[end].piece().box == box) ++end;
     if (box.shape.num_elements() == 0) continue;
     // Unchecked, a repeated box is as likely a wrong offset, and would drop a rank's values.
     if (end - begin > 1 && !check_replicas) {

@@ -1,10 +1,11 @@
 #include "saver/save/capture.h"
 
 #include <algorithm>
+#include <functional>
 #include <limits>
-#include <numeric>
 #include <utility>
 
+#include "base/buffer.h"
 #include "base/text.h"
 #include "checkpoint/reserved_names.h"
 #include "format/bundle/byte_order.h"
@@ -58,47 +59,76 @@ absl::Status add_step(std::vector<TensorView>& views, const CaptureOptions& opti
 }
 
 // The largest of 8, 4, 2 and 1 that is sure to divide a tensor's size in the file.
-size_t size_divisor(const TensorView& view) {
-  if (holds_strings(view.dtype)) return 1;
-  size_t divisor = 8;
-  while (byte_size(view) % divisor != 0) divisor /= 2;
-  return divisor;
+size_t size_divisor(const ViewRef& tensor) {
+  if (holds_strings(tensor.dtype())) return 1;
+  const uint64_t bits = tensor.bytes() | 8;
+  return static_cast<size_t>(bits & (0 - bits));
 }
 
 // Whether, in this order, a string or an odd size could shift a tensor that is worth mapping to an
 // offset that does not suit its elements.
-bool hinders_mapping(const std::vector<TensorView>& views, const std::vector<size_t>& order) {
+bool hinders_mapping(const std::vector<ViewRef>& tensors) {
   constexpr uint64_t kFewestMappedBytes = 4096;
   size_t divisor = 8;
-  for (const size_t position : order) {
-    const TensorView& view = views[position];
-    if (word_size(view.dtype) > divisor && byte_size(view) >= kFewestMappedBytes) return true;
-    divisor = std::min(divisor, size_divisor(view));
+  for (const ViewRef& tensor : tensors) {
+    if (word_size(tensor.dtype()) > divisor && tensor.bytes() >= kFewestMappedBytes) return true;
+    divisor = std::min(divisor, size_divisor(tensor));
   }
   return false;
 }
 
-// The positions of the views in the order of the files.
-std::vector<size_t> file_order(const std::vector<TensorView>& views) {
-  std::vector<size_t> order(views.size());
-  std::iota(order.begin(), order.end(), 0);
-  const auto file_of = [&](size_t i) { return views[i].frozen ? 0 : views[i].incremental ? 1 : 2; };
-  std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) {
-    return file_of(a) != file_of(b) ? file_of(a) < file_of(b) : views[a].name < views[b].name;
-  });
-  if (!hinders_mapping(views, order)) return order;
-  // With the larger divisors first, every offset suits its tensor, and no padding is needed.
-  std::vector<size_t> divisors(views.size());
-  std::transform(views.begin(), views.end(), divisors.begin(), size_divisor);
-  std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) {
-    return file_of(a) != file_of(b) ? file_of(a) < file_of(b) : divisors[a] > divisors[b];
-  });
-  return order;
+// Frozen tensors come first, then incremental ones, then the rest.
+int file_of(const ViewRef& tensor) {
+  const TensorView* const view = tensor.view();
+  return view && view->frozen ? 0 : view && view->incremental ? 1 : 2;
 }
 
-// Views are large, so it sorts their positions and then moves each once, along its cycle.
-void sort_views(std::vector<TensorView>& views) {
-  std::vector<size_t> order = file_order(views);
+// Sorts the plain variables by name, and sees that no other variable has one of their names.
+absl::Status sort_plain(std::vector<ViewRef>& plain, const std::vector<TensorView>& views) {
+  const auto before = [](const ViewRef& a, const ViewRef& b) { return a.name() < b.name(); };
+  const auto first_clash = [&] {
+    return std::adjacent_find(plain.begin(), plain.end(), std::not_fn(before));
+  };
+  if (first_clash() != plain.end()) {
+    std::stable_sort(plain.begin(), plain.end(), before);
+    if (const auto twin = first_clash(); twin != plain.end())
+      return added_twice_error(twin->name());
+  }
+  for (const TensorView& view : views) {
+    if (std::binary_search(plain.begin(), plain.end(), ViewRef(view), before)) {
+      return added_twice_error(view.name);
+    }
+  }
+  return absl::OkStatus();
+}
+
+// Adds the views to the sorted plain variables in `tensors`, and puts all in the order of the
+// files.
+void order_for_files(const std::vector<TensorView>& views, std::vector<ViewRef>& tensors) {
+  const auto by_name = [](const ViewRef& a, const ViewRef& b) {
+    return file_of(a) != file_of(b) ? file_of(a) < file_of(b) : a.name() < b.name();
+  };
+  const auto plain_count = static_cast<ptrdiff_t>(tensors.size());
+  for (const TensorView& view : views) tensors.emplace_back(view);
+  std::stable_sort(tensors.begin() + plain_count, tensors.end(), by_name);
+  std::inplace_merge(tensors.begin(), tensors.begin() + plain_count, tensors.end(), by_name);
+  if (!hinders_mapping(tensors)) return;
+  // With the larger divisors first, every offset suits its tensor, and no padding is needed.
+  std::stable_sort(tensors.begin(), tensors.end(), [](const ViewRef& a, const ViewRef& b) {
+    return file_of(a) != file_of(b) ? file_of(a) < file_of(b) : size_divisor(a) > size_divisor(b);
+  });
+}
+
+// Puts the views in the order that `tensors` has them in. They are large, so it moves each once,
+// along its cycle.
+void arrange_views(std::vector<TensorView>& views, std::vector<ViewRef>& tensors) {
+  std::vector<size_t> order;
+  order.reserve(views.size());
+  for (ViewRef& tensor : tensors) {
+    if (tensor.view() == nullptr) continue;
+    order.push_back(static_cast<size_t>(tensor.view() - views.data()));
+    tensor = ViewRef(views[order.size() - 1]);
+  }
   for (size_t first = 0; first < order.size(); ++first) {
     if (order[first] == first) continue;
     TensorView displaced = std::move(views[first]);
@@ -113,10 +143,18 @@ void sort_views(std::vector<TensorView>& views) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<TensorView>> capture(const VariableSet& variables,
-                                                const CaptureOptions& options) {
-  TFCKPT_ASSIGN_OR_RETURN(VariableSet::Listing listing, variables.list());
-  std::vector<TensorView> views = std::move(listing.views);
+absl::StatusOr<Captured> capture(const VariableSet& variables, const CaptureOptions& options) {
+  Captured captured;
+  std::vector<ViewRef>& tensors = captured.tensors;
+  reserve_on_huge_pages(tensors, variables.size() + 1);
+  const auto take = [&](const MemorySource& source, const TensorView& view) {
+    if (options.all_views || options.object_based || is_step_name(view.name)) return false;
+    tensors.emplace_back(source, view);
+    return true;
+  };
+  TFCKPT_ASSIGN_OR_RETURN(VariableSet::Listing listing, variables.list(nullptr, take));
+  std::vector<TensorView>& views = captured.views = std::move(listing.views);
+  TFCKPT_RETURN_IF_ERROR(sort_plain(tensors, views));
   for (TensorView& view : views) {
     if (view.per_rank) view.name = rank_key(view.name, options.rank);
     // Every slice of a tensor with no elements is the whole of it.
@@ -133,8 +171,9 @@ absl::StatusOr<std::vector<TensorView>> capture(const VariableSet& variables,
   // checkpoints above ours.
   if (options.object_based)
     TFCKPT_RETURN_IF_ERROR(make_object_based(views, options.step, in_graph));
-  sort_views(views);
-  return views;
+  order_for_files(views, tensors);
+  arrange_views(views, tensors);
+  return captured;
 }
 
 }  // namespace tfckpt::internal

@@ -26,7 +26,7 @@ absl::StatusOr<std::string> meta_graph_of(const Part& part) {
     views[i].name = part.pieces[i].name;
     views[i].dtype = part.pieces[i].dtype;
     views[i].shape = part.pieces[i].shape;
-    views[i].box = part.pieces[i].box;
+    if (part.pieces[i].box) views[i].box = *part.pieces[i].box;
   }
   return make_meta_graph(views);
 }
@@ -46,13 +46,14 @@ bool mostly_captured_at_once(const std::vector<TensorView*>& views) {
 
 absl::StatusOr<std::shared_ptr<SaveJob>> SaveJob::begin(SaverContext& context, int64_t step,
                                                         const SaveOptions& options,
-                                                        Clock::time_point start) {
+                                                        Clock::time_point start,
+                                                        bool for_snapshot) {
   std::shared_ptr<SaveJob> job(new SaveJob(context, start));
   job->name_ = context.name_of(step);
   job->facts_ = {step, options.metrics, options.pin};
   job->metadata_ = options.metadata;
   job->metadata_.insert(context.options.metadata.begin(), context.options.metadata.end());
-  TFCKPT_RETURN_IF_ERROR(job->plan());
+  TFCKPT_RETURN_IF_ERROR(job->plan(for_snapshot));
   job->attempt([&]() -> absl::Status {
     TFCKPT_ASSIGN_OR_RETURN(
         job->rows_, IncrementalSave::begin(*context.directory.fs, context.rows,
@@ -62,7 +63,7 @@ absl::StatusOr<std::shared_ptr<SaveJob>> SaveJob::begin(SaverContext& context, i
   return job;
 }
 
-absl::Status SaveJob::capture_variables() {
+absl::Status SaveJob::capture_variables(bool all_views) {
   const int64_t step = facts_.step;
   if (step < 0) {
     return absl::InvalidArgumentError(
@@ -76,22 +77,25 @@ absl::Status SaveJob::capture_variables() {
             "failed one had changed: ", failure.message()));
   }
   TFCKPT_ASSIGN_OR_RETURN(
-      views_, capture(*context_.variables, {step, context_.step_dtype, context_.ranks.rank(),
-                                            context_.options.write_object_graph}));
+      Captured captured,
+      capture(*context_.variables, {step, context_.step_dtype, context_.ranks.rank(),
+                                    context_.options.write_object_graph, all_views}));
+  views_ = std::move(captured.views);
+  tensors_ = std::move(captured.tensors);
   return absl::OkStatus();
 }
 
 // Captures, and leaves each rank with the views that it writes.
-absl::Status SaveJob::plan() {
+absl::Status SaveJob::plan(bool for_snapshot) {
   if (context_.ranks.alone()) {  // It writes them all, so it needs no manifest.
-    TFCKPT_RETURN_IF_ERROR(capture_variables());
+    TFCKPT_RETURN_IF_ERROR(capture_variables(for_snapshot));
     TFCKPT_RETURN_IF_ERROR(context_.store->check_step(facts_.step));
     assignment_.base = context_.store->base();
     return absl::OkStatus();
   }
 
   const auto tell = [&]() -> absl::StatusOr<Manifest> {
-    TFCKPT_RETURN_IF_ERROR(capture_variables());
+    TFCKPT_RETURN_IF_ERROR(capture_variables(true));
     return make_manifest(name_, views_, context_.options.check_replicas);
   };
   const auto decide = [&](std::vector<Manifest>& manifests) -> absl::StatusOr<WritePlan> {
@@ -109,6 +113,7 @@ absl::Status SaveJob::plan() {
     if (assignment_.includes(i)) mine.push_back(std::move(views_[i]));
   }
   views_ = std::move(mine);
+  tensors_ = refs_to(views_);
   return absl::OkStatus();
 }
 
@@ -152,7 +157,7 @@ void SaveJob::prepare() {
   Ranks& ranks = context_.background_ranks;
   // In a group even a rank that has failed takes part, or the others would wait for it.
   if (std::exchange(prepared_, true) || (failed() && ranks.alone())) return;
-  const auto tell = [&] { return FileCount{data_files_for(views_, rows_.get())}; };
+  const auto tell = [&] { return FileCount{data_files_for(tensors_.size(), rows_.get())}; };
   const auto make_room = [&](std::vector<FileCount>& told) -> absl::StatusOr<WriteTargets> {
     std::vector<int> first_files;
     int count = 0;
@@ -185,9 +190,9 @@ absl::Status SaveJob::write() {
   const RunDirectory& directory = context_.directory;
   PartOptions options = part_options();
   auto file = targets_.data_files.begin() + first_file();
-  for (size_t left = data_files_for(views_, rows_.get()); left > 0; --left)
+  for (size_t left = data_files_for(tensors_.size(), rows_.get()); left > 0; --left)
     options.data_files.push_back(directory.path_of(*file++));
-  absl::StatusOr<Part> part = write_part(*directory.fs, views_, options, rows_.get());
+  absl::StatusOr<Part> part = write_part(*directory.fs, std::move(tensors_), options, rows_.get());
   if (absl::IsAlreadyExists(part.status())) {
     return absl::AbortedError(
         cat("another job has saved this step meanwhile: ", part.status().message()));
@@ -204,6 +209,7 @@ void SaveJob::transfer() {
   prepare();
   if (!failed()) attempt([this] { return write(); });
   if (snapshot_) status_.Update(snapshot_->close());
+  tensors_ = std::vector<ViewRef>();
   views_ = std::vector<TensorView>();
 }
 

@@ -18,6 +18,7 @@
 #include "saver/context.h"
 #include "saver/ranks/rank_messages.h"
 #include "saver/save/snapshot.h"
+#include "tensor/view_ref.h"
 
 namespace tfckpt::internal {
 
@@ -28,10 +29,10 @@ class SaveJob {
   using Clock = std::chrono::steady_clock;
 
   // Checks the step, captures, and decides who writes what. Collective. `start` is when the
-  // user asked for the save.
+  // user asked for the save. Only a job that is begun `for_snapshot` may take one.
   static absl::StatusOr<std::shared_ptr<SaveJob>> begin(SaverContext& context, int64_t step,
                                                         const SaveOptions& options,
-                                                        Clock::time_point start);
+                                                        Clock::time_point start, bool for_snapshot);
 
   // Sets the values aside, after which another thread may go on. Gives the gate to wait at
   // before changing the variables, or null if there is no snapshot.
@@ -58,8 +59,8 @@ class SaveJob {
  private:
   SaveJob(SaverContext& context, Clock::time_point start) : context_(context), start_(start) {}
 
-  absl::Status capture_variables();
-  absl::Status plan();
+  absl::Status capture_variables(bool all_views);
+  absl::Status plan(bool for_snapshot);
   void choose_rows();
   PartOptions part_options() const;
   int first_file() const;
@@ -71,7 +72,9 @@ class SaveJob {
   const Clock::time_point start_;
   std::optional<Clock::time_point> returned_;
 
+  // As in Captured.
   std::vector<TensorView> views_;
+  std::vector<ViewRef> tensors_;
   std::string name_;
   SaveFacts facts_;
   std::map<std::string, std::string> metadata_;

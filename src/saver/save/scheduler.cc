@@ -45,7 +45,8 @@ void Scheduler::finish_pending() {
 
 absl::StatusOr<std::string> Scheduler::save(const SaveRequest& request) {
   const Pacer::Stall stall(pacer_, request.step);
-  const auto job = SaveJob::begin(context_, request.step, request.options, request.start);
+  const auto job = SaveJob::begin(context_, request.step, request.options, request.start,
+                                  /*for_snapshot=*/false);
   absl::StatusOr<std::string> prefix = job.ok() ? commit_here(**job) : job.status();
   TFCKPT_RETURN_IF_ERROR(both_failures(collect(), prefix.status()));
   return prefix;
@@ -68,7 +69,8 @@ absl::StatusOr<std::shared_ptr<SnapshotGate>> Scheduler::save_in_background(
 absl::Status Scheduler::launch(const SaveRequest& request, bool overlapped,
                                std::shared_ptr<SnapshotGate>& gate) {
   TFCKPT_ASSIGN_OR_RETURN(const std::shared_ptr<SaveJob> job,
-                          SaveJob::begin(context_, request.step, request.options, request.start));
+                          SaveJob::begin(context_, request.step, request.options, request.start,
+                                         /*for_snapshot=*/true));
   if (!context_.can_exchange_in_background) job->prepare();
   gate = job->take_snapshot(snapshot_memory_, overlapped);
   if (!gate) {
