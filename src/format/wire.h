@@ -73,6 +73,11 @@ inline void put_bytes(std::string& out, uint32_t field_tag, std::string_view byt
 // Takes a varint off the front of `in`. False if it is cut short or passes 64 bits.
 inline bool take_varint(std::string_view& in, uint64_t& value) {
   const char* const bytes = in.data();
+  if (!in.empty() && static_cast<uint8_t>(bytes[0]) < 0x80) {  // Most are one byte.
+    value = static_cast<uint8_t>(bytes[0]);
+    in.remove_prefix(1);
+    return true;
+  }
   const size_t most = in.size() < kMaxVarintBytes ? in.size() : kMaxVarintBytes;
   value = 0;
   for (size_t i = 0; i < most; ++i) {
@@ -108,7 +113,7 @@ class Fields {
 
   bool next() {
     if (rest_.empty() || !ok_) return false;
-    ok_ = take_field() && (tag_ & 7) != kGroupEnd;
+    ok_ = take_field() && ((tag_ & 7) == kGroupStart ? skip_group() : (tag_ & 7) != kGroupEnd);
     return ok_;
   }
 
@@ -119,6 +124,7 @@ class Fields {
   std::string_view bytes() const { return bytes_; }
 
  private:
+  // Of a group it takes only the first or the last tag.
   bool take_field() {
     if (!take_varint(rest_, tag_) || tag_ < 8 || tag_ > UINT32_MAX) return false;
     switch (tag_ & 7) {
@@ -129,10 +135,8 @@ class Fields {
       case kFixed64:
       case kFixed32:
         return take_number(rest_, static_cast<Type>(tag_ & 7), number_);
-      case kGroupStart:
-        return skip_group();
       default:
-        return (tag_ & 7) == kGroupEnd;
+        return (tag_ & 7) == kGroupStart || (tag_ & 7) == kGroupEnd;
     }
   }
 
@@ -141,7 +145,7 @@ class Fields {
     const uint64_t start = tag_;
     if (++depth_ > kMaxDepth) return false;
     do {
-      if (!take_field()) return false;
+      if (!take_field() || ((tag_ & 7) == kGroupStart && !skip_group())) return false;
     } while ((tag_ & 7) != kGroupEnd);
     --depth_;
     const bool matches = tag_ >> 3 == start >> 3;

@@ -46,7 +46,7 @@ class BundleRead final : RangeSink {
       : checkpoint_(checkpoint), index_(checkpoint.index()), shards_(checkpoint.shards()) {}
 
   absl::Status run(absl::Span<const ReadTarget> targets, const TransferOptions& options) {
-    jobs_.reserve(targets.size());
+    reserve_on_huge_pages(jobs_, targets.size());
     reserve_on_huge_pages(ranges_, targets.size());
     for (size_t i = 0; i < targets.size(); ++i) {
       prefetch_view(targets[std::min(i + 8, targets.size() - 1)].view);
@@ -105,6 +105,10 @@ class BundleRead final : RangeSink {
   }
 
   absl::Status plan(const ReadTarget& target) {
+    if (target.memory != nullptr) {  // holds_plainly() has checked it.
+      add({&target, nullptr});
+      return absl::OkStatus();
+    }
     static const std::optional<Box> kWhole;
     const std::optional<Box>& box = target.view ? target.view->box : kWhole;
     TFCKPT_RETURN_IF_ERROR(checkpoint_.check_backed(target.tensor, box));

@@ -25,7 +25,10 @@ class BundleIndex::Decoder {
  public:
   absl::StatusOr<BundleIndex> decode(std::string_view file) && {
     // An entry takes about 25 bytes. What is reserved and not used is never touched.
-    index_.records_.reserve(std::min<size_t>(file.size() / 20, size_t{1} << 20));
+    const size_t entries = std::min<size_t>(file.size() / 20, size_t{1} << 20);
+    reserve_on_huge_pages(index_.records_, entries);
+    index_.sizes_.reserve(2 * entries);
+    index_.names_.reserve(32 * entries);
     TFCKPT_RETURN_IF_ERROR(visit_table(file, [this](std::string_view key, std::string_view value) {
       if (key.empty()) return take_header(value);
       if (!has_header_) return no_header();
