@@ -10,6 +10,9 @@ KINDS = ["save", "save_async", "save_overlapped"]
 # How many times faster than TensorFlow, in the order of MEASURES.
 SPEEDUPS = {"gpt2": (1.8, 3.5, 2), "one": (1.4, 3.5, 2), "many": (1.5, 2, 1.5)}
 NEAR_CEILING = 1.25
+# `many` is to be within this of the ceiling, or else this many times faster than TensorFlow.
+MANY_NEAR_CEILING, MANY_SPEEDUP = 1.75, 3
+MOST_ADDED_MIB = {"gpt2": 64, "one": 64, "many": None, "million": 200}
 
 
 class Results:
@@ -62,6 +65,10 @@ def beside_tensorflow(results):
             over_ceiling = f"{ours / ceiling:.2f}"
             if workload == "gpt2":
                 over_ceiling += f" ({verdict(str(NEAR_CEILING), near)})"
+            if workload == "many":
+                met = ours <= max(MANY_NEAR_CEILING * ceiling, theirs / MANY_SPEEDUP)
+                target = f"{MANY_NEAR_CEILING}, or {MANY_SPEEDUP} times faster"
+                over_ceiling += f" ({verdict(target, met)})"
             rows.append(
                 [f"`{workload}`", title]
                 + [f"{seconds:.3f}" for seconds in (ours, theirs, ceiling)]
@@ -109,10 +116,11 @@ def costs(results):
         share = results.median("guard", "tfckpt", "guarded") / plain - 1
         found = f"{share:.1%} of {plain:.2f} s"
         rows.append(["Looking for NaN in a save", found, verdict("3%", share <= 0.03)])
-    for workload in filter(results.pieces.__contains__, SPEEDUPS):
+    for workload in filter(results.pieces.__contains__, MOST_ADDED_MIB):
         save = results.added_mib(workload, ["save"])
         restore = results.added_mib(workload, ["warm", "cold"])
-        target = "" if workload == "many" else verdict("64 MiB", max(save, restore) <= 64)
+        limit = MOST_ADDED_MIB[workload]
+        target = verdict(f"{limit} MiB", max(save, restore) <= limit) if limit else ""
         found = f"{save:.0f} MiB, {restore:.0f} MiB"
         rows.append([f"Memory added by a save, a restore of `{workload}`", found, target])
     return table(["Cost", "Measured", "At most"], rows)

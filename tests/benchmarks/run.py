@@ -31,7 +31,7 @@ PEERS = {
     "orbax": "Orbax",
 }
 PIECES = [*report.SPEEDUPS, "background", "frozen", "guard", "loop", *PEERS, "stalls", "hub"]
-PIECES += [*bucket_pieces.PIECES, "due", "python"]
+PIECES += [*bucket_pieces.PIECES, "million", "due", "python"]
 # The workers in C++, and their programs.
 PROGRAMS = {
     "tfckpt": "benchmark_tfckpt",
@@ -91,6 +91,13 @@ class Piece:
                 self.measure(worker, "warm", "restore")
                 shutil.rmtree(worker.directory)
 
+    def save_and_restore_apart(self):
+        """Once, each in a new process, which has no freed memory that it could use again."""
+        saver = self.start("tfckpt")
+        self.measure(saver, "save", "save")
+        saver.evict_files()
+        self.measure(self.start("tfckpt"), "cold", "restore", saver.directory)
+
     def save_with_and_without_guard(self):
         """The difference is small beside a disk's noise, so this takes four times the rounds."""
         worker = self.start("tfckpt")
@@ -127,7 +134,9 @@ def run_piece(name, options):
         if name == "hub":
             return hub_piece.measure(lambda tensors: Piece(options, tensors, stack, options.dir))
         piece = Piece(options, name if name in workloads.WORKLOADS else "gpt2", stack, options.dir)
-        if name in workloads.WORKLOADS:
+        if name == "million":
+            piece.save_and_restore_apart()
+        elif name in workloads.WORKLOADS:
             piece.save_and_restore(["tfckpt", "TensorFlow", "ceiling"])
         elif name == "background":
             ours = piece.start("tfckpt")

@@ -26,6 +26,10 @@ def many():
     return [(f"model/block_{i:06}/kernel", [256]) for i in range(100_000)]
 
 
+def million():
+    return [(f"layer{i // 100}/w{i % 100}", [4]) for i in range(1_000_000)]
+
+
 def one():
     return [("embedding", [1 << 28])]
 
@@ -34,7 +38,7 @@ def tiny():
     return [("bias", [16]), ("kernel", [16, 16])]
 
 
-WORKLOADS = {"gpt2": gpt2, "one": one, "many": many, "tiny": tiny}
+WORKLOADS = {"gpt2": gpt2, "one": one, "many": many, "million": million, "tiny": tiny}
 
 
 def total_bytes(workload):

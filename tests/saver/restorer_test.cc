@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <numeric>
 #include <random>
 
@@ -196,7 +197,7 @@ TEST_F(RestorerTest, SlicesAreSavedAndRestoredInAnyCut) {
   EXPECT_EQ(visible_files(dir_ / "gap"), Strings{});
 }
 
-TEST_F(RestorerTest, VeryManyVariablesAreListedAsAFewAre) {
+TEST_F(RestorerTest, PlainVariablesAndOthersAreRestoredSideBySide) {
   Floats values(5000);
   std::iota(values.begin(), values.end(), 0.0F);
   const Floats saved = values;
@@ -209,13 +210,55 @@ TEST_F(RestorerTest, VeryManyVariablesAreListedAsAFewAre) {
   ASSERT_OK_AND_ASSIGN(prefix_, saver.save(1));
 
   values.assign(values.size(), -1);
-  EXPECT_EQ(saver.restore_latest()->restored.size(), 5002U);
+  ASSERT_OK_AND_ASSIGN(const RestoreReport report, saver.restore_latest());
+  EXPECT_EQ(report.restored.size(), 5002U);
+  EXPECT_TRUE(std::is_sorted(report.restored.begin(), report.restored.end()));
+  EXPECT_GT(report.stats.bytes, 5001U * sizeof(float));
   EXPECT_EQ(values, saved);
 
   options_.rename.names = {{"v0", "absent"}};
   EXPECT_EQ(restore(variables.mark_optional("v0"))->missing, Strings{"v0"});
   bias_.resize(3);
   EXPECT_ERROR(restore(variables), kInvalidArgument, "\"pair\" has 3 elements");
+}
+
+TEST_F(RestorerTest, ANameThatTwoSetsShareIsRefusedBeforeAnythingChanges) {
+  Floats twin(2, -1);
+  const std::vector<Variables> others = {
+      Variables().add("dense/bias", twin),
+      Variables().add("dense/bias", twin).mark_frozen("dense/bias"),
+      Variables().add("dense/bias", twin).mark_per_rank("dense/bias"),
+      Variables().add_resizable("dense/bias", twin)};
+  for (const Variables& other : others) {
+    Variables variables;
+    variables.add("dense/kernel", kernel_, {2, 3}).add("dense/bias", bias_).include(other);
+    EXPECT_ERROR(restore(variables), kInvalidArgument, "\"dense/bias\" was added twice");
+    ASSERT_OK_AND_ASSIGN(Saver saver, Saver::open(variables, dir_ / "twice/m"));
+    EXPECT_ERROR(saver.save(1), kInvalidArgument, "\"dense/bias\" was added twice");
+    EXPECT_EQ(kernel_, Floats(6, -1));
+  }
+}
+
+// Only the first of these two makes do without a view of each plain variable.
+TEST_F(RestorerTest, SynchronousAndBackgroundSavesWriteTheSameFiles) {
+  Floats large(2048, 3), fixed(3, 4), rows(5, 6), none;
+  Strings words = {"one", "", "three"};
+  std::mt19937 rng;
+  Variables variables;
+  variables.add("z", large).add("words", words).add("fixed", fixed).mark_frozen("fixed");
+  variables.add_resizable("rows", rows).add("a", kernel_, {2, 3}).add("none", none);
+  variables.add_state("rng", rng).include(Variables().add("b", bias_));
+  ASSERT_OK_AND_ASSIGN(Saver now, Saver::open(variables, dir_ / "now/m"));
+  ASSERT_OK_AND_ASSIGN(Saver later, Saver::open(variables, dir_ / "later/m"));
+  ASSERT_OK(now.save(1));
+  ASSERT_OK(later.save_async(1));
+  ASSERT_OK(later.wait());
+  for (const std::string file :
+       {"m-1.index", "m-1.data-00000-of-00002", "m-1.data-00001-of-00002"}) {
+    EXPECT_FALSE(file_contents(dir_ / ("now/" + file)).empty()) << file;
+    EXPECT_EQ(file_contents(dir_ / ("now/" + file)), file_contents(dir_ / ("later/" + file)))
+        << file;
+  }
 }
 
 // State that exists only once a checkpoint or a first step has made it.
