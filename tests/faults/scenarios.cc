@@ -107,8 +107,9 @@ absl::Status pin_step(Job& job) {
 
 void damage_third(SimulatedFileSystem& fs) {
   for (const std::string& file : fs.names(kRunDirectory)) {
-    // Of two shards the first is frozen, and shared with the earlier checkpoints.
-    if (file == "m-3.data-00000-of-00001" || file == "m-3.data-00001-of-00002") {
+    // Any shards before these are shared with the earlier checkpoints.
+    if (file == "m-3.data-00000-of-00001" || file == "m-3.data-00001-of-00002" ||
+        file == "m-3.data-00002-of-00004") {
       fs.overwrite(in_run(file), 400, "damage");
     }
   }

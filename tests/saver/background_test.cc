@@ -9,6 +9,7 @@
 #include <numeric>
 #include <stdexcept>
 
+#include "base/buffer.h"
 #include "saver/toy_run.h"
 #include "support/simulated_file_system.h"
 #include "tfckpt/strided.h"
@@ -133,6 +134,18 @@ TEST_F(BackgroundTest, EveryBudgetStoresTheValuesAsOfTheCall) {
       ASSERT_OK(saver.wait());
       EXPECT_TRUE(std::tuple(stored(step), stored(step, "frozen"), stored(step, "z")) == expected);
     }
+  }
+}
+
+TEST(SnapshotBufferTest, ALargeOneKeepsItsPagesAsItGrows) {
+  constexpr size_t kSize = (size_t{16} << 20) + 64;
+  ASSERT_OK_AND_ASSIGN(internal::Buffer buffer, internal::Buffer::allocate(kSize));
+  for (size_t times = 2; times <= 3; ++times) {
+    os::keep_from_children(buffer.data(), buffer.size());
+    const size_t last = buffer.size() - 1;
+    buffer.data()[last] = 7;
+    ASSERT_OK(buffer.grow_to(times * kSize));
+    EXPECT_EQ(buffer.data()[last], 7);
   }
 }
 

@@ -59,7 +59,8 @@ bool IncrementalSave::can_share_with(const std::string& base) {
   if (tracker_.links_work || is_bucket(fs_)) return true;
   const std::string trial = temporary_data_path(options_.prefix);
   const absl::Status linked = fs_.link(index_path(base), trial);
-  if (!absl::IsUnimplemented(linked)) remove_quietly(fs_, trial);
+  // If it stays, it goes with the leftovers of earlier saves.
+  if (!absl::IsUnimplemented(linked)) fs_.remove(trial).IgnoreError();
   if (!linked.ok() && !absl::IsNotFound(linked)) warn_of_links(linked);
   return tracker_.links_work = linked.ok();
 }

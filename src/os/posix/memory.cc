@@ -16,6 +16,15 @@ constexpr size_t kHugePage = size_t{2} << 20;
 // Below this size the heap is quicker than mmap, because it hands the same pages out again.
 constexpr size_t kSmallestMapping = size_t{1} << 20;
 
+// From this size on, a mapping is whole huge pages. The system then keeps it in one piece, which it
+// can move.
+constexpr size_t kSmallestMovable = 8 * kHugePage;
+
+size_t mapped_size(size_t size) {
+  const size_t unit = size >= kSmallestMovable ? kHugePage : page_size();
+  return (size + unit - 1) / unit * unit;
+}
+
 size_t gap_to_huge_page(const void* address) {
   return -reinterpret_cast<uintptr_t>(address) % kHugePage;
 }
@@ -33,7 +42,7 @@ uint8_t* allocate_pages(size_t size) {
     return posix_memalign(&start, page_size(), size) == 0 ? static_cast<uint8_t*>(start) : nullptr;
   }
   if (size > std::numeric_limits<size_t>::max() / 2) return nullptr;
-  const size_t whole_pages = (size + page_size() - 1) / page_size() * page_size();
+  const size_t whole_pages = mapped_size(size);
   // Huge pages need an aligned range, so take more and give back both ends.
   const size_t slack = size >= kHugePage ? kHugePage : 0;
   void* const start = mmap(nullptr, whole_pages + slack, PROT_READ | PROT_WRITE,
@@ -45,19 +54,18 @@ uint8_t* allocate_pages(size_t size) {
     data += before;
     if (before != 0) munmap(start, before);
     munmap(data + whole_pages, slack - before);
-    internal::prefer_huge_pages(data, size);
+    internal::prefer_huge_pages(data, whole_pages);
   }
   return data;
 }
 
 uint8_t* grow_pages([[maybe_unused]] uint8_t* data, [[maybe_unused]] size_t size,
                     [[maybe_unused]] size_t larger) {
-#ifdef MREMAP_FIXED
-  // The system would choose a place that breaks the huge pages up.
-  uint8_t* const place = size >= 8 * kHugePage ? allocate_pages(larger) : nullptr;
-  if (place == nullptr) return nullptr;
-  if (mremap(data, size, larger, MREMAP_MAYMOVE | MREMAP_FIXED, place) == place) return place;
-  free_pages(place, larger);
+#ifdef MREMAP_MAYMOVE
+  if (size < kSmallestMovable || larger > std::numeric_limits<size_t>::max() / 2) return nullptr;
+  void* const moved = mremap(data, mapped_size(size), mapped_size(larger), MREMAP_MAYMOVE);
+  if (moved != MAP_FAILED)
+    return static_cast<uint8_t*>(moved);  // NOLINT(performance-no-int-to-ptr)
 #endif
   return nullptr;
 }
@@ -66,13 +74,13 @@ void free_pages(uint8_t* data, size_t size) {
   if (size < kSmallestMapping) {
     std::free(data);
   } else {
-    munmap(data, size);
+    munmap(data, mapped_size(size));
   }
 }
 
 void keep_from_children([[maybe_unused]] uint8_t* data, [[maybe_unused]] size_t size) {
 #ifdef MADV_DONTFORK
-  if (size >= kSmallestMapping) madvise(data, size, MADV_DONTFORK);
+  if (size >= kSmallestMapping) madvise(data, mapped_size(size), MADV_DONTFORK);
 #endif
 }
 
