@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <map>
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -21,28 +22,60 @@ namespace {
 // Each word with its description.
 using Candidates = std::map<std::string, std::string>;
 
-// Splits at spaces and takes out quotes, as a shell does. The last word may be empty or have a
-// quote left open.
-std::vector<std::string> typed_words(std::string_view line) {
-  std::vector<std::string> words(1);
-  bool begun = false;
+// A command line, split at spaces and with its quotes taken out, as by a shell.
+struct TypedLine {
+  // The last may be empty. The other members describe it.
+  std::vector<std::string> words = {""};
   char open_quote = 0;
-  for (size_t i = 0; i < line.size(); ++i) {
-    const char c = line[i];
-    if (open_quote == 0 && (c == ' ' || c == '\t' || c == '\n')) {
-      if (std::exchange(begun, false)) words.emplace_back();
+  bool ends_in_backslash = false;
+  // It starts with a "~" or "$" that quotes have made plain text.
+  bool starts_as_text = false;
+};
+
+TypedLine split_line(std::string_view line) {
+  TypedLine typed;
+  bool begun = false;
+  bool escaped = false;
+  for (const char c : line) {
+    const char quote_mark = typed.open_quote;
+    std::string& word = typed.words.back();
+    const bool is_text = std::exchange(escaped, false);
+    if (is_text && c == '\n') continue;
+    if (!is_text && quote_mark == 0 && (c == ' ' || c == '\t' || c == '\n')) {
+      if (std::exchange(begun, false)) typed.words.emplace_back();
+      typed.starts_as_text = false;
       continue;
     }
     begun = true;
-    if (c == '\\' && open_quote != '\'') {
-      if (++i < line.size() && line[i] != '\n') words.back() += line[i];
-    } else if (c == open_quote || (open_quote == 0 && (c == '"' || c == '\''))) {
-      open_quote = open_quote == 0 ? c : '\0';
+    if (!is_text && c == '\\' && quote_mark != '\'') {
+      escaped = true;
+    } else if (!is_text && (quote_mark == 0 ? c == '"' || c == '\'' : c == quote_mark)) {
+      typed.open_quote = quote_mark == 0 ? c : '\0';
     } else {
-      words.back() += c;
+      if (word.empty()) {
+        typed.starts_as_text = (c == '$' && (is_text || quote_mark == '\'')) ||
+                               (c == '~' && (is_text || quote_mark != 0));
+      }
+      word += c;
     }
   }
-  return words;
+  typed.ends_in_backslash = escaped;
+  return typed;
+}
+
+// What to type in bash for `text`, inside `open_quote` if that is not 0. None if it cannot be said
+// inside that quote.
+std::optional<std::string> bash_text(std::string_view text, char open_quote) {
+  const std::string_view special = open_quote == 0     ? " !\"#$&'()*;<>?[\\]^`{|}~"
+                                   : open_quote == '"' ? "\"$\\`"
+                                                       : "";
+  std::string typed;
+  for (const char c : text) {
+    if (open_quote != 0 && c == (open_quote == '"' ? '!' : '\'')) return std::nullopt;
+    if (special.find(c) != std::string_view::npos) typed += '\\';
+    typed += c;
+  }
+  return typed;
 }
 
 // The directory that a shell would make of a leading "~/" or "$NAME/".
@@ -165,18 +198,29 @@ Candidates complete_word(const std::vector<Usage>& commands,
 }  // namespace
 
 std::string complete(const std::vector<Usage>& commands, std::string_view line,
-                     std::optional<std::string_view> replaced) {
-  const std::vector<std::string> words = typed_words(line);
-  size_t kept = 0;
-  if (replaced && replaced->size() <= line.size()) {
-    kept = typed_words(line.substr(0, line.size() - replaced->size())).back().size();
-    kept = std::min(kept, words.back().size());
+                     std::string_view shell, std::string_view replaced) {
+  TypedLine typed = split_line(line);
+  const std::string word = typed.words.back();
+  if (typed.starts_as_text) typed.words.back().insert(0, "./");
+  if (replaced.size() > line.size()) replaced = line;
+
+  // What each result has before the part that is not typed yet.
+  std::string start = word;
+  if (shell == "bash") {
+    start = replaced.substr(0, replaced.size() - (typed.ends_in_backslash ? 1 : 0));
+  } else if (shell == "zsh") {
+    start.erase(0, split_line(line.substr(0, line.size() - replaced.size())).words.back().size());
   }
   std::string text;
-  for (const auto& [word, description] : complete_word(commands, words)) {
+  for (const auto& [candidate, description] : complete_word(commands, typed.words)) {
     // A name with a control character would break the lines up, or act on the terminal.
-    if (!absl::StartsWith(word, words.back()) || printable(word) != word) continue;
-    absl::StrAppend(&text, word.substr(kept), description.empty() ? "" : "\t", description, "\n");
+    if (!absl::StartsWith(candidate, typed.words.back()) || printable(candidate) != candidate) {
+      continue;
+    }
+    std::optional<std::string> rest = candidate.substr(typed.words.back().size());
+    if (shell == "bash") rest = bash_text(*rest, typed.open_quote);
+    if (!rest) continue;
+    absl::StrAppend(&text, start, *rest, description.empty() ? "" : "\t", description, "\n");
   }
   return text;
 }

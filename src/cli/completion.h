@@ -4,7 +4,6 @@
 #ifndef TFCKPT_CLI_COMPLETION_H_
 #define TFCKPT_CLI_COMPLETION_H_
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,10 +16,11 @@ namespace tfckpt::cli {
 // result has a line for each way to finish its last word, unquoted, and perhaps followed by a tab
 // and a description. A directory ends in a slash. URLs are not looked into.
 //
-// Bash replaces only the end of a word, after a "=" or ":". Given that end as `replaced`, the
-// results leave out what comes before it.
+// If `shell` is "bash" or "zsh", the results stand only for `replaced`, the end of the line. For
+// bash they are also quoted. Left to itself it would not quote "$" or "`" in a name that no file
+// has, such as a checkpoint's prefix.
 std::string complete(const std::vector<Usage>& commands, std::string_view line,
-                     std::optional<std::string_view> replaced);
+                     std::string_view shell, std::string_view replaced);
 
 }  // namespace tfckpt::cli
 

@@ -4,7 +4,6 @@
 #include <exception>
 #include <memory>
 #include <new>
-#include <optional>
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
@@ -61,9 +60,8 @@ absl::StatusOr<Exit> dispatch(std::vector<std::string> words, Console& console) 
     return Exit::kSuccess;
   }
   if (first == "--complete" && words.size() > 1) {
-    std::optional<std::string_view> replaced;
-    if (words.size() > 2) replaced = words[2];
-    console.out() << complete(usages, words[1], replaced);
+    words.resize(4);
+    console.out() << complete(usages, words[1], words[2], words[3]);
     return Exit::kSuccess;
   }
   if (first == "help" || is_help_flag(first)) {

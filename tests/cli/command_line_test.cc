@@ -66,8 +66,10 @@ TEST_F(CommandTest, PathsCompleteToCheckpointsAndDirectories) {
     EXPECT_EQ(call({"--complete", "tfckpt " + line}), 0);
     EXPECT_EQ(out_, expected) << line;
   }
-  EXPECT_EQ(call({"--complete", "tfckpt inspect --file_name=my\\ r", "my\\ r"}), 0);
+  EXPECT_EQ(call({"--complete", "tfckpt inspect --file_name=my\\ r", "zsh", "my\\ r"}), 0);
   EXPECT_EQ(out_, "my run/\n");
+  EXPECT_EQ(call({"--complete", "tfckpt inspect --file_name=my\\", "bash", "my\\"}), 0);
+  EXPECT_EQ(out_, "my\\ run/\n");
 }
 
 TEST_F(CommandTest, MistakesInTheCommandLineExitWith2) {
