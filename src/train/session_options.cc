@@ -14,6 +14,13 @@
 namespace tfckpt::internal {
 namespace {
 
+// A bound alone also asks for the Saver's rule, with its default budget.
+bool has_schedule(const SessionOptions& options) {
+  const SaveSchedule& schedule = options.saver.schedule;
+  return !schedule.empty() || schedule.min_secs != SaveSchedule().min_secs ||
+         schedule.max_secs != SaveSchedule().max_secs;
+}
+
 absl::Status check_session_options(const SessionOptions& options) {
   const std::pair<const char*, double> amounts[] = {
       {"save_checkpoint_steps", static_cast<double>(options.save_checkpoint_steps.value_or(0))},
@@ -30,8 +37,7 @@ absl::Status check_session_options(const SessionOptions& options) {
     return absl::InvalidArgumentError(
         format_text("SessionOptions::%s is %g, but must be 0 or more", name, amount));
   }
-  if ((options.save_checkpoint_steps || options.save_checkpoint_secs) &&
-      !options.saver.schedule.empty()) {
+  if ((options.save_checkpoint_steps || options.save_checkpoint_secs) && has_schedule(options)) {
     return absl::InvalidArgumentError(
         "SessionOptions::saver.schedule takes the place of save_checkpoint_steps and "
         "save_checkpoint_secs; set only the one or the others");
@@ -79,11 +85,10 @@ absl::StatusOr<SessionOptions> resolve_session_options(SessionOptions options) {
   }
   if (!options.checkpoint_dir.empty() && !has_saver_hook(options.hooks) &&
       !has_saver_hook(options.chief_only_hooks)) {
-    hooks.push_back(
-        options.saver.schedule.empty()
-            ? std::make_shared<CheckpointSaverHook>(interval_or(
-                  options.save_checkpoint_steps, options.save_checkpoint_secs, every_secs(600)))
-            : CheckpointSaverHook::when_due());
+    hooks.push_back(!has_schedule(options) ? std::make_shared<CheckpointSaverHook>(interval_or(
+                                                 options.save_checkpoint_steps,
+                                                 options.save_checkpoint_secs, every_secs(600)))
+                                           : CheckpointSaverHook::when_due());
   }
   options.hooks.insert(options.hooks.begin(), hooks.begin(), hooks.end());
   return options;

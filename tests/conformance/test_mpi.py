@@ -1,8 +1,11 @@
 """Real MPI jobs on this machine, and their checkpoints as TensorFlow reads them."""
 
 import os
+import re
 import shutil
+import signal
 import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -99,3 +102,24 @@ def test_the_example_resumes_on_another_number_of_ranks(mpirun, tmp_path):
     for name in straight.get_variable_to_shape_map():
         np.testing.assert_array_equal(resumed.get_tensor(name), straight.get_tensor(name), name)
     assert not np.array_equal(halfway, resumed.get_tensor("embedding"))
+
+
+def test_sigterm_saves_every_rank_at_one_step(mpirun, program, tmp_path):
+    command = ["mpirun", "-n", "3", "--mca", "odls_base_sigkill_timeout", "3"]
+    command += [program("example_mpi"), "--dir", "stopped", "--steps", "1000000000"]
+    with subprocess.Popen(
+        [*command, "--save-every", "50"],
+        cwd=tmp_path,
+        env=os.environ | OPEN_MPI,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    ) as job:
+        while job.poll() is None and not (tmp_path / "stopped/checkpoint").exists():
+            time.sleep(0.05)
+        job.send_signal(signal.SIGTERM)
+        output = job.communicate(timeout=120)[0]
+    steps = set(re.findall(r"received SIGTERM and stopped at step (\d+), which is saved", output))
+    assert len(steps) == 1, output
+    assert tf.train.load_variable(str(tmp_path / "stopped"), "global_step") == int(steps.pop())

@@ -124,6 +124,31 @@ TEST(DueTest, ASaveThatIsDueByTimeNeverWaitsForAnother) {
   EXPECT_EQ(run.train(saver, 6, 6), DueSteps{6});
 }
 
+TEST(DueTest, ASkippedMultipleIsMadeUpForAtTheLongestInterval) {
+  TimedRun run;
+  run.options.schedule = {/*every_steps=*/10, 0, /*max_overhead=*/0.01, 1, /*max_secs=*/13};
+  run.stall_secs = 1;
+  Saver saver = run.open();
+  EXPECT_EQ(run.train(saver, 1, 35), (DueSteps{10, 22, 34}));
+}
+
+TEST(DueTest, AFailedSaveIsReportedAndTriedAgainAtOnceButOnlyOnce) {
+  TimedRun run;
+  run.options.schedule.every_steps = 10;
+  run.options.on_nan = OnNan::kRefuse;
+  Saver saver = run.open();
+  DueSteps errors;
+  for (int64_t step = 1; step <= 39; ++step) {
+    run.now = run.now + 1;
+    run.set_step(step);
+    if (step == 20 || step == 21 || step == 30) run.weights[0] = std::nanf("");
+    if (!saver.save_if_due(step).ok()) errors.push_back(step);
+    while (saver.saving()) std::this_thread::yield();
+  }
+  EXPECT_EQ(errors, (DueSteps{21, 30, 31}));
+  EXPECT_EQ(run.steps_on_disk(), "10 31");
+}
+
 TEST(DueTest, ABadScheduleIsRefusedByName) {
   for (const auto& [schedule, field] :
        std::vector<std::pair<SaveSchedule, std::string>>{{{-1}, "every_steps"},
@@ -174,6 +199,35 @@ TEST(DueTest, RanksThatDifferInTheirStepsAreRefused) {
       EXPECT_ERROR(saver.save_if_due(step), kInvalidArgument, "every_steps", "2 to 3");
     }
   });
+}
+
+TEST(DueTest, RanksThatPassDifferentStepsAreRefused) {
+  const TempDir dir;
+  run_ranks(2, [&](const std::shared_ptr<ProcessGroup>& group) {
+    ToyRun run;
+    run.options.group = group;
+    run.options.schedule.every_steps = 3;
+    Saver saver = Saver::open(run.variables, dir / "m", run.options).value();
+    for (const int64_t step : {1, 2, 3}) {
+      EXPECT_ERROR(saver.save_if_due(step + group->rank()), kInvalidArgument, "the step that");
+    }
+  });
+}
+
+TEST(DueTest, ASaveThatOnlyAwaitsItsCommitPutsNoneOff) {
+  const TempDir dir;
+  const auto rank_main = [&](const std::shared_ptr<ProcessGroup>& group) {
+    TimedRun run;
+    run.options.group = group;
+    run.options.schedule.every_secs = 1;
+    Saver saver = Saver::open(run.variables, dir / "m", run.options).value();
+    for (int64_t step = 1; step <= 4; ++step) {
+      run.now = run.now + 600;
+      EXPECT_EQ(saver.save_if_due(step).value(), step > 1) << step;
+      while (saver.saving()) std::this_thread::yield();
+    }
+  };
+  run_ranks(2, rank_main, {/*background_calls=*/false});
 }
 
 TEST(DueTest, ASignalSavesTheStepAndWaitsForTheMirror) {

@@ -39,6 +39,17 @@ TEST_F(SavingTest, AHookThatSavesWhenDueKeepsToTheBudget) {
   EXPECT_EQ(recorder->saved, (Steps{0, 2, 15, 28, 30}));
 }
 
+TEST_F(SavingTest, ABoundAloneChoosesTheSaversSchedule) {
+  options.save_checkpoint_steps.reset();
+  options.saver.schedule.max_secs = 5;
+  options.background_saves = false;
+  options.saver.clock = [this] { return now; };
+  options.saver.on_commit = [this](const SaveReport&) { now += 0.25; };
+  options.last_step = 13;
+  ASSERT_OK(train());
+  EXPECT_EQ(recorder->saved, (Steps{0, 2, 7, 12, 13}));
+}
+
 TEST_F(SavingTest, TrainingGoesOnDuringASaveAndTheNextOneWaits) {
   start_at(1);
   SlowSave slow(*fs, 4);

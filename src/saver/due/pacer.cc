@@ -25,9 +25,13 @@ enum LookField : size_t {
   kLookNanosUntilDue,
   kLookNanosPerCall,
   kLookWriting,
+  kLookFailed,
   kLookSignal,
+  // With its complement, a number tells its smallest too.
+  kLookStep,
+  kLookStepComplement,
   kLookEverySteps,
-  kLookNegatedEverySteps,
+  kLookEveryStepsComplement,
   kLookFieldCount,
 };
 
@@ -99,30 +103,42 @@ absl::StatusOr<Pacer::Verdict> Pacer::after_step(int64_t step, Ranks& ranks,
   const Activity mine = activity();
   const Lap lap = end_lap();
   rule_.add_lap(lap);
+  if (at_multiple) rule_.note_multiple();
   lap_in_flight_ = mine.in_flight != InFlight::kNothing;
 
   std::array<int64_t, kLookFieldCount> all{};
   all[kLookNanosUntilDue] = nanos_within_lap(rule_.secs_until_due(at_multiple, mine.in_flight));
   all[kLookNanosPerCall] =
       nanos_within_lap(lap.steps > 0 ? lap.secs / static_cast<double>(lap.steps) : kLapSecs);
-  all[kLookWriting] = mine.writing;
+  all[kLookWriting] = mine.in_flight == InFlight::kSave;
+  all[kLookFailed] = mine.failed;
   all[kLookSignal] = signals_.received();
+  all[kLookStep] = step;
+  all[kLookStepComplement] = ~step;
   all[kLookEverySteps] = rule_.schedule().every_steps;
-  all[kLookNegatedEverySteps] = -rule_.schedule().every_steps;
+  all[kLookEveryStepsComplement] = ~rule_.schedule().every_steps;
   TFCKPT_RETURN_IF_ERROR(ranks.all_max(absl::MakeSpan(all)));
-  if (all[kLookEverySteps] != -all[kLookNegatedEverySteps]) {
-    lap_start_.reset();  // So that every call fails, and none makes a look alone.
-    return absl::InvalidArgumentError(
-        cat("the ranks must agree on SaverOptions::schedule.every_steps, but it ranges from ",
-            -all[kLookNegatedEverySteps], " to ", all[kLookEverySteps]));
+  // Ranks that differ in these would reach multiples at different calls, and wait for ever.
+  for (const auto& [field, name] :
+       {std::pair(kLookEverySteps, "SaverOptions::schedule.every_steps"),
+        std::pair(kLookStep, "the step that they pass to save_if_due")}) {
+    if (all[field] == ~all[field + 1]) continue;
+    lap_start_.reset();  // So that every call is a look, and no rank makes one alone.
+    return absl::InvalidArgumentError(cat("the ranks must agree on ", name, ", but it ranges from ",
+                                          ~all[field + 1], " to ", all[field]));
   }
 
   planned_secs_ = 1e-9 * static_cast<double>(all[kLookNanosUntilDue]);
   planned_calls_ =
       std::clamp<int64_t>(all[kLookNanosUntilDue] / std::max<int64_t>(all[kLookNanosPerCall], 1), 1,
                           std::min(kMostCallsInLap, 1 + kFastestLapGrowth * lap.steps));
-  return Verdict{all[kLookNanosUntilDue] == 0 && step != previous, all[kLookWriting] == 0,
-                 static_cast<int>(all[kLookSignal])};
+  const bool idle = all[kLookWriting] == 0;
+  const bool scheduled = all[kLookNanosUntilDue] == 0;
+  // Only once, or a full disk would cost a stall at every look.
+  const bool retry = idle && all[kLookFailed] != 0 && !retried_;
+  const bool due = (scheduled || retry) && step != previous;
+  if (due) retried_ = !scheduled;
+  return Verdict{due, idle, static_cast<int>(all[kLookSignal])};
 }
 
 }  // namespace tfckpt::internal

@@ -26,8 +26,8 @@ class Pacer {
   // What one rank has going on in the background.
   struct Activity {
     InFlight in_flight = InFlight::kNothing;
-    // False for a save in flight that only waits for the caller to commit it.
-    bool writing = false;
+    // The last background save has failed, and the caller has not been told.
+    bool failed = false;
   };
 
   struct Verdict {
@@ -74,6 +74,8 @@ class Pacer {
   const std::function<double()> clock_;
   os::SignalWatch signals_;
   std::optional<int64_t> last_step_;
+  // The last save that was due was brought forward by a failure.
+  bool retried_ = false;
 
   // The lap since the last look. Before the first there is none, and nothing is timed.
   std::optional<double> lap_start_;

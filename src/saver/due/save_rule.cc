@@ -60,10 +60,10 @@ double SaveRule::secs_until_due(bool at_multiple, InFlight in_flight) const {
   if (in_flight == InFlight::kSave) return kNotYet;
 
   double wanted_in = 0;
-  if (!at_multiple && schedule_.every_secs > 0) {
-    wanted_in = schedule_.every_secs - since_save_.secs;
-  } else if (!at_multiple && schedule_.every_steps > 0) {
-    return kNotYet;
+  if (!at_multiple && (schedule_.every_secs > 0 || schedule_.every_steps > 0)) {
+    double period = schedule_.every_secs > 0 ? schedule_.every_secs : kNotYet;
+    if (has_budget && since_save_.has_multiple) period = std::min(period, schedule_.max_secs);
+    wanted_in = period - since_save_.secs;
   }
   return has_budget ? std::max(wanted_in, secs_until_paid_for(in_flight)) : wanted_in;
 }

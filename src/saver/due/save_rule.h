@@ -28,6 +28,9 @@ class SaveRule {
   // Whether a loop that goes from one step to the other reaches a multiple of `every_steps`.
   bool reaches_multiple(int64_t from, int64_t to) const;
 
+  // Notes that one has been reached. If the budget skips it, `max_secs` still brings a save.
+  void note_multiple() { since_save_.has_multiple = true; }
+
   // 0 or less if a save is due. Infinity if something else has to happen first.
   double secs_until_due(bool at_multiple, InFlight in_flight) const;
 
@@ -43,6 +46,7 @@ class SaveRule {
     double secs = 0;
     double secs_in_flight = 0;
     int64_t steps_in_flight = 0;
+    bool has_multiple = false;
   } since_save_;
 };
 

@@ -124,12 +124,13 @@ void Scheduler::commit_in_background(SaveJob& job) {
 }
 
 absl::StatusOr<Pacer::Verdict> Scheduler::after_step(int64_t step, Ranks& ranks) {
-  return pacer_.after_step(step, ranks, [this]() -> Pacer::Activity {
+  return pacer_.after_step(step, ranks, [&]() -> Pacer::Activity {
     // A save sets the mirror going before it ends, so in this order no gap is seen between them.
-    const bool writing = busy();
-    if (writing || uncommitted_) return {InFlight::kSave, writing};
+    if (busy()) return {InFlight::kSave};
+    // A rank that asks alone knows that the others have written only once the save is committed.
+    if (uncommitted_ && ranks.alone()) return {InFlight::kSave};
     const bool uploading = context_.mirror && context_.mirror->is_uploading();
-    return {uploading ? InFlight::kUpload : InFlight::kNothing, false};
+    return {uploading ? InFlight::kUpload : InFlight::kNothing, !uncollected_.ok()};
   });
 }
 
