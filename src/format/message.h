@@ -22,6 +22,7 @@
 //
 // Reading follows Protobuf. Unknown fields are skipped, a missing number is zero whatever the
 // struct's default, the last of several values wins, and the repeats of a message are merged.
+// Input that is padded with empty elements, which take far more room in memory, is refused.
 
 #ifndef TFCKPT_FORMAT_MESSAGE_H_
 #define TFCKPT_FORMAT_MESSAGE_H_
@@ -243,9 +244,10 @@ T& zeroed(T& value) {
 // The `field` that reads. Each field of the input is offered to each member.
 class Decoder {
  public:
+  // `room` is how many more bytes the strings and messages in lists may take up.
   template <typename Message>
-  static bool merge(std::string_view bytes, Message& message, int depth) {
-    Decoder decoder(bytes, depth);
+  static bool merge(std::string_view bytes, Message& message, int depth, uint64_t& room) {
+    Decoder decoder(bytes, depth, room);
     while (decoder.ok_ && decoder.fields_.next()) visit_fields(message, decoder);
     return decoder.ok_ && decoder.fields_.ok();
   }
@@ -267,6 +269,9 @@ class Decoder {
         value.push_back(from_bits<Number>(bits, form));
       }
     } else if (fields_.tag() == tag(number, kBytes)) {
+      ok_ = room_ >= sizeof(typename T::value_type);
+      if (!ok_) return;
+      room_ -= sizeof(typename T::value_type);
       take(zeroed(value.emplace_back()), form);
     }
   }
@@ -294,7 +299,8 @@ class Decoder {
   }
 
  private:
-  Decoder(std::string_view bytes, int depth) : fields_(bytes, depth), depth_(depth) {}
+  Decoder(std::string_view bytes, int depth, uint64_t& room)
+      : fields_(bytes, depth), depth_(depth), room_(room) {}
 
   template <typename T>
   bool is_at(uint32_t number, Form form) const {
@@ -306,7 +312,7 @@ class Decoder {
     if constexpr (kIsNumber<T>) {
       value = from_bits<T>(fields_.number(), form);
     } else if constexpr (kIsMessage<T>) {
-      ok_ = merge(fields_.bytes(), value, depth_ + 1);
+      ok_ = merge(fields_.bytes(), value, depth_ + 1, room_);
     } else {
       value = fields_.bytes();
     }
@@ -314,6 +320,7 @@ class Decoder {
 
   Fields fields_;
   int depth_;
+  uint64_t& room_;
   bool ok_ = true;
 };
 
@@ -341,7 +348,9 @@ std::string encode(const Message& message) {
 // Fills a newly made `message`. False if `bytes` are malformed.
 template <typename Message>
 [[nodiscard]] bool decode(std::string_view bytes, Message& message) {
-  return Decoder::merge(bytes, zeroed(message), 0);
+  // A summary's scalar with a tag of one letter, the extreme among real elements, grows 40 times.
+  uint64_t room = (uint64_t{32} << 20) + 48 * uint64_t{bytes.size()};
+  return Decoder::merge(bytes, zeroed(message), 0, room);
 }
 
 }  // namespace tfckpt::internal::wire

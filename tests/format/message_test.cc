@@ -9,6 +9,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_replace.h"
+#include "format/events/event_messages.h"
 #include "support/testing.h"
 
 namespace tfckpt::test {
@@ -104,6 +105,17 @@ TEST(MessageTest, RefusesWhatIsMalformed) {
                           "7e", "7f", "f8ffffff7f00"}) {
     EXPECT_EQ(recoded_message(hex), "malformed") << hex;
   }
+}
+
+TEST(MessageTest, RefusesPaddingThatWouldFillMemory) {
+  const auto decodes = [](const std::string& value) {
+    std::string bytes;
+    for (int i = 0; i < 150000; ++i) bytes += value;
+    internal::events::Summary summary;
+    return internal::wire::decode(bytes, summary);
+  };
+  EXPECT_FALSE(decodes({"\x0a\x00", 2}));
+  EXPECT_TRUE(decodes("\x0a\x08\x0a\x01x\x15...."));
 }
 
 TEST(MessageTest, GroupsNestAHundredDeep) {
