@@ -238,6 +238,14 @@ TEST(TorchOptimizerTest, ARateThatIsInDoubtIsRefused) {
                "opt/param_groups/0/lr", "another order");
 }
 
+TEST(TorchOptimizerTest, AnotherOptimizersNamesDoNotHideAMissingRate) {
+  GroupedRun saved({{"weight", "bias"}}, {0.5});
+  const GroupedRun other({{"weight"}, {"bias"}}, {1, 2});
+  saved.variables.add("other", with_names(*other.sgd, other.layer));
+  const GroupedRun split({{"weight"}, {"bias"}}, {8, 9});
+  EXPECT_ERROR(carry(saved.variables, split.variables), kNotFound, "opt/param_groups/1/lr");
+}
+
 TEST(TorchOptimizerTest, RatesStoredWithoutNamesGoByPosition) {
   double first = 0.5;
   double second = 0.25;

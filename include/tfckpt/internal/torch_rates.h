@@ -53,24 +53,31 @@ class TorchRates {
   // In these two, `owner` keeps this object alive.
   void list(const std::shared_ptr<const void>& owner, std::vector<TensorView>& views) {
     stored_ = present_;
-    append_views(present_.size() > 1, /*optional=*/false, owner, views);
+    append_rates(/*optional=*/false, owner, views);
+    if (present_.size() > 1) append_members(/*optional=*/false, owner, views);
   }
 
   absl::Status list_for_restore(const Catalog& checkpoint, const std::shared_ptr<const void>& owner,
                                 std::vector<TensorView>& views) {
     stored_ = present_;
-    // By the keys, since find() does not show what is excluded, and that too needs a view.
-    const std::vector<std::string> keys = checkpoint.names();
-    const bool by_name =
-        !members_.empty() && std::any_of(keys.begin(), keys.end(), [](const std::string& key) {
-          return key.find(kByName) != std::string::npos;
-        });
+    bool by_name = false;
+    for (size_t i = 0; i < members_.size() && !by_name; ++i) {
+      TFCKPT_ASSIGN_OR_RETURN(by_name, catalog_has(checkpoint, members_[i].view));
+    }
     while (by_name) {
       TFCKPT_ASSIGN_OR_RETURN(const bool more, catalog_has(checkpoint, rate_name(stored_.size())));
       if (!more) break;
       stored_.push_back(0);
     }
-    append_views(by_name, /*optional=*/by_name, owner, views);
+    append_rates(/*optional=*/by_name, owner, views);
+    // By the keys, since find() does not show what is excluded, and that too needs a view.
+    const std::vector<std::string> keys = checkpoint.names();
+    const auto is_member = [](const std::string& key) {
+      return key.find(kByName) != std::string::npos;
+    };
+    if (by_name || std::any_of(keys.begin(), keys.end(), is_member)) {
+      append_members(/*optional=*/true, owner, views);
+    }
     return absl::OkStatus();
   }
 
@@ -129,13 +136,16 @@ class TorchRates {
   }
 
   // By name, the checkpoint may have fewer groups than the optimizer, though never none.
-  void append_views(bool by_name, bool optional, const std::shared_ptr<const void>& owner,
+  void append_rates(bool optional, const std::shared_ptr<const void>& owner,
                     std::vector<TensorView>& views) {
     for (size_t group = 0; group < stored_.size(); ++group) {
       append_staged_scalar(rate_name(group), &stored_[group], owner, views).optional =
           optional && group > 0;
     }
-    if (!by_name) return;
+  }
+
+  void append_members(bool optional, const std::shared_ptr<const void>& owner,
+                      std::vector<TensorView>& views) {
     for (Member& member : members_) {
       append_staged_scalar(member.view, &member.stored_group, owner, views).optional = optional;
     }
