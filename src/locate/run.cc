@@ -217,7 +217,8 @@ absl::StatusOr<Run> load_run(const RunDirectory& directory, PrintedState known) 
     TFCKPT_RETURN_IF_ERROR(status);
   }
   TFCKPT_ASSIGN_OR_RETURN(run.files, directory.fs->list(directory.path));
-  run.present.reserve(run.files.size());
+  // Most checkpoints have two files, and a table that is twice too large is slower to search.
+  run.present.reserve(run.files.size() / 2 + 64);
   for (const std::string& name : run.files) {
     std::optional<CheckpointFile> file = parse_checkpoint_file(name);
     if (file && file->kind == CheckpointFile::kMeta) continue;

@@ -10,6 +10,7 @@ tfckpt_room(
   fresh_start.cc
   health.cc
   history.cc
+  ledger_claim.cc
   ledger_file.cc
   lineage.cc
   new_records.cc

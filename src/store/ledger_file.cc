@@ -1,22 +1,19 @@
 #include "store/ledger_file.h"
 
-#include <algorithm>
-#include <chrono>
-#include <thread>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "base/text.h"
 #include "format/run/ledger.h"
 #include "io/files.h"
 #include "io/path.h"
-#include "store/committer.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
 
 absl::StatusOr<std::string> LedgerFile::read() const {
-  absl::StatusOr<std::string> bytes = retry_if_aborted(
-      [&] { return read_file(*directory_.fs, directory_.ledger_path(), kMaxLedgerBytes); });
+  absl::StatusOr<std::string> bytes =
+      read_file(*directory_.fs, directory_.ledger_path(), kMaxLedgerBytes);
   return absl::IsNotFound(bytes.status()) ? std::string() : std::move(bytes);
 }
 
@@ -25,36 +22,40 @@ absl::Status LedgerFile::propose(const std::string& proposal, std::string_view b
   const absl::Status status =
       replace_file(*directory_.fs, proposal, temporary_path(directory_.draft_path()), bytes);
   // A save that begins takes any draft for a leftover.
-  return absl::IsNotFound(status) && !owns_ ? run_has_changed(directory_) : status;
+  return absl::IsNotFound(status) && role_ == Role::kAnnotator ? run_has_changed(directory_)
+                                                               : status;
 }
 
 // Step 3, for the writer of `proposal`, which may be empty.
-absl::Status LedgerFile::clear_the_way(const std::vector<std::string>& files,
-                                       const std::string& proposal) {
+absl::StatusOr<std::vector<std::string>> LedgerFile::clear_the_way(const std::string& proposal) {
+  TFCKPT_ASSIGN_OR_RETURN(std::vector<std::string> files, directory_.fs->list(directory_.path));
+  if (role_ == Role::kAnnotator && claim_.stand_back(files)) return run_has_changed(directory_);
   const std::string ledger = base_name(directory_.ledger_path());
-  const std::string claim = base_name(directory_.claim_path());
   const std::string own = base_name(proposal);
-  std::vector<std::string> others;
   for (const std::string& file : files) {
-    if (!starts_with(file, ledger) || file == own) continue;
-    if (temporary_stem(file) == ledger) others.push_back(directory_.path_of(file));
-    if (temporary_stem(file) != claim || owns_) continue;
-    wait_out(directory_.path_of(file));
-    return run_has_changed(directory_);
+    if (starts_with(file, ledger) && temporary_stem(file) == ledger && file != own)
+      TFCKPT_RETURN_IF_ERROR(remove_if_present(*directory_.fs, directory_.path_of(file)));
   }
-  for (const std::string& other : others)
-    TFCKPT_RETURN_IF_ERROR(remove_if_present(*directory_.fs, other));
-  return absl::OkStatus();
+  way_is_clear_ = true;
+  return files;
 }
 
-// A claim that lasts is a dead Saver's. Removing a live one's costs it one more attempt at most.
-void LedgerFile::wait_out(const std::string& claim) {
-  constexpr int kLooks = 500;
-  for (int look = 0; look < kLooks; ++look) {
-    if (!directory_.fs->stat(claim).ok()) return;
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+// Step 3 where it is needed, and the notice.
+absl::StatusOr<std::vector<std::string>> LedgerFile::stop_rivals_of(const std::string& proposal) {
+  constexpr size_t kLargeDirectory = 1000;
+  FileSystem& fs = *directory_.fs;
+  const std::string notice = cat(directory_.ledger_path(), "-notice");
+  if (role_ != Role::kSaver) {
+    const absl::Status left = fs.create(notice).status();
+    if (!absl::IsAlreadyExists(left)) TFCKPT_RETURN_IF_ERROR(left);
+  } else if (file_count_ >= kLargeDirectory) {
+    if (!absl::IsNotFound(fs.stat(notice).status())) {
+      way_is_clear_ = false;
+      remove_quietly(fs, notice);
+    }
+    if (way_is_clear_) return std::vector<std::string>();
   }
-  remove_quietly(*directory_.fs, claim);
+  return clear_the_way(proposal);
 }
 
 absl::Status LedgerFile::swap(std::string_view expected, std::string_view bytes,
@@ -63,8 +64,7 @@ absl::Status LedgerFile::swap(std::string_view expected, std::string_view bytes,
   const std::string proposal = temporary_path(directory_.ledger_path());
   absl::Cleanup withdraw = [&] { remove_quietly(fs, proposal); };
   TFCKPT_RETURN_IF_ERROR(propose(proposal, bytes));
-  TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> files, fs.list(directory_.path));
-  TFCKPT_RETURN_IF_ERROR(clear_the_way(files, proposal));
+  TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> files, stop_rivals_of(proposal));
   TFCKPT_ASSIGN_OR_RETURN(const std::string found, read());
   if (found != expected) return run_has_changed(directory_);
   TFCKPT_RETURN_IF_ERROR(last_check(files));
@@ -78,7 +78,7 @@ absl::Status LedgerFile::swap(std::string_view expected, std::string_view bytes,
     TFCKPT_RETURN_IF_ERROR(renamed);
   }
   std::move(withdraw).Cancel();
-  drop_claim();
+  claim_.drop();
   return absl::OkStatus();
 }
 
@@ -87,21 +87,7 @@ absl::Status LedgerFile::swap(std::string_view expected, std::string_view bytes)
 }
 
 absl::StatusOr<std::vector<std::string>> LedgerFile::stop_other_swaps() {
-  TFCKPT_ASSIGN_OR_RETURN(std::vector<std::string> files, directory_.fs->list(directory_.path));
-  TFCKPT_RETURN_IF_ERROR(clear_the_way(files, ""));
-  return files;
-}
-
-void LedgerFile::claim_next_turn() {
-  // Each claim has a new name, so that an evaluator's patience starts afresh.
-  const std::string earlier = std::exchange(claim_, temporary_path(directory_.claim_path()));
-  directory_.fs->create(claim_).status().IgnoreError();
-  if (!earlier.empty()) remove_quietly(*directory_.fs, earlier);
-}
-
-void LedgerFile::drop_claim() {
-  if (!claim_.empty()) remove_quietly(*directory_.fs, claim_);
-  claim_.clear();
+  return clear_the_way("");
 }
 
 bool LedgerFile::is_temporary(std::string_view name) const {

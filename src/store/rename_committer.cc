@@ -26,7 +26,7 @@ class RenameCommitter final : public Committer {
       : directory_(std::move(directory)),
         fs_(*directory_.fs),
         owns_(role != Role::kAnnotator),
-        ledger_(directory_, owns_) {}
+        ledger_(directory_, role) {}
 
   absl::Status take_ownership(std::string_view stem) override {
     if (!owns_) return check_no_first_release();
@@ -45,6 +45,7 @@ class RenameCommitter final : public Committer {
   absl::StatusOr<Run> load() override {
     TFCKPT_ASSIGN_OR_RETURN(Run run,
                             load_run_to_change(directory_, std::exchange(written_state_, {})));
+    ledger_.note_file_count(run.files.size());
     if (owns_) return run;
     // A Saver may commit meanwhile. The ledger is read last, so a second look that finds it the
     // same has seen the state file and the listing that go with it.
@@ -188,7 +189,8 @@ class RenameCommitter final : public Committer {
     absl::Status failure = ledger_.swap(run.ledger_bytes, announcement);
     if (is_run_has_changed(failure)) {
       ledger_.claim_next_turn();
-      fs_.remove(pending).IgnoreError();
+      // On NFS the swap may have been made after all, and an annotator's on top of it.
+      roll_back(ledger.pending_state, plan.name, /*delete_new_checkpoint=*/false).IgnoreError();
       return failure;
     }
     if (failure.ok()) failure = switch_state(run, pending, bundle);
@@ -206,7 +208,7 @@ class RenameCommitter final : public Committer {
     ancestors_synced_ = true;
 
     const std::string prefix = directory_.path_of(ledger.if_committed.latest);
-    tidied_ = tidy_up(std::move(ledger), announcement);
+    tidied_ = tidy_up(run, std::move(ledger), announcement);
     if (!tidied_.ok() && !is_run_has_changed(tidied_)) {
       warn(prefix, " is safe, but tidying up after it failed and is left to the next save: ",
            tidied_.message());
@@ -246,7 +248,7 @@ class RenameCommitter final : public Committer {
 
   // Steps 7 and 8, and the ledger without them, after the commit that `ledger` announced in
   // `bytes`.
-  absl::Status tidy_up(Ledger ledger, const std::string& bytes) {
+  absl::Status tidy_up(const Run& run, Ledger ledger, const std::string& bytes) {
     Inventory given_up;
     given_up.to_delete.swap(ledger.if_committed.to_delete);
     given_up.replaced.swap(ledger.if_committed.replaced);
@@ -256,7 +258,7 @@ class RenameCommitter final : public Committer {
         ledger_.swap(bytes, encode_ledger({std::move(ledger.if_committed), "", {}, ""}),
                      [&](const std::vector<std::string>& files) {
                        deleted = true;
-                       return delete_given_up(given_up, files);
+                       return delete_given_up(given_up, files.empty() ? run.files : files);
                      });
     if (deleted) return swapped;
 

@@ -75,11 +75,14 @@ int main(int argc, char** argv) {
     return 2;
   }
   for (const int kept : {5, static_cast<int>(count)}) {
-    const absl::Status status = tfckpt::measure(
-        std::filesystem::absolute(argv[1]).string() + "/kept-" + std::to_string(kept), kept);
-    if (status.ok()) continue;
-    std::fprintf(stderr, "%s\n", status.ToString().c_str());
-    return 1;
+    const std::string folder =
+        std::filesystem::absolute(argv[1]).string() + "/kept-" + std::to_string(kept);
+    const absl::Status status = tfckpt::measure(folder, kept);
+    if (!status.ok()) {
+      std::fprintf(stderr, "%s\n", status.ToString().c_str());
+      return 1;
+    }
+    std::filesystem::remove_all(folder);
   }
   return 0;
 }

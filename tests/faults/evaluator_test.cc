@@ -1,7 +1,8 @@
-// An evaluator annotates while a Saver commits on the same file system, in every interleaving.
+// An evaluator annotates while a Saver commits on the same storage, in every interleaving.
 
 #include <atomic>
 #include <cerrno>
+#include <chrono>
 #include <functional>
 #include <future>
 #include <memory>
@@ -15,6 +16,8 @@
 #include "absl/strings/str_cat.h"
 #include "faults/scenarios.h"
 #include "faults/survey.h"
+#include "store/ledger_file.h"
+#include "support/simulated_bucket.h"
 #include "support/testing.h"
 #include "tfckpt/history.h"
 
@@ -228,6 +231,78 @@ TEST(EvaluatorTest, APinOfACheckpointThatIsBeingSavedOverFailsOrStopsTheSave) {
     EXPECT_TRUE(saved.ok() || pinned.ok()) << saved << pinned;
     EXPECT_EQ(scene.held(), !pinned.ok() ? "2 3'*" : then == "3" ? "2* [3p]" : "2 3'p*");
   }
+}
+
+TEST(EvaluatorTest, OfTwoSwapsOneWinsThoughASaverSkipsListingALargeDirectory) {
+  for (const bool saver_is_interrupted : {false, true}) {
+    for (int64_t at = 0; !HasFailure(); ++at) {
+      SCOPED_TRACE(absl::StrCat(saver_is_interrupted, " ", at));
+      const auto fs = std::make_shared<SimulatedFileSystem>();
+      const internal::RunDirectory place{fs, "/", "checkpoint"};
+      internal::LedgerFile saver(place, internal::Role::kSaver);
+      internal::LedgerFile evaluator(place, internal::Role::kAnnotator);
+      saver.note_file_count(20000);
+      ASSERT_OK(saver.swap("", "first"));
+      ASSERT_OK(saver.swap("first", "second", [](const std::vector<std::string>& listed) {
+        EXPECT_THAT(listed, ::testing::IsEmpty());
+        return absl::OkStatus();
+      }));
+      absl::Status saved;
+      absl::Status annotated;
+      const std::function<void()> save = [&] { saved = saver.swap("second", "saved"); };
+      const std::function<void()> annotate = [&] {
+        annotated = evaluator.swap("second", "annotated");
+      };
+      if (!(saver_is_interrupted ? interrupt(*fs, at, save, annotate)
+                                 : interrupt(*fs, at, annotate, save)))
+        break;
+      EXPECT_NE(saved.ok(), annotated.ok()) << saved << annotated;
+      EXPECT_EQ(saver.read().value_or(""), saved.ok() ? "saved" : "annotated");
+    }
+  }
+}
+
+TEST(EvaluatorTest, ASaveInALargeDirectoryPrunesAndHeedsAPin) {
+  Scene scene;
+  for (int i = 0; i < 1000; ++i)
+    ASSERT_OK(scene.job.fs->create(absl::StrCat(kRunDirectory, "/", i, ".png")));
+  ASSERT_OK(scene.job.trainer.save(4));
+  ASSERT_OK(scene.annotate(3, {{}, true}));
+  ASSERT_OK(scene.job.trainer.train(5, 6));
+  EXPECT_EQ(scene.held(), "[3p] 5 6*");
+  EXPECT_EQ(stray_files(scene.job.fs->names(kRunDirectory)).size(), 1000);
+}
+
+// Before each of the Saver's swaps an annotation begins, and wins unless it stands back.
+TEST(EvaluatorTest, InABucketTheyStandBackForASaverThatHasLost) {
+  const auto bucket = std::make_shared<SimulatedBucket>();
+  std::atomic<bool> waits{false};
+  const std::string theirs = bucket->connect("evaluator", [&](const BucketRequest& request) {
+    if (absl::StrContains(request.key, "claim")) waits = true;
+    return Delivery::kAnswered;
+  });
+  bool meddles = false;
+  std::vector<std::future<absl::Status>> annotations;
+  Trainer trainer(nullptr, bucket->connect("saver", [&](const BucketRequest& request) {
+    if (request.kind != "put" || !absl::EndsWith(request.key, ".ledger") || !meddles || waits)
+      return Delivery::kAnswered;
+    const auto& annotation = annotations.emplace_back(std::async(std::launch::async, [&] {
+      return annotate_checkpoint(theirs + "/run/m-1", {{{"loss", 7}}});
+    }));
+    while (!waits &&
+           annotation.wait_for(std::chrono::milliseconds(1)) != std::future_status::ready) {
+    }
+    return Delivery::kAnswered;
+  }) + "/run/m");
+  ASSERT_OK(trainer.start());
+  ASSERT_OK(trainer.save(1));
+  meddles = true;
+  EXPECT_OK(trainer.save(2));
+  for (auto& annotation : annotations) EXPECT_OK(annotation.get());
+  EXPECT_EQ(annotations.size(), 2);
+  trainer.stop();
+  EXPECT_EQ(survey(nullptr, theirs + "/run").value_or(""), "1=7 2*");
+  EXPECT_THAT(stray_files(bucket->names("run/")), ::testing::IsEmpty());
 }
 
 TEST(EvaluatorTest, ManyThatNeverPauseCannotFailASave) {

@@ -224,14 +224,16 @@ class StateTextParser {
 std::string print_double(double value) {
   if (std::isnan(value)) return "nan";
   char text[32];
-  const auto with_digits = [&](int digits) -> absl::string_view {
-    const char* const end =
-        std::to_chars(text, text + sizeof text, value, std::chars_format::general, digits).ptr;
-    return {text, static_cast<size_t>(end - text)};
-  };
-  double read = 0;
-  const absl::string_view shorter = with_digits(15);
-  return std::string(absl::SimpleAtod(shorter, &read) && read == value ? shorter : with_digits(17));
+  // The shortest spelling tells whether 15 will do, and costs less than trying them.
+  const std::string_view shortest(
+      text, static_cast<size_t>(
+                std::to_chars(text, text + sizeof text, value, std::chars_format::scientific).ptr -
+                text));
+  const size_t digits =
+      std::min(shortest.find('e'), shortest.size()) - (std::signbit(value) ? 2 : 1);
+  return {text, std::to_chars(text, text + sizeof text, value, std::chars_format::general,
+                              digits <= 15 ? 15 : 17)
+                    .ptr};
 }
 
 }  // namespace

@@ -23,13 +23,14 @@ struct Remains {
   std::map<int, bool> reserved;
 };
 
-// Whether `name` is a probe that a kill has left, or a temporary file that came with the upload of
-// a local run.
+// Whether `name` is a probe or a claim that a kill has left, or a temporary file that came with the
+// upload of a local run.
 bool is_own_temporary(const RunDirectory& directory, std::string_view stem, std::string_view name) {
   const std::string_view target = temporary_stem(name);
   if (target.empty()) return false;
   return target == kProbeName || target == directory.latest_filename ||
          target == base_name(directory.ledger_path()) ||
+         target == base_name(directory.claim_path()) ||
          has_stem(target.substr(0, target.rfind('.')), stem);
 }
 

@@ -116,6 +116,7 @@ class ConditionalCommitter final : public Committer {
     TFCKPT_RETURN_IF_ERROR(swap_ledger({std::move(plan.before), unique_token(), plan.after, ""}));
     if (written != nullptr) TFCKPT_RETURN_IF_ERROR(publish(name, std::move(index), written->meta));
     TFCKPT_RETURN_IF_ERROR(control_->commit_announced(plan.state_file.text));
+    control_->drop_claim();
 
     // Only a visitor that prunes has taken a stem.
     if (stem_.empty()) return absl::OkStatus();
@@ -130,6 +131,7 @@ class ConditionalCommitter final : public Committer {
     Inventory inventory = take_inventory(changed);
     TFCKPT_RETURN_IF_ERROR(check_none_being_deleted(inventory, ""));
     TFCKPT_RETURN_IF_ERROR(swap_ledger({inventory, "", {}, ""}));
+    control_->drop_claim();
     if (role_ == Role::kSaver) committed_ = std::move(inventory);
     return absl::OkStatus();
   }

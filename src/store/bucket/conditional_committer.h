@@ -19,7 +19,8 @@
 // take only one write a second to a name.
 //
 // A visitor, such as a pin from another machine, makes the same swaps and leaves the Saver's token
-// in place. Whichever of the two loses a swap looks again and plans anew.
+// in place. Whichever of the two loses a swap looks again and plans anew. An annotator stands back
+// for a Saver that has lost one (store/ledger_claim.h).
 
 #ifndef TFCKPT_STORE_BUCKET_CONDITIONAL_COMMITTER_H_
 #define TFCKPT_STORE_BUCKET_CONDITIONAL_COMMITTER_H_

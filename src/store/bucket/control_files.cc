@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "checkpoint/file_names.h"
 #include "format/run/state_file.h"
+#include "io/bucket/bucket_file_system.h"
 #include "io/bucket/requests.h"
 #include "io/path.h"
 #include "locate/run.h"
@@ -21,7 +22,8 @@ ControlFiles::ControlFiles(std::shared_ptr<ObjectStore> store,
       snapshot_(std::move(snapshot)),
       view_(std::move(view)),
       role_(role),
-      ledger_name_(base_name(view_.ledger_path())) {}
+      ledger_name_(base_name(view_.ledger_path())),
+      claim_({bucket_file_system(), view_.path, view_.latest_filename}) {}
 
 absl::Status ControlFiles::take_over() {
   TFCKPT_RETURN_IF_ERROR(retry_if_changed([&]() -> absl::Status {
@@ -32,15 +34,21 @@ absl::Status ControlFiles::take_over() {
     return write_ledger(ledger_.ok() ? *ledger_ : Ledger{std::move(run.inventory), "", {}, ""},
                         own_token_);
   }));
-  return retry_if_changed([&]() -> absl::Status {
+  absl::Status status = retry_if_changed([&]() -> absl::Status {
     TFCKPT_RETURN_IF_ERROR(read());
     TFCKPT_RETURN_IF_ERROR(check_not_taken_over());
     return stop_pending_commits();
   });
+  claim_.drop();
+  return status;
 }
 
 absl::Status ControlFiles::look() {
   TFCKPT_RETURN_IF_ERROR(read());
+  if (role_ == Role::kAnnotator) {
+    TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> files, snapshot_->list(view_.path));
+    if (claim_.stand_back(files)) return run_has_changed(view_);
+  }
   if (role_ != Role::kSaver) return absl::OkStatus();
   TFCKPT_RETURN_IF_ERROR(check_not_taken_over());
   // A newer version's ledger is for the caller to refuse.
@@ -83,13 +91,15 @@ absl::Status ControlFiles::swap_state_file(std::string_view text) {
 absl::Status ControlFiles::swap(const std::string& name, std::string content) {
   absl::StatusOr<std::string> version =
       swap_object(*store_, snapshot_->key_of(name), bytes_of(content), snapshot_->version_of(name));
-  if (absl::IsAlreadyExists(version.status())) return run_has_changed(view_);
+  has_lost_swap_ = absl::IsAlreadyExists(version.status());
+  if (has_lost_swap_) return run_has_changed(view_);
   TFCKPT_RETURN_IF_ERROR(version.status());
   snapshot_->note_written(name, std::move(content), *std::move(version));
   return absl::OkStatus();
 }
 
 absl::Status ControlFiles::read() {
+  if (std::exchange(has_lost_swap_, false) && role_ != Role::kAnnotator) claim_.renew();
   TFCKPT_RETURN_IF_ERROR(snapshot_->look(store_, /*in_order=*/role_ != Role::kSaver));
   const std::string* const bytes = snapshot_->content_of(ledger_name_);
   ledger_ = bytes != nullptr ? decode_ledger(*bytes) : absl::NotFoundError("");

@@ -20,6 +20,7 @@
 #include "locate/run_directory.h"
 #include "store/bucket/folder_snapshot.h"
 #include "store/committer.h"
+#include "store/ledger_claim.h"
 #include "tfckpt/internal/object_store.h"
 
 namespace tfckpt::internal {
@@ -36,6 +37,8 @@ class ControlFiles {
 
   // Renews the snapshot. For a Saver it is Aborted, now and for good, if another has taken over.
   absl::Status look();
+  // Ends the claim that look() has made if a swap was lost before it; see ledger_claim.h.
+  void drop_claim() { claim_.drop(); }
   bool was_taken_over() const { return taken_over_; }
 
   // Leaves the owner as it is.
@@ -62,6 +65,8 @@ class ControlFiles {
   const Role role_;
   const std::string ledger_name_;
   const std::string own_token_ = unique_token();
+  LedgerClaim claim_;
+  bool has_lost_swap_ = false;
   bool taken_over_ = false;
   // As last read or written. NotFound if there was none.
   absl::StatusOr<Ledger> ledger_;
