@@ -103,8 +103,15 @@ bool is_finite_before(const CheckpointRecord& record, int64_t since) {
 }
 
 void mark_last_finite(const std::vector<CheckpointRecord*>& records) {
-  for (CheckpointRecord* record : records) erase_equal(record->best_for, std::string(kLastFinite));
+  for (CheckpointRecord* record : records)
+    erase_where(record->best_for, [](const std::string& mark) { return mark == kLastFinite; });
   const std::optional<int64_t> since = records.empty() ? std::nullopt : records.back()->nan_since;
+  constexpr int kMostBeforeMoreNan = 3;
+  int room = since ? kMostBeforeMoreNan : 0;
+  for (auto record = records.rbegin(); record != records.rend(); ++record) {
+    erase_where((*record)->best_for,
+                [&](const std::string& mark) { return mark == kBeforeMoreNan && room-- <= 0; });
+  }
   if (!since) return;
   const auto last = std::find_if(records.rbegin(), records.rend(), [&](const auto* record) {
     return is_finite_before(*record, *since);

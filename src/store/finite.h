@@ -21,10 +21,15 @@ namespace tfckpt::internal {
 // Stands in CheckpointRecord::best_for of the checkpoint that is kept while its run is NaN.
 inline constexpr std::string_view kLastFinite = "last finite";
 
+// The same for the last one before NaN appeared in further tensors, having stayed in the same ones
+// until then. The first NaN may have been on purpose, and this the true divergence.
+inline constexpr std::string_view kBeforeMoreNan = "before more NaN";
+
 // Whether a checkpoint is from before its run went NaN at the step `since`.
 bool is_finite_before(const CheckpointRecord& record, int64_t since);
 
 // Gives kLastFinite to the last such record if the newest is NaN, and takes it from all others.
+// It leaves kBeforeMoreNan to the newest few that have it, and to none once the run is finite.
 // The records are those of one stem that are not abandoned, in commit order.
 void mark_last_finite(const std::vector<CheckpointRecord*>& records);
 

@@ -3,9 +3,11 @@
 #include <set>
 #include <utility>
 
+#include "base/erase.h"
 #include "base/hash_table.h"
 #include "checkpoint/file_names.h"
 #include "checkpoint/open.h"
+#include "store/finite.h"
 
 namespace tfckpt::internal {
 
@@ -58,7 +60,12 @@ std::vector<CheckpointRecord> records_with(const RunDirectory& view, const Run& 
       }
     } else if (run.present.contains(record.name)) {
       records.push_back(record);
-      const bool may_be_ahead = !record.abandoned && has_stem(record.name, stem) &&
+      if (record.name == facts.before_more_nan) {
+        erase_equal(records.back().best_for, std::string(kBeforeMoreNan));
+        records.back().best_for.emplace_back(kBeforeMoreNan);
+      }
+      const bool may_be_ahead = (!record.step || *record.step > facts.step) && !record.abandoned &&
+                                has_stem(record.name, stem) &&
                                 split_number(record.name).number > facts.step;
       if (may_be_ahead && stored_step(view, record.name, &record) > facts.step)
         abandon(records.back());

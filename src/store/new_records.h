@@ -21,6 +21,8 @@ struct SaveFacts {
   std::map<std::string, double> metrics;
   bool pin = false;
   std::optional<int64_t> nan_since = {};
+  // The checkpoint that is to get kBeforeMoreNan (store/finite.h), or "".
+  std::string before_more_nan = {};
 };
 
 // The step in the record, which may be null; or else in the checkpoint; or else in its name.

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <cstdint>
 #include <cstdlib>
 #include <limits>
@@ -12,6 +13,7 @@
 #include "support/testing.h"
 #include "tfckpt/checkpoint_reader.h"
 #include "tfckpt/cuda.h"
+#include "tfckpt/history.h"
 #include "tfckpt/safetensors.h"
 #include "tfckpt/saver.h"
 
@@ -94,6 +96,25 @@ TEST_F(CudaStagingTest, AForkedChildIsRefused) {
   const auto child = [&] { EXPECT_ERROR(variables_.views(), kFailedPrecondition, "forked child"); };
   EXPECT_EQ(ending_of(child), "exit 0");
   EXPECT_OK(variables_.views());
+}
+
+TEST_F(CudaStagingTest, NanOnTheDeviceIsNoticedByEveryKindOfSave) {
+  const LogCapture log;
+  bind({64, 5 * kMiB}, kAmple);
+  Saver saver = open_saver();
+  queue_step(1);
+  ASSERT_OK(saver.save(1));
+  std::vector<float> diverged = values(1, 2);
+  diverged.back() = NAN;
+  gpu_->queue_store(stream_, tensors_[1].data(), diverged);
+  ASSERT_OK(saver.save(2));
+  ASSERT_OK(saver.save_async(3));
+  ASSERT_OK(saver.save_overlapped(4));
+  ASSERT_OK(saver.wait());
+  ASSERT_OK_AND_ASSIGN(const auto infos, list_checkpoints(dir_.path()));
+  ASSERT_EQ(infos.size(), 4U);
+  EXPECT_THAT(infos[0].kept_because, ::testing::Contains("last finite"));
+  for (size_t i = 1; i < 4; ++i) EXPECT_THAT(infos[i].nan, ::testing::ElementsAre("w1")) << i;
 }
 
 TEST_F(CudaStagingTest, WorksEverywhereWithEitherKindOfSnapshot) {

@@ -37,14 +37,14 @@ class NanGuardTest : public ::testing::Test, protected ToyRun {
   NanGuardTest() { options.max_to_keep = 2; }
 
   // Resumes, and saves a step for each letter: "." is finite, "w" has NaN in the weights and "x" in
-  // `extra`. With "1" the loss is a number, and with "n" it is NaN.
+  // `extra`, "b" in both. With "1" the loss is a number, and with "n" it is NaN.
   void run(std::string_view steps) {
     Saver saver = Saver::open(variables, place + "/m", options).value();
     int64_t step = saver.restore_latest().value().step;
     for (const char letter : steps) {
       set_step(++step);
-      if (letter == 'w') weights.back() = NAN;
-      extra = letter == 'x' ? NAN : INFINITY;
+      if (letter == 'w' || letter == 'b') weights.back() = NAN;
+      extra = letter == 'x' || letter == 'b' ? NAN : INFINITY;
       SaveOptions save;
       if (letter == '1' || letter == 'n') save.metrics["loss"] = letter == 'n' ? NAN : 1;
       ASSERT_OK(saver.save(step, save));
@@ -163,6 +163,24 @@ TEST_F(NanGuardTest, AllowNanReleasesATensorThatGainsItOnPurpose) {
   EXPECT_EQ(marks(), "9 10");
   EXPECT_EQ(warnings(), 1U);
   EXPECT_EQ(last_finite({"m-10", "m-9"}).value_or(""), "m-10");
+}
+
+TEST_F(NanGuardTest, NanThatIsPutUpWithDoesNotHideADivergence) {
+  variables.add("extra", extra);
+  run(".xxxbbb");
+  EXPECT_EQ(marks(), "1 4(extra) 6(extra w) 7(extra w)");
+  EXPECT_THAT(log.text(), HasSubstr("m-5 has NaN in more tensors: \"w\""));
+  EXPECT_EQ(warnings(), 2U);
+  PruneOptions prune;
+  prune.max_to_keep = 1;
+  prune.forget_rules = true;
+  ASSERT_OK(prune_checkpoints(place, prune));
+  run("bb");
+  EXPECT_EQ(marks(), "1 4(extra) 8(extra w) 9(extra w)");
+  // A divergence that takes two saves to spread is one.
+  run("..xbbb");
+  EXPECT_EQ(marks(), "11 14(extra w) 15(extra w)");
+  EXPECT_EQ(warnings(), 3U);
 }
 
 TEST_F(NanGuardTest, AMetricCountsOnceItHasHadANumber) {

@@ -34,15 +34,22 @@ std::string way_back(const std::string& directory) {
   return cat("`tfckpt rewind ", or_current(directory), " --last-finite`");
 }
 
-// The last finite checkpoint that outlasts this save; null if there is none.
-const CheckpointRecord* last_finite_beside(const SaverContext& context, const PreparedSave& save,
-                                           int64_t since) {
+// The last checkpoint that outlasts this save and for which `holds`; null if there is none.
+template <typename Predicate>
+const CheckpointRecord* last_beside(const SaverContext& context, const PreparedSave& save,
+                                    const Predicate& holds) {
   const std::vector<CheckpointRecord>& records = save.run.inventory.records;
   const auto last = std::find_if(records.rbegin(), records.rend(), [&](const auto& record) {
     return !record.abandoned && has_stem(record.name, context.stem) && record.name != save.name &&
-           save.run.present.contains(record.name) && is_finite_before(record, since);
+           save.run.present.contains(record.name) && holds(record);
   });
   return last == records.rend() ? nullptr : &*last;
+}
+
+const CheckpointRecord* last_finite_beside(const SaverContext& context, const PreparedSave& save,
+                                           int64_t since) {
+  return last_beside(context, save,
+                     [&](const auto& record) { return is_finite_before(record, since); });
 }
 
 // The checkpoint that the save goes on from, and a few before it in case the run went NaN
@@ -159,6 +166,18 @@ NanVerdict NanGuard::judge(const SaverContext& context, const PreparedSave& save
     }
     if (verdict.metrics_on_purpose.count(name) == 0) mark.metrics.push_back(std::move(name));
   }
+  for (const std::string& name : mark.tensors) {
+    if (!verdict.earlier_mark || !has_name(verdict.earlier_mark->tensors, name))
+      verdict.newly_turned.push_back(name);
+  }
+  // One divergence may take a few saves in a row to reach all tensors.
+  const bool was_spreading = knows_last && (!last_->earlier_mark || !last_->newly_turned.empty());
+  if (verdict.earlier_mark && !verdict.newly_turned.empty() && !was_spreading) {
+    const CheckpointRecord* const kept = last_beside(context, save, [&](const auto& record) {
+      return record.nan_since && record.step < facts.step;
+    });
+    if (kept != nullptr) verdict.before_more_nan = kept->name;
+  }
   if (!mark.tensors.empty() || !mark.metrics.empty()) verdict.mark = std::move(mark);
   return verdict;
 }
@@ -170,6 +189,14 @@ void NanGuard::committed(const SaverContext& context, const PreparedSave& save,
   const NanVerdict& last = last_.emplace(std::move(verdict));
   if (!last.mark) return;
   const NanMark& mark = *last.mark;
+  if (!last.before_more_nan.empty()) {
+    warn(context.shown(save.name), " has NaN in more tensors: ", quote_list(last.newly_turned, 3),
+         ". ", context.shown(last.before_more_nan),
+         " is from before that, and stays too; `tfckpt rewind` with its step goes back to it. The "
+         "run has had NaN since step ",
+         mark.since, ". ", kOnPurposeHint);
+    return;
+  }
   // Tensors are news each time that the run goes NaN. A metric is so once, since a program may give
   // NaN whenever it has not measured it.
   bool is_news =

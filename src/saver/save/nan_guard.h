@@ -34,6 +34,10 @@ struct NanVerdict {
   std::optional<NanMark> mark;
   // The mark of the checkpoint before.
   std::optional<NanMark> earlier_mark;
+  // Those of the mark's tensors that the earlier mark lacks.
+  std::vector<std::string> newly_turned;
+  // See SaveFacts.
+  std::string before_more_nan;
   std::set<std::string> tensors_on_purpose;
   // Also those that this save left out.
   std::set<std::string> metrics_on_purpose;

@@ -225,6 +225,7 @@ absl::StatusOr<Totals> SaveJob::commit_parts(std::vector<Part> parts) {
     return refusal;
   }
   if (verdict.mark) facts_.nan_since = verdict.mark->since;
+  facts_.before_more_nan = verdict.before_more_nan;
   written.part.notes = {std::move(metadata_), verdict.mark, context_.options.allow_nan};
   written.shard_count = prepared_save_.files.shard_count;
   if (context_.options.write_meta_graph) {
