@@ -4,18 +4,34 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "checkpoint/file_names.h"
 #include "cli/metadata_report.h"
 #include "cli/text.h"
+#include "io/path.h"
+#include "locate/run.h"
+#include "locate/run_directory.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::cli {
 
 absl::StatusOr<std::string> checkpoint_of_step(const std::string& directory, int64_t step,
                                                const DirectoryOptions& options) {
-  TFCKPT_ASSIGN_OR_RETURN(const auto checkpoints, list_checkpoints(directory, options));
+  TFCKPT_ASSIGN_OR_RETURN(
+      const auto place,
+      internal::RunDirectory::at(options.file_system, directory, options.latest_filename));
+  TFCKPT_ASSIGN_OR_RETURN(const internal::Run run, internal::load_run(place));
+  const std::string stem = internal::split_number(run.latest).stem;
+  // What the ledger knows needs no checkpoint to be opened, and is not a second run's.
   std::vector<std::string> matches;
-  for (const CheckpointInfo& info : checkpoints) {
-    if (info.step == step) matches.push_back(info.prefix);
+  for (const internal::CheckpointRecord& record : run.inventory.records) {
+    if (record.step == step && internal::has_stem(record.name, stem))
+      matches.push_back(internal::join_path(directory, record.name));
+  }
+  if (matches.empty()) {
+    TFCKPT_ASSIGN_OR_RETURN(const auto checkpoints, list_checkpoints(directory, options));
+    for (const CheckpointInfo& info : checkpoints) {
+      if (info.step == step) matches.push_back(info.prefix);
+    }
   }
   if (matches.size() == 1) return matches[0];
   return absl::NotFoundError(

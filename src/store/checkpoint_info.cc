@@ -2,20 +2,27 @@
 
 #include <string>
 
+#include "base/parallel.h"
 #include "base/statuses.h"
 #include "checkpoint/checkpoint.h"
 #include "checkpoint/file_names.h"
 #include "checkpoint/open.h"
 #include "io/files.h"
 #include "io/url.h"
+#include "store/footprint.h"
+#include "store/health.h"
 #include "store/retention.h"
+#include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
+namespace {
 
+// `earlier` has the files of the checkpoints before it, and gets this one's.
 absl::StatusOr<CheckpointInfo> describe_checkpoint(const RunDirectory& directory, const Run& run,
                                                    const TimelineEntry& entry, Footprint& earlier) {
   const CheckpointRecord record = entry.record ? *entry.record : new_record(directory, entry.name);
   CheckpointInfo info;
+  info.prefix = entry.name;
   info.step = record.step ? record.step : split_number(record.name).number;
   info.timestamp = record.timestamp;
   info.metrics = record.metrics;
@@ -31,16 +38,33 @@ absl::StatusOr<CheckpointInfo> describe_checkpoint(const RunDirectory& directory
   if (!opened.ok()) return info;
   info.metadata = (*opened)->metadata();
   if (const auto& mark = (*opened)->notes().nan) info.nan = mark->names();
-  // A bucket has no links, and each question would be a request.
-  const bool may_share = url_root_length(directory.path) == 0;
   for (const StoredFile& file : (*opened)->files()) {
-    const FileInfo alone{file.size};
     info.bytes += file.size;
+    // A bucket has no links, and each question would be a request.
     info.added_bytes +=
-        earlier.add(may_share ? directory.fs->stat(file.path).value_or(alone) : alone);
+        url_root_length(directory.path) != 0
+            ? file.size
+            : earlier.add(directory.fs->stat(file.path).value_or(FileInfo{file.size}));
   }
   if (!record.step) info.step = (*opened)->step().value_or(info.step);
   return info;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<CheckpointInfo>> describe_checkpoints(
+    const RunDirectory& directory, const Run& run, const std::vector<TimelineEntry>& entries) {
+  std::vector<CheckpointInfo> infos(entries.size());
+  // Only a disk uses this, and there they are opened one at a time, in order.
+  Footprint footprint;
+  TFCKPT_RETURN_IF_ERROR(
+      parallel_for(entries.size(), checkpoints_to_open_at_once(directory),
+                   [&](size_t i, int /*worker*/) -> absl::Status {
+                     TFCKPT_ASSIGN_OR_RETURN(
+                         infos[i], describe_checkpoint(directory, run, entries[i], footprint));
+                     return absl::OkStatus();
+                   }));
+  return infos;
 }
 
 }  // namespace tfckpt::internal

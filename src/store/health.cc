@@ -46,6 +46,10 @@ std::vector<uint64_t> data_sizes_of(const Part& part, int shard_count) {
   return sizes;
 }
 
+int checkpoints_to_open_at_once(const RunDirectory& directory) {
+  return url_root_length(directory.path) != 0 ? 32 : 1;
+}
+
 // Those that take a place which another checkpoint could have had.
 std::vector<std::string> HealthCache::choose(const std::vector<CheckpointRecord>& kept,
                                              std::string_view stem, bool all) {
@@ -76,9 +80,8 @@ HashSet<std::string> HealthCache::find_incomplete(const RunDirectory& directory,
   }
   forget(unknown);
 
-  constexpr int kAtOnceInABucket = 32;
   std::vector<absl::StatusOr<std::vector<StoredFile>>> found(unknown.size());
-  parallel_for(unknown.size(), url_root_length(directory.path) != 0 ? kAtOnceInABucket : 1,
+  parallel_for(unknown.size(), checkpoints_to_open_at_once(directory),
                [&](size_t i, int /*worker*/) {
                  found[i] = files_if_complete(*directory.fs, directory.path_of(unknown[i]));
                  return absl::OkStatus();

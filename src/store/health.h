@@ -22,6 +22,9 @@ namespace tfckpt::internal {
 // How long each data file of a checkpoint must be for the part's tensors.
 std::vector<uint64_t> data_sizes_of(const Part& part, int shard_count);
 
+// One on a disk, and many in a bucket.
+int checkpoints_to_open_at_once(const RunDirectory& directory);
+
 // check_files() for a Saver, which asks at every save: once a checkpoint has been found
 // complete, the sizes of its files stand in for its index.
 class HealthCache {

@@ -63,14 +63,11 @@ absl::StatusOr<std::vector<CheckpointInfo>> list_checkpoints(PathView directory,
   return look_beside_trainer<Infos>(
       place, [&](const Run& run, bool& found_missing) -> absl::StatusOr<Infos> {
         TFCKPT_ASSIGN_OR_RETURN(const internal::Scan scan, internal::scan_run(place, run));
-        Infos infos;
-        internal::Footprint footprint;
-        for (const internal::TimelineEntry& entry : internal::timeline_of(run, scan)) {
-          TFCKPT_ASSIGN_OR_RETURN(CheckpointInfo info,
-                                  internal::describe_checkpoint(place, run, entry, footprint));
-          info.prefix = internal::join_path(directory, entry.name);
+        TFCKPT_ASSIGN_OR_RETURN(Infos infos, internal::describe_checkpoints(
+                                                 place, run, internal::timeline_of(run, scan)));
+        for (CheckpointInfo& info : infos) {
+          info.prefix = internal::join_path(directory, info.prefix);
           found_missing |= !info.status.ok();
-          infos.push_back(std::move(info));
         }
         return infos;
       });

@@ -10,6 +10,7 @@
 #include "base/erase.h"
 #include "base/hash_table.h"
 #include "base/out_of_memory.h"
+#include "base/parallel.h"
 #include "base/statuses.h"
 #include "base/text.h"
 #include "checkpoint/checkpoint.h"
@@ -17,12 +18,15 @@
 #include "checkpoint/open.h"
 #include "io/files.h"
 #include "io/path.h"
+#include "io/url.h"
 #include "locate/find_latest.h"
 #include "locate/latest.h"
 #include "locate/run.h"
+#include "os/file_access.h"
 #include "store/checkpoint_info.h"
 #include "store/commit_plan.h"
 #include "store/committer.h"
+#include "store/finite.h"
 #include "store/footprint.h"
 #include "store/health.h"
 #include "store/retention.h"
@@ -93,7 +97,7 @@ std::vector<CheckpointRecord> records_to_prune(const RunDirectory& view, const R
     record.listed = !record.abandoned;
     record.permanent = false;
     record.permanent_by.clear();
-    record.best_for.clear();
+    erase_where(record.best_for, [](const std::string& mark) { return mark != kBeforeMoreNan; });
     record.awaits.clear();
   }
   return records;
@@ -117,10 +121,14 @@ Retained retain_for_prune(const RunDirectory& view, const Run& run,
     left_behind.push_back(record.name);
     return true;
   });
-  Retained retained =
-      HealthCache(/*thorough=*/true)
-          .retain_complete(view, policy_to_prune_by(options), run.latest, std::move(records),
-                           options.forget_rules ? 0 : run.last_preserved);
+  RetentionPolicy policy = policy_to_prune_by(options);
+  for (KeepBest& rule : policy.keep_best) {
+    // Ranking anew for fewer would release what the same rule has kept so far.
+    rule.count = std::max(rule.count, count_kept_by(rule, records));
+  }
+  Retained retained = HealthCache(/*thorough=*/true)
+                          .retain_complete(view, policy, run.latest, std::move(records),
+                                           options.forget_rules ? 0 : run.last_preserved);
   if (retained.last_preserved == 0) retained.last_preserved = run.last_preserved;
   retained.to_delete.insert(retained.to_delete.end(), left_behind.begin(), left_behind.end());
   return retained;
@@ -134,12 +142,24 @@ std::string checkpoint_of_file(const std::string& file) {
 
 uint64_t bytes_freed_by(const RunDirectory& view, const Run& run,
                         const HashSet<std::string>& names) {
+  // A bucket has no links, so what stays there has no bearing.
+  std::vector<std::string> files = run.files;
+  if (url_root_length(view.path) != 0)
+    erase_where(files, [&](const auto& file) { return !names.contains(checkpoint_of_file(file)); });
+  std::vector<absl::StatusOr<FileInfo>> infos(files.size());
+  parallel_for(files.size(), checkpoints_to_open_at_once(view), [&](size_t i, int /*worker*/) {
+    const std::string path = view.path_of(files[i]);
+    // A symbolic link neither frees the file that it leads to, nor keeps it.
+    if (view.fs != posix_file_system() || !os::is_symbolic_link(path))
+      infos[i] = view.fs->stat(path);
+    return absl::OkStatus();
+  }).IgnoreError();
+
   Footprint going;
   Footprint staying;
-  for (const std::string& file : run.files) {
-    const absl::StatusOr<FileInfo> info = view.fs->stat(view.path_of(file));
-    if (info.ok() && !info->is_directory)
-      (names.contains(checkpoint_of_file(file)) ? going : staying).add(*info);
+  for (size_t i = 0; i < files.size(); ++i) {
+    if (infos[i].ok() && !infos[i]->is_directory)
+      (names.contains(checkpoint_of_file(files[i])) ? going : staying).add(*infos[i]);
   }
   return going.freed_beside(staying);
 }
@@ -150,24 +170,29 @@ absl::StatusOr<PruneReport> report_on(const RunDirectory& view, const Run& run,
   HashMap<std::string, const CheckpointRecord*> kept;
   for (const CheckpointRecord& record : after.records) kept.emplace(record.name, &record);
   const HashSet<std::string> deleted(after.to_delete.begin(), after.to_delete.end());
-  PruneReport report;
-  Footprint of_kept;
-  Footprint of_deleted;
+  std::vector<TimelineEntry> staying;
+  std::vector<TimelineEntry> going;
   for (TimelineEntry entry : timeline) {
-    const bool goes = deleted.contains(entry.name);
     if (const auto found = kept.find(entry.name); found != kept.end()) {
       entry.record = found->second;
     } else if (!run.present.contains(entry.name)) {
       continue;
     }
-    TFCKPT_ASSIGN_OR_RETURN(CheckpointInfo info,
-                            describe_checkpoint(view, run, entry, goes ? of_deleted : of_kept));
-    info.prefix = entry.name;
-    if (goes) info.kept_because.clear();
-    (goes ? report.deleted : report.kept).push_back(std::move(info));
+    (deleted.contains(entry.name) ? going : staying).push_back(std::move(entry));
   }
+  PruneReport report;
+  TFCKPT_ASSIGN_OR_RETURN(report.kept, describe_checkpoints(view, run, staying));
+  TFCKPT_ASSIGN_OR_RETURN(report.deleted, describe_checkpoints(view, run, going));
+  for (CheckpointInfo& info : report.deleted) info.kept_because.clear();
   if (!report.deleted.empty()) report.freed_bytes = bytes_freed_by(view, run, deleted);
   return report;
+}
+
+bool have_same_reasons(const Inventory& a, const Inventory& b) {
+  return std::equal(a.records.begin(), a.records.end(), b.records.begin(), b.records.end(),
+                    [](const CheckpointRecord& one, const CheckpointRecord& other) {
+                      return reasons_to_keep(one, false) == reasons_to_keep(other, false);
+                    });
 }
 
 // Without a committer it only reports. The report's prefixes are base names.
@@ -184,8 +209,12 @@ absl::StatusOr<PruneReport> prune_once(const RunDirectory& view, Run run,
   Retained retained = retain_for_prune(view, run, timeline, options);
   Change change = change_to(run, run.latest, retained);
   TFCKPT_ASSIGN_OR_RETURN(PruneReport report, report_on(view, run, timeline, change.inventory));
-  // What a killed prune has left to delete goes too.
-  if (committer == nullptr || change.inventory.to_delete.empty()) return report;
+  // What a killed prune has left to delete goes too. With nothing to delete, the rules may still
+  // have kept one for good, but that is no reason to write over a damaged ledger.
+  const bool has_work =
+      !change.inventory.to_delete.empty() ||
+      (run.ledger_status.ok() && !have_same_reasons(run.inventory, change.inventory));
+  if (committer == nullptr || !has_work) return report;
 
   if (options.forget_rules) change.inventory.best_counts = best_counts_of(options.keep_best);
   if (!run.inventory.lineage.stretches.empty()) {

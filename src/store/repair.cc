@@ -90,6 +90,8 @@ absl::StatusOr<std::string> repair_once(Committer& committer) {
   rewind_inventory(change.inventory, latest);
   change.inventory.latest = latest;
   change.inventory.lineage = run.inventory.lineage;
+  change.inventory.best_counts = run.inventory.best_counts;
+  change.inventory.pruned = run.inventory.pruned;
   // An edit of the state file is a rewind, of which nothing else would tell after this commit.
   if (run.state.ok() && run.latest != run.inventory.latest &&
       !run.inventory.lineage.stretches.empty()) {

@@ -132,6 +132,14 @@ std::vector<std::string> reasons_to_keep(const CheckpointRecord& record, bool is
   return reasons;
 }
 
+int count_kept_by(const KeepBest& rule, const std::vector<CheckpointRecord>& records) {
+  const std::string mark = mark_of(rule);
+  return static_cast<int>(std::count_if(records.begin(), records.end(), [&](const auto& record) {
+    return !record.abandoned &&
+           std::count(record.best_for.begin(), record.best_for.end(), mark) > 0;
+  }));
+}
+
 std::map<std::string, uint64_t> best_counts_of(const std::vector<KeepBest>& rules) {
   std::map<std::string, uint64_t> counts;
   for (const KeepBest& rule : rules) {

@@ -47,6 +47,9 @@ struct Retained {
 Retained retain(const RetentionPolicy& policy, std::string_view stem,
                 std::vector<CheckpointRecord> records, double last_preserved);
 
+// How many of the records have the mark of a rule with this one's metric and direction.
+int count_kept_by(const KeepBest& rule, const std::vector<CheckpointRecord>& records);
+
 // For Inventory::best_counts.
 std::map<std::string, uint64_t> best_counts_of(const std::vector<KeepBest>& rules);
 

@@ -288,13 +288,16 @@ absl::Status Store::commit(const PreparedSave& save, const SaveFacts& facts,
 }
 
 absl::Status Store::explain_full_disk(const PreparedSave& save, const absl::Status& failure) const {
+  // By the text, since that is all that comes of another rank's error. The last two are the
+  // system's own words, which a user's FileSystem passes on.
+  const auto says = [&](const char* words) { return absl::StrContains(failure.message(), words); };
   if (!absl::IsResourceExhausted(failure) ||
-      !absl::StrContains(failure.message(), os::kNoSpaceRemedy))
+      !(says(os::kNoSpaceRemedy) || says("No space left") || says("quota exceeded")))
     return failure;
   std::vector<std::string> older;
   for (const CheckpointRecord& record : save.run.inventory.records) {
-    if (!record.pinned && record.name != save.run.latest && has_stem(record.name, stem_) &&
-        save.run.present.contains(record.name)) {
+    if (!record.pinned && record.best_for.empty() && record.name != save.run.latest &&
+        has_stem(record.name, stem_) && save.run.present.contains(record.name)) {
       older.push_back(record.name + ".*");
     }
   }

@@ -83,6 +83,19 @@ TEST_F(CommandTest, ReadingAndAnnotatingWorkWhileASaverOwnsTheDirectory) {
   EXPECT_TRUE(exits(2, {"repair", "run"}, {"Saver"}));
 }
 
+TEST_F(CommandTest, AStepMeansTheRunsOwnCheckpointWhereTwoRunsShareAFolder) {
+  train(2);
+  float weight = 0;
+  Variables variables;
+  variables.add("w", weight);
+  SaverOptions options;
+  options.latest_filename = "second";
+  ASSERT_OK(Saver::open(variables, "run/other", options).value().save(1));
+  EXPECT_TRUE(exits(0, {"annotate", "run", "1", "a=1"}, {"run/m-1"}));
+  EXPECT_TRUE(
+      exits(0, {"annotate", "run", "1", "a=1", "--latest-filename", "second"}, {"run/other-1"}));
+}
+
 TEST_F(CommandTest, AnnotateRefusesWhatIsNoMetric) {
   train(1);
   for (const char* word : {"accuracy", "=1", "accuracy=", "accuracy=0,9", "accuracy=93%"})

@@ -323,7 +323,7 @@ class History {
     pruned.erase([&](const Saved& s) { return options.left_behind && s.left_behind && !s.pinned; });
     pruned.retain({options.max_to_keep, 0, 0});
     EXPECT_EQ(report.deleted.size(), expected_.all.size() - pruned.all.size()) << story_;
-    if (!report.deleted.empty()) expected_ = pruned;
+    expected_ = pruned;
     restart();
   }
 

@@ -2,12 +2,14 @@
 
 #include <cmath>
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "saver/toy_run.h"
+#include "support/simulated_file_system.h"
 
 namespace tfckpt::test {
 namespace {
@@ -116,6 +118,70 @@ TEST(PruneTest, AFileCountsAsFreedOnlyWhenItsLastNameGoes) {
   const TempDir backup;
   std::filesystem::create_hard_link(folder / "m-1.data-00000-of-00002", backup / "copy");
   EXPECT_EQ(freed_by(2), all[0].bytes + all[1].added_bytes - 400000);
+}
+
+TEST(PruneTest, ASymbolicLinkNeitherFreesNorKeepsAFile) {
+  ToyRun run;
+  run.train_to(3);
+  const TempDir other_disk;
+  const std::string data = run.prefix(1) + ".data-00000-of-00001";
+  const uint64_t moved = std::filesystem::file_size(data);
+  std::filesystem::rename(data, other_disk / "data");
+  std::filesystem::create_symlink(other_disk / "data", data);
+  std::filesystem::create_symlink(run.prefix(2) + ".index", run.dir / "shortcut.txt");
+  ASSERT_OK_AND_ASSIGN(const PruneReport report, prune_checkpoints(run.dir.path(), keeping(1)));
+  ASSERT_EQ(report.deleted.size(), 2);
+  EXPECT_EQ(report.freed_bytes, report.deleted[0].bytes + report.deleted[1].bytes - moved);
+}
+
+TEST(PruneTest, ARuleForFewerReleasesTheEarlierRulesBestOnlyOnRequest) {
+  ToyRun run;
+  run.options.keep_best = {{"accuracy", 3, Best::kHighest}};
+  run.train_to(5);
+  // A repair must not lose the rule either.
+  std::filesystem::remove(run.dir / "checkpoint");
+  const LogCapture log;
+  ASSERT_OK(repair_checkpoint_state(run.dir.path()));
+  for (int step = 1; step <= 4; ++step) ASSERT_OK(evaluate(run, step, step));
+  PruneOptions options = keeping(1);
+  options.keep_best = {{"accuracy", 1, Best::kHighest}};
+  ASSERT_OK(prune_checkpoints(run.dir.path(), options));
+  EXPECT_EQ(run.steps_on_disk(), "2 3 4 5");
+  options.forget_rules = true;
+  ASSERT_OK(prune_checkpoints(run.dir.path(), options));
+  EXPECT_EQ(run.steps_on_disk(), "4 5");
+}
+
+TEST(PruneTest, WhatItKeepsForGoodStaysThoughItDeletedNothing) {
+  ToyRun run;
+  run.options.max_to_keep = 3;
+  run.train_to(3);
+  PruneOptions options = keeping(3);
+  options.keep_checkpoint_every_n_steps = 2;
+  ASSERT_OK(prune_checkpoints(run.dir.path(), options));
+  run.train_to(6);
+  EXPECT_EQ(run.steps_on_disk(), "2 4 5 6");
+}
+
+// Fails as a user's own FileSystem does, in the system's words.
+class FillingDisk final : public SimulatedFileSystem {
+ public:
+  absl::StatusOr<std::unique_ptr<WritableFile>> create(const std::string& path) override {
+    if (is_full) return absl::ResourceExhaustedError(path + ": No space left on device");
+    return SimulatedFileSystem::create(path);
+  }
+  bool is_full = false;
+};
+
+TEST(FullDiskTest, TheAdviceComesForAnyFileSystemAndSparesTheBest) {
+  ToyRun run;
+  const auto fs = std::make_shared<FillingDisk>();
+  run.options.file_system = fs;
+  run.options.keep_best = {{"loss"}};
+  ASSERT_OK_AND_ASSIGN(Saver saver, Saver::open(run.variables, "/run/m", run.options));
+  for (int step = 1; step <= 3; ++step) ASSERT_OK(saver.save(step, {{{"loss", step}}}));
+  fs->is_full = true;
+  EXPECT_ERROR(saver.save(4), kResourceExhausted, "You may delete \"m-2.*\" in");
 }
 
 TEST(PruneTest, DeletesNothingInFavourOfADamagedCheckpoint) {
