@@ -232,9 +232,11 @@ absl::Status check_deleted(const RunDirectory& place, const PruneReport& report,
   if (report.deleted.empty()) return absl::OkStatus();
   HashSet<std::string> deleted;
   for (const CheckpointInfo& info : report.deleted) deleted.insert(info.prefix);
-  TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> files, place.fs->list(place.path));
-  for (const std::string& file : files) {
-    if (!deleted.contains(checkpoint_of_file(file))) continue;
+  TFCKPT_ASSIGN_OR_RETURN(const Run run, load_run(place));
+  for (const std::string& file : run.files) {
+    const std::string name = checkpoint_of_file(file);
+    // One that has a record has been saved again meanwhile.
+    if (!deleted.contains(name) || run.find(name) != nullptr) continue;
     return annotate(cause.ok() ? absl::UnavailableError("it could not be deleted") : cause,
                     cat(place.path_of(file), " is given up, but left to the next save or prune"));
   }

@@ -73,6 +73,28 @@ TEST_F(BucketRunTest, RetentionPinsMetricsRewindsAndRepairsWork) {
   EXPECT_EQ(trainer.model().version(), "5");
 }
 
+TEST_F(BucketRunTest, ASlowPruneOfWhatWasLeftBehindSparesAStepThatIsSavedAgain) {
+  BucketRules rules;
+  rules.heeds_removal_conditions = false;
+  bucket_ = std::make_shared<SimulatedBucket>(rules);
+  run_ = bucket_->connect("sim") + "/run";
+  Trainer trainer(nullptr, run_ + "/m");
+  ASSERT_OK(trainer.start());
+  ASSERT_OK(trainer.train(1, 3));
+  ASSERT_OK(trainer.saver().rewind_to(trainer.prefix(1)));
+  const std::string slow = bucket_->connect("slow", [&](const BucketRequest& request) {
+    if (request.kind == "remove" && request.key == "run/m-2.index") {
+      EXPECT_OK(trainer.save(3, 1));
+    }
+    return Delivery::kAnswered;
+  });
+  PruneOptions options;
+  options.left_behind = true;
+  EXPECT_OK(prune_checkpoints(slow + "/run", options));
+  trainer.stop();
+  EXPECT_EQ(held(), "1 3'*");
+}
+
 TEST_F(BucketRunTest, OneStepMayBeSavedOverWithoutEnd) {
   Trainer trainer(nullptr, run_ + "/m");
   ASSERT_OK(trainer.start());

@@ -129,6 +129,7 @@ std::vector<Cleanup> plan_deletions(const RunDirectory& directory, std::string_v
     cleanup.index = std::move(remains.index);
     cleanup.files = std::move(remains.files);
     cleanup.clears_inventory = true;
+    cleanup.is_ahead = !is_passed;
   }
   return plan;
 }

@@ -38,6 +38,8 @@ struct Cleanup {
   std::vector<std::string> reservations;
   // Once it is done, the inventory need not list the checkpoint as to delete or replaced.
   bool clears_inventory = false;
+  // The step is ahead of the run, so a Saver may save it again before this work has its turn.
+  bool is_ahead = false;
 };
 
 // In the order of the checkpoints' names. `listed` must have been seen before the commit's write of
