@@ -157,7 +157,10 @@ class CheckpointReader:
 def _read(handle: _Handle, tensor: Tensor, shape: list[int], part: Sequence[object]) -> Any:
     import numpy as np  # Most of this package's start-up time, which the command need not pay.
 
-    dtype = _dtype_of(tensor).dtype
+    try:
+        dtype = _dtype_of(tensor).dtype
+    except errors.UnimplementedError:
+        dtype, shape = np.dtype("u1"), [0]  # The library refuses it, and names the stored type.
     if dtype.hasobject:
         strings = strings_from("reader_read_strings", handle, tensor, *part)
         array = np.array(strings, dtype).reshape(shape)

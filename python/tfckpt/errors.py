@@ -8,7 +8,7 @@ class OpError(Exception):
 
     @property
     def message(self) -> str:
-        return str(self.args[0])
+        return str(self.args[0]) if self.args else ""
 
     def __str__(self) -> str:
         return self.message  # KeyError would give its repr.

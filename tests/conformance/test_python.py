@@ -116,6 +116,28 @@ def test_other_formats_and_types_that_tensorflow_lacks(tmp_path):
     assert_identical(tensors_at(path), scales)
 
 
+def test_a_tensor_that_cannot_be_read_is_named_with_its_file_and_type(tmp_path):
+    np.savez(tmp_path / "a.npz", when=np.array([1], "M8[s]"))
+    reader = tfckpt.load_checkpoint(tmp_path / "a.npz")
+    with pytest.raises(NotImplementedError) as raised:
+        reader.get_tensor("when")
+    assert all(part in str(raised.value) for part in ("a.npz", '"when"', "M8"))
+
+
+def test_a_forked_child_reads_with_its_parents_reader(tmp_path):
+    """As the workers of a data loader do. The tensor is large enough for several threads."""
+    np.savez(tmp_path / "a.npz", w=np.ones(1 << 23, "f4"))
+    script = """if True:
+        import os, sys, tfckpt
+        reader = tfckpt.load_checkpoint(sys.argv[1])
+        reader.get_tensor("w")
+        if os.fork():
+            assert os.wait()[1] == 0
+        print(reader.get_tensor("w").all())"""
+    result = python("-c", script, tmp_path / "a.npz", timeout=120)
+    assert result.stdout.split() == [b"True", b"True"], result.stderr
+
+
 def test_a_slice_is_that_part_of_the_whole(tmp_path):
     arrays = {
         "w": np.arange(12).reshape(3, 4),
@@ -144,6 +166,7 @@ def test_failures_raise_what_fits(tmp_path):
     copy = pickle.loads(pickle.dumps(raised.value))
     assert isinstance(copy, errors.NotFoundError)
     assert (copy.error_code, str(copy)) == (tf.errors.NOT_FOUND, raised.value.message)
+    assert str(errors.NotFoundError()) == ""
     with pytest.raises(KeyError):
         tfckpt.load_variable(BASIC, "weights\0more")
     with pytest.raises(ValueError, match="NUL"):
