@@ -6,7 +6,8 @@
 // comment allows one. Nothing throws or aborts, even when memory runs out.
 //
 // Ownership. Names, paths, shapes and options are copied during the call. Free each handle once, in
-// any order; freeing NULL does nothing. Bound memory stays yours, and must outlive its savers.
+// any order; freeing NULL does nothing. Bound memory stays yours. It must outlive its savers, as
+// must a pointer or a count that is bound by its address, and a device's `context`.
 //
 // Threads. Use a set of variables and its savers from one thread at a time, and no saver in a
 // forked child. Any number of threads may share a reader or a summary writer.
@@ -58,19 +59,21 @@ enum { TFCKPT_LOG_INFO = 0, TFCKPT_LOG_WARNING = 1, TFCKPT_LOG_ERROR = 2 };
 int tfckpt_set_log(void (*sink)(void* context, int level, const char* message), void* context);
 
 // Options are an array that ends with a NULL name; NULL is none. A call refuses a name that is not
-// among its own. In C, the macros make such an array:
+// among its own. In C, this makes such an array, which lasts until the end of its block:
 //
 //   TFCKPT_OPTIONS(TFCKPT_NUMBER("max_to_keep", 3), TFCKPT_TEXT("metadata:commit", commit))
 typedef struct tfckpt_option {
   const char* name;
   const char* text;  // NULL for a number.
-  double number;     // 0 or 1 for a flag.
+  double number;     // 0 or 1 for a flag. Whole numbers are exact up to 2^53.
 } tfckpt_option;
 
 // clang-format off
 #define TFCKPT_TEXT(name, text) {(name), (text), 0}
 #define TFCKPT_NUMBER(name, number) {(name), NULL, (double)(number)}
+#ifndef __cplusplus  // Where C++ takes the literal at all, it dies with its statement.
 #define TFCKPT_OPTIONS(...) ((const tfckpt_option[]){__VA_ARGS__, {NULL, NULL, 0}})
+#endif
 // clang-format on
 
 // `size` bytes of any value, and a NUL after them.
@@ -80,7 +83,8 @@ typedef struct tfckpt_string {
 } tfckpt_string;
 
 // A list that the library has made. One "of pairs" has a name, its value, the next name and so on.
-// Its numbers are decimal text. A name may repeat, and a later release may add names.
+// Its numbers are decimal text, with a point in any locale. A name may repeat, and a later release
+// may add names.
 typedef struct tfckpt_strings {
   const tfckpt_string* items;
   size_t count;
@@ -143,6 +147,7 @@ int tfckpt_variables_add_slice_indirect(tfckpt_variables* variables, const char*
 
 // A table that grows: `*rows` rows of shape `row`, in memory from malloc(). A restore calls free()
 // on `*data`, and leaves there a buffer with room for just the stored rows. You free the last one.
+// Tables may share `rows`; a restore that would leave them with different numbers is refused.
 int tfckpt_variables_add_resizable(tfckpt_variables* variables, const char* name, int dtype,
                                    void** data, int64_t* rows, const int64_t* row, size_t row_rank);
 
@@ -156,7 +161,8 @@ typedef int (*tfckpt_copy)(void* context, void* data, size_t offset, void* host,
 
 // Until the next such call, the `data` that the first four add functions bind is a device's: an
 // address or a handle, which only these two use. Two NULLs return to host memory. They are called
-// from any thread, one at a time, and also in the background after an overlapped save.
+// from any thread, and also in the background after an overlapped save. A set of variables makes
+// one such call at a time.
 int tfckpt_variables_use_device(tfckpt_variables* variables, tfckpt_copy to_host,
                                 tfckpt_copy from_host, void* context);
 
@@ -187,8 +193,7 @@ typedef struct tfckpt_saver tfckpt_saver;
 int tfckpt_saver_open(const tfckpt_variables* variables, const char* prefix,
                       const tfckpt_option* options, tfckpt_saver** saver);
 
-// Waits as tfckpt_saver_wait does, and frees the saver whatever the result. A mirror that has
-// failed gets one more try.
+// Waits as tfckpt_saver_wait does, and frees the saver whatever the result.
 int tfckpt_saver_close(tfckpt_saver* saver);
 
 // Restores the newest sound checkpoint. With none, `*step` is 0.
@@ -216,8 +221,9 @@ int tfckpt_saver_try_save_async(tfckpt_saver* saver, int64_t step, const tfckpt_
 int tfckpt_saver_save_if_due(tfckpt_saver* saver, int64_t step, const tfckpt_option* options,
                              int* started);
 
-// After SIGTERM or SIGINT, tfckpt_saver_save_if_due saves, waits, and returns TFCKPT_CANCELLED.
-int tfckpt_saver_stop_on_signals(tfckpt_saver* saver);
+// After one of these signals, tfckpt_saver_save_if_due saves, waits, and returns TFCKPT_CANCELLED.
+// NULL and 0 stand for SIGTERM and SIGINT.
+int tfckpt_saver_stop_on_signals(tfckpt_saver* saver, const int* signals, size_t count);
 
 // Copies in the background too. Change, move and free no variable until the second call returns,
 // which it does at once if there is nothing to wait for.
@@ -248,7 +254,8 @@ int tfckpt_get_checkpoint_state(const char* directory, const tfckpt_option* opti
 int tfckpt_list_checkpoints(const char* directory, const tfckpt_option* options,
                             tfckpt_strings** history);
 
-// Gives a checkpoint metrics or a pin, also beside a running saver.
+// Gives a checkpoint metrics or a pin, also beside a running saver. A "pin" of 0 takes its pin
+// away.
 int tfckpt_annotate_checkpoint(const char* path, const tfckpt_option* options);
 
 // ---- Reading (checkpoint_reader.h)

@@ -130,7 +130,9 @@ TFCKPT_C_API int tfckpt_variables_add_resizable(tfckpt_variables* variables, con
           internal::cat("resizable variable ", internal::quote(name),
                         variables->device ? " must be in host memory" : " has empty rows"));
     }
-    set.add_named(name, malloc_table_source(name, one_row.dtype, data, rows, one_row.shape));
+    std::shared_ptr<RowCount>& count = variables->row_counts[rows];
+    if (!count) count = std::make_shared<RowCount>(RowCount{rows, std::nullopt});
+    set.add_named(name, malloc_table_source(name, one_row.dtype, data, count, one_row.shape));
     return absl::OkStatus();
   };
   return change(variables, {{"name", name}, {"data", data}, {"rows", rows}}, add);
@@ -150,12 +152,8 @@ TFCKPT_C_API int tfckpt_variables_use_device(tfckpt_variables* variables, tfckpt
     if ((to_host == nullptr) != (from_host == nullptr)) {
       return absl::InvalidArgumentError("only one of `to_host` and `from_host` is NULL");
     }
-    variables->device = to_host != nullptr ? std::make_shared<Device>() : nullptr;
-    if (Device* const device = variables->device.get()) {
-      device->to_host = to_host;
-      device->from_host = from_host;
-      device->context = context;
-    }
+    const Device device = {to_host, from_host, context, variables->copying};
+    variables->device = to_host != nullptr ? std::make_shared<Device>(device) : nullptr;
     return absl::OkStatus();
   });
 }

@@ -1,6 +1,7 @@
 #include "c/option.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/format_text.h"
 #include "base/text.h"
@@ -56,13 +57,14 @@ void Option::get(double& field) {
   field = given_.number;
 }
 
-double Option::whole_number(double limit) {
+uint64_t Option::whole_number(uint64_t most) {
   const double number = given_.number;
-  if (given_.text == nullptr && number >= 0 && number < limit && number == std::floor(number)) {
-    return number;
+  // As doubles, INT64_MAX and SIZE_MAX round up to numbers that their types cannot hold.
+  const auto limit = static_cast<double>(most);
+  if (given_.text == nullptr && number >= 0 && number <= limit && number == std::floor(number)) {
+    return number == limit ? most : static_cast<uint64_t>(number);
   }
-  refuse(limit == 2 ? "0 or 1"
-                    : internal::format_text("a whole number from 0 to below %.0f", limit));
+  refuse(most == 1 ? "0 or 1" : internal::cat("a whole number from 0 to ", most));
   return 0;
 }
 
@@ -77,7 +79,7 @@ int Option::choice(std::initializer_list<const char*> words) {
 void Option::refuse(std::string_view wanted) {
   const std::string value = given_.text != nullptr ? "the text " + internal::quote(given_.text)
                             : given_.number == 0   ? "0 or NULL"
-                                                   : internal::cat(given_.number);
+                                                   : internal::format_text("%.17g", given_.number);
   status_.Update(absl::InvalidArgumentError(
       internal::cat("option ", internal::quote(given_.name), " needs ", wanted, ", not ", value)));
 }

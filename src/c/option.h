@@ -3,7 +3,7 @@
 #ifndef TFCKPT_C_OPTION_H_
 #define TFCKPT_C_OPTION_H_
 
-#include <cmath>
+#include <cstdint>
 #include <initializer_list>
 #include <limits>
 #include <string>
@@ -46,7 +46,7 @@ class Option {
   void get(double& field);
   template <typename T, typename = std::enable_if_t<std::is_integral_v<T>>>
   void get(T& field) {
-    field = static_cast<T>(whole_number(std::ldexp(1.0, std::numeric_limits<T>::digits)));
+    field = static_cast<T>(whole_number(static_cast<uint64_t>(std::numeric_limits<T>::max())));
   }
 
   // The place of its text among `words`.
@@ -57,8 +57,8 @@ class Option {
 
  private:
   explicit Option(const tfckpt_option& given) : given_(given) {}
-  // From 0 to below `limit`.
-  double whole_number(double limit);
+  // From 0 to `most`.
+  uint64_t whole_number(uint64_t most);
 
   const tfckpt_option& given_;
   std::string_view scope_;

@@ -143,7 +143,10 @@ void offer(Option& option, DirectoryOptions& to) {
 
 void offer(Option& option, AnnotateOptions& to) {
   if (option.is("metric:")) option.get(to.annotation.metrics[option.key()]);
-  option.set("pin", to.annotation.pin);
+  if (option.is("pin")) {
+    option.get(to.annotation.pin);
+    to.unpin = !to.annotation.pin;
+  }
   offer(option, to.directory);
 }
 

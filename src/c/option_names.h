@@ -23,6 +23,7 @@ struct OpenOptions {
 
 struct AnnotateOptions {
   Annotation annotation;
+  bool unpin = false;
   DirectoryOptions directory;
 };
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "c/bindings.h"
 #include "c/calls.h"
@@ -149,8 +150,12 @@ TFCKPT_C_API int tfckpt_saver_save_if_due(tfckpt_saver* saver, int64_t step,
   return call_to_start(saver, &Saver::save_if_due, step, options, started);
 }
 
-TFCKPT_C_API int tfckpt_saver_stop_on_signals(tfckpt_saver* saver) {
-  return call({{"saver", saver}}, [&] { return saver->saver.stop_on_signals(); });
+TFCKPT_C_API int tfckpt_saver_stop_on_signals(tfckpt_saver* saver, const int* signals,
+                                              size_t count) {
+  if (count == 0) return call({{"saver", saver}}, [&] { return saver->saver.stop_on_signals(); });
+  return call({{"saver", saver}, {"signals", signals}}, [&] {
+    return saver->saver.stop_on_signals(std::vector<int>(signals, signals + count));
+  });
 }
 
 TFCKPT_C_API int tfckpt_saver_save_overlapped(tfckpt_saver* saver, int64_t step,

@@ -34,7 +34,7 @@ class DeviceCopier final : public Copier {
  private:
   absl::Status copy(tfckpt_copy function, const char* which, uint64_t offset, void* host,
                     size_t size) {
-    const os::MutexLock lock(device_->mutex);
+    const os::MutexLock lock(*device_->mutex);
     const int result = function(device_->context, data_, offset, host, size);
     if (result == 0) return absl::OkStatus();
     return absl::InternalError(cat("`", which, "` returned ", result, " for variable ",
@@ -103,6 +103,42 @@ class MallocTable final : public internal::Resizable {
   size_t staged_rows_ = 0;
 };
 
+// Keeps a restore from giving a shared count a value that is wrong for one of its tables. The next
+// save or training step would run off that table's end.
+class CountedTable final : public Source {
+ public:
+  CountedTable(std::string name, std::unique_ptr<Source> table, std::shared_ptr<RowCount> count)
+      : name_(std::move(name)), table_(std::move(table)), count_(std::move(count)) {}
+
+  absl::Status list(std::vector<TensorView>& views) override { return table_->list(views); }
+
+  absl::Status list_for_restore(const Catalog& checkpoint,
+                                std::vector<TensorView>& views) override {
+    count_->first_checked.reset();
+    return table_->list_for_restore(checkpoint, views);
+  }
+
+  absl::Status check_restore(absl::Span<const TensorView> filled) override {
+    const int64_t rows = filled.empty() ? *count_->rows : filled[0].shape[0];
+    if (!count_->first_checked) count_->first_checked.emplace(name_, rows);
+    const auto& [other, other_rows] = *count_->first_checked;
+    if (rows == other_rows) return absl::OkStatus();
+    return absl::InvalidArgumentError(
+        cat("tables ", quote(other), " and ", quote(name_), " share `rows`, but would have ",
+            other_rows, " and ", rows, " after this restore; give each a count of its own"));
+  }
+
+  absl::Status finish_restore(absl::Span<const TensorView> filled) override {
+    return table_->finish_restore(filled);
+  }
+  void abandon_restore() override { table_->abandon_restore(); }
+
+ private:
+  std::string name_;
+  std::unique_ptr<Source> table_;
+  std::shared_ptr<RowCount> count_;
+};
+
 class CStringSource final : public Source {
  public:
   CStringSource(std::string name, char* text, size_t capacity)
@@ -167,7 +203,8 @@ std::shared_ptr<Source> addressed_source(TensorView layout, Address address,
 }
 
 std::shared_ptr<Source> malloc_table_source(std::string name, DType dtype, void** data,
-                                            int64_t* rows, Shape row) {
+                                            std::shared_ptr<RowCount> count, Shape row) {
+  int64_t* const rows = count->rows;
   const auto row_elements = static_cast<size_t>(row.num_elements());
   internal::Memory memory;
   memory.locate = [data, rows, row_elements] {
@@ -176,9 +213,10 @@ std::shared_ptr<Source> malloc_table_source(std::string name, DType dtype, void*
   };
   memory.dtype = dtype;
   memory.element_size = dtype_size(dtype);
-  return std::make_shared<internal::ResizableSource>(
-      std::move(name), std::move(memory), std::move(row),
+  auto table = std::make_unique<internal::ResizableSource>(
+      name, std::move(memory), std::move(row),
       std::make_unique<MallocTable>(data, rows, row_elements, dtype_size(dtype)));
+  return std::make_shared<CountedTable>(std::move(name), std::move(table), std::move(count));
 }
 
 std::shared_ptr<Source> c_string_source(std::string name, char* text, size_t capacity) {

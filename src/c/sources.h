@@ -6,7 +6,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
+#include <utility>
 
 #include "os/mutex.h"
 #include "tfckpt/c_api.h"
@@ -19,8 +21,15 @@ struct Device {
   tfckpt_copy to_host = nullptr;
   tfckpt_copy from_host = nullptr;
   void* context = nullptr;
-  // Held around each copy.
-  os::Mutex mutex;
+  // Held around each copy, and shared by the devices of a set.
+  std::shared_ptr<os::Mutex> mutex;
+};
+
+// The caller's number of rows, which several tables may share.
+struct RowCount {
+  int64_t* rows = nullptr;
+  // During a restore: the first table that was checked, and how many rows it will have.
+  std::optional<std::pair<std::string, int64_t>> first_checked;
 };
 
 // Where a variable's elements are: at `*indirect` if there is that, or else at `fixed`.
@@ -37,7 +46,7 @@ std::shared_ptr<Source> addressed_source(TensorView layout, Address address,
 
 // `row` must have elements, and `dtype` a size.
 std::shared_ptr<Source> malloc_table_source(std::string name, DType dtype, void** data,
-                                            int64_t* rows, Shape row);
+                                            std::shared_ptr<RowCount> count, Shape row);
 
 std::shared_ptr<Source> c_string_source(std::string name, char* text, size_t capacity);
 

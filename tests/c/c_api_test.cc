@@ -1,11 +1,15 @@
 // What the C API writes is judged by the C++ library, of which this program has another copy.
 
 #include <algorithm>
+#include <atomic>
+#include <chrono>
 #include <csignal>
+#include <cstdint>
 #include <cstdlib>
 #include <cstring>
 #include <limits>
 #include <numeric>
+#include <thread>
 #include <utility>
 
 #include "c/handles.h"
@@ -79,10 +83,28 @@ TEST_F(CApiTest, EveryKindOfSaveStoresTheValuesOfItsMoment) {
 
 TEST_F(CApiTest, ASignalSavesAndCancels) {
   ASSERT_OK(open(COptions{TFCKPT_NUMBER("every_steps", 100)}));
-  ASSERT_OK(tfckpt_saver_stop_on_signals(saver));
+  ASSERT_OK(tfckpt_saver_stop_on_signals(saver, nullptr, 0));
   ASSERT_EQ(std::raise(SIGTERM), 0);
   EXPECT_EQ(tfckpt_saver_save_if_due(saver, 7, nullptr, nullptr), TFCKPT_CANCELLED);
   EXPECT_THAT(history("step"), ElementsAre("7"));
+
+  const int warning = SIGUSR1;
+  ASSERT_OK(open());
+  EXPECT_ERROR(tfckpt_saver_stop_on_signals(saver, nullptr, 1), kInvalidArgument, "`signals`");
+  ASSERT_OK(tfckpt_saver_stop_on_signals(saver, &warning, 1));
+  ASSERT_EQ(std::raise(warning), 0);
+  EXPECT_EQ(tfckpt_saver_save_if_due(saver, 8, nullptr, nullptr), TFCKPT_CANCELLED);
+}
+
+TEST_F(CApiTest, TheLargestValueOfATypeServesAsNoLimit) {
+  ASSERT_OK(open(COptions{TFCKPT_NUMBER("every_steps", INT64_MAX),
+                          TFCKPT_NUMBER("snapshot_budget_bytes", UINT64_MAX),
+                          TFCKPT_NUMBER("max_to_keep", INT32_MAX)}));
+  for (const int64_t at : {INT64_MAX - 1, INT64_MAX}) {
+    ASSERT_OK(tfckpt_saver_save_if_due(saver, at, nullptr, nullptr));
+  }
+  ASSERT_OK(tfckpt_saver_wait(saver));
+  EXPECT_THAT(history("step"), ElementsAre("9223372036854775807"));
 }
 
 TEST_F(CApiTest, RetentionFollowsMetricsAndPins) {
@@ -100,6 +122,12 @@ TEST_F(CApiTest, RetentionFollowsMetricsAndPins) {
   EXPECT_THAT(history("pinned"), ElementsAre("0", "1", "0"));
   EXPECT_THAT(history("metric:bleu"), ElementsAre("31"));
   EXPECT_THAT(history("metadata:commit"), ElementsAre("abc", "abc", "abc"));
+
+  const std::string third = prefix + "-3";
+  ASSERT_OK(tfckpt_annotate_checkpoint(third.c_str(), COptions{TFCKPT_NUMBER("metric:bleu", 9)}));
+  EXPECT_THAT(history("pinned"), ElementsAre("0", "1", "0"));
+  ASSERT_OK(tfckpt_annotate_checkpoint(third.c_str(), COptions{TFCKPT_NUMBER("pin", 0)}));
+  EXPECT_THAT(history("pinned"), Each("0"));
 
   tfckpt_strings* list = nullptr;
   ASSERT_OK(tfckpt_best_checkpoint(run.c_str(), "loss", 0, nullptr, &list));
@@ -174,6 +202,28 @@ TEST_F(CApiTest, ATableGetsTheStoredNumberOfRows) {
   EXPECT_THAT(stored_floats(run, "t"), ElementsAre());
 }
 
+TEST_F(CApiTest, TablesThatShareACountAreResizedTogetherOrNotAtAll) {
+  int64_t rows = 3;
+  void* tables[3] = {std::calloc(3, 1), std::calloc(3, 1), std::calloc(1, 1)};
+  tfckpt_variables_add_resizable(variables, "keys", TFCKPT_INT8, &tables[0], &rows, nullptr, 0);
+  tfckpt_variables_add_resizable(variables, "values", TFCKPT_INT8, &tables[1], &rows, nullptr, 0);
+  EXPECT_OK(open());
+  EXPECT_OK(tfckpt_saver_save(saver, 1));
+  rows = 1;
+  EXPECT_OK(tfckpt_saver_restore_latest(saver, &step));
+  EXPECT_EQ(rows, 3);
+
+  rows = 1;
+  tfckpt_variables_add_resizable(variables, "ages", TFCKPT_INT8, &tables[2], &rows, nullptr, 0);
+  tfckpt_variables_mark(variables, "ages", TFCKPT_OPTIONAL);
+  EXPECT_ERROR(tfckpt_saver_restore_latest(saver, &step), kInvalidArgument, "\"keys\"", "\"ages\"",
+               "3 and 1");
+  EXPECT_EQ(rows, 1);
+  EXPECT_OK(tfckpt_saver_save(saver, 2));
+  EXPECT_OK(tfckpt_saver_restore_latest(saver, &step));
+  for (void* table : tables) std::free(table);
+}
+
 TEST_F(CApiTest, SlicesMakeOneTensor) {
   const int64_t row[] = {1, 3}, top[] = {0, 0}, bottom[] = {1, 0};
   void* upper = &w[3];
@@ -233,6 +283,29 @@ TEST_F(CApiTest, DeviceMemoryIsReachedOnlyThroughItsCallbacks) {
   EXPECT_TRUE(stored_floats(run, "d") == original);
   result = 700;
   EXPECT_ERROR(tfckpt_saver_save(saver, 2), kInternal, "to_host", "700", "\"d\"");
+}
+
+TEST_F(CApiTest, CopiesTakeTurnsEvenIfTheDeviceIsNamedAgain) {
+  struct Copies {
+    std::atomic<int> at_work{0};
+    std::atomic<bool> overlapped{false};
+  } copies;
+  const tfckpt_copy copy = [](void* context, void*, size_t, void* host, size_t size) {
+    auto& seen = *static_cast<Copies*>(context);
+    if (++seen.at_work > 1) seen.overlapped = true;
+    std::memset(host, 0, size);
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    --seen.at_work;
+    return 0;
+  };
+  const int64_t size = 4 << 20;
+  for (const char* name : {"a", "b", "c", "d"}) {
+    tfckpt_variables_use_device(variables, copy, copy, &copies);
+    tfckpt_variables_add(variables, name, TFCKPT_INT8, &copies, &size, 1);
+  }
+  ASSERT_OK(open(COptions{TFCKPT_NUMBER("max_threads", 4)}));
+  ASSERT_OK(tfckpt_saver_save(saver, 1));
+  EXPECT_FALSE(copies.overlapped);
 }
 
 TEST_F(CApiTest, MarksShareBytesAndExcuseNewVariables) {
