@@ -1,7 +1,9 @@
 // What reaches the mirror, and what its trouble does to training.
 
+#include <chrono>
 #include <csignal>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "absl/strings/str_split.h"
@@ -113,6 +115,23 @@ TEST_P(MirrorTest, WaitGivesUpOnAMirrorThatHangs) {
   ASSERT_OK(a->save(1));
   EXPECT_ERROR(a->saver().wait(), kDeadlineExceeded, mirror, "mirror_timeout_secs");
   link->holds_data = false;
+}
+
+TEST_P(MirrorTest, ClosingDoesNotWaitOutAStallThatWaitHasReported) {
+  a->options.mirror_timeout_secs = 0.01;
+  ASSERT_OK(a->start());
+  link->holds_data = true;
+  ASSERT_OK(a->save(1));
+  await([&] { return link->is_holding.load(); });
+  EXPECT_ERROR(a->saver().wait(), kDeadlineExceeded, "mirror_timeout_secs");
+  // Closing waits for the request in flight. A second timeout would come first, and be logged.
+  std::thread ends_request([&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(500));
+    link->holds_data = false;
+  });
+  a->stop();
+  ends_request.join();
+  EXPECT_EQ(mentions(log.text(), "mirror_timeout_secs"), 0) << log.text();
 }
 
 TEST_P(MirrorTest, OpeningSendsNoRequestToABucketAndSurvivesAnOutage) {

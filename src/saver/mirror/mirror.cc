@@ -73,8 +73,7 @@ Mirror::~Mirror() {
   ignoring_out_of_memory([&] {
     look_for_annotations();
     start_if_behind();
-    const absl::Status outcome = await_outcome();
-    if (!outcome.ok()) log_message(LogLevel::kError, to_std(outcome.message()));
+    await_last_outcome();
   });
   stop_thread();
 }
@@ -99,6 +98,7 @@ Mirror::LocalChange::~LocalChange() {
     const os::MutexLock lock(mirror_->mutex_);
     ++mirror_->local_version_;
     mirror_->behind_ = true;
+    mirror_->given_up_ = false;
     mirror_->status_.caught_up = false;
     mirror_->changed_.notify_all();
   }
@@ -121,6 +121,7 @@ Mirror::Pause::~Pause() {
 void Mirror::went_on_from(std::optional<int64_t> step) {
   const os::MutexLock lock(mutex_);
   restored_ = true;
+  given_up_ = false;
   first_blind_step_.reset();
   status_.local_step = step;
   // A rewind leaves the thread running, and is sent like any other change.
@@ -190,6 +191,7 @@ bool Mirror::local_has_changed() const {
 absl::Status Mirror::note_progress() {
   const os::MutexLock lock(mutex_);
   last_progress_ = Clock::now();
+  given_up_ = false;
   return paused_ ? absl::CancelledError("the mirror is paused") : absl::OkStatus();
 }
 
@@ -222,9 +224,18 @@ void Mirror::stop_thread() {
   background_.join();
 }
 
-void Mirror::finish_at_exit() {
+// A stall that a flush has waited out and reported is not waited out again.
+void Mirror::await_last_outcome() {
+  {
+    const os::MutexLock lock(mutex_);
+    if (given_up_) return;
+  }
   const absl::Status outcome = await_outcome();
   if (!outcome.ok()) log_message(LogLevel::kError, to_std(outcome.message()));
+}
+
+void Mirror::finish_at_exit() {
+  await_last_outcome();
   const os::MutexLock lock(mutex_);
   paused_ = true;
   changed_.notify_all();
@@ -276,6 +287,7 @@ void Mirror::conclude(const absl::StatusOr<bool>& finished) {
     const bool was_out = std::exchange(in_outage_, !finished.ok());
     if (finished.ok() && !*finished && !was_out) return;
     failures_ = finished.ok() ? 0 : failures_ + 1;
+    if (finished.ok()) given_up_ = false;
     if (!finished.ok()) retry_at_ = Clock::now() + mirror_backoff(failures_);
     if (finished.value_or(false) && is_current) behind_ = false;
     status_.caught_up = !behind_ && error.ok();
@@ -308,6 +320,7 @@ absl::Status Mirror::await_outcome() {
     changed_.wait_until(mutex_, last_progress_ + timeout_);
     stalled = Clock::now() >= last_progress_ + timeout_;
   }
+  given_up_ = stalled && behind_;
   absl::Status error = status_.error;
   if (error.ok() && behind_) {
     error = absl::DeadlineExceededError("it made no progress within mirror_timeout_secs");

@@ -95,6 +95,7 @@ class Mirror final : private SenderHost {
   bool wait_for_work();
   void conclude(const absl::StatusOr<bool>& finished);
   absl::Status await_outcome();
+  void await_last_outcome();
   void finish_at_exit();
 
   Store& local_store_;
@@ -124,6 +125,8 @@ class Mirror final : private SenderHost {
   int failures_ ABSL_GUARDED_BY(mutex_) = 0;
   Clock::time_point retry_at_ ABSL_GUARDED_BY(mutex_);
   Clock::time_point last_progress_ ABSL_GUARDED_BY(mutex_);
+  // A flush has waited out the timeout, and neither run has moved since.
+  bool given_up_ ABSL_GUARDED_BY(mutex_) = false;
 
   BackgroundThread background_;
 };
