@@ -2,6 +2,7 @@
 #include <atomic>
 #include <cerrno>
 #include <chrono>
+#include <cstring>
 #include <filesystem>
 #include <functional>
 #include <limits>
@@ -233,6 +234,48 @@ TEST(IncrementalTest, AFileThatCannotBeLinkedAfterAllIsCopied) {
   EXPECT_EQ(run.save(), 0U);
 }
 
+TEST(IncrementalTest, AFileThatIsWrittenToBeforeItIsLinkedIsNotHandedOn) {
+  TableRun run;
+  run.save();
+  const std::string shard = run.prefix(1) + ".data-00000-of-00002";
+  run.fs->set_hook([&](const FileOperation& op) {
+    if (op.kind == FileOperation::kCreate) run.fs->overwrite(shard, run.bytes() - 3, "damage");
+    return std::optional<Fault>();
+  });
+  run.edit(1);
+  const absl::Status status = run.saver->save(++run.step).status();
+  EXPECT_TRUE(absl::IsDataLoss(status)) << status;
+  EXPECT_THAT(std::string(status.message()), HasSubstr(shard));
+  EXPECT_FALSE(checkpoint_exists(run.prefix(2), run.fs));
+  run.fs->clear_faults();
+  EXPECT_EQ(run.save(), run.bytes());
+}
+
+TEST(IncrementalTest, AStreamTakesManySlicesInFewRequests) {
+  std::atomic<int> reads{0};
+  const auto bucket = std::make_shared<SimulatedBucket>();
+  TableRun run(5000);
+  run.options.file_system = nullptr;
+  run.directory = bucket->connect("stream", [&](const BucketRequest& request) {
+    reads += request.kind == "read" ? 1 : 0;
+    return Delivery::kAnswered;
+  }) + "/run";
+  run.save();
+  for (size_t row = 1; row < 5000; row += 10) run.edit(row);
+  ASSERT_EQ(run.save(), 500 * 1024U);
+
+  ASSERT_OK_AND_ASSIGN(const auto reader, CheckpointReader::open(run.prefix(2)));
+  ASSERT_OK_AND_ASSIGN(const auto stream, reader.open_stream("table"));
+  Rows values(run.table.size());
+  const absl::Span<uint8_t> bytes(reinterpret_cast<uint8_t*>(values.data()), run.bytes());
+  reads = 0;
+  ASSERT_OK(stream->read(bytes.first(1500)));
+  ASSERT_OK(stream->read(bytes.subspan(1500)));
+  EXPECT_TRUE(values == run.table);
+  EXPECT_GT(reads, 0);
+  EXPECT_LT(reads, 30);
+}
+
 TEST(IncrementalTest, DamageThatLeavesNoTraceIsFoundInTurnAndWrittenAfresh) {
   const TempDir dir;
   TableRun run(13'000);
@@ -394,6 +437,79 @@ TEST(IncrementalTest, NanIsKnownAlsoInRowsThatAreNotWritten) {
   EXPECT_TRUE(is_marked(4));
   table[300] = 0;
   EXPECT_FALSE(is_marked(5));
+}
+
+TEST(IncrementalTest, ASaveThatIsRefusedForNanLeavesNoHashesBehind) {
+  for (const Mode mode : kModes) {
+    TableRun run;
+    std::vector<float> table(4 * 256);
+    float plain = 0;
+    run.variables = Variables().add("table", table, {4, 256}).add("plain", plain);
+    run.variables.mark_incremental("table");
+    run.options.on_nan = OnNan::kRefuse;
+    run.restart();
+    ASSERT_OK(run.saver->save(1));
+    table[300] = 5;
+    plain = std::numeric_limits<float>::quiet_NaN();
+    EXPECT_TRUE(absl::IsFailedPrecondition(run.saver->save(2).status()));
+    plain = 0;
+    EXPECT_EQ(save_in_mode(*run.saver, 2, mode, [] {}), 1024 + sizeof plain);
+    table[300] = 0;
+    run.restart();
+    EXPECT_EQ(table[300], 5);
+  }
+}
+
+// Its bytes mean another table at each save.
+struct ShiftingTable final : Source {
+  absl::Status list(std::vector<TensorView>& views) override {
+    views.push_back(view);
+    return absl::OkStatus();
+  }
+  TensorView view;
+};
+
+TEST(IncrementalTest, ATableMayChangeItsTypeItsShapeAndItsMarks) {
+  std::mt19937_64 random(1);
+  const auto one_of = [&](const auto& list) { return list[random() % std::size(list)]; };
+  const DType dtypes[] = {DType::kInt16, DType::kInt16, DType::kInt16, DType::kUInt16};
+  const Shape rows[] = {{}, {256}, {2, 256}, {512}, {3}, {9000}, {1, 1, 1, 1, 1, 1, 1, 512}};
+  std::vector<int16_t> values(30'000);
+  std::iota(values.begin(), values.end(), 0);
+  const auto source = std::make_shared<ShiftingTable>();
+  TensorView& view = source->view;
+  view.name = "table";
+  view.data = values.data();
+  TableRun run;
+  run.variables = Variables().add(source);
+  run.options.write_meta_graph = true;
+  int shared = 0;
+  for (int64_t step = 1; step <= 80; ++step) {
+    SCOPED_TRACE(step);
+    if (step % 2 == 1) {
+      const Shape row = one_of(rows);
+      view.dtype = one_of(dtypes);
+      view.shape = {static_cast<int64_t>(27'000 + random() % 3000) / row.num_elements()};
+      for (const int64_t size : row) view.shape.push_back(size);
+      view.incremental = random() % 5 != 0;
+      view.frozen = random() % 4 == 0;
+    }
+    ++values[random() % values.size()];
+    if (step % 8 == 1) {
+      run.saver.reset();
+      run.saver = Saver::open(run.variables, "/run/m", run.options).value();
+    }
+    const uint64_t bytes = 2 * static_cast<uint64_t>(view.shape.num_elements());
+    shared += save_in_mode(*run.saver, step, one_of(kModes), [] {}) < bytes ? 1 : 0;
+    ReaderOptions reading;
+    reading.file_system = run.fs;
+    ASSERT_OK_AND_ASSIGN(const auto reader, CheckpointReader::open(run.prefix(step), reading));
+    ASSERT_OK_AND_ASSIGN(const Tensor stored, reader.get_tensor("table"));
+    ASSERT_EQ(stored.dtype(), view.dtype);
+    ASSERT_EQ(stored.shape(), view.shape);
+    ASSERT_EQ(std::memcmp(stored.bytes().data(), values.data(), bytes), 0);
+  }
+  EXPECT_GT(shared, 15);
 }
 
 TEST(IncrementalTest, EveryKeptCheckpointEqualsItsModelWhateverHappens) {

@@ -46,6 +46,12 @@ absl::Status rows_are_damaged(const TrackedTensor& tensor) {
       cat("the bytes of tensor ", quote(tensor.whole.name), " are not those that were written"));
 }
 
+absl::Status check_rows(TrackedTensor& tensor, uint64_t start, absl::Span<const uint8_t> bytes) {
+  std::vector<ByteSpan> changed;
+  tensor.stored.compare(start, bytes, changed);
+  return changed.empty() ? absl::OkStatus() : rows_are_damaged(tensor);
+}
+
 // The checkpoints in the file's directory of which it is a data file.
 std::vector<std::string> checkpoints_with(FileSystem& fs, const SharedFile& file) {
   const std::string directory = directory_name(file.path);
@@ -148,15 +154,30 @@ absl::Status BaseFiles::check_next_part() {
     const auto [start, end] = next_part_to_check(fs_, file, total);
     windows.push_back({start, end});
   }
-  const auto compare = [](TrackedTensor& tensor, uint64_t start, absl::Span<const uint8_t> bytes) {
-    std::vector<ByteSpan> changed;
-    tensor.stored.compare(start, bytes, changed);
-    return changed.empty() ? absl::OkStatus() : rows_are_damaged(tensor);
-  };
   std::vector<absl::Status> faults(files_.size());
-  TFCKPT_RETURN_IF_ERROR(visit_blocks(windows, true, compare, faults));
+  TFCKPT_RETURN_IF_ERROR(visit_blocks(windows, true, check_rows, faults));
   give_up(faults);
   return absl::OkStatus();
+}
+
+void BaseFiles::drop_unused() {
+  std::vector<bool> is_used(files_.size());
+  for (const TrackedTensor& tensor : tensors_) {
+    for (const Extent& extent : tensor.stored.extents) is_used[extent.file] = true;
+  }
+  std::vector<uint32_t> new_number(files_.size());
+  uint32_t count = 0;
+  for (size_t file = 0; file < files_.size(); ++file) {
+    if (!is_used[file]) continue;
+    std::swap(files_[count], files_[file]);
+    std::swap(open_[count], open_[file]);
+    new_number[file] = count++;
+  }
+  files_.resize(count);
+  open_.resize(count);
+  for (TrackedTensor& tensor : tensors_) {
+    for (Extent& extent : tensor.stored.extents) extent.file = new_number[extent.file];
+  }
 }
 
 // Reads the blocks that start within each file's window. An error of the read's or the visitor's
@@ -171,6 +192,7 @@ absl::Status BaseFiles::visit_blocks(absl::Span<const ByteSpan> windows, bool pa
   std::map<std::pair<uint32_t, uint64_t>, std::vector<Blocks>> by_chunk;
   for (TrackedTensor& tensor : tensors_) {
     for (const Extent& extent : tensor.stored.extents) {
+      if (extent.file >= files_.size()) continue;
       const ByteSpan& window = windows[extent.file];
       const auto block_from = [&](uint64_t offset) {
         return std::min(tensor.stored.block_ceiling(extent.start + (offset - extent.offset)),
@@ -234,7 +256,7 @@ void BaseFiles::give_up(const std::vector<absl::Status>& faults) {
                 [&](const Extent& extent) { return !faults[extent.file].ok(); });
 }
 
-absl::Status BaseFiles::copy(size_t file, const std::string& path) const {
+absl::Status BaseFiles::copy(size_t file, const std::string& path) {
   TFCKPT_ASSIGN_OR_RETURN(auto created, fs_.create(path));
   ChunkedWriter writer(std::move(created), options_.transfer);
   WriteRange all{0, files_[file].info.size, nullptr, kChunkBytes};
@@ -244,7 +266,16 @@ absl::Status BaseFiles::copy(size_t file, const std::string& path) const {
   const TransferOptions unwatched;
   Progress progress(unwatched, 0);
   TFCKPT_RETURN_IF_ERROR(writer.append({&all, 1}, all.size, fill, progress));
-  return writer.finish();
+  TFCKPT_RETURN_IF_ERROR(writer.finish());
+
+  // One reason for a copy is that the file has been written to since it was checked.
+  const std::string original = std::exchange(files_[file].path, path);
+  TFCKPT_ASSIGN_OR_RETURN(open_[file], fs_.open(path));
+  std::vector<ByteSpan> windows(files_.size());
+  windows[file].end = all.size;
+  std::vector<absl::Status> faults(files_.size());
+  TFCKPT_RETURN_IF_ERROR(visit_blocks(windows, false, check_rows, faults));
+  return annotate(faults[file], cat("cannot take the unchanged rows from ", original));
 }
 
 }  // namespace tfckpt::internal

@@ -33,11 +33,15 @@ class BaseFiles {
   // Compares the next part of each file with the hashes.
   absl::Status check_next_part();
 
-  // Extent::file is a position in this list.
+  // Closes the files in which no extent lies, and numbers the others afresh.
+  void drop_unused();
+
+  // Extent::file is a position in this list. Past its end are the files of the new checkpoint.
   const std::vector<SharedFile>& files() const { return files_; }
 
-  // Writes and syncs a copy of a file, which may have been deleted since it was opened.
-  absl::Status copy(size_t file, const std::string& path) const;
+  // Writes and syncs a copy of a file, which may have been deleted since it was opened. The
+  // copy takes the file's place here. DataLoss if its rows do not agree with their hashes.
+  absl::Status copy(size_t file, const std::string& path);
 
  private:
   using BlockVisitor =

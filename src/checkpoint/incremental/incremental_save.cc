@@ -117,21 +117,19 @@ void IncrementalSave::plan(std::vector<std::vector<ByteSpan>> changed, int ranks
   bounds.dead_bytes += tensors_.size() * (options_.alignment - 1);  // Padding.
   std::vector<TablePlan> plans = plan_rows(tables, sizes, bounds);
 
-  std::vector<bool> is_kept(sizes.size());
   for (size_t i = 0; i < tensors_.size(); ++i) {
     TrackedTensor& tensor = tensors_[i];
     tensor.plan = std::move(plans[i]);
-    for (const Extent& extent : tensor.plan.kept) is_kept[extent.file] = true;
     if (!tensor.plan.fresh.empty()) fresh_files_[tensor.view->frozen ? 0 : 1].push_back(&tensor);
     tensor.narrow_view();
+    tensor.stored.extents = std::move(tensor.plan.kept);
   }
-  for (uint32_t file = 0; file < is_kept.size(); ++file) {
-    if (is_kept[file]) kept_files_.push_back(file);
-  }
+  base_->drop_unused();
+  kept_files_ = static_cast<uint32_t>(base_->files().size());
 }
 
 size_t IncrementalSave::data_files() const {
-  return kept_files_.size() + (fresh_files_[0].empty() ? 0 : 1) + (fresh_files_[1].empty() ? 0 : 1);
+  return kept_files_ + (fresh_files_[0].empty() ? 0 : 1) + (fresh_files_[1].empty() ? 0 : 1);
 }
 
 uint64_t IncrementalSave::bytes() const {
@@ -143,17 +141,17 @@ uint64_t IncrementalSave::bytes() const {
 // A file that cannot be linked is copied: its rows may no longer be in memory. The copy starts
 // with one name, which also gets past a limit on their number.
 absl::Status IncrementalSave::share_kept_files(Part& part) {
-  std::vector<absl::Status> outcomes(kept_files_.size());
+  std::vector<absl::Status> outcomes(kept_files_);
   TFCKPT_RETURN_IF_ERROR(
       parallel_for(outcomes.size(), sharing_threads(fs_, options_.transfer), [&](size_t i, int) {
-        outcomes[i] = share_file(fs_, base_->files()[kept_files_[i]], part.shards[i]);
+        outcomes[i] = share_file(fs_, base_->files()[i], part.shards[i]);
         return absl::OkStatus();
       }));
   absl::Status failure;
   for (size_t i = 0; i < outcomes.size(); ++i) {
     if (outcomes[i].ok()) continue;
-    TFCKPT_RETURN_IF_ERROR(base_->copy(kept_files_[i], part.shards[i]));
-    part.bytes_written += base_->files()[kept_files_[i]].info.size;
+    TFCKPT_RETURN_IF_ERROR(base_->copy(i, part.shards[i]));
+    part.bytes_written += base_->files()[i].info.size;
     failure.Update(outcomes[i]);
   }
   if (absl::IsUnimplemented(failure)) tracker_.links_work = false;
@@ -170,12 +168,8 @@ absl::StatusOr<Part> IncrementalSave::write(const PartOptions& options, Progress
     }
   };
   part.bytes = part.bytes_written = bytes();
-  std::vector<uint32_t> new_number(base_->files().size());
-  for (uint32_t i = 0; i < kept_files_.size(); ++i) new_number[kept_files_[i]] = i;
   for (TrackedTensor& tensor : tensors_) {
-    tensor.stored.extents = std::move(tensor.plan.kept);
     for (Extent& extent : tensor.stored.extents) {
-      extent.file = new_number[extent.file];
       if (!extent.crc) extent.crc = tensor.stored.crc_of(extent);
       part.bytes_written -= extent.size();
     }
@@ -184,7 +178,7 @@ absl::StatusOr<Part> IncrementalSave::write(const PartOptions& options, Progress
   progress.advance(part.bytes - part.bytes_written);
 
   // The rows come first, since the training thread may be waiting for them to be read.
-  auto file = static_cast<uint32_t>(kept_files_.size());
+  uint32_t file = kept_files_;
   for (const std::vector<TrackedTensor*>& tensors : fresh_files_) {
     if (tensors.empty()) continue;
     TFCKPT_RETURN_IF_ERROR(
@@ -193,8 +187,8 @@ absl::StatusOr<Part> IncrementalSave::write(const PartOptions& options, Progress
   }
   TFCKPT_RETURN_IF_ERROR(share_kept_files(part));
 
+  written_ = base_->files();
   written_.resize(part.shards.size());
-  for (size_t i = 0; i < kept_files_.size(); ++i) written_[i] = base_->files()[kept_files_[i]];
   base_.reset();
   TFCKPT_RETURN_IF_ERROR(
       parallel_for(written_.size(), sharing_threads(fs_, options_.transfer), [&](size_t i, int) {

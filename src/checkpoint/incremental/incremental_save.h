@@ -90,9 +90,9 @@ class IncrementalSave {
   const PartOptions options_;
   std::optional<BaseFiles> base_;
   bool has_chosen_ = false;
-  // The new checkpoint's files are these of the base, and then one for each of those lists that is
-  // not empty. Frozen tensors have their own, which never gathers dead bytes.
-  std::vector<uint32_t> kept_files_;
+  // The new checkpoint's files are so many of the base, and then one for each of those lists that
+  // is not empty. Frozen tensors have their own, which the rows of tables leave no dead bytes in.
+  uint32_t kept_files_ = 0;
   std::array<std::vector<TrackedTensor*>, 2> fresh_files_;
   std::vector<SharedFile> written_;
 };

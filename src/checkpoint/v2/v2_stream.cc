@@ -2,6 +2,8 @@
 //
 // However a tensor is cut, that order passes through each slice from its first byte
 // to its last. So every slice has a cursor and a running checksum, and is read once.
+// An incremental table may have 130,000 slices, so a read looks only at those that it has
+// reached, and takes the ones that lie wholly within it in one transfer.
 
 #include <algorithm>
 #include <cstring>
@@ -11,8 +13,11 @@
 
 #include "base/buffer.h"
 #include "base/crc32c.h"
+#include "base/erase.h"
+#include "checkpoint/scatter.h"
 #include "checkpoint/v2/v2_checkpoint.h"
 #include "format/bundle/byte_order.h"
+#include "io/chunked_reader.h"
 #include "io/chunks.h"
 #include "io/read_ahead.h"
 #include "tensor/boxes.h"
@@ -21,27 +26,31 @@
 namespace tfckpt::internal {
 namespace {
 
-class BundleStream final : public TensorStream {
+class BundleStream final : public TensorStream, RangeSink {
  public:
-  BundleStream(const V2Checkpoint& checkpoint, size_t tensor)
+  BundleStream(const V2Checkpoint& checkpoint, size_t tensor, const TransferOptions& options)
       : checkpoint_(checkpoint),
         tensor_(tensor),
+        options_{options.max_threads, /*direct_io=*/false, nullptr},
         element_(dtype_size(checkpoint.dtype(tensor))),
         whole_(Box::whole(checkpoint.shape(tensor))) {
     const BundleIndex& index = checkpoint.index();
     if (index.slices(tensor).empty()) cursors_.push_back({{whole_, index.placement(tensor)}});
     for (const StoredSlice& slice : index.slices(tensor)) {
-      if (slice.placement.size != 0) cursors_.push_back({slice});
+      if (slice.placement.size != 0) waiting_.push_back(&slice);
     }
+    std::stable_sort(waiting_.begin(), waiting_.end(), [&](const auto* a, const auto* b) {
+      return first_element(*a) > first_element(*b);
+    });
   }
 
   absl::Status read(absl::Span<uint8_t> out) override {
     while (!out.empty()) {
       const absl::Span<uint8_t> part = out.subspan(0, kChunkBytes);
-      for (Cursor& cursor : cursors_) {
-        if (cursor.done == cursor.slice.placement.size) continue;
-        TFCKPT_RETURN_IF_ERROR(contribute(cursor, part));
-      }
+      TFCKPT_RETURN_IF_ERROR(begin_slices(part));
+      for (Cursor& cursor : cursors_) TFCKPT_RETURN_IF_ERROR(contribute(cursor, part));
+      erase_where(cursors_,
+                  [](const Cursor& cursor) { return cursor.done == cursor.slice.placement.size; });
       if (checkpoint_.index().big_endian()) swap_bytes(checkpoint_.dtype(tensor_), part);
       position_ += part.size() / element_;
       out.remove_prefix(part.size());
@@ -56,6 +65,52 @@ class BundleStream final : public TensorStream {
     uint32_t crc = 0;
     std::optional<RangeReader> bytes = std::nullopt;
   };
+
+  // Its position in the whole tensor.
+  uint64_t first_element(const StoredSlice& slice) const {
+    int64_t position = 0;
+    for (size_t axis = 0; axis < whole_.shape.rank(); ++axis)
+      position = position * whole_.shape[axis] + slice.box.start[axis];
+    return static_cast<uint64_t>(position);
+  }
+
+  // Of the slices that start in `out`, reads those that are one run of it, and gives the others
+  // cursors.
+  absl::Status begin_slices(absl::Span<uint8_t> out) {
+    const ShardFiles& shards = checkpoint_.shards();
+    std::vector<ReadRange> ranges;
+    in_transfer_.clear();
+    for (; !waiting_.empty(); waiting_.pop_back()) {
+      const StoredSlice& slice = *waiting_.back();
+      const Placement& placement = slice.placement;
+      const uint64_t at = (first_element(slice) - position_) * element_;
+      if (at >= out.size()) break;
+      if (placement.size > out.size() - at || !position_as_one_run(slice.box, whole_)) {
+        cursors_.push_back({slice});
+        continue;
+      }
+      ranges.push_back(
+          {shards.of(placement).file.get(), placement.offset, placement.size, &out[at]});
+      in_transfer_.push_back(&placement);
+    }
+    if (ranges.empty()) return absl::OkStatus();
+    Progress unwatched(options_, 0);
+    TFCKPT_RETURN_IF_ERROR(read_ranges(absl::MakeSpan(ranges), *this, options_, unwatched));
+    for (size_t i = 0; i < ranges.size(); ++i) {
+      TFCKPT_RETURN_IF_ERROR(
+          shards.check_crc(checkpoint_.name(tensor_), *in_transfer_[i], ranges[i].crc));
+    }
+    return absl::OkStatus();
+  }
+
+  // Every range has a destination.
+  absl::Status take(size_t /*range*/, uint64_t /*offset*/, absl::Span<uint8_t> /*bytes*/) override {
+    return absl::OkStatus();
+  }
+
+  absl::Status explain(size_t range, const absl::Status& cause) override {
+    return checkpoint_.shards().explain(checkpoint_.name(tensor_), *in_transfer_[range], cause);
+  }
 
   // Fills in the elements of `out` that one slice holds.
   absl::Status contribute(Cursor& cursor, absl::Span<uint8_t> out) {
@@ -100,9 +155,13 @@ class BundleStream final : public TensorStream {
 
   const V2Checkpoint& checkpoint_;
   const size_t tensor_;
+  const TransferOptions options_;
   const size_t element_;
   const Box whole_;
+  // The slices that have not been reached, with the next one last, and those that have been begun.
+  std::vector<const StoredSlice*> waiting_;
   std::vector<Cursor> cursors_;
+  std::vector<const Placement*> in_transfer_;
   // In elements.
   uint64_t position_ = 0;
   Buffer buffer_;
@@ -115,7 +174,7 @@ absl::StatusOr<std::unique_ptr<TensorStream>> V2Checkpoint::stream(
   // A tensor with no elements has no last byte to be verified with.
   if (shape(tensor).num_elements() == 0) TFCKPT_RETURN_IF_ERROR(read({{tensor, nullptr}}, options));
   TFCKPT_RETURN_IF_ERROR(check_backed(tensor, std::nullopt));
-  return std::make_unique<BundleStream>(*this, tensor);
+  return std::make_unique<BundleStream>(*this, tensor, options);
 }
 
 }  // namespace tfckpt::internal
