@@ -220,6 +220,19 @@ TEST(IncrementalTest, WithoutLinksSavesAreFullAndThatIsSaidOnce) {
   EXPECT_EQ(std::count(log.begin(), log.end(), '\n'), 1);
 }
 
+TEST(IncrementalTest, ATableThatCannotBeSlicedIsWrittenWholeAndThatIsSaidOnce) {
+  TableRun run(1024);
+  run.variables = Variables().add_as("table", DType::kUInt32, run.table).mark_incremental("table");
+  run.restart();
+  for (int64_t step = 1; step <= 3; ++step) {
+    run.edit(0);
+    EXPECT_EQ(save_in_mode(*run.saver, step, Mode::kSync, [] {}), run.bytes());
+  }
+  const std::string log = run.log.text();
+  EXPECT_THAT(log, HasSubstr("\"table\" is written whole"));
+  EXPECT_EQ(std::count(log.begin(), log.end(), '\n'), 1);
+}
+
 TEST(IncrementalTest, AFileThatCannotBeLinkedAfterAllIsCopied) {
   TableRun run;
   run.save();

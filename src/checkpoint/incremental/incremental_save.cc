@@ -12,6 +12,7 @@
 #include "io/bucket/bucket_file_system.h"
 #include "io/files.h"
 #include "io/path.h"
+#include "tensor/views.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
@@ -77,6 +78,30 @@ bool IncrementalSave::recall(const std::string& base) {
   return base_->reopen(std::move(known.files));
 }
 
+// Tells of the marks that save less than their user must expect.
+void IncrementalSave::warn_of_whole_writes(const std::vector<std::vector<ByteSpan>>& changed,
+                                           const std::string& base) {
+  // A pattern may well take in counters and other small tensors.
+  constexpr uint64_t kSmallestTable = uint64_t{1} << 20;
+  std::vector<std::string> thawed;
+  for (size_t i = 0; i < tensors_.size(); ++i) {
+    if (changed[i].empty()) continue;
+    const Piece& whole = tensors_[i].whole;
+    if (!tensors_[i].view->incremental) {
+      thawed.push_back(whole.name);
+    } else if (whole.size >= kSmallestTable && !tensorflow_joins(whole.dtype, whole.shape.rank()) &&
+               !std::exchange(tracker_.warned_of_whole_tables, true)) {
+      warn("the incremental variable ", quote(whole.name),
+           " is written whole whenever it changes, since TensorFlow cannot join slices of ",
+           describe_type(whole.dtype, whole.shape));
+    }
+  }
+  if (!thawed.empty()) {
+    warn("the frozen variable", thawed.size() > 1 ? "s " : " ", quote_list(thawed),
+         " changed since ", base, ", and will be written again");
+  }
+}
+
 absl::Status IncrementalSave::choose(const std::string& base, int ranks) {
   has_chosen_ = true;
   bool recalled = false;
@@ -87,16 +112,11 @@ absl::Status IncrementalSave::choose(const std::string& base, int ranks) {
   tracker_.base = {};
   TFCKPT_ASSIGN_OR_RETURN(std::vector<std::vector<ByteSpan>> changed,
                           find_changed_rows(tensors_, options_.transfer.max_threads));
-  std::vector<std::string> thawed;
+  warn_of_whole_writes(changed, base);
   for (size_t i = 0; i < tensors_.size(); ++i) {
-    if (changed[i].empty()) continue;
-    if (!tensors_[i].view->incremental) thawed.push_back(tensors_[i].whole.name);
     // What will not be shared need not be checked.
-    if (changed[i].front().size() >= tensors_[i].whole.size) tensors_[i].stored.extents.clear();
-  }
-  if (!thawed.empty()) {
-    warn("the frozen variable", thawed.size() > 1 ? "s " : " ", quote_list(thawed),
-         " changed since ", base, ", and will be written again");
+    if (!changed[i].empty() && changed[i].front().size() >= tensors_[i].whole.size)
+      tensors_[i].stored.extents.clear();
   }
   if (recalled) TFCKPT_RETURN_IF_ERROR(base_->check_next_part());
   plan(std::move(changed), ranks);

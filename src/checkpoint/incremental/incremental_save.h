@@ -46,6 +46,7 @@ struct RowTracker {
   Base base;
   bool links_work = false;
   bool warned_of_links = false;
+  bool warned_of_whole_tables = false;
 };
 
 // The calls come in this order, from one thread at a time. After an error it can only be destroyed.
@@ -80,6 +81,8 @@ class IncrementalSave {
 
   bool can_share_with(const std::string& base);
   bool recall(const std::string& base);
+  void warn_of_whole_writes(const std::vector<std::vector<ByteSpan>>& changed,
+                            const std::string& base);
   void plan(std::vector<std::vector<ByteSpan>> changed, int ranks);
   absl::Status share_kept_files(Part& part);
   void warn_of_links(const absl::Status& failure);

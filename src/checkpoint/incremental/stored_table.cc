@@ -16,6 +16,16 @@ constexpr uint64_t kShortestUnit = 1024;
 // How far ahead of the hash to fetch. The processor's own prefetcher stops at each page.
 constexpr size_t kFetchAhead = 8192;
 
+// As resize(), but with little room to spare.
+template <typename T>
+void resize_closely(std::vector<T>& list, size_t count) {
+  if (count > list.capacity()) list.reserve(count + (list.empty() ? 0 : count / 8));
+  list.resize(count);
+  if (count < list.capacity() / 4 * 3) list.shrink_to_fit();
+}
+
+}  // namespace
+
 // As of TensorFlow 2.19, which refuses other dtypes, and aborts on more axes.
 bool tensorflow_joins(DType dtype, size_t rank) {
   static constexpr DType kJoined[] = {
@@ -26,16 +36,6 @@ bool tensorflow_joins(DType dtype, size_t rank) {
   return rank >= 1 && rank <= 8 &&
          std::find(std::begin(kJoined), std::end(kJoined), dtype) != std::end(kJoined);
 }
-
-// As resize(), but with little room to spare.
-template <typename T>
-void resize_closely(std::vector<T>& list, size_t count) {
-  if (count > list.capacity()) list.reserve(count + (list.empty() ? 0 : count / 8));
-  list.resize(count);
-  if (count < list.capacity() / 4 * 3) list.shrink_to_fit();
-}
-
-}  // namespace
 
 uint64_t unit_of(const TensorView& view) {
   if (!view.incremental || !tensorflow_joins(view.dtype, view.shape.rank())) return byte_size(view);

@@ -21,6 +21,9 @@ namespace tfckpt::internal {
 
 inline constexpr uint64_t kLongestBlock = uint64_t{16} << 10;
 
+// Whether TensorFlow can read such a tensor from slices.
+bool tensorflow_joins(DType dtype, size_t rank);
+
 // The unit of a view that has elements of a fixed size. It is the whole view unless that is marked
 // as incremental, and TensorFlow can join its slices.
 uint64_t unit_of(const TensorView& view);
