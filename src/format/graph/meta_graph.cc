@@ -22,7 +22,9 @@ namespace {
 
 template <typename Value>
 void add_attribute(meta::Node& node, const char* key, Value value) {
-  node.attributes.emplace_back(key, meta::Attribute{std::move(value)});
+  auto& [name, attribute] = node.attributes.emplace_back();
+  name = key;
+  attribute.value = std::move(value);
 }
 
 // `key` within [A-Za-z0-9.][A-Za-z0-9_./-]*, and not ending in the slash of a scope.
