@@ -121,6 +121,9 @@ absl::Status CrashSweep::check(const Scenario& scenario, const Recording& record
 // was interrupted. Until that returns, what the first crash allowed is still allowed.
 absl::Status CrashSweep::sweep_recovery(const Scenario& scenario, const SimulatedDisk& disk,
                                         const std::set<std::string>& undone) {
+  // That step is finite, and so rightly releases the last finite checkpoint.
+  Scenario then = scenario;
+  then.kept.clear();
   Job job(features, disk, path);
   scenario.configure(job.trainer.options);
   const auto resume_and_save = [&]() -> absl::Status {
@@ -128,9 +131,8 @@ absl::Status CrashSweep::sweep_recovery(const Scenario& scenario, const Simulate
     return job.trainer.save(report.step + 1);
   };
   const Recording recording = record(*job.fs, resume_and_save, dropped_sync);
-  TFCKPT_ASSIGN_OR_RETURN(const std::string done,
-                          recover(scenario, features, job.fs->disk(), path));
-  return check(scenario, recording, undone, done, false);
+  TFCKPT_ASSIGN_OR_RETURN(const std::string done, recover(then, features, job.fs->disk(), path));
+  return check(then, recording, undone, done, false);
 }
 
 }  // namespace tfckpt::test
