@@ -8,6 +8,7 @@
 #include "base/crc32c.h"
 #include "base/parallel.h"
 #include "io/files.h"
+#include "os/cache.h"
 #include "os/mutex.h"
 #include "tfckpt/status_macros.h"
 
@@ -23,6 +24,14 @@ struct SpanContents {
   uint32_t continued_crc = 0;
 };
 
+// A short range ends before the processor's own prefetcher has noticed it.
+void prefetch_source_bytes(const WriteRange& range) {
+  if (range.source == nullptr) return;
+  for (size_t at = 0; at < std::min<uint64_t>(range.size, 1024); at += os::kCacheLineBytes) {
+    os::prefetch(range.source + at);
+  }
+}
+
 // Puts the file's bytes from `start` to `end` in `out`. A range that begins there gets
 // the checksum of its first part.
 absl::Status fill_span(absl::Span<WriteRange> ranges, RangeFiller fill, RangeObserver observe,
@@ -32,6 +41,7 @@ absl::Status fill_span(absl::Span<WriteRange> ranges, RangeFiller fill, RangeObs
   });
   uint64_t at = start;
   for (; range != ranges.end() && range->offset < end; ++range) {
+    if (ranges.end() - range > 2) prefetch_source_bytes(range[2]);
     if (range->offset > at) std::memset(out + (at - start), 0, range->offset - at);
     at = std::max(at, range->offset);
     const uint64_t stop = std::min(end, range->offset + range->size);
