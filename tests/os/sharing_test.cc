@@ -184,7 +184,8 @@ TEST_F(SecondUserTest, GoesOnInAFolderThatTheyMayWrite) {
     EXPECT_TRUE(lock_as_first_release(state_lock_));
   });
   train(3);
-  EXPECT_EQ(log_.text(), "");
+  // Linux can be set to refuse a link to another user's file, and the Saver says so once.
+  EXPECT_THAT(log_.text(), ::testing::MatchesRegex("([^\n]*cannot share files[^\n]*\n)?"));
 }
 
 TEST_F(SecondUserTest, LocksAFileThatTheyMayOnlyRead) {
