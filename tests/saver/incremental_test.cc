@@ -31,9 +31,15 @@ constexpr Mode kModes[] = {Mode::kSync, Mode::kAsync, Mode::kOverlapped};
 // Saves, runs `then` as soon as the variables may change, and gives the bytes written but for the
 // step.
 uint64_t save_in_mode(Saver& saver, int64_t step, Mode mode, const std::function<void()>& then) {
-  if (mode == Mode::kSync) EXPECT_OK(saver.save(step));
-  if (mode == Mode::kAsync) EXPECT_OK(saver.save_async(step));
-  if (mode == Mode::kOverlapped) EXPECT_OK(saver.save_overlapped(step));
+  if (mode == Mode::kSync) {
+    EXPECT_OK(saver.save(step));
+  }
+  if (mode == Mode::kAsync) {
+    EXPECT_OK(saver.save_async(step));
+  }
+  if (mode == Mode::kOverlapped) {
+    EXPECT_OK(saver.save_overlapped(step));
+  }
   then();
   EXPECT_OK(saver.wait());
   return saver.last_save().value_or(SaveReport()).stats.bytes_written - sizeof step;
@@ -398,7 +404,9 @@ TEST(IncrementalTest, RanksShareTheirOwnSlicesAndOneOfThemEachReplica) {
         const auto expected = std::pair(part, replica);
         part[0] = replica[0] = static_cast<int32_t>(-step);
         ASSERT_OK(saver.restore_latest());
-        if (step == 0) ASSERT_OK(saver.save(++step));
+        if (step == 0) {
+          ASSERT_OK(saver.save(++step));
+        }
         EXPECT_TRUE(step == 1 || expected == std::pair(part, replica));
         for (int i = 0; i < 2; ++i) {
           const auto place = static_cast<size_t>(++step) * 1000;
@@ -547,7 +555,9 @@ TEST(IncrementalTest, EveryKeptCheckpointEqualsItsModelWhateverHappens) {
         ASSERT_OK(run.saver->rewind_to(run.prefix(run.step)));
         saved.erase(saved.upper_bound(run.step), saved.end());
       }
-      if (event <= 1) ASSERT_TRUE(run.table == saved[run.step]);
+      if (event <= 1) {
+        ASSERT_TRUE(run.table == saved[run.step]);
+      }
       if (event == 2) run.table.resize(below(most_rows) * width);
       if (event == 3) run.table.resize(run.table.size() + below(3) * width);
       if (event == 4) --run.step;
@@ -563,7 +573,9 @@ TEST(IncrementalTest, EveryKeptCheckpointEqualsItsModelWhateverHappens) {
         EXPECT_TRUE(run.stored(run.prefix(kept->first)) == kept->second) << kept->first;
         ++kept;
       }
-      if (seed >= 8) EXPECT_TRUE(run.stored("/far") == run.table);
+      if (seed >= 8) {
+        EXPECT_TRUE(run.stored("/far") == run.table);
+      }
     }
     EXPECT_EQ(run.log.text(), "");
   }
