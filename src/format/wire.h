@@ -11,6 +11,8 @@
 #include <string>
 #include <string_view>
 
+#include "absl/base/attributes.h"
+
 namespace tfckpt::internal::wire {
 
 inline constexpr size_t kMaxVarintBytes = 10;
@@ -111,11 +113,7 @@ class Fields {
   // `depth` counts the messages around this one.
   explicit Fields(std::string_view message, int depth = 0) : rest_(message), depth_(depth) {}
 
-  bool next() {
-    if (rest_.empty() || !ok_) return false;
-    ok_ = take_field() && ((tag_ & 7) == kGroupStart ? skip_group() : (tag_ & 7) != kGroupEnd);
-    return ok_;
-  }
+  bool next() { return !rest_.empty() && ok_ && (take_short_field() || take_any_field()); }
 
   // False once the message has turned out malformed.
   bool ok() const { return ok_; }
@@ -124,6 +122,30 @@ class Fields {
   std::string_view bytes() const { return bytes_; }
 
  private:
+  // Most fields have a tag of one byte, and then a number or a length of one byte.
+  bool take_short_field() {
+    if (rest_.size() < 2) return false;
+    const auto first = static_cast<uint8_t>(rest_[0]);
+    const auto second = static_cast<uint8_t>(rest_[1]);
+    const bool has_bytes = (first & 7) == kBytes;
+    const size_t size = has_bytes ? second : 0;
+    if ((first | second) >= 0x80 || first < 8 || (!has_bytes && (first & 7) != kVarint) ||
+        size > rest_.size() - 2) {
+      return false;
+    }
+    tag_ = first;
+    number_ = second;
+    if (has_bytes) bytes_ = {rest_.data() + 2, size};
+    rest_.remove_prefix(2 + size);
+    return true;
+  }
+
+  // Out of line, so that next() is small enough to be inlined.
+  ABSL_ATTRIBUTE_NOINLINE bool take_any_field() {
+    ok_ = take_field() && ((tag_ & 7) == kGroupStart ? skip_group() : (tag_ & 7) != kGroupEnd);
+    return ok_;
+  }
+
   // Of a group it takes only the first or the last tag.
   bool take_field() {
     if (!take_varint(rest_, tag_) || tag_ < 8 || tag_ > UINT32_MAX) return false;

@@ -146,7 +146,7 @@ absl::Status BaseFiles::read_back(const std::string& prefix) {
   return absl::OkStatus();
 }
 
-absl::Status BaseFiles::check_next_part() {
+absl::Status BaseFiles::check_next_part(absl::FunctionRef<absl::Status()> meanwhile) {
   uint64_t total = 0;
   for (const SharedFile& file : files_) total += file.info.size;
   std::vector<ByteSpan> windows;
@@ -155,7 +155,11 @@ absl::Status BaseFiles::check_next_part() {
     windows.push_back({start, end});
   }
   std::vector<absl::Status> faults(files_.size());
-  TFCKPT_RETURN_IF_ERROR(visit_blocks(windows, true, check_rows, faults));
+  // Each of the two may use all of max_threads.
+  const int at_once = options_.transfer.max_threads > 0 ? 1 : 2;
+  TFCKPT_RETURN_IF_ERROR(parallel_for(2, at_once, [&](size_t task, int /*worker*/) {
+    return task == 0 ? meanwhile() : visit_blocks(windows, true, check_rows, faults);
+  }));
   give_up(faults);
   return absl::OkStatus();
 }

@@ -30,8 +30,9 @@ class BaseFiles {
   // their bytes back. It can be any V2 checkpoint.
   absl::Status read_back(const std::string& prefix);
 
-  // Compares the next part of each file with the hashes.
-  absl::Status check_next_part();
+  // Compares the next part of each file with the hashes. That mostly waits for the disk, so
+  // `meanwhile` runs beside it, and may read the tensors' stored tables.
+  absl::Status check_next_part(absl::FunctionRef<absl::Status()> meanwhile);
 
   // Closes the files in which no extent lies, and numbers the others afresh.
   void drop_unused();

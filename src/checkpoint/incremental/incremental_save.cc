@@ -110,15 +110,13 @@ absl::Status IncrementalSave::choose(const std::string& base, int ranks) {
     if (!recalled) TFCKPT_RETURN_IF_ERROR(base_->read_back(base));
   }
   tracker_.base = {};
-  TFCKPT_ASSIGN_OR_RETURN(std::vector<std::vector<ByteSpan>> changed,
-                          find_changed_rows(tensors_, options_.transfer.max_threads));
+  std::vector<std::vector<ByteSpan>> changed;
+  const auto find_changes = [&]() -> absl::Status {
+    TFCKPT_ASSIGN_OR_RETURN(changed, find_changed_rows(tensors_, options_.transfer.max_threads));
+    return absl::OkStatus();
+  };
+  TFCKPT_RETURN_IF_ERROR(recalled ? base_->check_next_part(find_changes) : find_changes());
   warn_of_whole_writes(changed, base);
-  for (size_t i = 0; i < tensors_.size(); ++i) {
-    // What will not be shared need not be checked.
-    if (!changed[i].empty() && changed[i].front().size() >= tensors_[i].whole.size)
-      tensors_[i].stored.extents.clear();
-  }
-  if (recalled) TFCKPT_RETURN_IF_ERROR(base_->check_next_part());
   plan(std::move(changed), ranks);
   return absl::OkStatus();
 }
