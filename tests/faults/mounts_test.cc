@@ -94,7 +94,8 @@ TEST_P(MountTest, EveryWriterWorksWithNoOptionSet) {
   for (const SavePath path : kSavePaths) save_and_resume(path);
   for (const bool saved_model : {false, true}) export_twice(saved_model);
   write_summaries_around_a_child_process();
-  EXPECT_EQ(log_.text(), "");
+  // rclone has no hard links, and the two Savers that would use them each say so once.
+  EXPECT_THAT(log_.text(), ::testing::MatchesRegex("([^\n]*cannot share files[^\n]*\n){2}"));
 }
 
 INSTANTIATE_TEST_SUITE_P(, MountTest,
