@@ -95,7 +95,8 @@ TEST_P(MountTest, EveryWriterWorksWithNoOptionSet) {
   for (const bool saved_model : {false, true}) export_twice(saved_model);
   write_summaries_around_a_child_process();
   // rclone has no hard links, and the two Savers that would use them each say so once.
-  EXPECT_THAT(log_.text(), ::testing::MatchesRegex("([^\n]*cannot share files[^\n]*\n){2}"));
+  const std::string times = std::string(GetParam()) == "bindfs" ? "{0}" : "{2}";
+  EXPECT_THAT(log_.text(), ::testing::MatchesRegex("([^\n]*cannot share files[^\n]*\n)" + times));
 }
 
 INSTANTIATE_TEST_SUITE_P(, MountTest,
