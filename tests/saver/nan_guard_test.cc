@@ -12,6 +12,7 @@
 #include "support/simulated_bucket.h"
 #include "support/thread_group.h"
 #include "tensor/strided_copy.h"
+#include "tfckpt/safetensors.h"
 #include "tfckpt/strided.h"
 
 namespace tfckpt::test {
@@ -212,6 +213,20 @@ TEST_F(NanGuardTest, AWarmStartIsComparedWithItsSource) {
   ASSERT_OK(saver.save(1));
   EXPECT_EQ(marks(), "1(w)");
   EXPECT_THAT(log.text(), HasSubstr("no finite checkpoint"));
+}
+
+TEST_F(NanGuardTest, AWarmStartIsComparedThroughItsMapping) {
+  const TempDir model;
+  options.init_from = model.path();
+  options.init_options.mapping.rename.names = {{"w", "published.weight"}};
+  SafetensorsOptions exporting;
+  exporting.mapping = options.init_options.mapping;
+  ASSERT_OK(export_safetensors(variables, options.init_from, exporting));
+  Saver saver = open();
+  ASSERT_OK(saver.restore_latest());
+  weights[0] = NAN;
+  ASSERT_OK(saver.save(1));
+  EXPECT_EQ(marks(), "1(w)");
 }
 
 TEST_F(NanGuardTest, TheOnlyFiniteCheckpointIsNotSavedOver) {

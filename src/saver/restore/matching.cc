@@ -34,12 +34,6 @@ bool is_excluded(const RestoreRequest& request, std::string_view name) {
   return any_matches(request.options.exclude, name) || leaves_alone(request.options.mapping, name);
 }
 
-// The name that a variable has in the checkpoint; none if it is outside the mapping's scope.
-std::optional<std::string> stored_name(const RestoreOptions& options, std::string_view name) {
-  const std::optional<std::string> published = published_name(options.mapping, name);
-  return published ? std::optional(options.rename.apply(*published)) : std::nullopt;
-}
-
 bool renames(const RestoreOptions& options) {
   return !options.rename.empty() || changes_names(options.mapping);
 }
@@ -444,6 +438,11 @@ std::vector<std::string> RenamedCatalog::names() const {
 }
 
 }  // namespace
+
+std::optional<std::string> stored_name(const RestoreOptions& options, std::string_view name) {
+  const std::optional<std::string> published = published_name(options.mapping, name);
+  return published ? std::optional(options.rename.apply(*published)) : std::nullopt;
+}
 
 absl::StatusOr<VariableSet::Listing> list_for(const RestoreRequest& request,
                                               const VariableSet& variables, PlainFills& plain) {

@@ -4,6 +4,9 @@
 #define TFCKPT_SAVER_RESTORE_MATCHING_H_
 
 #include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -65,6 +68,9 @@ struct Matching {
 // very many variables, copying and sorting names is a large part of a restore.
 RestoreReport finish_report(Matching matching, absl::Span<TensorView> filled,
                             const PlainFills& plain);
+
+// The name that a variable has in the checkpoint; none if it is outside the mapping's scope.
+std::optional<std::string> stored_name(const RestoreOptions& options, std::string_view name);
 
 // Lists the variables for the restore. Those that `plain` takes on are matched, and have no view.
 absl::StatusOr<VariableSet::Listing> list_for(const RestoreRequest& request,

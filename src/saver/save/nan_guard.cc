@@ -12,6 +12,7 @@
 #include "io/files.h"
 #include "locate/open_path.h"
 #include "saver/context.h"
+#include "saver/restore/matching.h"
 #include "store/finite.h"
 
 namespace tfckpt::internal {
@@ -219,8 +220,8 @@ void NanGuard::restored(const SaverContext& context, const RestoreReport& report
   init_prefix_ = report.init_prefix;
   if (init_prefix_.empty()) return;
   for (const std::string& name : report.restored) {
-    init_names_[std::string(without_variable_suffix(name))] =
-        context.options.init_options.rename.apply(name);
+    if (std::optional<std::string> stored = stored_name(context.options.init_options, name))
+      init_names_[std::string(without_variable_suffix(name))] = *std::move(stored);
   }
 }
 
