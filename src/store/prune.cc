@@ -23,6 +23,7 @@
 #include "locate/latest.h"
 #include "locate/run.h"
 #include "os/file_access.h"
+#include "store/bucket/cleanup_plan.h"
 #include "store/checkpoint_info.h"
 #include "store/commit_plan.h"
 #include "store/committer.h"
@@ -118,6 +119,7 @@ Retained retain_for_prune(const RunDirectory& view, const Run& run,
   erase_where(records, [&](const CheckpointRecord& record) {
     if (!options.left_behind || !record.abandoned || record.pinned || !has_stem(record.name, stem))
       return false;
+    if (url_root_length(view.path) != 0 && !has_passed(run.latest, record.name)) return false;
     left_behind.push_back(record.name);
     return true;
   });

@@ -73,26 +73,20 @@ TEST_F(BucketRunTest, RetentionPinsMetricsRewindsAndRepairsWork) {
   EXPECT_EQ(trainer.model().version(), "5");
 }
 
-TEST_F(BucketRunTest, ASlowPruneOfWhatWasLeftBehindSparesAStepThatIsSavedAgain) {
-  BucketRules rules;
-  rules.heeds_removal_conditions = false;
-  bucket_ = std::make_shared<SimulatedBucket>(rules);
-  run_ = bucket_->connect("sim") + "/run";
+// Some stores ignore the condition on a removal, which could then hit a new save of that step.
+TEST_F(BucketRunTest, WhatWasLeftBehindIsPrunedOnlyOnceTheRunHasPassedIt) {
   Trainer trainer(nullptr, run_ + "/m");
   ASSERT_OK(trainer.start());
-  ASSERT_OK(trainer.train(1, 3));
+  for (const int step : {1, 2, 5}) ASSERT_OK(trainer.save(step, 0));
   ASSERT_OK(trainer.saver().rewind_to(trainer.prefix(1)));
-  const std::string slow = bucket_->connect("slow", [&](const BucketRequest& request) {
-    if (request.kind == "remove" && request.key == "run/m-2.index") {
-      EXPECT_OK(trainer.save(3, 1));
-    }
-    return Delivery::kAnswered;
-  });
+  ASSERT_OK(trainer.save(3, 0));
   PruneOptions options;
   options.left_behind = true;
-  EXPECT_OK(prune_checkpoints(slow + "/run", options));
+  ASSERT_OK_AND_ASSIGN(const PruneReport report, prune_checkpoints(run_, options));
+  ASSERT_EQ(report.deleted.size(), 1u);
+  EXPECT_EQ(report.deleted[0].step, 2);
   trainer.stop();
-  EXPECT_EQ(held(), "1 3'*");
+  EXPECT_EQ(held(), "1 3* [5]");
 }
 
 TEST_F(BucketRunTest, OneStepMayBeSavedOverWithoutEnd) {

@@ -87,12 +87,6 @@ absl::Status Cleaner::clean(ObjectStore& store, const Cleanup& cleanup) const {
 
   // The index goes first, so that none is ever without its data. If it is no longer the one that
   // was listed, somebody has saved that step again.
-  if (cleanup.index && cleanup.is_ahead) {
-    // Some stores ignore the condition on a removal.
-    const absl::StatusOr<ObjectInfo> now = store.head(key_of(cleanup.index->name));
-    if (now.ok() && now->version != cleanup.index->version) return absl::OkStatus();
-    if (!absl::IsNotFound(now.status())) TFCKPT_RETURN_IF_ERROR(now.status());
-  }
   if (cleanup.index) {
     const absl::Status removed =
         store.remove(key_of(cleanup.index->name), condition_for(store, cleanup.index->version));

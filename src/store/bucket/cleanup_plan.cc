@@ -65,6 +65,10 @@ std::map<std::string, Remains> remains_by_checkpoint(const RunDirectory& directo
 
 }  // namespace
 
+bool has_passed(const std::string& latest, const std::string& checkpoint) {
+  return split_number(checkpoint).number < split_number(latest).number;
+}
+
 std::vector<Cleanup> plan_cleanup(const RunDirectory& directory, std::string_view stem,
                                   const FolderObjects& listed, const Inventory& committed,
                                   const std::optional<Reservation>& written) {
@@ -78,9 +82,7 @@ std::vector<Cleanup> plan_cleanup(const RunDirectory& directory, std::string_vie
   for (auto& [name, remains] : all) {
     Cleanup cleanup;
     cleanup.checkpoint = name;
-    // The next job will probably save a step that is still ahead, and a removal that came late
-    // would then hit the new files.
-    const bool is_passed = split_number(name).number < split_number(committed.latest).number;
+    const bool is_passed = has_passed(committed.latest, name);
     const bool is_written = written && written->checkpoint == name;
     const bool deletes_all = name.empty() || (is_passed && to_delete.contains(name));
     cleanup.clears_inventory =
@@ -122,14 +124,12 @@ std::vector<Cleanup> plan_deletions(const RunDirectory& directory, std::string_v
   const HashSet<std::string> to_delete(committed.to_delete.begin(), committed.to_delete.end());
   std::vector<Cleanup> plan;
   for (auto& [name, remains] : remains_by_checkpoint(directory, stem, listed)) {
-    const bool is_passed = split_number(name).number < split_number(committed.latest).number;
-    if (!to_delete.contains(name) || (!is_passed && !remains.reserved.empty())) continue;
+    if (!to_delete.contains(name) || !has_passed(committed.latest, name)) continue;
     Cleanup& cleanup = plan.emplace_back();
     cleanup.checkpoint = name;
     cleanup.index = std::move(remains.index);
     cleanup.files = std::move(remains.files);
     cleanup.clears_inventory = true;
-    cleanup.is_ahead = !is_passed;
   }
   return plan;
 }

@@ -38,9 +38,11 @@ struct Cleanup {
   std::vector<std::string> reservations;
   // Once it is done, the inventory need not list the checkpoint as to delete or replaced.
   bool clears_inventory = false;
-  // The step is ahead of the run, so a Saver may save it again before this work has its turn.
-  bool is_ahead = false;
 };
+
+// Whether a run has gone beyond a checkpoint's step. Until then nothing of it may be deleted: a job
+// will probably save that step, and a removal that came late would hit the new files.
+bool has_passed(const std::string& latest, const std::string& checkpoint);
 
 // In the order of the checkpoints' names. `listed` must have been seen before the commit's write of
 // the ledger, which proves that nothing in it is a later writer's. `committed` is the new
