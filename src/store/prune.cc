@@ -138,8 +138,8 @@ Retained retain_for_prune(const RunDirectory& view, const Run& run,
 
 // The checkpoint that a file of the directory is a part of, if any. It may be a V1 file by itself.
 std::string checkpoint_of_file(const std::string& file) {
-  std::optional<CheckpointFile> parsed = parse_checkpoint_file(file);
-  return parsed ? std::move(parsed->prefix) : file;
+  const std::optional<CheckpointFile> parsed = parse_checkpoint_file(file);
+  return parsed ? parsed->prefix : file;
 }
 
 uint64_t bytes_freed_by(const RunDirectory& view, const Run& run,

@@ -120,7 +120,7 @@ TEST(MessageTest, RefusesPaddingThatWouldFillMemory) {
 
 TEST(MessageTest, GroupsNestAHundredDeep) {
   std::string hex;
-  for (int depth = 0; depth < 100; ++depth) hex = "7b" + hex + "7c";
+  for (int depth = 0; depth < 100; ++depth) hex.insert(hex.size() / 2, "7b7c");
   EXPECT_EQ(recoded_message(hex), "1a00");
   EXPECT_EQ(recoded_message("7b" + hex + "7c"), "malformed");
   EXPECT_EQ(recoded_message("1ac801" + hex), "malformed");

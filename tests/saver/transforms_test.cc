@@ -58,6 +58,7 @@ class RandomCase {
     const size_t axis = random_() % shape.rank();
     const int count = 1 + below(std::min<int64_t>(shape[axis], 3));
     std::vector<Box> boxes;
+    boxes.reserve(static_cast<size_t>(count));
     for (int i = 0; i < count; ++i) boxes.push_back(Box::part(shape, axis, i, count));
     return boxes;
   }

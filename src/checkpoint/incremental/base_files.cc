@@ -215,6 +215,7 @@ absl::Status BaseFiles::visit_blocks(absl::Span<const ByteSpan> windows, bool pa
     }
   }
   std::vector<const std::vector<Blocks>*> reads;
+  reads.reserve(by_chunk.size());
   for (const auto& [chunk, blocks] : by_chunk) reads.push_back(&blocks);
 
   const int threads = disk_threads(options_.transfer.max_threads, kChunkBytes);

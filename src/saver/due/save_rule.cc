@@ -61,7 +61,8 @@ double SaveRule::secs_until_due(bool at_multiple, InFlight in_flight) const {
 
   double wanted_in = 0;
   if (!at_multiple && (schedule_.every_secs > 0 || schedule_.every_steps > 0)) {
-    double period = schedule_.every_secs > 0 ? schedule_.every_secs : kNotYet;
+    double period = kNotYet;
+    if (schedule_.every_secs > 0) period = schedule_.every_secs;
     if (has_budget && since_save_.has_multiple) period = std::min(period, schedule_.max_secs);
     wanted_in = period - since_save_.secs;
   }

@@ -160,6 +160,7 @@ void SaveJob::prepare() {
   const auto tell = [&] { return FileCount{data_files_for(tensors_.size(), rows_.get())}; };
   const auto make_room = [&](std::vector<FileCount>& told) -> absl::StatusOr<WriteTargets> {
     std::vector<int> first_files;
+    first_files.reserve(told.size());
     int count = 0;
     for (const FileCount& files : told)
       first_files.push_back(std::exchange(count, count + static_cast<int>(files.count)));
