@@ -33,6 +33,8 @@ struct Saved {
   bool gauge_turned = false;
   bool loss_turned = false;
   std::optional<int64_t> nan_since;
+  // It was NaN already, and a tensor turned after it.
+  bool before_more_nan = false;
 };
 
 struct Rules {
@@ -97,7 +99,7 @@ struct ExpectedRun {
   }
 
   void rewind(int64_t step) {
-    loss_unmeasured = false;
+    loss_unmeasured = nan_is_spreading = false;
     bool later = false;
     for (Saved& saved : all) {
       if (later || saved.damaged) saved.left_behind = true, saved.listed = false;
@@ -106,12 +108,24 @@ struct ExpectedRun {
     latest = step;
   }
 
+  void note_spread_of_nan(const Saved* before, const Saved& next) {
+    const bool was_nan = before != nullptr && before->nan_since;
+    const bool spreads = was_nan && next.gauge_turned && !before->gauge_turned;
+    const auto kept = std::find_if(all.rbegin(), all.rend(), [&](const Saved& s) {
+      return !s.left_behind && s.nan_since && s.step < next.step;
+    });
+    if (spreads && !nan_is_spreading && kept != all.rend()) kept->before_more_nan = true;
+    nan_is_spreading = !was_nan || spreads;
+  }
+
   void save(Saved newest, const Rules& rules) {
     const Saved* const resumed = current();
     for (Saved& saved : all) {
       if (saved.step > newest.step || saved.damaged) saved.left_behind = true, saved.listed = false;
     }
+    note_spread_of_nan(resumed, newest);
     if (const Saved* old = find(newest.step); old != nullptr && !old->left_behind) {
+      newest.before_more_nan = old == resumed && old->before_more_nan;
       newest.pinned |= old->pinned;
       newest.for_good = old->for_good;
       newest.among_best = old == resumed && old->among_best;
@@ -133,14 +147,16 @@ struct ExpectedRun {
 
   void retain(const Rules& rules) {
     int listed = 0;
+    int room = find(latest)->nan_since ? 3 : 0;
     for (auto saved = all.rbegin(); saved != all.rend(); ++saved) {
       if (saved->left_behind) continue;
+      saved->before_more_nan = saved->before_more_nan && room-- > 0;
       if (saved->listed && rules.last != 0 && ++listed > rules.last) saved->listed = false;
       saved->for_good |= rules.every != 0 && saved->step % rules.every == 0;
     }
     rank(rules.best);
     erase([finite = last_finite(find(latest)->nan_since)](const Saved& s) {
-      return s.step != finite &&
+      return s.step != finite && !s.before_more_nan &&
              !(s.listed || s.pinned || s.for_good || s.among_best || s.left_behind);
     });
   }
@@ -169,6 +185,7 @@ struct ExpectedRun {
   int64_t latest = 0;
   // As far as this process has seen.
   bool loss_unmeasured = false;
+  bool nan_is_spreading = false;
   int best_of_last_save = 0;
 };
 
@@ -213,7 +230,7 @@ class History {
                     rules_.best, ", ", name_of(path), ") ");
     trainer_ = std::make_unique<Trainer>(fs_, "/run/m", path, 66000);
     trainer_->model().variables().add("gauge", gauge_);
-    expected_.loss_unmeasured = false;
+    expected_.loss_unmeasured = expected_.nan_is_spreading = false;
     SaverOptions& options = trainer_->options;
     options.max_to_keep = rules_.last;
     options.keep_checkpoint_every_n_steps = rules_.every;
