@@ -9,8 +9,9 @@ build() {
   local preset=$1 linker=
   shift
   if have ld.lld; then linker=-fuse-ld=lld; fi
-  if [[ ! -e build/$preset/build.ninja || CMakePresets.json -nt build/$preset/build.ninja ]]; then
+  if [[ ! -e build/$preset/configured ]]; then
     LDFLAGS="${LDFLAGS:-} $linker" cmake --preset "$preset" --log-level=WARNING >/dev/null
+    touch "build/$preset/configured"
   fi
   cmake --build --preset "$preset" ${1:+--target "$@"} -- -k 0
 }
@@ -48,9 +49,14 @@ stage_lint() {
   return $status
 }
 
-stage_release() {
+stage_core() {
+  build release tfckpt_cli tests_core
+  ctest --preset core
+}
+
+stage_extras() {
   build release
-  ctest --preset release
+  ctest --preset extras
 }
 
 stage_conformance() {
