@@ -1,5 +1,6 @@
 // tfckpt for C99, and for any language that can call C. Link tfckpt::c, or tfckpt-c by pkg-config.
-// docs/c.md lists the options. The C++ header named above each part has the full contract.
+// The C++ header named above each part has the full contract. A later release only adds functions,
+// options and names in lists, so a program need not be recompiled for it.
 //
 // Errors. A call that returns int gives 0, or a code whose message is in tfckpt_last_error(). It
 // sets a handle that it was to make to NULL if it fails. A NULL argument is an error unless its
@@ -62,6 +63,9 @@ int tfckpt_set_log(void (*sink)(void* context, int level, const char* message), 
 // among its own. In C, this makes such an array, which lasts until the end of its block:
 //
 //   TFCKPT_OPTIONS(TFCKPT_NUMBER("max_to_keep", 3), TFCKPT_TEXT("metadata:commit", commit))
+//
+// They have the meanings and defaults of the C++ fields. Repeat one to make a list. Each call lists
+// its own, with the part in capitals yours to fill in.
 typedef struct tfckpt_option {
   const char* name;
   const char* text;  // NULL for a number.
@@ -146,7 +150,7 @@ int tfckpt_variables_add_slice_indirect(tfckpt_variables* variables, const char*
                                         const int64_t* shape, size_t rank);
 
 // A table that grows: `*rows` rows of shape `row`, in memory from malloc(). A restore calls free()
-// on `*data`, and leaves there a buffer with room for just the stored rows. You free the last one.
+// on `*data`, and leaves there a buffer that holds just the stored rows. You free the last one.
 // Tables may share `rows`; a restore that would leave them with different numbers is refused.
 int tfckpt_variables_add_resizable(tfckpt_variables* variables, const char* name, int dtype,
                                    void** data, int64_t* rows, const int64_t* row, size_t row_rank);
@@ -162,7 +166,7 @@ typedef int (*tfckpt_copy)(void* context, void* data, size_t offset, void* host,
 // Until the next such call, the `data` that the first four add functions bind is a device's: an
 // address or a handle, which only these two use. Two NULLs return to host memory. They are called
 // from any thread, and also in the background after an overlapped save. A set of variables makes
-// one such call at a time.
+// one such call at a time. Let the kernels that change the variables finish before a save.
 int tfckpt_variables_use_device(tfckpt_variables* variables, tfckpt_copy to_host,
                                 tfckpt_copy from_host, void* context);
 
@@ -178,10 +182,21 @@ int tfckpt_variables_mark(tfckpt_variables* variables, const char* pattern, int 
 
 // Fills the variables from anything that a reader opens (restorer.h). `report`, which may be NULL,
 // gets pairs that tell what became of every name.
+//
+//   Numbers  allow_missing, allow_shape_mismatch, cast_floats, all_or_nothing, mapping.dots,
+//            max_threads, direct_io
+//   Text     rename:NAME, rename_scope:SCOPE, rename_pattern:PATTERN, exclude, copy_overlap (a
+//            pattern), transpose:PATTERN (axes such as "2,0,1", or "" to reverse them),
+//            mapping.scope, mapping.ignore, and "mapping." before a rename or a transpose
 int tfckpt_restore(const tfckpt_variables* variables, const char* path,
                    const tfckpt_option* options, tfckpt_strings** report);
 
 // Writes a ".safetensors" file, or else a model's folder (safetensors.h).
+//
+//   Numbers  weights_only, max_shard_bytes, max_threads, direct_io
+//   Text     float_dtype, metadata:KEY
+//
+// It also takes the options of tfckpt_restore that start with "mapping.".
 int tfckpt_export_safetensors(const tfckpt_variables* variables, const char* path,
                               const tfckpt_option* options);
 
@@ -190,6 +205,19 @@ int tfckpt_export_safetensors(const tfckpt_variables* variables, const char* pat
 // Owns the checkpoints "<prefix>-<step>". It sees variables that are added later.
 typedef struct tfckpt_saver tfckpt_saver;
 
+// Opens a saver, with these options:
+//
+//   Numbers  max_to_keep, keep_checkpoint_every_n_hours, keep_checkpoint_every_n_steps,
+//            keep_lowest:METRIC, keep_highest:METRIC, max_held, every_steps, every_secs,
+//            max_overhead, min_secs, max_secs, resume_without_mirror, mirror_timeout_secs,
+//            pad_step_number, save_relative_paths, write_object_graph, write_meta_graph,
+//            alignment, snapshot_budget_bytes, allow_unused, allow_earlier_step, max_threads,
+//            direct_io
+//   Text     hold_until_metric, on_nan ("keep_last_finite", "refuse" or "ignore"), allow_nan,
+//            mirror, latest_filename, metadata:KEY, init_from
+//
+// It also takes the options of tfckpt_restore, but for max_threads and direct_io: after "init." for
+// the warm start, and after "resume." for resuming and rewinding.
 int tfckpt_saver_open(const tfckpt_variables* variables, const char* prefix,
                       const tfckpt_option* options, tfckpt_saver** saver);
 
@@ -205,8 +233,8 @@ int tfckpt_saver_rewind_to(tfckpt_saver* saver, const char* path, int64_t* step)
 // The report of the last of those two calls that succeeded, as from tfckpt_restore.
 int tfckpt_saver_report(const tfckpt_saver* saver, tfckpt_strings** report);
 
-// On return the step survives a power cut. The second form takes metrics, metadata and a pin, as
-// the three calls after it do.
+// On return the step survives a power cut. The second form, like every other call that saves, takes
+// the numbers metric:NAME and pin, and the text metadata:KEY.
 int tfckpt_saver_save(tfckpt_saver* saver, int64_t step);
 int tfckpt_saver_save_with(tfckpt_saver* saver, int64_t step, const tfckpt_option* options);
 
@@ -241,6 +269,7 @@ int tfckpt_saver_mirrored_step(const tfckpt_saver* saver, int64_t* step);
 // ---- A run from outside (checkpoint_state.h, history.h)
 
 // Each gives a list of one prefix, or TFCKPT_NOT_FOUND. Best is lowest, unless `highest` is set.
+// All the calls of this part take the text option latest_filename.
 int tfckpt_latest_checkpoint(const char* directory, const tfckpt_option* options,
                              tfckpt_strings** prefix);
 int tfckpt_best_checkpoint(const char* directory, const char* metric, int highest,
@@ -254,8 +283,8 @@ int tfckpt_get_checkpoint_state(const char* directory, const tfckpt_option* opti
 int tfckpt_list_checkpoints(const char* directory, const tfckpt_option* options,
                             tfckpt_strings** history);
 
-// Gives a checkpoint metrics or a pin, also beside a running saver. A "pin" of 0 takes its pin
-// away.
+// Changes a checkpoint's record, also beside a running saver. It takes the numbers metric:NAME, and
+// either pin or unpin. A pin of 0 leaves a pin as it is.
 int tfckpt_annotate_checkpoint(const char* path, const tfckpt_option* options);
 
 // ---- Reading (checkpoint_reader.h)
@@ -273,6 +302,7 @@ typedef struct tfckpt_tensor {
 } tfckpt_tensor;
 
 // `path` is a checkpoint, a run, a SavedModel, safetensors, a Hugging Face folder or an .npz file.
+// It takes the numbers max_threads and direct_io, and the text latest_filename.
 int tfckpt_reader_open(const char* path, const tfckpt_option* options, tfckpt_reader** reader);
 void tfckpt_reader_close(tfckpt_reader* reader);
 
@@ -303,6 +333,8 @@ int tfckpt_reader_debug_string(const tfckpt_reader* reader, tfckpt_strings** tex
 
 typedef struct tfckpt_summary_writer tfckpt_summary_writer;
 
+// It takes the numbers flush_secs, max_pending_bytes and wait_when_full, and the text
+// filename_suffix.
 int tfckpt_summary_writer_open(const char* directory, const tfckpt_option* options,
                                tfckpt_summary_writer** writer);
 

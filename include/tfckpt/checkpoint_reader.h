@@ -31,6 +31,7 @@ namespace internal {
 class Checkpoint;
 }  // namespace internal
 
+// How a checkpoint is found and read.
 struct ReaderOptions {
   // The state file that is consulted when the path is a directory.
   std::string latest_filename = "checkpoint";
@@ -61,21 +62,27 @@ class TFCKPT_API TensorStream {
   virtual absl::Status read(absl::Span<uint8_t> out) = 0;
 };
 
-// An open checkpoint. Its files are opened at once, so it keeps giving the same
-// values after they are pruned or replaced. Thread-safe; copies are cheap.
+// An open checkpoint. Its files are opened at once, so it keeps giving the same values after they
+// are pruned or replaced. In a bucket it gives Aborted then, and must be opened again. Thread-safe;
+// copies are cheap.
 //
 // A name that is not there as typed is tried without a trailing ":0", then with
 // "/.ATTRIBUTES/VARIABLE_VALUE" added, then in the object graph if there is one.
 //
-// Every read verifies checksums, which every format but safetensors has. It returns
-// NotFound, with the near matches, for a name that is not there, and DataLoss if the
-// bytes are missing or damaged. Other tensors stay readable after either.
+// Every read verifies checksums, which every format but safetensors has. It returns NotFound, with
+// the near matches, for a name that is not there; DataLoss if the bytes are missing or damaged; and
+// Unimplemented for a dtype from a later TensorFlow. Other tensors stay readable, and a bad data
+// file does not stop open().
 class TFCKPT_API CheckpointReader {
  public:
   // `path` is a prefix, any one of its files, a training directory (for its
   // latest checkpoint), a state file, a SavedModel directory, a file whose name
   // ends in ".safetensors" or ".npz", the ".index.json" of a sharded model, or a model's
-  // folder, also in the Hub's cache. A folder that holds a run as well stands for the run.
+  // folder. A folder that holds a run as well stands for the run.
+  //
+  // In a model's folder it takes "model", then "diffusion_pytorch_model", then "adapter_model",
+  // then the only model there. In the Hub's cache it takes the revision in "refs/main", or the only
+  // one. Pickles such as "pytorch_model.bin" are never loaded.
   //
   // NotFound lists what is there instead. DataLoss says what a file that is no
   // index really is. Aborted means that the checkpoint was pruned or replaced
@@ -97,6 +104,7 @@ class TFCKPT_API CheckpointReader {
   // safetensors file. Empty if there is none.
   absl::StatusOr<std::map<std::string, std::string>> metadata() const;
 
+  // What the index says. These read no tensor.
   bool has_tensor(std::string_view name) const;
   absl::StatusOr<StoredTensor> describe(std::string_view name) const;
   // Sorted by name.
@@ -106,7 +114,8 @@ class TFCKPT_API CheckpointReader {
   // One line per tensor, as TensorFlow prints it: `w (DT_FLOAT) [2,3]`.
   std::string debug_string() const;
 
-  // The whole tensor, or a box of it. Only the slices that the box touches are read.
+  // The whole tensor, or a box of it. A checksum covers a whole slice, so a box reads all of each
+  // slice that it touches, and no other.
   absl::StatusOr<Tensor> get_tensor(std::string_view name) const;
   absl::StatusOr<Tensor> get_tensor(std::string_view name, const Box& box) const;
 
@@ -126,9 +135,9 @@ class TFCKPT_API CheckpointReader {
   // Checks a tensor's checksums, in bounded memory.
   absl::Status verify(std::string_view name) const;
 
-  // The tensor as a view of the mapped file, with no copy. Its checksum is
-  // verified on first use only, so a later change to the file shows through
-  // unnoticed, and truncation or a disk error raises SIGBUS.
+  // The tensor as a view of the mapped file, with no copy. It may outlive the reader and the
+  // checkpoint. Its checksum is verified on first use only, so a later change to the file shows
+  // through unnoticed, and truncation or a disk error raises SIGBUS.
   //
   // Where the file's bytes cannot serve, it gives a copy, as get_tensor() does: for
   // strings, slices, V1, .npz and big-endian files, a file system that cannot map,

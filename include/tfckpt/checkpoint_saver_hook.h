@@ -12,6 +12,7 @@
 
 namespace tfckpt {
 
+// For CheckpointSaverHook.
 struct CheckpointSaverOptions {
   // They get begin, before_save, after_save and end. So does every hook of the run, and one
   // that is in both lists gets them twice.

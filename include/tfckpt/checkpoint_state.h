@@ -1,5 +1,4 @@
 // The `checkpoint` file of a training directory, and tf.train's calls around it.
-// A null file system is the operating system's.
 
 #ifndef TFCKPT_CHECKPOINT_STATE_H_
 #define TFCKPT_CHECKPOINT_STATE_H_
@@ -19,12 +18,14 @@ namespace tfckpt {
 
 inline constexpr std::string_view kDefaultLatestFilename = "checkpoint";
 
+// Where the calls on a training directory find its run.
 struct DirectoryOptions {
   // The state file's name.
   std::string latest_filename{kDefaultLatestFilename};
   std::shared_ptr<FileSystem> file_system;
 };
 
+// The state file, with the fields of TensorFlow's message.
 struct CheckpointState {
   // The newest prefix.
   std::string model_checkpoint_path;
@@ -69,9 +70,9 @@ TFCKPT_API absl::Status update_checkpoint_state(PathView directory, const Checkp
 TFCKPT_API bool checkpoint_exists(PathView prefix,
                                   const std::shared_ptr<FileSystem>& file_system = nullptr);
 
-// Deletes the index, then the data files and `.meta`, of exactly this prefix.
-// Like TensorFlow it leaves the state file alone. NotFound if there were none.
-// FailedPrecondition while a Saver owns the prefix. Of a pin it only warns.
+// Deletes the index, then the data files and `.meta`, of exactly this prefix. Like TensorFlow it
+// leaves the state file alone. NotFound if there were none. FailedPrecondition while a Saver owns
+// the prefix, which it cannot tell in a bucket. Of a pin it only warns.
 TFCKPT_API absl::Status remove_checkpoint(PathView prefix,
                                           const std::shared_ptr<FileSystem>& file_system = nullptr);
 

@@ -23,9 +23,11 @@
 
 namespace tfckpt {
 
+// How a CheckpointWriter lays out its checkpoint.
 struct WriterOptions {
-  // Replace, atomically, a checkpoint that has this prefix. Otherwise AlreadyExists.
-  // A `.meta` beside it stays. No lock or pin is consulted, so keep away from a Saver's prefix.
+  // Replace, atomically, a checkpoint that has this prefix. Otherwise AlreadyExists. A `.meta`
+  // beside it stays. A writer knows nothing of runs: it replaces a checkpoint that is pinned, or
+  // whose prefix a Saver has locked, like any other.
   bool overwrite = false;
   // Every tensor starts at a multiple of this.
   size_t alignment = 1;
@@ -41,10 +43,10 @@ struct WriterOptions {
   std::map<std::string, std::string> metadata = {};
 };
 
-// Tensors are stored in the order added; with the default options the files
-// equal TensorFlow's for that order. Nothing appears until finish(), and a writer
-// that is destroyed before then leaves nothing. After one error every call
-// returns that error. Not thread-safe.
+// Tensors are stored in the order added; with the default options the files equal TensorFlow's for
+// that order. Nothing appears until finish(). A writer that fails or is destroyed before then
+// leaves nothing, and a killed process leaves files with ".tfckpt-tmp-" in their names. After one
+// error every call returns that error. Not thread-safe.
 class TFCKPT_API CheckpointWriter {
  public:
   // Creates the prefix's directory.
@@ -54,7 +56,8 @@ class TFCKPT_API CheckpointWriter {
   CheckpointWriter& operator=(CheckpointWriter&& other) noexcept;
   ~CheckpointWriter();
 
-  // Each has finished with its argument when it returns.
+  // Each has finished with its argument when it returns, and reports its own progress. For a
+  // partitioned tensor, add a view with a `box` for each slice.
   absl::Status add(std::string_view name, const Tensor& tensor);
   absl::Status add(const TensorView& view);
   absl::Status add(const Variables& variables);

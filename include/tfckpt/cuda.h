@@ -36,6 +36,7 @@ struct DTypeOf<__half> : std::integral_constant<DType, DType::kFloat16> {};
 template <>
 struct DTypeOf<__nv_bfloat16> : std::integral_constant<DType, DType::kBFloat16> {};
 
+// For CudaStream::open.
 struct CudaOptions {
   // The device memory that background saves may take, and then keep, for a snapshot. It
   // holds the stream up far less than one in pinned host memory, where the rest goes. If the
@@ -58,10 +59,11 @@ class CudaTensor {
 // The stream that updates some tensors, with the buffers that carry them to and from the
 // host. Copies share those, and what has been bound keeps them alive.
 //
-// A save or restore comes after the work that the stream has been given so far, and before
-// what it is given once the call has returned (after save_overlapped, once before_update
-// has). Work on other streams is yours to order against this one. Nothing waits for the
-// device as a whole, though CUDA may when the buffers are allocated or freed.
+// A save or restore comes after the work that the stream has been given so far, and before what it
+// is given once the call has returned (after save_overlapped, once before_update has). Work on
+// other streams is yours to order against this one. Nothing waits for the device as a whole, though
+// CUDA may when the buffers are allocated or freed. On a GPU nothing checks for a missing
+// OverlappedSave::before_update().
 class TFCKPT_API CudaStream {
  public:
   // `stream` is a cudaStream_t of the current device, which must outlive every save and

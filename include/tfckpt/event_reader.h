@@ -20,6 +20,7 @@
 
 namespace tfckpt {
 
+// One record of an event file.
 struct Event {
   enum class Kind { kOther, kFileVersion, kSummary, kGraph, kStart, kStop, kCheckpoint };
 
@@ -58,6 +59,7 @@ struct EventProblem {
   std::string message;
 };
 
+// For EventReader, read_run() and find_runs().
 struct EventReaderOptions {
   std::shared_ptr<FileSystem> file_system;
   // Makes a file that this user may not read a problem, not an error.
@@ -91,6 +93,7 @@ class TFCKPT_API EventReader {
   std::unique_ptr<Impl> impl_;
 };
 
+// The points of one tag.
 struct Series {
   enum class Kind { kScalar, kHistogram, kImage, kText, kOther };
 
@@ -117,6 +120,7 @@ struct LeftOutPoints {
   uint64_t other_kind = 0;
 };
 
+// What read_run() gives.
 struct RunHistory {
   std::map<std::string, Series> tags;
   bool has_graph = false;

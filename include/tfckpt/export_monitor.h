@@ -17,6 +17,7 @@
 
 namespace tfckpt {
 
+// What an ExportMonitor writes.
 struct ExportOptions {
   // Patterns (see names.h) of variables to leave out, such as "*/Adam*".
   // Bookkeeping always is.

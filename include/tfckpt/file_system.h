@@ -1,5 +1,5 @@
-// The one door to the disk. Every file operation of the library goes through a
-// FileSystem, so you can put checkpoints elsewhere, or test against faults.
+// Storage, as the library sees it. Every file operation goes through a FileSystem, so you can put
+// checkpoints elsewhere, or test against faults.
 //
 // Errors name the operation, the path and the system's reason. Their codes are:
 //
@@ -29,6 +29,7 @@
 
 namespace tfckpt {
 
+// What stat() says of a file or directory.
 struct FileInfo {
   uint64_t size = 0;
   bool is_directory = false;
@@ -122,6 +123,10 @@ class TFCKPT_API FileLock {
   virtual ~FileLock() = default;
 };
 
+// Implement this to keep checkpoints elsewhere, and give it as the `file_system` of any options.
+// Only NotFound and DataLoss count as proof of damage, so never give them for a failure that may
+// pass. Without sync_directory() a power cut may undo a commit, without lock() nothing keeps a
+// second Saver out, and without link() every save is a full one.
 class TFCKPT_API FileSystem {
  public:
   virtual ~FileSystem() = default;
@@ -168,7 +173,7 @@ class TFCKPT_API FileSystem {
   virtual absl::StatusOr<std::string> absolute(const std::string& path) { return path; }
 };
 
-// The operating system's files. Used wherever a file system is left null.
+// The operating system's files. Used wherever a file system is left null and the path is no URL.
 TFCKPT_API std::shared_ptr<FileSystem> posix_file_system();
 
 }  // namespace tfckpt

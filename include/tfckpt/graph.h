@@ -19,6 +19,7 @@ namespace tfckpt {
 
 class Variables;
 
+// One box of the picture.
 struct GraphNode {
   // Slashes nest it in boxes.
   std::string name;
@@ -32,6 +33,8 @@ struct GraphNode {
   std::string device;
 };
 
+// The nodes of the picture:
+//
 //   Graph graph;
 //   graph.input("x", {-1, 784})
 //       .variable("dense/kernel", {784, 10})

@@ -22,6 +22,7 @@
 
 namespace tfckpt {
 
+// What a GraphDump records, and where.
 struct GraphDumpOptions {
   // Patterns (see names.h) of what to leave out. Bookkeeping always is.
   std::vector<std::string> exclude;
@@ -31,6 +32,7 @@ struct GraphDumpOptions {
   std::shared_ptr<FileSystem> file_system;
 };
 
+// One step of two dumps, by name.
 struct DumpComparison {
   std::vector<std::string> matched;
   // This dump's value, and the other's.
@@ -38,6 +40,7 @@ struct DumpComparison {
   std::vector<std::string> only_in_other;
 };
 
+// The first value in which two dumps differ.
 struct Divergence {
   int64_t step = 0;
   std::string name;

@@ -22,6 +22,7 @@
 
 namespace tfckpt {
 
+// What a HookList calls, and when it stops.
 struct LoopOptions {
   Hooks hooks;
 

@@ -41,6 +41,7 @@ struct PrintOptions {
   FloatMode floatmode = FloatMode::kMaxPrec;
 };
 
+// For print_tensors_in_checkpoint_file().
 struct InspectOptions {
   // Tensors whose name holds a match of this regular expression (ECMAScript,
   // without back-references) are left out of the total.

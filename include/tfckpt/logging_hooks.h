@@ -1,4 +1,4 @@
-// Hooks that tell people how a run is going. They run on the chief only.
+// Hooks that report how a run is going. They run on the chief only.
 
 #ifndef TFCKPT_LOGGING_HOOKS_H_
 #define TFCKPT_LOGGING_HOOKS_H_
@@ -34,6 +34,7 @@ class TFCKPT_API StepCounterHook : public Hook {
   bool warned_ = false;
 };
 
+// For LoggingTensorHook.
 struct LoggingTensorOptions {
   // Log once more when the run ends: the last step's values, as far as it
   // reported them, and the variables as they are then.
@@ -82,6 +83,7 @@ class TFCKPT_API SummarySaverHook : public Hook {
   bool due_ = false;
 };
 
+// For ProgressBarHook.
 struct ProgressBarOptions {
   Interval interval = every_secs(10);
   // Values to show beside the bar, where the step reports them.
@@ -90,7 +92,9 @@ struct ProgressBarOptions {
   std::ostream* terminal = nullptr;
 };
 
-// [=========>          ] 450/1000, 12.3 steps/s, 0:45 left, saved 400 (0:04 ago)
+// Shows the rate, the time left and the last save:
+//
+//   [=========>          ] 450/1000, 12.3 steps/s, 0:45 left, saved 400 (0:04 ago)
 class TFCKPT_API ProgressBarHook : public Hook {
  public:
   explicit ProgressBarHook(ProgressBarOptions options = {});

@@ -18,13 +18,14 @@ namespace tfckpt {
 
 // The first three fields make a variable's published name, in their order. The patterns (see
 // names.h) of the last two may be written for a variable's name, with or without `scope`, or for
-// its published name.
+// its published name. With `dots`, a dot ends a scope too: "cls" covers "cls.predictions.bias". The
+// run's own checkpoints keep your names and layouts.
 struct Mapping {
   // The model is the variables in this scope, which their published names lack. The others, such
   // as an optimizer's, are left alone.
   std::string scope;
 
-  // From a name within the scope to the published one.
+  // From a name within the scope to the published one. Only the first rule that fits applies.
   Renaming rename;
 
   // Published names have dots where yours have slashes.
@@ -35,7 +36,9 @@ struct Mapping {
     // Axis i of the variable is axis `axes[i]` of the published tensor. No axes reverses them.
     std::vector<int> axes = {};
   };
-  // The first that matches applies.
+  // The first that matches applies. One that matches no variable is an error, except in a restore
+  // by several ranks, which may hold different layers: that only warns. A square matrix fits either
+  // way round, so no error tells you that it needs one.
   std::vector<Transpose> transposes;
 
   // What only one side has. Such a variable is neither restored nor exported, and such a published

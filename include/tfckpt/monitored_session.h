@@ -28,6 +28,7 @@
 
 namespace tfckpt {
 
+// What a MonitoredSession saves, logs and calls, and when it stops.
 struct SessionOptions {
   // Checkpoints are "<checkpoint_dir>/<checkpoint_basename>-<step>". With no
   // directory nothing is restored or saved.
@@ -85,14 +86,21 @@ struct SessionOptions {
   SummaryWriterOptions summary;
 };
 
+// Runs the loop around your step:
+//
 //   TFCKPT_ASSIGN_OR_RETURN(auto session, MonitoredSession::open(variables, options));
 //   while (!session.should_stop()) {
 //     TFCKPT_RETURN_IF_ERROR(session.run([&](Step& step) { step.scalar("loss", train()); }));
 //   }
 //   return session.close();
 //
-// Use it from one thread at a time. In a group, open(), run(), close() and the
-// destructor are collective, and a rank that closes early stops the others.
+// Use it from one thread at a time. In a group, open(), run(), close() and the destructor are
+// collective, and a rank that closes early stops the others. Give every rank the same hooks. The
+// input must run out on all ranks in the same iteration, and a body that fails must still make the
+// collective calls that the others make.
+//
+// With SaverOptions::mirror, only open(), a recovery and close() wait for the mirror, and close()
+// only logs its failure.
 class TFCKPT_API MonitoredSession {
  public:
   // Resumes as Saver::restore_latest does, or starts at step 0, which a CheckpointSaverHook saves.

@@ -29,6 +29,7 @@ namespace tfckpt {
 // way, call Saver::wait() before MPI_Finalize. The group itself may outlive MPI.
 TFCKPT_API absl::StatusOr<std::shared_ptr<ProcessGroup>> mpi_group(MPI_Comm communicator);
 
+// What a SyncReplicasHook averages and updates.
 struct SyncReplicasOptions {
   // Row-major float32 or float64 in host memory, with the same shapes on every rank.
   Variables gradients;

@@ -66,7 +66,8 @@ struct RestoreOptions {
   // Patterns of variables to leave alone.
   std::vector<std::string> exclude;
 
-  // Patterns with their transforms; the first that matches applies.
+  // Patterns with their transforms; the first that matches applies. One that matches no variable
+  // gets a warning.
   std::vector<std::pair<std::string, Transform>> transforms;
 
   // A Saver uses its own in place of these two.
@@ -78,6 +79,7 @@ struct RestoreOptions {
   Mapping mapping;
 };
 
+// A damaged checkpoint that a resume passed over, and what is wrong with it.
 struct SkippedCheckpoint {
   std::string prefix;
   absl::Status status;
@@ -123,13 +125,17 @@ struct TFCKPT_API RestoreReport {
   // The tensors, then the metrics, that had turned NaN in it; see SaverOptions::on_nan.
   std::vector<std::string> nan = {};
 
-  // Several lines for people to read.
+  // The report as several lines of text.
   std::string to_string() const;
 };
 
 TFCKPT_API std::ostream& operator<<(std::ostream& out, const RestoreReport& report);
 
 // Takes no lock and writes nothing, so it is safe beside a running trainer.
+//
+// A tied weight, or memory that is bound twice, is filled from whichever of its names the
+// checkpoint has. If that has other values under each name, exclude one. Separate variables each
+// get a copy if a safetensors file's metadata records the tie.
 class TFCKPT_API Restorer {
  public:
   explicit Restorer(const Variables& variables, RestoreOptions options = {});

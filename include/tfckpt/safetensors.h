@@ -21,12 +21,15 @@
 
 namespace tfckpt {
 
+// What export_safetensors() writes.
 struct SafetensorsOptions {
   // Which variables are written, under which names, and with which order of axes.
   Mapping mapping;
 
   // Leave out what only training needs: an optimizer's state, which is told by its names; the step
-  // and other bookkeeping; a random generator's bytes; and strings, such as those of add_state().
+  // and other bookkeeping; a random generator's bytes; and strings, such as those of add_state(). A
+  // generator is told by the last part of its name, which has "rng" in it or ends in "generator".
+  // Mapping::scope is surer.
   bool weights_only = false;
 
   // Write every floating-point variable as this dtype, rounding to nearest even. If its range is
@@ -51,6 +54,10 @@ struct SafetensorsOptions {
 // It replaces an earlier export, and leaves a folder's other files alone. After a crash or an error
 // a loader finds the old model or the new one, whole. On return the new one survives a power cut.
 // Aborted if another export to the folder is under way; FailedPrecondition in the Hub's cache.
+//
+// A bucket has no locks, so there let only one process export. Where there are no hard links,
+// shards that replace as many others are called "model-alt-00001-of-...", which the index tells
+// loaders.
 //
 // A tied weight is written once, under the first of its names that is not left out. The metadata
 // maps its other names to that one, as `safetensors.torch.save_model` does. Weights are tied if

@@ -19,6 +19,7 @@
 
 namespace tfckpt {
 
+// For export_saved_model().
 struct SavedModelOptions {
   // What a loader must ask for.
   std::vector<std::string> tags = {"serve"};

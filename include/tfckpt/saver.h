@@ -39,6 +39,7 @@ struct SaveReport {
   TransferStats stats;
 };
 
+// What a save does when a tensor or a metric has turned NaN; see SaverOptions::on_nan.
 enum class OnNan {
   // Save, warn once, and keep the last checkpoint from before until a save is finite again.
   kKeepLastFinite,
@@ -48,8 +49,12 @@ enum class OnNan {
   kIgnore,
 };
 
+// How a run is saved, kept and resumed. Saver::open copies them.
 struct SaverOptions {
-  // Retention. A checkpoint stays while any rule wants it, and the newest always.
+  // Retention. A checkpoint stays while any rule wants it, and the newest always. What a rule has
+  // kept also stays through later jobs that lack the rule. Only checkpoints of this prefix and
+  // directory that the run has a record of are deleted. A damaged one takes no slot, and is left
+  // for you to delete.
   //
   // How many of the most recent to keep and list in the state file; 0 for all.
   int max_to_keep = 5;
@@ -57,7 +62,7 @@ struct SaverOptions {
   double keep_checkpoint_every_n_hours = 0;
   // Keep for good those whose step is a multiple of this; 0 for none.
   int64_t keep_checkpoint_every_n_steps = 0;
-  // What a rule has kept also stays through later runs that lack the rule.
+  // Keep the best by a metric, which comes from SaveOptions::metrics or annotate_checkpoint().
   std::vector<KeepBest> keep_best;
 
   // Write steps with eight digits: "model.ckpt-00000300".
@@ -67,9 +72,10 @@ struct SaverOptions {
   // The state file's name. Savers that share a directory each need their own.
   std::string latest_filename = "checkpoint";
 
-  // A checkpoint to take the first values from, when the run has none of its own. Its
-  // step and its bookkeeping are not taken.
+  // Anything that CheckpointReader::open takes, for the first values of a run that has no
+  // checkpoint of its own, here or in the mirror. Its step and its bookkeeping are not taken.
   std::string init_from;
+  // How `init_from` is restored.
   RestoreOptions init_options;
   // Resume even if the checkpoint has tensors that no variable takes. The next
   // saves drop them.
@@ -84,16 +90,19 @@ struct SaverOptions {
   // Every tensor starts at a multiple of this. 64 suits CheckpointReader::map_tensor.
   size_t alignment = 1;
 
-  // The most host memory that a background save may hold. What does not fit is
-  // written while the caller waits.
+  // The most host memory that a background save may hold, strings apart. It is kept for the next.
+  // What does not fit is written while the caller waits, as is all, with a warning, if the memory
+  // cannot be had.
   uint64_t snapshot_budget_bytes = std::numeric_limits<uint64_t>::max();
   // Called after each commit, on the thread that made it. It must not call the Saver,
   // nor throw in a group.
   std::function<void(const SaveReport&)> on_commit;
   TransferOptions transfer;
 
-  // The ranks that save together. Every call of the Saver but the const ones is
-  // then collective, its destructor included.
+  // The ranks that save together, into a directory that they share. Every call of the Saver but the
+  // const ones is then collective, its destructor included, and gives all ranks the same status. A
+  // rank that cannot even allocate its message leaves the others waiting, so end the job on
+  // ResourceExhausted.
   std::shared_ptr<ProcessGroup> group;
   // Refuse a save in which the ranks' copies of a replicated variable differ, as is always
   // done for strings and states. It also lets several ranks hold the same slice.
@@ -104,16 +113,26 @@ struct SaverOptions {
   // whichever thread commits. If given, it also times `schedule`, on the caller's thread.
   std::function<double()> clock;
 
-  // A second directory, as a URL or a path, that follows this one in the background and is a
-  // whole run by itself. `file_system` applies to it unless it is a URL.
+  // A second directory, as a URL or a path, that follows this one in the background and is a whole
+  // run by itself. It gets the checkpoints with their metrics, pins and rewinds, but no event files
+  // or exports. `file_system` applies to it unless it is a URL. In a group, only rank 0 needs it.
+  //
+  // A slow mirror skips to the newest checkpoint, and catches up on the other kept ones later. The
+  // files being copied stay open, so the local disk needs space for two checkpoints more than are
+  // kept. Checksums are verified on the way. During an outage saves go on, one warning is logged,
+  // and the mirror is tried again at most 20 seconds apart. A path on a disk that is not mounted
+  // passes for an empty mirror, if its directory can be made.
   std::string mirror;
-  // If the mirror cannot be reached, let restore_latest() take the newest local checkpoint.
-  // Should the mirror turn out to hold newer work, this job then never writes there.
+  // If the mirror cannot be reached, let restore_latest() take the newest local checkpoint. It
+  // still never starts afresh. Should the mirror turn out to hold newer work, this job then never
+  // writes there.
   bool resume_without_mirror = false;
   // wait() and the destructor give up on a mirror that has made no progress for so long.
   double mirror_timeout_secs = 300;
 
   // Hold each checkpoint for an evaluator, until annotate_checkpoint() has given it this metric.
+  // The value NaN releases one unevaluated. What is held stays through a job that lacks this
+  // option.
   std::string hold_until_metric;
   // The most that are held beyond `max_to_keep`. Past that the oldest goes, with a warning.
   int max_held = 10;
@@ -122,11 +141,18 @@ struct SaverOptions {
   // values are any bytes, up to 16 MiB in all. In a group, rank 0's count.
   std::map<std::string, std::string> metadata = {};
 
-  // What to do when a save finds that a tensor or a metric has turned NaN. NaN that a tensor has
-  // held since it was first saved, or a metric since the run began, is taken to be on purpose.
-  // Infinity never counts. Give every rank the same.
+  // What to do when a save finds that a tensor or a metric has turned NaN. Infinity never counts.
+  // Give every rank the same.
+  //
+  // NaN is taken to be on purpose in a tensor that has held it since it was first saved (or in
+  // `init_from`), and in a metric that has been NaN since the run's first save after step 0. So a
+  // run that diverges before its first save gets no warning, unless it was a warm start. If NaN
+  // that had stopped spreading reaches further tensors, the checkpoint before that is kept too, up
+  // to three of them. A restart still resumes from the newest checkpoint; see RestoreReport::nan
+  // and last_finite_checkpoint().
   OnNan on_nan = OnNan::kKeepLastFinite;
-  // Patterns (see names.h) of further tensors and metrics that may be NaN.
+  // Patterns (see names.h) of further tensors and metrics that may be NaN. Name what gains NaN on
+  // purpose, or its last finite checkpoint stays for good.
   std::vector<std::string> allow_nan = {};
 
   // When save_if_due() saves. By default, as often as 2% of the time pays for.
@@ -142,10 +168,13 @@ struct MirrorStatus {
   bool caught_up = false;
   // Why the last attempt failed; OK once one has succeeded.
   absl::Status error;
-  // The mirror has another job's work, so this one has stopped writing there.
+  // The mirror has work that this job did not resume from, so this job has stopped writing there
+  // and saves only locally. In a bucket the job that restored last has the mirror; on a file
+  // system, the first to lock it.
   bool stopped = false;
 };
 
+// For one save.
 struct SaveOptions {
   // Recorded with the checkpoint, for SaverOptions::keep_best and best_checkpoint().
   Metrics metrics;
@@ -183,8 +212,12 @@ class [[nodiscard]] TFCKPT_API OverlappedSave {
 // by the next call that is not const, which then does nothing else.
 class TFCKPT_API Saver {
  public:
-  // Creates the directory and locks the prefix and the state file; deletes no
-  // checkpoint. FailedPrecondition if another Saver holds either.
+  // Creates the directory and locks the prefix and the state file; deletes no checkpoint.
+  // FailedPrecondition if another Saver holds either. If the directory is moved or deleted later,
+  // the next save makes it again.
+  //
+  // A bucket has no locks, and the newest Saver wins: the older one gets Aborted at its next save.
+  // So to look at a run there, use a Restorer or a CheckpointReader.
   static absl::StatusOr<Saver> open(const Variables& variables, PathView prefix,
                                     SaverOptions options = {});
 
@@ -193,14 +226,20 @@ class TFCKPT_API Saver {
   // Waits as wait() does, and logs a failure that nobody collected.
   ~Saver();
 
-  // Restores the newest checkpoint that is not provably damaged. With none at all
-  // it gives step 0 and an empty prefix. It fails, rather than start afresh, if
-  // all are damaged, one cannot be read, or the variables do not match. After a
-  // failure that changed variables, also a Restorer's, saves are refused until those
-  // variables have been restored or another Saver is opened.
+  // Restores the newest checkpoint that is not provably damaged. With none at all it gives step 0
+  // and an empty prefix. A state file that is lost or garbled gets a warning, and the newest
+  // complete checkpoint is taken. One that was edited counts as a rewind.
   //
-  // With a mirror it takes the newer of the two runs, copying the checkpoint to the local
-  // directory if need be. It fails if the mirror cannot be read.
+  // It fails, rather than start afresh, if all checkpoints are damaged, one cannot be read, the
+  // variables do not match (see SaverOptions::allow_unused), or the state file names only another
+  // prefix. After a failure that changed variables, also a Restorer's, saves are refused until
+  // those variables have been restored or another Saver is opened.
+  //
+  // With a mirror it takes the copy of the run that has gone on, or was rewound, since the two were
+  // the same, and first copies a checkpoint of the mirror's to the local directory. If both have
+  // gone on it takes the mirror's, with a warning, unless the local one got further through a job
+  // that had not looked at the mirror: then it fails, and says how to choose. Of two copies with no
+  // common past the higher step wins. It fails if the mirror cannot be read.
   absl::StatusOr<RestoreReport> restore_latest(const RestoreOptions& options = {});
 
   // Restores an earlier checkpoint of this run and durably makes it the latest.
@@ -208,13 +247,14 @@ class TFCKPT_API Saver {
   // again, which only a pin prevents.
   absl::StatusOr<RestoreReport> rewind_to(PathView path, const RestoreOptions& options = {});
 
-  // Saves, prunes, and returns the new prefix, which survives a power cut from
-  // then on. `step` is stored as `global_step`; a variable of that name must equal
-  // it. The newest step may be saved again, and is then replaced atomically.
+  // Saves, prunes, and returns the new prefix, which survives a power cut from then on. `step` is
+  // stored as `global_step`; a variable of that name must equal it, and be an integer of 32 or 64
+  // bits. The newest step may be saved again, and is then replaced atomically.
   //
-  // InvalidArgument for a negative step. FailedPrecondition if it is below the newest
-  // checkpoint's, or equals that of an older pinned one, or if another run has taken the
-  // directory's place, or if it would replace the only finite checkpoint with NaN.
+  // InvalidArgument for a negative step. FailedPrecondition if it is below the newest checkpoint's,
+  // or equals that of an older pinned one, or if another run has taken the directory's place, or if
+  // it would replace the only finite checkpoint with NaN. After ResourceExhausted it may have
+  // committed all the same.
   absl::StatusOr<std::string> save(int64_t step, const SaveOptions& options = {});
 
   // Copies the variables, and returns once they may change again. The rest
@@ -225,14 +265,16 @@ class TFCKPT_API Saver {
   absl::StatusOr<bool> try_save_async(int64_t step, const SaveOptions& options = {});
 
   // Call it after every step. If SaverOptions::schedule says so, it does as save_async() and gives
-  // true. Otherwise it only reads a clock or counts; ranks exchange a few numbers about ten times a
-  // second. A step is not due twice in a row.
+  // true. Otherwise it only reads a clock or counts. A step is not due twice in a row. A save that
+  // failed makes the next call due, once. Ranks all pass the same step and get the same answer;
+  // they exchange a few numbers about ten times a second.
   absl::StatusOr<bool> save_if_due(int64_t step, const SaveOptions& options = {});
 
   // Catches these signals for as long as the Saver lives. Once one has come, to any rank,
   // save_if_due() saves its step, waits as wait() does, and returns Cancelled, or else the error
-  // that it met. A second signal, over half a second later, takes its default action.
-  // InvalidArgument for a signal that cannot be caught.
+  // that it met. No other call acts on it, so destroy the Saver before any long work that follows
+  // the loop. A second signal, over half a second later, takes its default action. InvalidArgument
+  // for a signal that cannot be caught.
   absl::Status stop_on_signals(const std::vector<int>& signals = {SIGTERM, SIGINT});
 
   // As save_async(), but copies in the background too, while the next forward and
@@ -249,11 +291,13 @@ class TFCKPT_API Saver {
   //   }
   //
   // Each tensor in host memory is sampled before and after the copy, and the save
-  // fails if that shows an update that did not wait.
+  // fails if that shows an update that did not wait. That can miss one to a few rows.
   absl::StatusOr<OverlappedSave> save_overlapped(int64_t step, const SaveOptions& options = {});
 
-  // Waits until the save in flight, if any, has committed or failed, and then until the mirror, if
-  // any, has caught up. An error of the mirror's leaves the local run whole, and saving may go on.
+  // Waits until the save in flight, if any, has committed or failed. Then waits until the mirror,
+  // if any, has caught up, has failed three times in a row, or has stalled for
+  // SaverOptions::mirror_timeout_secs. An error of the mirror's leaves the local run whole, and
+  // saving may go on.
   absl::Status wait();
 
   // As wait(), but leaves the mirror out.

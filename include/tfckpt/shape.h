@@ -33,7 +33,7 @@ class TFCKPT_API Shape {
     int64_t value;
   };
 
-  // Writes the inline room once. A move copies all of it, and g++ would warn in your code.
+  // Writes the inline storage once. A move copies all of it, and g++ would warn in your code.
   Shape() : sizes_(kInlineRank) { sizes_.clear(); }
   Shape(std::initializer_list<Size> sizes) {
     for (const Size size : sizes) sizes_.push_back(size.value);

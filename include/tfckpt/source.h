@@ -1,4 +1,4 @@
-// The one way to be saved. Vectors, Eigen, libtorch, CUDA and MPI shards are
+// What a Saver saves and a Restorer fills. Vectors, Eigen, libtorch, CUDA and MPI shards are
 // all a Source; write one to bind a tensor type of your own.
 
 #ifndef TFCKPT_SOURCE_H_
@@ -94,6 +94,7 @@ struct TensorView {
 // A copy of the elements that the view holds. InvalidArgument if the view makes no sense.
 TFCKPT_API absl::StatusOr<Tensor> copy_from_view(const TensorView& view);
 
+// What a Catalog says of one tensor.
 struct TensorInfo {
   DType dtype = DType::kInvalid;
   Shape shape;

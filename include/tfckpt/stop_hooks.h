@@ -34,6 +34,7 @@ class TFCKPT_API StopAtStepHook : public Hook {
   std::optional<int64_t> start_;
 };
 
+// For NanTensorHook.
 struct NanTensorOptions {
   // On NaN the run fails with Internal. Otherwise it warns, and stops as kRejected.
   bool fail_on_nan_loss = true;

@@ -22,6 +22,7 @@
 
 namespace tfckpt {
 
+// A distribution of values, in buckets.
 struct Histogram {
   double min = 0;
   double max = 0;
@@ -34,6 +35,7 @@ struct Histogram {
   std::vector<double> counts;
 };
 
+// One picture.
 struct Image {
   int32_t height = 0;
   int32_t width = 0;
@@ -53,6 +55,7 @@ struct OtherValue {
   std::string plugin;
 };
 
+// A tag and what it shows at one step.
 struct SummaryValue {
   std::string tag;
   // A later release may add kinds, so give a visitor a case for `auto`.
@@ -102,6 +105,7 @@ class Numbers {
   size_t size_;
 };
 
+// For Summary::image.
 struct ImageOptions {
   // How many images of the batch are kept. They are tagged "<tag>/image/<i>",
   // or "<tag>/image" if this is 1.

@@ -25,6 +25,7 @@ namespace internal {
 struct SummaryStream;
 }  // namespace internal
 
+// For SummaryWriter::open.
 struct SummaryWriterOptions {
   // An event goes to the file at most this many seconds after it was recorded,
   // even if no other follows. From then on TensorBoard sees it, and it survives
@@ -54,6 +55,9 @@ struct SummaryWriterOptions {
 // Copies and scopes share one file, which the last of them closes. Any number of
 // threads may use them, but not a forked child. Keep one open writer for each
 // directory, and let the steps of each tag increase.
+//
+// If the file is deleted or cannot be synced, a new one begins. In a bucket each flush sends the
+// current file again, and a new one begins at 256 KiB.
 class TFCKPT_API SummaryWriter {
  public:
   // Creates `directory` and in it a new event file that sorts after all others.
@@ -78,10 +82,10 @@ class TFCKPT_API SummaryWriter {
   // A writer to the same file that puts "<name>/" before every tag.
   SummaryWriter scope(std::string_view name) const;
 
-  // Hides from TensorBoard every point after `step` that this directory holds so
-  // far, or every point at all if `step` is 0, so that the curves go on cleanly.
-  // Call it with the restored step after each restore, fresh starts included.
-  // It reads the directory's event files and flushes.
+  // Hides from TensorBoard every point after `step` that this directory holds so far, or every
+  // point at all if `step` is 0, so that the curves go on cleanly. Call it with the restored step
+  // after each restore, fresh starts included. It reads the directory's event files and flushes. No
+  // file is changed or deleted.
   absl::Status resume_after(int64_t step);
 
   // Notes that the checkpoint `prefix` holds `step`, and begins a flush.

@@ -1,18 +1,48 @@
-// All of tfckpt but the adapters (eigen.h, torch.h, dlpack.h, cuda.h, mpi.h).
+// All of tfckpt but the adapters (eigen.h, torch.h, dlpack.h, cuda.h, mpi.h), cloud.h and c_api.h.
+// Start with variables.h and saver.h, or monitored_session.h for a whole loop. The rules below hold
+// throughout.
 //
-// Start with variables.h and saver.h, or monitored_session.h for a whole loop. Throughout:
+// Errors. A failure is an absl::Status that names the file, the tensor and the cause. Match on its
+// code, since a later release may reword the message:
 //
-//   - A failure is an absl::Status that names the file, the tensor and the cause. An exception
-//     from your own code passes through.
-//   - A call that gives a status reports a lack of memory as ResourceExhausted. One that cannot,
-//     such as Variables::add, throws std::bad_alloc and nothing else. Destructors never throw.
-//   - A forked child may use the readers that it inherits. Writers, Savers and sessions refuse it.
-//     exit() waits for a background save and flushes summaries. See docs/processes.md.
-//   - Options are structs with defaults, which grow at their ends. A null file_system is
-//     posix_file_system(), and times are seconds.
-//   - An object that was moved from may be destroyed or assigned to. A reader, a writer, a Saver
-//     or a session also answers any call with FailedPrecondition.
-//   - Whatever is in the namespace or the folder `internal` is not for direct use.
+//   NotFound            no such checkpoint or tensor
+//   DataLoss            a file is provably missing, short or damaged
+//   InvalidArgument     a variable, buffer or option is wrong, or does not match the checkpoint
+//   FailedPrecondition  it could cost data: a step that goes back, a second Saver, unused tensors
+//   AlreadyExists       a CheckpointWriter or an export would replace something
+//   ResourceExhausted   a full disk, too little memory, too few descriptors, or a format's limit
+//   Aborted             the checkpoint or its directory changed meanwhile; try again
+//   PermissionDenied,   the system could not use the file, which may be fine
+//   Unavailable
+//
+// Exceptions. The only one that starts in the library is std::bad_alloc, from a call that gives no
+// status (such as Variables::add or a constructor) or from a template that is compiled into your
+// code (such as Tensor::to_vector or an adapter). Discard the Variables, Summary or Graph that it
+// was changing. Every other call reports a lack of memory, also in your callback, as
+// ResourceExhausted. Any other exception from your own code passes through. Destructors and
+// log_message() never throw.
+//
+// Paths are literal. A call that writes refuses one that starts with "~/", "$NAME/" or a URL that
+// the program cannot open (see cloud.h), since it would make a local folder of that name. Put "./"
+// before it if that is what you want.
+//
+// Options are structs with defaults, which grow at their ends. Times are seconds. A null
+// `file_system` is the operating system's, or for a URL its bucket.
+//
+// You may fork at any time. The child holds no lock of the run, and may open writers and sessions
+// of its own. It may use the readers and Variables that it inherits, unless another thread was
+// using that very object. An inherited Saver, writer, session or CudaStream gives
+// FailedPrecondition, and destroying it does nothing to the parent's.
+//
+// exit() waits for each background save and flushes each SummaryWriter, before it destroys the
+// static objects that existed when the save began. It makes no new save, and cannot wait if it is
+// called from a callback of the save or from the log sink. Do not bind thread_local objects, which
+// are destroyed before the wait.
+//
+// An object that was moved from may be destroyed or assigned to. A reader, a writer, a Saver or a
+// session also answers any call with FailedPrecondition.
+//
+// Whatever is in the namespace or the folder `internal` is not for direct use.
 
 #ifndef TFCKPT_TFCKPT_H_
 #define TFCKPT_TFCKPT_H_

@@ -8,6 +8,10 @@
 // Work on a GPU is ordered after the stream that is current when a save or restore is
 // asked for. Other devices, sparse and quantized tensors, and dtypes that TensorFlow
 // lacks are refused by name. Needs libtorch 1.13 or later.
+//
+// A background save of GPU tensors snapshots into libtorch's pinned memory, which rounds each
+// tensor up to a power of two. You may capture a CUDA graph meanwhile, on another stream than the
+// one that was current when the save began.
 
 #ifndef TFCKPT_TORCH_H_
 #define TFCKPT_TORCH_H_
@@ -73,6 +77,9 @@ struct Adapter<at::Generator> {
 // A module's parameters and buffers as they are at each use. "conv1.weight" becomes
 // "<name>/conv1/weight", or "conv1/weight" if the name is empty. Tied weights are saved
 // once, under their first name, and restored from any of their names.
+//
+// Assigning to a member, as in `linear->weight = w`, registers nothing with libtorch, and is not
+// seen here either. An overlapped save copies buffers at once, since a forward pass changes them.
 template <typename T>
 struct Adapter<T, std::enable_if_t<std::is_base_of_v<torch::nn::Module, T>>> {
   template <typename X>
@@ -103,6 +110,10 @@ struct Adapter<T, std::enable_if_t<std::is_base_of_v<torch::detail::ModuleHolder
 // SGD, Adam, AdamW, RMSprop or Adagrad: "<name>/param_groups/0/lr" for each group, and
 // "<name>/state/3/exp_avg", "<name>/state/3/step" and so on for parameter 3. A restore
 // creates the state that the optimizer lacks, and drops what it did not have when saved.
+//
+// In a warm start a parameter gets all of its moments or none; only some is an error. Learning
+// rates are restored, by the groups' positions, unless you exclude "<name>/param_groups". Other
+// options, such as betas, stay as your code sets them.
 template <typename T>
 struct Adapter<T, std::enable_if_t<std::is_base_of_v<torch::optim::Optimizer, T>>> {
   static std::shared_ptr<Source> bind(std::string name, T& optimizer) {

@@ -9,6 +9,7 @@
 
 namespace tfckpt {
 
+// The threads and the kind of I/O that a save or restore may use.
 struct TransferOptions {
   // The most threads that work at once. 0 chooses from the cores that the
   // process may use.

@@ -17,6 +17,7 @@
 
 namespace tfckpt {
 
+// When a ValidationMonitor evaluates, and what it does with the result.
 struct ValidationOptions {
   // `last_step` is evaluated too; a step that ends the run otherwise is not.
   int64_t every_n_steps = 100;

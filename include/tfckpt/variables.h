@@ -42,10 +42,11 @@ class TFCKPT_API Variables {
   Variables& operator=(Variables&& other) noexcept;
   ~Variables();
 
-  // Binds a scalar, a std::string, an array, a span, a contiguous container
-  // (looked up at each use, so it may reallocate), or a type with an Adapter.
-  // A span or a pointer is copied as it is now: to swap two buffers, bind the containers.
-  // Const elements can be saved but not restored.
+  // Binds a scalar, a std::string, an array, a span, a contiguous container (looked up at each use,
+  // so it may reallocate), or a type with an Adapter. A span or a pointer is copied as it is now:
+  // to swap two buffers, bind the containers. Const elements can be saved but not restored. The
+  // dtype follows the element type (see DTypeOf). A temporary that owns its elements does not
+  // compile.
   template <typename X>
   Variables& add(std::string_view name, X&& x) {
     if constexpr (internal::kHas<internal::NoAdapterProbe, internal::Bare<X>>) {
@@ -114,10 +115,11 @@ class TFCKPT_API Variables {
                           std::make_unique<internal::ResizableContainer<Container>>(x));
   }
 
-  // Binds anything with << and >>, such as a random engine or a data cursor, as
-  // a string tensor, in the classic locale and at full precision. A value that
-  // would not parse back is an error at save, provided that T can be copied or
-  // default-constructed to try it.
+  // Binds anything with << and >>, such as a random engine or a data cursor, as a string tensor, in
+  // the classic locale and at full precision. A value that would not parse back is an error at
+  // save, provided that T can be copied or default-constructed to try it. What a standard random
+  // engine prints may differ between C++ libraries, so such state may not move between libstdc++
+  // and libc++.
   template <typename T>
   Variables& add_state(std::string_view name, T& x) {
     static_assert(!std::is_const_v<T>, "add_state needs an object that it can restore");
@@ -134,12 +136,22 @@ class TFCKPT_API Variables {
   // later. A pattern that matches nothing is an error at save.
   //
   // They rarely change: later checkpoints hard-link their bytes instead of
-  // writing them again. One that did change is noticed and written.
+  // writing them again. One that did change is noticed, and written whole with a warning. They
+  // are never cut into slices, so CheckpointReader::map_tensor can map them.
   Variables& mark_frozen(std::string_view pattern);
   // Few of their rows, along the first axis, change from save to save. A save finds those by their
   // hashes, which take 2% of the variables' size, and shares the rest with the checkpoint before.
-  // A tensor whose slices TensorFlow cannot join, such as one of float16, is shared or written
-  // whole.
+  // Each checkpoint is still whole: it opens in TensorFlow, and can be copied or deleted alone. The
+  // first save after a restart, a rewind or a failure reads the previous tables back.
+  //
+  // Rows are stored as slices, which TensorFlow joins for up to 8 axes of float32, float64,
+  // bfloat16, complex64, complex128, int4, uint4, int8, uint8, int16, int32, int64, bool, qint8,
+  // quint8 and qint32. Any other tensor is shared or written whole; to save float16 by rows, bind
+  // it as int16 with add_as(). Without hard links, saves are full, with one warning. In a bucket
+  // the server copies what is shared.
+  //
+  // Damage to a shared file, a frozen variable's too, hits every checkpoint that has it. So each
+  // save verifies 1/64 of those files, and on damage warns and writes the rows afresh.
   Variables& mark_incremental(std::string_view pattern);
   // A checkpoint that lacks them restores all the same. They are restored through a second
   // copy in host memory.
@@ -151,8 +163,9 @@ class TFCKPT_API Variables {
   // Saver::save_overlapped and OverlappedSave::before_update(), so a large one is copied in the
   // background. Resizing one all the same is a use after free. Of the two marks the later counts.
   Variables& mark_capture_later(std::string_view pattern);
-  // Every rank of a ProcessGroup has a value of its own, and restores the one that its
-  // number saved. A rank that the checkpoint did not have keeps the value that it has.
+  // Every rank of a ProcessGroup has a value of its own, stored as "<name>/.RANK/<rank>", and
+  // restores the one that its number saved. A rank that the checkpoint did not have keeps the value
+  // that it has, and the values of ranks that are gone are dropped.
   Variables& mark_per_rank(std::string_view pattern);
 
   // The first mistake made so far.

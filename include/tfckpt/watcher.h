@@ -15,6 +15,7 @@
 
 namespace tfckpt {
 
+// How long and how often to look for a new checkpoint.
 struct WatchOptions {
   // How long one wait may last. Unset waits for ever; zero looks once.
   std::optional<double> timeout_secs;

@@ -143,10 +143,8 @@ void offer(Option& option, DirectoryOptions& to) {
 
 void offer(Option& option, AnnotateOptions& to) {
   if (option.is("metric:")) option.get(to.annotation.metrics[option.key()]);
-  if (option.is("pin")) {
-    option.get(to.annotation.pin);
-    to.unpin = !to.annotation.pin;
-  }
+  option.set("pin", to.annotation.pin);
+  option.set("unpin", to.unpin);
   offer(option, to.directory);
 }
 

@@ -1,4 +1,4 @@
-// The name that each field of the C++ options has in C. docs/c.md lists them.
+// The name that each field of the C++ options has in C. tfckpt/c_api.h lists them.
 
 #ifndef TFCKPT_C_OPTION_NAMES_H_
 #define TFCKPT_C_OPTION_NAMES_H_

@@ -81,6 +81,8 @@ TFCKPT_C_API int tfckpt_list_checkpoints(const char* directory, const tfckpt_opt
 TFCKPT_C_API int tfckpt_annotate_checkpoint(const char* path, const tfckpt_option* options) {
   return call({{"path", path}}, [&]() -> absl::Status {
     TFCKPT_ASSIGN_OR_RETURN(const auto parsed, options_from<AnnotateOptions>(options));
+    if (parsed.annotation.pin && parsed.unpin)
+      return absl::InvalidArgumentError("the options \"pin\" and \"unpin\" exclude each other");
     // The pin goes last, or a saver might prune the checkpoint before it has its metrics.
     TFCKPT_RETURN_IF_ERROR(annotate_checkpoint(path, parsed.annotation, parsed.directory));
     return parsed.unpin ? unpin_checkpoint(path, parsed.directory) : absl::OkStatus();

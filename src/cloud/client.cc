@@ -74,7 +74,7 @@ absl::Status Client::send(Call call) {
     absl::Status status = failure(call.verb, call.key, explain(last));
     if (!may_pass(status)) return status;
 
-    const double limit = has_answered_ ? config_.retry_seconds : config_.first_retry_seconds;
+    const double limit = has_answered_ ? config_.retry_secs : config_.first_retry_secs;
     if (backoff.elapsed() >= kWarnAfterSeconds && should_warn_now()) {
       internal::warn(status.message(), "; still trying");
     }
@@ -106,7 +106,7 @@ Client::Attempt Client::attempt(const Call& call, bool ask_before_body) {
   request.url = config_.address.url(result.region, call.is_listing ? "" : call.key, call.query);
   request.headers = call.headers;
   request.body = call.body;
-  request.stall_seconds = config_.stall_seconds * (call.is_slow ? kSlowFactor : 1);
+  request.stall_secs = config_.stall_secs * (call.is_slow ? kSlowFactor : 1);
   if (call.download != nullptr) {
     call.download->restart();
     request.receive = [&](const HttpResponse& reply, std::string_view piece) {

@@ -52,8 +52,8 @@ constexpr double kMebibyte = 1 << 20;
 constexpr NumberOption kConnections = {"connections", "TFCKPT_CLOUD_CONNECTIONS", 1, 1024};
 constexpr NumberOption kBuffer = {"buffer_bytes", "TFCKPT_CLOUD_BUFFER_MIB",
                                   internal::kSmallestPart / kMebibyte, 999'999, kMebibyte};
-constexpr NumberOption kRetry = {"retry_seconds", "TFCKPT_CLOUD_RETRY_SECONDS", 0, 604'800};
-constexpr NumberOption kStall = {"stall_seconds", "TFCKPT_CLOUD_STALL_SECONDS", 1, 86'400};
+constexpr NumberOption kRetry = {"retry_secs", "TFCKPT_CLOUD_RETRY_SECS", 0, 604'800};
+constexpr NumberOption kStall = {"stall_secs", "TFCKPT_CLOUD_STALL_SECS", 1, 86'400};
 
 template <typename T>
 absl::Status check_number(const NumberOption& option, const std::optional<T>& value) {
@@ -118,8 +118,8 @@ absl::Status check_options(const CloudOptions& options) {
   TFCKPT_RETURN_IF_ERROR(check_region({"CloudOptions::region", options.region}));
   TFCKPT_RETURN_IF_ERROR(check_number(kConnections, options.connections));
   TFCKPT_RETURN_IF_ERROR(check_number(kBuffer, options.buffer_bytes));
-  TFCKPT_RETURN_IF_ERROR(check_number(kRetry, options.retry_seconds));
-  return check_number(kStall, options.stall_seconds);
+  TFCKPT_RETURN_IF_ERROR(check_number(kRetry, options.retry_secs));
+  return check_number(kStall, options.stall_secs);
 }
 
 absl::StatusOr<BucketConfig> configure_bucket(Dialect dialect, const std::string& bucket,
@@ -128,17 +128,17 @@ absl::StatusOr<BucketConfig> configure_bucket(Dialect dialect, const std::string
   TFCKPT_RETURN_IF_ERROR(check_options(options));
   TFCKPT_RETURN_IF_ERROR(fill_number(kConnections, system, options.connections));
   TFCKPT_RETURN_IF_ERROR(fill_number(kBuffer, system, options.buffer_bytes));
-  TFCKPT_RETURN_IF_ERROR(fill_number(kRetry, system, options.retry_seconds));
-  TFCKPT_RETURN_IF_ERROR(fill_number(kStall, system, options.stall_seconds));
+  TFCKPT_RETURN_IF_ERROR(fill_number(kRetry, system, options.retry_secs));
+  TFCKPT_RETURN_IF_ERROR(fill_number(kStall, system, options.stall_secs));
   TFCKPT_RETURN_IF_ERROR(fill_flag("TFCKPT_CLOUD_SINGLE_WRITER", system, options.single_writer));
 
   BucketConfig config;
   config.settings.connections = options.connections.value_or(config.settings.connections);
   config.settings.buffer_bytes = options.buffer_bytes.value_or(config.settings.buffer_bytes);
   config.settings.single_writer = options.single_writer.value_or(false);
-  config.retry_seconds = options.retry_seconds.value_or(config.retry_seconds);
-  config.first_retry_seconds = options.retry_seconds.value_or(config.first_retry_seconds);
-  config.stall_seconds = options.stall_seconds.value_or(config.stall_seconds);
+  config.retry_secs = options.retry_secs.value_or(config.retry_secs);
+  config.first_retry_secs = options.retry_secs.value_or(config.first_retry_secs);
+  config.stall_secs = options.stall_secs.value_or(config.stall_secs);
 
   ProfileSettings profile;
   std::string aws_ca_bundle;

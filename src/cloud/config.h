@@ -24,10 +24,10 @@ struct BucketConfig {
   std::string region;
   TransportOptions transport;
   internal::ObjectStoreSettings settings;
-  double retry_seconds = 120;
+  double retry_secs = 120;
   // In place of that until the server has answered once, since the endpoint may be mistyped.
-  double first_retry_seconds = 10;
-  double stall_seconds = 30;
+  double first_retry_secs = 10;
+  double stall_secs = 30;
   size_t page_keys = 1000;
   // S3 copies a larger object in parts of this size.
   uint64_t copy_part_bytes = uint64_t{256} << 20;

@@ -82,7 +82,7 @@ struct Exchange {
       exchange.last_moved = Clock::now();
     }
     const std::chrono::duration<double> still = Clock::now() - exchange.last_moved;
-    return still.count() > exchange.request.stall_seconds ? 1 : 0;
+    return still.count() > exchange.request.stall_secs ? 1 : 0;
   }
 
   const HttpRequest& request;
@@ -228,8 +228,8 @@ class CurlTransport final : public HttpTransport {
 
     set(CURLOPT_NOSIGNAL, 1L);
     set(CURLOPT_TCP_KEEPALIVE, 1L);
-    set(CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(request.stall_seconds * 1000));
-    set(CURLOPT_TIMEOUT_MS, static_cast<long>(request.total_seconds * 1000));
+    set(CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(request.stall_secs * 1000));
+    set(CURLOPT_TIMEOUT_MS, static_cast<long>(request.total_secs * 1000));
     set(CURLOPT_BUFFERSIZE, kBufferBytes);
     set(CURLOPT_UPLOAD_BUFFERSIZE, kBufferBytes);
 

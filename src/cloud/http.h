@@ -49,9 +49,9 @@ struct HttpRequest {
   std::function<bool(const HttpResponse& reply, std::string_view piece)> receive;
 
   // The longest wait for a connection, or for the next bytes.
-  double stall_seconds = 30;
+  double stall_secs = 30;
   // The longest that the whole may take. 0 is no limit.
-  double total_seconds = 0;
+  double total_secs = 0;
   // Goes through no proxy, as a request for this machine's own credentials must not.
   bool direct = false;
 };

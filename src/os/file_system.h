@@ -11,7 +11,7 @@
 
 namespace tfckpt::os {
 
-// Takes a line for the log, which is in a room above this one.
+// Takes a line for the log, which this folder may not include.
 using Notify = void (*)(std::string_view message);
 
 // `notify` is told when the file system changes a setting of the whole process, such as its limit

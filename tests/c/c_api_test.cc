@@ -127,6 +127,11 @@ TEST_F(CApiTest, RetentionFollowsMetricsAndPins) {
   ASSERT_OK(tfckpt_annotate_checkpoint(third.c_str(), COptions{TFCKPT_NUMBER("metric:bleu", 9)}));
   EXPECT_THAT(history("pinned"), ElementsAre("0", "1", "0"));
   ASSERT_OK(tfckpt_annotate_checkpoint(third.c_str(), COptions{TFCKPT_NUMBER("pin", 0)}));
+  EXPECT_EQ(tfckpt_annotate_checkpoint(
+                third.c_str(), COptions{TFCKPT_NUMBER("pin", 1), TFCKPT_NUMBER("unpin", 1)}),
+            TFCKPT_INVALID_ARGUMENT);
+  EXPECT_THAT(history("pinned"), ElementsAre("0", "1", "0"));
+  ASSERT_OK(tfckpt_annotate_checkpoint(third.c_str(), COptions{TFCKPT_NUMBER("unpin", 1)}));
   EXPECT_THAT(history("pinned"), Each("0"));
 
   tfckpt_strings* list = nullptr;

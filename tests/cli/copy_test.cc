@@ -79,7 +79,7 @@ TEST_F(CommandTest, RenamesByNameScopeAndPattern) {
   EXPECT_FALSE(std::filesystem::exists("b.index"));
 }
 
-TEST_F(CommandTest, ReadsARenameFileAsPeopleSaveIt) {
+TEST_F(CommandTest, ReadsARenameFileAsEditorsAndSpreadsheetsSaveIt) {
   write("m", {{"a b", tensor<int>({1})}, {"c", tensor<int>({2})}});
   for (const std::string& text :
        Words{"a b\tx\nc\té\n", "\xef\xbb\xbfOld name;New name\r\n\r\na b;x;\r\nc ; é\r\n;;\r\n",

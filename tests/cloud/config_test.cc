@@ -77,20 +77,20 @@ TEST(ConfigTest, VariablesFillWhatTheOptionsLeave) {
   options.connections = 4;
   ASSERT_OK_AND_ASSIGN(const BucketConfig config, config_with({{"TFCKPT_CLOUD_CONNECTIONS", "64"},
                                                                {"TFCKPT_CLOUD_BUFFER_MIB", "8192"},
-                                                               {"TFCKPT_CLOUD_RETRY_SECONDS", "0"},
+                                                               {"TFCKPT_CLOUD_RETRY_SECS", "0"},
                                                                {"TFCKPT_CLOUD_SINGLE_WRITER", "1"}},
                                                               options));
   EXPECT_EQ(config.settings.connections, 4);
   EXPECT_EQ(config.settings.buffer_bytes, uint64_t{8} << 30);
   EXPECT_TRUE(config.settings.single_writer);
-  EXPECT_EQ(config.retry_seconds, 0);
+  EXPECT_EQ(config.retry_secs, 0);
 }
 
 TEST(ConfigTest, AWrongValueIsNamed) {
   for (const auto& [name, value] : Variables{{"TFCKPT_CLOUD_CONNECTIONS", "0"},
                                              {"TFCKPT_CLOUD_BUFFER_MIB", "1G"},
                                              {"TFCKPT_CLOUD_SINGLE_WRITER", "maybe"},
-                                             {"TFCKPT_CLOUD_STALL_SECONDS", "-1"},
+                                             {"TFCKPT_CLOUD_STALL_SECS", "-1"},
                                              {"AWS_REGION", "example.org/"},
                                              {"AWS_ENDPOINT_URL", "localhost:9000"}}) {
     EXPECT_ERROR(config_with({{name, value}}), kInvalidArgument, name);

@@ -63,7 +63,7 @@ class ContractTest : public ::testing::TestWithParam<std::string> {
     if (fake) return fake->open(options, bucket, small_pieces);
     cloud::System system = cloud::real_system();
     system.now = [now = system.now, error = clock_error] { return now() + error; };
-    options.retry_seconds = 20;
+    options.retry_secs = 20;
     TFCKPT_ASSIGN_OR_RETURN(cloud::BucketConfig config,
                             cloud::configure_bucket(cloud::Dialect::kS3, bucket, options, system));
     if (!config.address.endpoint || !internal::starts_with(config.address.endpoint->host, "127.")) {

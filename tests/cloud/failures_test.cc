@@ -153,7 +153,7 @@ TEST_F(FailureTest, AServerThatNeverAnsweredIsGivenUpSooner) {
   ASSERT_OK_AND_ASSIGN(store, server->open());
   EXPECT_ERROR(store->head("key"), kUnavailable, "in 10 s");
   CloudOptions options;
-  options.retry_seconds = 300;
+  options.retry_secs = 300;
   ASSERT_OK_AND_ASSIGN(store, server->open(options));
   EXPECT_ERROR(store->head("key"), kUnavailable, "in 300 s");
 }

@@ -235,7 +235,7 @@ absl::StatusOr<HttpResponse> FakeCloud::send(const cloud::HttpRequest& sent) {
   lock.lock();
   HttpResponse reply = fault == Fault::kStall ? HttpResponse() : answer(sent, request, fault);
   if (fault == Fault::kStall || fault == Fault::kLate) {
-    now_ += sent.stall_seconds;
+    now_ += sent.stall_secs;
     return absl::DeadlineExceededError("no answer");
   }
   reply.headers["date"] = cloud::format_http_date(now_ + bucket_.quirks().clock_skew);

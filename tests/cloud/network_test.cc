@@ -62,7 +62,7 @@ TEST_F(NetworkTest, APrivateAuthorityIsTrustedOnlyThroughItsBundle) {
 TEST_F(NetworkTest, ABucketTakesItsBundleFromTheEnvironment) {
   CloudOptions options;
   options.endpoint = secure;
-  options.retry_seconds = 0;
+  options.retry_secs = 0;
   ASSERT_OK(set_cloud_options("s3://", options));
   EXPECT_ERROR(internal::store_of({"s3", "one", ""}).value()->list(""), kFailedPrecondition,
                "s3://one/", "certificate");
@@ -118,10 +118,10 @@ TEST_F(NetworkTest, ABrokenReplyIsAnErrorThatMayPass) {
   EXPECT_ERROR(http->send(request_for(os::environment_variable("LOOPBACK_CLOSED"))), kUnavailable,
                "refused");
   HttpRequest request = request_for(plain + "/stall");
-  request.stall_seconds = 0.5;
+  request.stall_secs = 0.5;
   EXPECT_ERROR(http->send(request), kDeadlineExceeded);
-  request.stall_seconds = 600;
-  request.total_seconds = 0.1;
+  request.stall_secs = 600;
+  request.total_secs = 0.1;
   EXPECT_ERROR(http->send(request), kDeadlineExceeded);
 }
 

@@ -73,7 +73,7 @@ bool is_missed(const std::string& sync, const std::vector<const Scenario*>& user
   return false;
 }
 
-TEST(PowerCutTeethTest, LeavingOutAnyOneSyncBreaksAPromise) {
+TEST(MissingSyncTest, LeavingOutAnyOneSyncBreaksAPromise) {
   const LogCapture log;
   std::map<std::string, std::vector<const Scenario*>> users;
   for (const Scenario& scenario : scenarios()) {

@@ -13,7 +13,7 @@ namespace {
 using NameOrderTest = RunFolder;
 using Names = std::vector<std::string>;
 
-TEST_F(NameOrderTest, NumbersAreReadAsPeopleAndKerasWriteThem) {
+TEST_F(NameOrderTest, NumbersAreReadAsUsersAndKerasWriteThem) {
   const Names oldest_first[] = {
       {"ckpt_2", "ckpt_9", "ckpt_12"},
       {"ckpt9", "ckpt12"},

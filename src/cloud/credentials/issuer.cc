@@ -67,8 +67,8 @@ absl::StatusOr<std::string> ask_issuer(HttpTransport& http, const HttpRequest& r
 HttpRequest local_request(std::string url, double seconds) {
   HttpRequest request;
   request.url = std::move(url);
-  request.stall_seconds = seconds;
-  request.total_seconds = seconds;
+  request.stall_secs = seconds;
+  request.total_secs = seconds;
   request.direct = true;
   return request;
 }
@@ -97,7 +97,7 @@ HttpRequest form_request(std::string url, const std::string& form) {
   request.url = std::move(url);
   request.headers["content-type"] = "application/x-www-form-urlencoded";
   request.body = internal::bytes_of(form);
-  request.total_seconds = 60;
+  request.total_secs = 60;
   return request;
 }
 

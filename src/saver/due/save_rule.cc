@@ -6,6 +6,9 @@
 namespace tfckpt::internal {
 namespace {
 
+// The `max_overhead` of an empty schedule.
+constexpr double kDefaultOverhead = 0.02;
+
 constexpr double kNotYet = std::numeric_limits<double>::infinity();
 // A save waits for the upload of the one before, so that its cost is known. But a slow mirror must
 // not stop local saves, so they go on at a pace that is this many times slower.
@@ -28,7 +31,7 @@ std::string schedule_fault(const SaveSchedule& schedule) {
 }
 
 SaveRule::SaveRule(const SaveSchedule& schedule) : schedule_(schedule) {
-  if (schedule_.empty()) schedule_.max_overhead = SaveSchedule::kDefaultOverhead;
+  if (schedule_.empty()) schedule_.max_overhead = kDefaultOverhead;
 }
 
 void SaveRule::add_lap(const Lap& lap) {

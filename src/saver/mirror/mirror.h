@@ -1,5 +1,5 @@
 // SaverOptions::mirror as the rest of a Saver sees it: the thread that sends, its retries, and
-// what it reports. docs/mirror.md has the promises.
+// what it reports. SaverOptions::mirror has the promises.
 
 #ifndef TFCKPT_SAVER_MIRROR_MIRROR_H_
 #define TFCKPT_SAVER_MIRROR_MIRROR_H_

@@ -310,7 +310,7 @@ TEST_F(AwsCredentialsTest, AsksTheInstanceInASessionQuicklyAndDirectly) {
   EXPECT_EQ(header(5, "x-aws-ec2-metadata-token"), "hushSession");
   for (const ScriptedIssuer::Asked& one : http_->asked) {
     EXPECT_TRUE(one.request.direct);
-    EXPECT_EQ(one.request.total_seconds, 1);
+    EXPECT_EQ(one.request.total_secs, 1);
   }
 }
 
@@ -320,7 +320,7 @@ TEST_F(AwsCredentialsTest, TellsNoInstanceFromOneThatIsBusy) {
   env_["AWS_METADATA_SERVICE_TIMEOUT"] = "4";
   EXPECT_ERROR(aws_keys(), kUnauthenticated, "found no AWS credentials", "no route");
   EXPECT_EQ(asked(0).line, "PUT http://127.0.0.1:9/latest/api/token");
-  EXPECT_EQ(asked(0).request.total_seconds, 4);
+  EXPECT_EQ(asked(0).request.total_secs, 4);
   http_->answer("", 405);
   EXPECT_ERROR(aws_keys(), kUnauthenticated, "found no AWS credentials", "405");
   http_->answer("hushSession");

@@ -184,7 +184,7 @@ TEST_F(GoogleCredentialsTest, AsksTheInstanceDirectly) {
       "GET http://169.254.169.254/computeMetadata/v1/instance/service-accounts/default/token");
   EXPECT_EQ(header(1, "metadata-flavor"), "Google");
   EXPECT_TRUE(asked(1).request.direct);
-  EXPECT_EQ(asked(1).request.total_seconds, 3);
+  EXPECT_EQ(asked(1).request.total_secs, 3);
 
   env_["GCE_METADATA_HOST"] = "127.0.0.1:9";
   http_->answer("another cloud");

@@ -19,7 +19,7 @@ class AwsProfileTest : public CredentialsFixture {
   }
 };
 
-TEST_F(AwsProfileTest, ReadsAFileAsPeopleSaveIt) {
+TEST_F(AwsProfileTest, ReadsAFileAsEditorsSaveIt) {
   const std::string clean =
       "[profile ml]\nregion = eu-west-1\ns3 =\n  addressing_style = path\n"
       "endpoint_url = http://127.0.0.1:9/a#b;c\nca_bundle = /my ca.pem\n";
