@@ -8,6 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tfckpt"
+
 # conda-forge has a PyTorch without CUDA, a fifth of the size of PyPI's.
 TRANSFORMERS = [
     "python=3.12",
@@ -23,8 +25,7 @@ class NotInstalled(Exception):
 
 def install(name: str, packages: list[str], from_pypi: bool = False) -> Path:
     """Gives an environment with these packages of conda-forge, or of PyPI. Raises NotInstalled."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tfckpt"
-    folder = cache / f"{name}-{hashlib.sha256(' '.join(packages).encode()).hexdigest()[:12]}"
+    folder = CACHE / f"{name}-{hashlib.sha256(' '.join(packages).encode()).hexdigest()[:12]}"
     if from_pypi:
         steps = [
             [sys.executable, "-m", "venv", str(folder)],
@@ -33,7 +34,7 @@ def install(name: str, packages: list[str], from_pypi: bool = False) -> Path:
     else:
         steps = [["micromamba", "create", "-qy", "-p", str(folder), "-c", "conda-forge", *packages]]
 
-    cache.mkdir(parents=True, exist_ok=True)
+    CACHE.mkdir(parents=True, exist_ok=True)
     with open(f"{folder}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "complete").exists():

@@ -108,6 +108,23 @@ def private_apt(state, settings):
     return ["apt-get", "--yes", *(f"-o{key}={value}" for key, value in (places | settings).items())]
 
 
+def unpack_sources(folder, *packages):
+    """Puts the sources of the system's own packages, unpatched, each in a folder of its name."""
+    need("apt-get")
+    # Its last line is the release's own archive: "libabsl-dev | <version> | <URL> <suite>/main".
+    origin = run("apt-cache", "madison", "libabsl-dev").split("|")[-1].split()
+    state = folder / "apt"
+    apt = private_apt(state, {"Dir::Etc::SourceList": state / "list", "Dir::Etc::SourceParts": "-"})
+    (state / "list").write_text(f"deb-src {origin[0]} {origin[1].replace('/', ' ')}\n")
+    run(*apt, "update")
+    run(*apt, "source", "--download-only", "--only-source", *packages, cwd=state)
+    for package in packages:
+        (archive,) = state.glob(f"{package}_*.orig.tar.*[z2]")
+        (folder / package).mkdir()
+        run("tar", "-xf", archive, "--strip-components=1", "-C", folder / package)
+    shutil.rmtree(state)
+
+
 def tensors_in(directory):
     """The latest checkpoint's tensors, as TensorFlow reads them."""
     import numpy as np

@@ -1,7 +1,5 @@
 """libstdc++'s two layouts of std::string: either works, and a mixture does not compile."""
 
-import shutil
-
 import pytest
 from builds import (
     COMPILER,
@@ -13,9 +11,8 @@ from builds import (
     configure,
     copy_projects,
     install_and_move,
-    need,
-    private_apt,
     run,
+    unpack_sources,
 )
 
 OLD = "-D_GLIBCXX_USE_CXX11_ABI=0"
@@ -45,29 +42,14 @@ def test_a_library_with_old_strings_refuses_the_systems_abseil(tmp_path):
     assert "Build Abseil with" in " ".join(output.split())
 
 
-def unpack_abseil(folder):
-    """The source of the system's own package."""
-    need("apt-get")
-    form = "--format=deb-src $(REPO_URI) $(RELEASE) main"
-    sources = run("apt-get", "indextargets", form, "Created-By: Packages", "Component: main")
-    origin = run("apt-cache", "madison", "libabsl-dev").split("|")[-1].split()[0]
-    lines = {line for line in sources.splitlines() if origin in line}
-    (folder / "sources.list").write_text("\n".join(lines) + "\n")
-    settings = {"Dir::Etc::SourceList": folder / "sources.list", "Dir::Etc::SourceParts": "-"}
-    apt = private_apt(folder / "apt", settings)
-    run(*apt, "update")
-    run(*apt, "source", "--download-only", "abseil", cwd=folder)
-    shutil.unpack_archive(next(folder.glob("abseil_*.orig.tar.*")), folder / "abseil")
-    return next((folder / "abseil").iterdir())
-
-
 @pytest.mark.full
 def test_everything_with_old_strings(tmp_path):
     options = [f"-DCMAKE_CXX_FLAGS={OLD}", *UNOPTIMISED, "-DCMAKE_POSITION_INDEPENDENT_CODE=ON"]
     abseil = KEPT / "old-abseil"
     if not abseil.exists():
         build = tmp_path / "abseil-build"
-        configure(unpack_abseil(tmp_path), build, *options, "-DCMAKE_CXX_STANDARD=17")
+        unpack_sources(tmp_path, "abseil")
+        configure(tmp_path / "abseil", build, *options, "-DCMAKE_CXX_STANDARD=17")
         run("cmake", "--build", build)
         run("cmake", "--install", build, "--prefix", abseil)
     options.append(f"-Dabsl_ROOT={abseil}")
