@@ -4,14 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "cli/text.h"
-#include "tfckpt/names.h"
 
 namespace tfckpt::cli {
-
-bool matches_any(const std::vector<std::string>& patterns, const std::string& name) {
-  return std::any_of(patterns.begin(), patterns.end(),
-                     [&name](const std::string& pattern) { return name_matches(pattern, name); });
-}
 
 void Selection::add_options(Usage& usage) {
   usage

@@ -9,11 +9,11 @@
 #include "absl/status/status.h"
 #include "cli/tensor_list.h"
 #include "cli/usage.h"
+#include "tensor/patterns.h"
 
 namespace tfckpt::cli {
 
-// Patterns as in tfckpt/names.h.
-bool matches_any(const std::vector<std::string>& patterns, const std::string& name);
+using internal::matches_any;
 
 struct Selection {
   void add_options(Usage& usage);

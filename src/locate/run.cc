@@ -137,16 +137,6 @@ void apply_state(const RunDirectory& directory, const CheckpointState& state, Ru
 
 }  // namespace
 
-const CheckpointRecord* Run::find(std::string_view name) const {
-  const auto found = std::find_if(inventory.records.rbegin(), inventory.records.rend(),
-                                  [&](const auto& record) { return record.name == name; });
-  return found == inventory.records.rend() ? nullptr : &*found;
-}
-
-CheckpointRecord* Run::find(std::string_view name) {
-  return const_cast<CheckpointRecord*>(std::as_const(*this).find(name));
-}
-
 HashSet<std::string> Run::known_names() const {
   HashSet<std::string> names(inventory.to_delete.begin(), inventory.to_delete.end());
   for (const CheckpointRecord& record : inventory.records) names.insert(record.name);

@@ -49,8 +49,8 @@ struct Run {
   };
   std::optional<Announced> announced;
 
-  const CheckpointRecord* find(std::string_view name) const;
-  CheckpointRecord* find(std::string_view name);
+  const CheckpointRecord* find(std::string_view name) const { return inventory.find(name); }
+  CheckpointRecord* find(std::string_view name) { return inventory.find(name); }
   // The checkpoints that have a record, or are to be deleted.
   HashSet<std::string> known_names() const;
 };

@@ -9,6 +9,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "io/bucket/bucket_file_system.h"
 #include "io/path.h"
 #include "tfckpt/file_system.h"
 
@@ -38,6 +39,9 @@ struct RunDirectory {
   // Never empty.
   std::string path;
   std::string latest_filename;
+  // The path cannot tell, since a user's own FileSystem may take URLs. It also holds for a
+  // committer's view of a bucket, whose `fs` is another.
+  bool in_bucket = fs != nullptr && is_bucket(*fs);
 
  private:
   std::string hidden_path(std::string_view owner, std::string_view ending) const;

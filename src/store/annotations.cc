@@ -25,14 +25,8 @@ bool is_among(const std::vector<std::string>& names, const std::string& name) {
   return std::find(names.begin(), names.end(), name) != names.end();
 }
 
-CheckpointRecord* record_in(Inventory& inventory, const std::string& name) {
-  const auto found = std::find_if(inventory.records.begin(), inventory.records.end(),
-                                  [&](const auto& record) { return record.name == name; });
-  return found == inventory.records.end() ? nullptr : &*found;
-}
-
 void edit_record(Inventory& inventory, const std::string& name, RecordEdit edit) {
-  edit(*record_in(inventory, name), inventory.lineage);
+  edit(*inventory.find(name), inventory.lineage);
   rank_again(inventory, split_number(name).stem);
 }
 
@@ -76,10 +70,10 @@ absl::Status commit_edit(Committer& committer, Run run, const std::string& name,
   if (run.find(name) == nullptr) adopt(committer.view(), name, run.inventory);
   if (run.announced) {
     Inventory& after = run.announced->inventory;
-    if (record_in(after, name) == nullptr) {
+    if (after.find(name) == nullptr) {
       // It stays through that commit, and the next one decides over it.
       adopt(committer.view(), name, after);
-      (*record_in(after, name) = *run.find(name)).listed = false;
+      (*after.find(name) = *run.find(name)).listed = false;
     }
     edit_record(after, name, edit);
   }

@@ -8,7 +8,6 @@
 #include "checkpoint/file_names.h"
 #include "checkpoint/open.h"
 #include "io/files.h"
-#include "io/url.h"
 #include "store/footprint.h"
 #include "store/health.h"
 #include "store/retention.h"
@@ -42,7 +41,7 @@ absl::StatusOr<CheckpointInfo> describe_checkpoint(const RunDirectory& directory
     info.bytes += file.size;
     // A bucket has no links, and each question would be a request.
     info.added_bytes +=
-        url_root_length(directory.path) != 0
+        directory.in_bucket
             ? file.size
             : earlier.add(directory.fs->stat(file.path).value_or(FileInfo{file.size}));
   }

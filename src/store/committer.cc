@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/text.h"
-#include "io/bucket/bucket_file_system.h"
+#include "store/bucket/cleanup_plan.h"
 #include "store/bucket/conditional_committer.h"
 #include "store/rename_committer.h"
 #include "tfckpt/status_macros.h"
@@ -37,8 +37,13 @@ absl::Status retry_if_changed(absl::FunctionRef<absl::Status()> load_plan_and_co
 }
 
 std::unique_ptr<Committer> committer_for(const RunDirectory& directory, Role role) {
-  if (directory.fs == bucket_file_system()) return make_conditional_committer(directory, role);
+  if (directory.in_bucket) return make_conditional_committer(directory, role);
   return make_rename_committer(directory, role);
+}
+
+bool may_delete_left_behind(const RunDirectory& directory, const Run& run,
+                            const std::string& name) {
+  return !directory.in_bucket || has_passed(run.latest, name);
 }
 
 absl::StatusOr<Run> load_run_to_change(const RunDirectory& directory, PrintedState known) {

@@ -125,6 +125,11 @@ absl::Status retry_if_changed(absl::FunctionRef<absl::Status()> load_plan_and_co
 // The committer that suits the directory's storage.
 std::unique_ptr<Committer> committer_for(const RunDirectory& directory, Role role = Role::kVisitor);
 
+// Whether that committer can delete a checkpoint that the run has left behind. In a bucket it
+// cannot until the run has passed that step, since a removal that came late would hit a new save of
+// it.
+bool may_delete_left_behind(const RunDirectory& directory, const Run& run, const std::string& name);
+
 // The part of Committer::load() that all forms share.
 absl::StatusOr<Run> load_run_to_change(const RunDirectory& directory, PrintedState known = {});
 

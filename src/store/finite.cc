@@ -13,7 +13,7 @@
 #include "checkpoint/reserved_names.h"
 #include "tensor/nan_scan.h"
 #include "tensor/numbers.h"
-#include "tfckpt/names.h"
+#include "tensor/patterns.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
@@ -120,9 +120,7 @@ void mark_last_finite(const std::vector<CheckpointRecord*>& records) {
 }
 
 bool may_hold_nan(const std::vector<std::string>& patterns, std::string_view name) {
-  return in_bookkeeping_scope(name) ||
-         std::any_of(patterns.begin(), patterns.end(),
-                     [&](const std::string& pattern) { return name_matches(pattern, name); });
+  return in_bookkeeping_scope(name) || matches_any(patterns, name);
 }
 
 absl::StatusOr<GainedNan> find_gained_nan(FileSystem& fs, absl::Span<const std::string> prefixes,

@@ -10,7 +10,6 @@
 #include "checkpoint/file_names.h"
 #include "checkpoint/open.h"
 #include "format/bundle/bundle_index.h"
-#include "io/url.h"
 #include "locate/run.h"
 #include "tfckpt/status_macros.h"
 
@@ -47,7 +46,7 @@ std::vector<uint64_t> data_sizes_of(const Part& part, int shard_count) {
 }
 
 int checkpoints_to_open_at_once(const RunDirectory& directory) {
-  return url_root_length(directory.path) != 0 ? 32 : 1;
+  return directory.in_bucket ? 32 : 1;
 }
 
 // Those that take a place which another checkpoint could have had.

@@ -18,12 +18,10 @@
 #include "checkpoint/open.h"
 #include "io/files.h"
 #include "io/path.h"
-#include "io/url.h"
 #include "locate/find_latest.h"
 #include "locate/latest.h"
 #include "locate/run.h"
 #include "os/file_access.h"
-#include "store/bucket/cleanup_plan.h"
 #include "store/checkpoint_info.h"
 #include "store/commit_plan.h"
 #include "store/committer.h"
@@ -119,7 +117,7 @@ Retained retain_for_prune(const RunDirectory& view, const Run& run,
   erase_where(records, [&](const CheckpointRecord& record) {
     if (!options.left_behind || !record.abandoned || record.pinned || !has_stem(record.name, stem))
       return false;
-    if (url_root_length(view.path) != 0 && !has_passed(run.latest, record.name)) return false;
+    if (!may_delete_left_behind(view, run, record.name)) return false;
     left_behind.push_back(record.name);
     return true;
   });
@@ -146,7 +144,7 @@ uint64_t bytes_freed_by(const RunDirectory& view, const Run& run,
                         const HashSet<std::string>& names) {
   // A bucket has no links, so what stays there has no bearing.
   std::vector<std::string> files = run.files;
-  if (url_root_length(view.path) != 0)
+  if (view.in_bucket)
     erase_where(files, [&](const auto& file) { return !names.contains(checkpoint_of_file(file)); });
   std::vector<absl::StatusOr<FileInfo>> infos(files.size());
   parallel_for(files.size(), checkpoints_to_open_at_once(view), [&](size_t i, int /*worker*/) {

@@ -5,6 +5,14 @@
 #include "base/text.h"
 
 namespace tfckpt::internal {
+namespace {
+
+// Whether a pattern matches a published name. With `dots`, those end a scope as slashes do.
+bool matches_published(const Mapping& mapping, std::string_view pattern, std::string_view name) {
+  return name_matches(pattern, name) || (mapping.dots && name_matches(cat(pattern, ".*"), name));
+}
+
+}  // namespace
 
 std::optional<std::string_view> name_in_scope(const Mapping& mapping, std::string_view name) {
   std::string_view scope = mapping.scope;
@@ -22,10 +30,6 @@ std::optional<std::string> published_name(const Mapping& mapping, std::string_vi
   std::string published = mapping.rename.apply(std::string(*inner));
   if (mapping.dots) std::replace(published.begin(), published.end(), '/', '.');
   return published;
-}
-
-bool matches_published(const Mapping& mapping, std::string_view pattern, std::string_view name) {
-  return name_matches(pattern, name) || (mapping.dots && name_matches(cat(pattern, ".*"), name));
 }
 
 bool ignores_published(const Mapping& mapping, std::string_view name) {

@@ -21,9 +21,6 @@ std::optional<std::string_view> name_in_scope(const Mapping& mapping, std::strin
 // A variable's published name; none if it is not in the mapping's scope.
 std::optional<std::string> published_name(const Mapping& mapping, std::string_view name);
 
-// Whether a pattern matches a published name. With `dots`, those end a scope as slashes do.
-bool matches_published(const Mapping& mapping, std::string_view pattern, std::string_view name);
-
 // Whether a published tensor is to be ignored.
 bool ignores_published(const Mapping& mapping, std::string_view name);
 

@@ -16,6 +16,7 @@
 #include "io/bucket/bucket_file_system.h"
 #include "io/files.h"
 #include "io/path.h"
+#include "tensor/patterns.h"
 #include "tensor/views.h"
 #include "tfckpt/checkpoint_reader.h"
 #include "tfckpt/checkpoint_state.h"
@@ -71,8 +72,7 @@ std::vector<StoredTensor> exported_tensors(const CheckpointReader& reader,
     const std::string_view name = without_variable_suffix(tensor.name);
     const bool counts_saves = name == kSaveCounter && name != tensor.name;
     return name == kObjectGraphKey || counts_saves || in_bookkeeping_scope(name) ||
-           std::any_of(options.exclude.begin(), options.exclude.end(),
-                       [&](const std::string& pattern) { return name_matches(pattern, name); });
+           matches_any(options.exclude, name);
   };
   erase_where(tensors, left_out);
   return tensors;

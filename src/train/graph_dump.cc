@@ -1,6 +1,5 @@
 #include "tfckpt/graph_dump.h"
 
-#include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
@@ -14,6 +13,7 @@
 #include "checkpoint/reserved_names.h"
 #include "io/files.h"
 #include "io/path.h"
+#include "tensor/patterns.h"
 #include "tfckpt/checkpoint_reader.h"
 #include "tfckpt/checkpoint_writer.h"
 #include "tfckpt/names.h"
@@ -99,9 +99,7 @@ absl::Status GraphDump::step_end(Step& step) {
   std::vector<std::string> order;
   std::set<std::string> seen;
   const auto take = [&](const std::string& name, const std::string& key) {
-    const auto matches = [&](const std::string& pattern) { return name_matches(pattern, name); };
-    if (internal::in_bookkeeping_scope(name) ||
-        std::any_of(options_.exclude.begin(), options_.exclude.end(), matches) ||
+    if (internal::in_bookkeeping_scope(name) || internal::matches_any(options_.exclude, name) ||
         !seen.insert(key).second) {
       return false;
     }

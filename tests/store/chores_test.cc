@@ -120,6 +120,27 @@ TEST(PruneTest, AFileCountsAsFreedOnlyWhenItsLastNameGoes) {
   EXPECT_EQ(freed_by(2), all[0].bytes + all[1].added_bytes - 400000);
 }
 
+TEST(PruneTest, AUsersFileSystemThatTakesUrlsIsNoBucket) {
+  std::vector<float> frozen(1000, 1);
+  Variables variables;
+  variables.add("frozen", frozen).mark_frozen("frozen");
+  PruneOptions options;
+  options.left_behind = true;
+  SaverOptions saving;
+  saving.file_system = options.file_system = std::make_shared<SimulatedFileSystem>();
+  {
+    ASSERT_OK_AND_ASSIGN(Saver saver, Saver::open(variables, "own://disk/run/m", saving));
+    for (int step = 1; step <= 2; ++step) ASSERT_OK(saver.save(step));
+    ASSERT_OK(saver.rewind_to("own://disk/run/m-1"));
+  }
+  ASSERT_OK_AND_ASSIGN(const auto all, list_checkpoints("own://disk/run", options));
+  ASSERT_EQ(all.size(), 2);
+  EXPECT_EQ(all[1].added_bytes, all[1].bytes - 4000);
+  ASSERT_OK_AND_ASSIGN(const PruneReport report, prune_checkpoints("own://disk/run", options));
+  ASSERT_EQ(report.deleted.size(), 1);
+  EXPECT_EQ(report.freed_bytes, all[1].added_bytes);
+}
+
 TEST(PruneTest, ASymbolicLinkNeitherFreesNorKeepsAFile) {
   ToyRun run;
   run.train_to(3);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/crc32c.h"
 #include "base/text.h"
@@ -76,6 +77,16 @@ bool has_only_base_names(const Inventory& inventory) {
 }
 
 }  // namespace
+
+const CheckpointRecord* Inventory::find(std::string_view name) const {
+  const auto found = std::find_if(records.rbegin(), records.rend(),
+                                  [&](const auto& record) { return record.name == name; });
+  return found == records.rend() ? nullptr : &*found;
+}
+
+CheckpointRecord* Inventory::find(std::string_view name) {
+  return const_cast<CheckpointRecord*>(std::as_const(*this).find(name));
+}
 
 std::string encode_ledger(const Ledger& ledger) {
   std::string bytes(kLedgerMagic);

@@ -85,6 +85,10 @@ struct Inventory {
   std::map<std::string, uint64_t> best_counts = {};
   // In a mirror: what a person has pruned there, and the local run must not send again.
   std::vector<std::string> pruned = {};
+
+  // The record of this name, or null.
+  const CheckpointRecord* find(std::string_view name) const;
+  CheckpointRecord* find(std::string_view name);
 };
 
 struct Ledger {

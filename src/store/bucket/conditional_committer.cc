@@ -31,7 +31,7 @@ class ConditionalCommitter final : public Committer {
   ConditionalCommitter(const RunDirectory& directory, Role role)
       : role_(role),
         snapshot_(std::make_shared<FolderSnapshot>(directory)),
-        view_{snapshot_, directory.path, directory.latest_filename},
+        view_{snapshot_, directory.path, directory.latest_filename, /*in_bucket=*/true},
         cleaner_(snapshot_->url()) {}
 
   // Leaves a ledger with no finished work in it, or a checkpoint that is copied back later would
