@@ -1,4 +1,5 @@
-tfckpt_test(compatibility SOURCES released_file_system_test.cc stored_run_test.cc LABELS core)
+tfckpt_test(compatibility LABELS core
+  SOURCES released_file_system_test.cc stored_run_test.cc stored_run_0_2_test.cc)
 
 add_executable(write_stored_run write_stored_run.cc)
 tfckpt_own_code(write_stored_run)

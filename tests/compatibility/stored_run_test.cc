@@ -1,4 +1,4 @@
-// What an earlier release stored still opens, whole. The runs are never written again.
+// What release 0.1 stored still opens, whole. The run is never written again.
 
 #include <filesystem>
 #include <numeric>
@@ -17,9 +17,9 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Not;
 
-class StoredRunTest : public ::testing::TestWithParam<const char*> {
+class StoredRun01Test : public ::testing::Test {
  protected:
-  StoredRunTest() { std::filesystem::copy(data_path(absl::StrCat("runs/", GetParam())), run_); }
+  StoredRun01Test() { std::filesystem::copy(data_path("runs/0.1"), run_); }
 
   // "10p=21 50l=21": each step, whether it is pinned or listed, and its validation loss.
   std::string history() const {
@@ -47,7 +47,7 @@ class StoredRunTest : public ::testing::TestWithParam<const char*> {
   const std::filesystem::path run_ = temp_ / "run";
 };
 
-TEST_P(StoredRunTest, ReadsAsItWasWritten) {
+TEST_F(StoredRun01Test, ReadsAsItWasWritten) {
   EXPECT_EQ(history(), "10p=21 30=1 50l=21 60l=31");
   EXPECT_EQ(latest_checkpoint(run_).value(), run_ / "model.ckpt-60");
   EXPECT_EQ(best_checkpoint(run_, "validation/loss", Best::kLowest).value(),
@@ -64,7 +64,7 @@ TEST_P(StoredRunTest, ReadsAsItWasWritten) {
   EXPECT_EQ(log_.text(), "");
 }
 
-TEST_P(StoredRunTest, ResumesToWhatAnUnbrokenRunGives) {
+TEST_F(StoredRun01Test, ResumesToWhatAnUnbrokenRunGives) {
   StoredTrainer trainer(run_);
   std::vector<SaveReport> saves;
   trainer.options.saver.on_commit = [&](const SaveReport& save) { saves.push_back(save); };
@@ -89,7 +89,26 @@ TEST_P(StoredRunTest, ResumesToWhatAnUnbrokenRunGives) {
   EXPECT_THAT(curve("validation/loss"), ElementsAre(21, 11, 1, 11, 21, 31, 41, 51));
 }
 
-INSTANTIATE_TEST_SUITE_P(, StoredRunTest, ::testing::Values("0.1"));
+TEST_F(StoredRun01Test, GoesOnWithAMirrorMetadataAndAnEvaluator) {
+  ASSERT_OK(annotate_checkpoint(run_ / "model.ckpt-50", {{{"bleu", 31}}, /*pin=*/true}));
+  StoredTrainer trainer(run_);
+  trainer.options.saver.mirror = temp_ / "mirror";
+  trainer.options.saver.metadata = {{"commit", "9f2c1ab"}};
+  trainer.variables.mark_incremental("draws");
+  ASSERT_OK(trainer.train_to(80));
+  EXPECT_EQ(trainer.resumed.step, 60);
+  EXPECT_EQ(history(), "10p=21 30=1 50p=21 70l=41 80l=51");
+
+  std::filesystem::remove_all(run_);
+  StoredTrainer moved(run_);
+  moved.options.saver = trainer.options.saver;
+  ASSERT_OK(moved.train_to(80));
+  EXPECT_EQ(moved.resumed.step, 80);
+  EXPECT_THAT(moved.resumed.metadata_changes, IsEmpty());
+  EXPECT_EQ(moved.draws, trainer.draws);
+  EXPECT_EQ(best_checkpoint(temp_ / "mirror", "bleu", Best::kHighest).value(),
+            temp_ / "mirror/model.ckpt-50");
+}
 
 }  // namespace
 }  // namespace tfckpt::test

@@ -1,4 +1,4 @@
-// The program whose runs are kept under tests/data/runs. It stands for a user's, so it must go
+// The program whose run is kept in tests/data/runs/0.1. It stands for a user's, so it must go
 // on compiling as it is.
 
 #ifndef TFCKPT_TESTS_COMPATIBILITY_STORED_TRAINER_H_

@@ -261,9 +261,20 @@ def test_a_prefix_that_is_a_folder_with_a_slash_is_found(tfckpt, tmp_path):
     assert tfckpt.read(tmp_path) == tfckpt.read(f"{tmp_path}/") == weights_at(0)
 
 
-@pytest.mark.parametrize("run", sorted(STORED_RUNS.iterdir()), ids=os.path.basename)
-def test_tensorflow_reads_a_stored_run(run):
-    reader = tf.train.load_checkpoint(str(run))
+@pytest.mark.parametrize("copy", ["run", "bucket"])
+def test_tensorflow_reads_the_stored_run_of_release_0_2(copy):
+    reader = tf.train.load_checkpoint(str(STORED_RUNS / "0.2" / copy))
+    table = np.arange(1024, dtype=np.float32).reshape(4, 256)
+    table[0] += 7
+    assert reader.get_tensor("global_step") == 7
+    np.testing.assert_array_equal(reader.get_tensor("model/table"), table)
+    np.testing.assert_array_equal(reader.get_tensor("model/head"), [7, np.nan, 7, 7])
+    assert reader.get_tensor("model/backbone").ravel().tolist() == list(range(256))
+    assert reader.get_tensor("narrow/scale").tolist() == [127, 128]
+
+
+def test_tensorflow_reads_the_stored_run_of_release_0_1():
+    reader = tf.train.load_checkpoint(str(STORED_RUNS / "0.1"))
     assert reader.get_tensor("global_step") == 60
     assert reader.get_tensor("head/bias").tolist() == [60] * 4
     assert reader.get_tensor("backbone/kernel").ravel().tolist() == list(range(256))
