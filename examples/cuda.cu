@@ -43,14 +43,17 @@ absl::Status train(const std::string& dir, int64_t steps) {
   tfckpt::Variables variables;
   variables.add("weights", gpu.tensor(weights, {kRows, kColumns}));
 
-  TFCKPT_ASSIGN_OR_RETURN(auto saver, tfckpt::Saver::open(variables, dir + "/model.ckpt"));
+  // The loop only queues work, so its own time says little of what a save costs. Go by steps.
+  tfckpt::SaverOptions saving;
+  saving.schedule.every_steps = 250;
+  TFCKPT_ASSIGN_OR_RETURN(auto saver, tfckpt::Saver::open(variables, dir + "/model.ckpt", saving));
   TFCKPT_ASSIGN_OR_RETURN(const auto resumed, saver.restore_latest());
   for (int64_t step = resumed.step + 1; step <= steps; ++step) {
     descend<<<kRows, kColumns, 0, stream>>>(weights);
     TFCKPT_RETURN_IF_ERROR(check(cudaGetLastError()));
-    if (step % 250 == 0 || step == steps) TFCKPT_RETURN_IF_ERROR(saver.save_async(step));
+    TFCKPT_RETURN_IF_ERROR(saver.save_if_due(step).status());
   }
-  TFCKPT_RETURN_IF_ERROR(saver.wait());
+  if (resumed.step < steps) TFCKPT_RETURN_IF_ERROR(saver.save(steps).status());
   if (const auto last = saver.last_save()) std::printf("saved %s\n", last->prefix.c_str());
   return absl::OkStatus();
 }

@@ -29,7 +29,7 @@ struct Options {
   std::string dir;
   std::string data = example::kDefaultDataFolder;
   int64_t steps = 1000;
-  int64_t save_every = 250;
+  int64_t save_every = 0;
 };
 
 struct Net : nn::Module {
@@ -77,7 +77,10 @@ absl::Status train(const Options& options, const example::FashionMnist& data) {
       .add("rng", at::globalContext().defaultGenerator(at::kCPU))
       .add_state("data_cursor", cursor);
 
-  TFCKPT_ASSIGN_OR_RETURN(auto saver, tfckpt::Saver::open(variables, options.dir + "/model.ckpt"));
+  tfckpt::SaverOptions saving;
+  saving.schedule.every_steps = options.save_every;
+  TFCKPT_ASSIGN_OR_RETURN(auto saver,
+                          tfckpt::Saver::open(variables, options.dir + "/model.ckpt", saving));
   TFCKPT_ASSIGN_OR_RETURN(const auto resumed, saver.restore_latest());
   if (!resumed.prefix.empty()) {
     absl::PrintF("resumed at step %d from %s\n", resumed.step, resumed.prefix);
@@ -90,11 +93,12 @@ absl::Status train(const Options& options, const example::FashionMnist& data) {
     loss.backward();
     adam.step();
 
-    if (step % options.save_every == 0 || step == options.steps) {
-      TFCKPT_ASSIGN_OR_RETURN(const std::string prefix, saver.save(step));
-      absl::PrintF("step %d/%d  loss %.4f  saved %s\n", step, options.steps, loss.item<double>(),
-                   prefix);
-    }
+    TFCKPT_ASSIGN_OR_RETURN(const bool due, saver.save_if_due(step));
+    if (due) absl::PrintF("step %d/%d  loss %.4f\n", step, options.steps, loss.item<double>());
+  }
+  if (resumed.step < options.steps) {
+    TFCKPT_ASSIGN_OR_RETURN(const std::string prefix, saver.save(options.steps));
+    absl::PrintF("saved %s\n", prefix);
   }
 
   absl::PrintF("test accuracy: %.2f%%\n", 100 * accuracy(net, data.test));
@@ -109,7 +113,7 @@ int main(int argc, char** argv) {
       argc, argv, "Trains with libtorch, going on from the latest checkpoint if there is one.",
       {{"--dir", &options.dir, "the folder for checkpoints"},
        {"--steps", &options.steps, "the global step to train until"},
-       {"--save-every", &options.save_every, "the steps between checkpoints", 1},
+       {"--save-every", &options.save_every, "the steps between checkpoints; 0 for 2% of the time"},
        {"--data", &options.data, "the folder of the gzipped IDX files"}},
       [&]() -> absl::Status {
         TFCKPT_ASSIGN_OR_RETURN(const auto data, example::load_fashion_mnist(options.data));

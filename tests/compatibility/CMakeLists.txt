@@ -23,20 +23,15 @@ function(tfckpt_released_example file)
   target_link_libraries(released_example_${name} PRIVATE released_example_common ${ARGN})
 endfunction()
 
-# The same for one that is slow to compile. While it and the headers that it shares are the same
-# as today's example, the build of that one is proof enough.
+# The same for one that is slow to compile. Only a test with the label `full` builds it.
 function(tfckpt_slow_released_example file)
+  tfckpt_released_example(${file} ${ARGN})
   get_filename_component(name ${file} NAME_WE)
-  foreach(source ${file} common/dataset.h common/flags.h)
-    set(current ${PROJECT_SOURCE_DIR}/examples/${source})
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${current})
-    execute_process(COMMAND ${CMAKE_COMMAND} -E compare_files ${released}/${source} ${current}
-                    RESULT_VARIABLE differs)
-    if(differs OR NOT TARGET example_${name})
-      tfckpt_released_example(${file} ${ARGN})
-      return()
-    endif()
-  endforeach()
+  set(target released_example_${name})
+  set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON)
+  add_test(NAME ${target}
+           COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --config $<CONFIG> --target ${target})
+  set_tests_properties(${target} PROPERTIES LABELS full RUN_SERIAL ON)
 endfunction()
 
 tfckpt_test(released_examples SOURCES released_examples_test.cc)
@@ -60,7 +55,5 @@ if(TFCKPT_HAVE_TORCH)
 endif()
 if(TFCKPT_HAVE_NVCC)
   tfckpt_slow_released_example(cuda.cu tfckpt::cuda)
-  if(TARGET released_example_cuda)
-    target_compile_features(released_example_cuda PRIVATE cuda_std_17)
-  endif()
+  target_compile_features(released_example_cuda PRIVATE cuda_std_17)
 endif()
