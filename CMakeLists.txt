@@ -42,7 +42,7 @@ tfckpt_record_string_abi(${tfckpt_generated_include}/tfckpt/internal/library_abi
 add_library(tfckpt)
 add_library(tfckpt::tfckpt ALIAS tfckpt)
 tfckpt_public_library(tfckpt)
-set_target_properties(tfckpt PROPERTIES UNITY_BUILD_MODE GROUP)
+set_target_properties(tfckpt PROPERTIES UNITY_BUILD_MODE GROUP DEFINE_SYMBOL TFCKPT_BUILDING_CORE)
 target_include_directories(tfckpt PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<BUILD_INTERFACE:${tfckpt_generated_include}>
@@ -106,6 +106,10 @@ endif()
 # python/pyproject.toml asks for these. They are plain copies, since a wheel cannot hold the links
 # that a versioned library comes with.
 if(TFCKPT_BUILD_WHEEL)
-  install(PROGRAMS $<TARGET_FILE:tfckpt_c> DESTINATION tfckpt/native RENAME libtfckpt_c.so)
+  install(PROGRAMS $<TARGET_FILE:tfckpt_c> DESTINATION tfckpt/native
+          RENAME libtfckpt_c${CMAKE_SHARED_LIBRARY_SUFFIX})
   install(PROGRAMS $<TARGET_FILE:tfckpt_cli> DESTINATION tfckpt/native)
+  if(WIN32)  # It has no folder of libraries for all programs.
+    install(FILES $<TARGET_RUNTIME_DLLS:tfckpt_c> DESTINATION tfckpt/native)
+  endif()
 endif()

@@ -1,10 +1,17 @@
 # What the targets of this project share. Everything is set target by target, so
 # that a parent project's flags stay as they are.
 
+include(${CMAKE_CURRENT_LIST_DIR}/Windows.cmake)
+
 # Applies the project's language level and warnings to one target.
 function(tfckpt_own_code target)
   target_compile_features(${target} PUBLIC cxx_std_17)
-  if(TFCKPT_STRICT)
+  if(WIN32)
+    tfckpt_own_code_on_windows(${target})
+  endif()
+  if(TFCKPT_STRICT AND MSVC)
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:C,CXX>:/W3 /WX>)
+  elseif(TFCKPT_STRICT)
     target_compile_options(${target} PRIVATE
       $<$<COMPILE_LANGUAGE:C,CXX>:-Wall -Wextra -Wconversion -Werror>
       $<$<COMPILE_LANG_AND_ID:CXX,Clang,AppleClang>:-Wthread-safety>)
@@ -13,6 +20,9 @@ endfunction()
 
 # For code whose speed does not matter: compiles it at -O<level> even in a Release build.
 function(tfckpt_compile_quickly target level)
+  if(MSVC)
+    return()
+  endif()
   target_compile_options(${target} PRIVATE
     $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:-O${level}>)
 endfunction()
@@ -32,7 +42,7 @@ function(tfckpt_public_library target)
     VERSION ${tfckpt_VERSION}
     SOVERSION ${tfckpt_VERSION_MAJOR}.${tfckpt_VERSION_MINOR})
   get_target_property(type ${target} TYPE)
-  if(type STREQUAL SHARED_LIBRARY AND NOT APPLE)
+  if(type STREQUAL SHARED_LIBRARY AND NOT APPLE AND NOT WIN32)
     set(exports ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map)
     if(arg_EXPORTS)
       set(exports ${arg_EXPORTS})
@@ -63,7 +73,8 @@ function(tfckpt_component name)
   add_library(tfckpt_${name} ${arg_SOURCES})
   add_library(tfckpt::${name} ALIAS tfckpt_${name})
   tfckpt_public_library(tfckpt_${name})
-  set_target_properties(tfckpt_${name} PROPERTIES EXPORT_NAME ${name})
+  set_target_properties(tfckpt_${name} PROPERTIES
+    EXPORT_NAME ${name} DEFINE_SYMBOL TFCKPT_BUILDING_COMPONENT)
   target_link_libraries(tfckpt_${name} PUBLIC tfckpt::tfckpt ${arg_LIBRARIES})
   tfckpt_install_library(tfckpt_${name} tfckpt-${name}-targets)
 endfunction()

@@ -5,6 +5,7 @@ function(tfckpt_example name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   add_executable(example_${name} ${arg_SOURCES})
   tfckpt_own_code(example_${name})
+  tfckpt_utf8_program(example_${name})
   target_link_libraries(example_${name} PRIVATE tfckpt::tfckpt ${arg_LIBRARIES})
 endfunction()
 
@@ -14,7 +15,9 @@ tfckpt_own_code(tfckpt_example_common)
 target_include_directories(tfckpt_example_common PUBLIC .)
 target_link_libraries(tfckpt_example_common PUBLIC tfckpt::tfckpt PRIVATE ZLIB::ZLIB)
 # Training is too slow without optimisation, even in a debug build.
-target_compile_options(tfckpt_example_common PRIVATE -O3 -fno-math-errno)
+if(NOT MSVC)
+  target_compile_options(tfckpt_example_common PRIVATE -O3 -fno-math-errno)
+endif()
 
 tfckpt_example(minimal SOURCES minimal.cc)
 tfckpt_example(fashion_mnist SOURCES fashion_mnist.cc LIBRARIES tfckpt_example_common)
@@ -25,6 +28,7 @@ if(TFCKPT_WITH_C)
   enable_language(C)
   add_executable(example_pure_c pure_c.c)
   tfckpt_own_code(example_pure_c)
+  tfckpt_utf8_program(example_pure_c)
   target_link_libraries(example_pure_c PRIVATE tfckpt::c)
   # It links as C too, but a sanitized library needs the sanitizer's runtime for C++.
   set_target_properties(example_pure_c PROPERTIES

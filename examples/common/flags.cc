@@ -72,7 +72,7 @@ int run_main(int argc, char** argv, const std::string& about, const std::vector<
   }
 
   // Progress shows at once through a pipe too, and survives a kill.
-  std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
+  std::setvbuf(stdout, nullptr, _IONBF, 0);
   const absl::Status status = body();
   if (!status.ok()) absl::FPrintF(stderr, "error: %s\n", status.message());
   return status.ok() ? 0 : 1;

@@ -96,7 +96,7 @@ struct CloudOptions {
 // since what is already open may keep the earlier options. Thread-safe.
 //
 // Returns InvalidArgument, and changes nothing, for any other `buckets` or a value out of range.
-TFCKPT_API absl::Status set_cloud_options(std::string_view buckets, CloudOptions options);
+TFCKPT_COMPONENT_API absl::Status set_cloud_options(std::string_view buckets, CloudOptions options);
 
 }  // namespace tfckpt
 

@@ -64,7 +64,7 @@ class CudaTensor {
 // other streams is yours to order against this one. Nothing waits for the device as a whole, though
 // CUDA may when the buffers are allocated or freed. On a GPU nothing checks for a missing
 // OverlappedSave::before_update().
-class TFCKPT_API CudaStream {
+class TFCKPT_COMPONENT_API CudaStream {
  public:
   // `stream` is a cudaStream_t of the current device, which must outlive every save and
   // restore. FailedPrecondition if the machine has no usable GPU.
@@ -90,7 +90,7 @@ class TFCKPT_API CudaStream {
 };
 
 template <>
-struct TFCKPT_API Adapter<CudaTensor> {
+struct TFCKPT_COMPONENT_API Adapter<CudaTensor> {
   static std::shared_ptr<Source> bind(std::string name, const CudaTensor& tensor);
 };
 

@@ -22,11 +22,32 @@ static_assert(_GLIBCXX_USE_CXX11_ABI == 0,
 #endif
 #endif
 
-// Marks what a shared build exports. Every other symbol is hidden.
+// TFCKPT_API marks what a shared build of the core exports, and TFCKPT_COMPONENT_API what one of
+// the optional libraries does. Every other symbol is hidden. TFCKPT_HIDDEN marks the definition of
+// a private class nested in an exported one, which would otherwise be exported with it.
+#ifndef _WIN32
 #define TFCKPT_API [[gnu::visibility("default")]]
-
-// Marks the definition of a private class nested in an exported one, which would otherwise be
-// exported with it.
+#define TFCKPT_COMPONENT_API TFCKPT_API
 #define TFCKPT_HIDDEN [[gnu::visibility("hidden")]]
+#else
+// The marks count only while their own DLL is built. Calling a function needs no dllimport, and no
+// variable is in the API, so a program is compiled alike for a static and a shared library.
+#ifdef __GNUC__
+#define TFCKPT_INTERNAL_EXPORT [[gnu::dllexport]]
+#else
+#define TFCKPT_INTERNAL_EXPORT __declspec(dllexport)
+#endif
+#ifdef TFCKPT_BUILDING_CORE
+#define TFCKPT_API TFCKPT_INTERNAL_EXPORT
+#else
+#define TFCKPT_API
+#endif
+#ifdef TFCKPT_BUILDING_COMPONENT
+#define TFCKPT_COMPONENT_API TFCKPT_INTERNAL_EXPORT
+#else
+#define TFCKPT_COMPONENT_API
+#endif
+#define TFCKPT_HIDDEN
+#endif
 
 #endif  // TFCKPT_EXPORT_H_

@@ -27,7 +27,7 @@ namespace tfckpt {
 // A background save commits by itself under MPI_THREAD_MULTIPLE. Under the other levels only the
 // thread that uses the Saver calls MPI, and the commit waits for the Saver's next call. Either
 // way, call Saver::wait() before MPI_Finalize. The group itself may outlive MPI.
-TFCKPT_API absl::StatusOr<std::shared_ptr<ProcessGroup>> mpi_group(MPI_Comm communicator);
+TFCKPT_COMPONENT_API absl::StatusOr<std::shared_ptr<ProcessGroup>> mpi_group(MPI_Comm communicator);
 
 // What a SyncReplicasHook averages and updates.
 struct SyncReplicasOptions {
@@ -44,7 +44,7 @@ struct SyncReplicasOptions {
 // every rank apply that. So one global step is one update, and no gradient is ever stale.
 //
 // Put it before the hooks that look at the weights.
-class TFCKPT_API SyncReplicasHook : public Hook {
+class TFCKPT_COMPONENT_API SyncReplicasHook : public Hook {
  public:
   // Collective. `communicator` has the ranks of the session's group.
   static absl::StatusOr<std::shared_ptr<SyncReplicasHook>> create(MPI_Comm communicator,

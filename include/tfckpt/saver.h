@@ -93,7 +93,7 @@ struct SaverOptions {
   // The most host memory that a background save may hold, strings apart. It is kept for the next.
   // What does not fit is written while the caller waits, as is all, with a warning, if the memory
   // cannot be had.
-  uint64_t snapshot_budget_bytes = std::numeric_limits<uint64_t>::max();
+  uint64_t snapshot_budget_bytes = (std::numeric_limits<uint64_t>::max)();
   // Called after each commit, on the thread that made it. It must not call the Saver,
   // nor throw in a group.
   std::function<void(const SaveReport&)> on_commit;

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import sys
 from typing import NoReturn
 
@@ -9,7 +10,11 @@ from ._library import NATIVE
 
 
 def main() -> NoReturn:
-    """Replaces this process with the command."""
+    """Replaces this process with the command, or on Windows, which cannot, waits for it."""
+    if sys.platform == "win32":
+        # Ctrl-C reaches the command too, and that may have files to remove before it ends.
+        signal.signal(signal.SIGINT, lambda *_: None)
+        sys.exit(subprocess.call([os.path.join(NATIVE, "tfckpt.exe"), *sys.argv[1:]]))
     # Python ignores this signal, and the command would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     os.execv(os.path.join(NATIVE, "tfckpt"), ["tfckpt", *sys.argv[1:]])

@@ -3,12 +3,14 @@
 import atexit
 import ctypes
 import os
+import sys
 from collections.abc import Iterator
 from ctypes import POINTER, byref, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
 
 from . import errors
 
 NATIVE = os.path.join(os.path.dirname(os.path.abspath(__file__)), "native")
+_SUFFIX = {"darwin": ".dylib", "win32": ".dll"}.get(sys.platform, ".so")
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
@@ -64,7 +66,7 @@ _ARGUMENTS: dict[str, list[type]] = {
 }
 
 try:
-    library = ctypes.CDLL(os.path.join(NATIVE, "libtfckpt_c.so"))
+    library = ctypes.CDLL(os.path.join(NATIVE, "libtfckpt_c" + _SUFFIX))
 except OSError as error:
     raise ImportError(
         f"tfckpt cannot load its library: {error}. The package must be installed with pip, on a "

@@ -46,6 +46,7 @@ CLOUD_HELPERS = {
     "base/utf8.h",
     "os/environment.h",
     "os/command.h",
+    "os/native_path.h",
     "os/per_process.h",
     "os/process.h",
 }
@@ -77,6 +78,12 @@ UNPORTABLE = re.compile(
     r"|\b((ssize|pid|off|mode)_t|(local|gm)time_r|strerror_r|posix_(?!file_system)\w+|sigaction"
     r"|SIG(HUP|KILL|PIPE|USR[12]|XFSZ)|M_PI|getpid|isatty|fileno|mk[ds]temp|realpath|[gs]etenv"
     r"|memmem|strn?casecmp)\b"
+)
+# Macros of <windows.h>, which a program may have included first. `(std::min)(a, b)` is safe.
+WINDOWS_MACROS = re.compile(
+    r"\b(min|max)\s*\(|\b(small|near|far|interface|hyper|pascal|cdecl|s_addr|Yield|IN|OUT|ERROR"
+    r"|DELETE|OPTIONAL|IGNORE|ABSOLUTE|RELATIVE|CONST|VOID|PURE|STRICT|INFINITE|NO_ERROR"
+    r"|(Get|Create|Delete|Copy|Move|Replace|Load|Send)(File|Object|Message|Directory|Image))\b"
 )
 # Reserved names that every compiler knows, and the names of CUDA's own types.
 PORTABLE_NAMES = {"__VA_ARGS__", "__COUNTER__", "__cplusplus", "__has_include"}
@@ -162,6 +169,8 @@ def portability_problems(root: Path, file: Path) -> Iterator[str]:
         for match in UNPORTABLE.finditer(text):
             if match[0] not in PORTABLE_NAMES:
                 yield f"{name}:{line}: {match[0]} is not portable; it belongs in src/os"
+        if name.parts[0] == "include" and (match := WINDOWS_MACROS.search(text)):
+            yield f"{name}:{line}: {match[0]} is a macro after <windows.h>"
 
 
 def memory_problems(root: Path, file: Path) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <chrono>
-#include <cstdlib>
 #include <list>
 #include <thread>
 #include <utility>
@@ -11,6 +10,7 @@
 #include "base/parallel.h"
 #include "os/mutex.h"
 #include "os/per_process.h"
+#include "os/process.h"
 #include "os/thread_role.h"
 #include "tfckpt/internal/owning_process.h"
 
@@ -25,7 +25,7 @@ class BackgroundThread::Task {
   static void start(const std::shared_ptr<Task>& task) {
     // exit() runs its handlers and the static destructors newest first, and the task may use a
     // static that is newer than the last task. So each task registers the handler again.
-    if (std::atexit(settle_all) != 0) throw std::bad_alloc();
+    if (!os::at_exit(settle_all)) throw std::bad_alloc();
     std::list<std::shared_ptr<Task>> entry = {task};
     Unsettled& all = os::per_process<Unsettled>();
     const os::MutexLock lock(all.mutex);

@@ -16,7 +16,7 @@ constexpr int kCudaCaptureModeRelaxed = 2;
 // Whether the driver has this function, and it succeeded.
 template <typename... Arguments>
 bool call_cuda_driver(const char* name, Arguments... arguments) {
-  void* const function = os::find_loaded_function("libcuda.so.1", name);
+  void* const function = os::find_loaded_function(os::kCudaDriverLibrary, name);
   return function != nullptr &&
          reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) == 0;
 }

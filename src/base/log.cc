@@ -10,6 +10,7 @@
 #include "base/utf8.h"
 #include "os/mutex.h"
 #include "os/per_process.h"
+#include "os/terminal.h"
 #include "os/thread_role.h"
 
 namespace tfckpt {
@@ -45,7 +46,7 @@ void log_message(LogLevel level, std::string_view message) try {
   if (level == LogLevel::kWarning) line += "warning: ";
   if (level == LogLevel::kError) line += "error: ";
   line.append(text).push_back('\n');
-  std::fwrite(line.data(), 1, line.size(), stderr);
+  os::write_to_standard_error(line);
 } catch (const std::bad_alloc&) {
   std::fputs("tfckpt: there was no memory to log a message\n", stderr);
 }

@@ -101,6 +101,20 @@ std::string printable_lines(std::string_view bytes) {
       bytes, [](int32_t code) { return code != '\n' && code != '\t' && is_control(code); });
 }
 
+std::optional<std::string_view> after_start_in_any_case(std::string_view text,
+                                                        std::string_view start) {
+  const auto folded = [](int32_t code) { return utf8proc_tolower(utf8proc_toupper(code)); };
+  while (!start.empty()) {
+    if (text.empty()) return std::nullopt;
+    const Character a = take_character(text);
+    const Character b = take_character(start);
+    if (a.bytes != b.bytes && !(a.code && b.code && folded(*a.code) == folded(*b.code))) {
+      return std::nullopt;
+    }
+  }
+  return text;
+}
+
 size_t display_width(std::string_view text) {
   size_t width = 0;
   while (!text.empty()) {

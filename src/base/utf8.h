@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -26,6 +27,10 @@ std::string escape_invalid_utf8(std::string_view bytes);
 std::string printable(std::string_view bytes);
 // The same, but line feeds and tabs stay.
 std::string printable_lines(std::string_view bytes);
+
+// What follows `start` in `text`, if that begins with it in any mix of capital and small letters.
+std::optional<std::string_view> after_start_in_any_case(std::string_view text,
+                                                        std::string_view start);
 
 // The number of columns that printable text takes on a terminal.
 size_t display_width(std::string_view text);

@@ -28,6 +28,8 @@ if(TFCKPT_HAVE_CLOUD)
 endif()
 if(APPLE)
   target_link_options(tfckpt_c PRIVATE "LINKER:-exported_symbol,_tfckpt_*")
+elseif(WIN32)
+  tfckpt_export_c_functions(tfckpt_c ${PROJECT_SOURCE_DIR}/include/tfckpt/c_api.h)
 else()
   # Its threads and signal handlers must outlive a dlclose().
   target_link_options(tfckpt_c PRIVATE "LINKER:-z,nodelete")

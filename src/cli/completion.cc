@@ -14,6 +14,7 @@
 #include "cli/text.h"
 #include "io/url.h"
 #include "os/environment.h"
+#include "os/paths.h"
 #include "tfckpt/file_system.h"
 
 namespace tfckpt::cli {
@@ -94,7 +95,7 @@ Candidates complete_path(const std::string& value_name, const std::string& word)
   if (!wants_checkpoint && value_name != "DIR" && value_name != "FILE") return {};
   if (internal::url_root_length(word) != 0) return {};
 
-  const std::string typed_directory = word.substr(0, word.rfind('/') + 1);
+  const std::string typed_directory = word.substr(0, word.find_last_of(os::path_separators()) + 1);
   const std::string start = word.substr(typed_directory.size());
   const std::string directory = expand_directory(typed_directory);
   const auto fs = posix_file_system();

@@ -16,6 +16,14 @@ tfckpt_component(cloud SOURCES
   xml.cc
 )
 set_target_properties(tfckpt_cloud PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+if(WIN32)
+  set(system windows)
+  set(system_helpers environment.cc process.cc win32.cc)
+else()
+  set(system posix)
+  set(system_helpers cgroup.cc environment.cc process.cc)
+endif()
+list(TRANSFORM system_helpers PREPEND ../os/${system}/)
 add_subdirectory(credentials)
 target_link_libraries(tfckpt_cloud PRIVATE
   CURL::libcurl OpenSSL::Crypto pugixml::pugixml absl::time absl::cleanup absl::function_ref
@@ -30,9 +38,7 @@ if(BUILD_SHARED_LIBS)
     ../base/text.cc
     ../base/text_file.cc
     ../base/utf8.cc
-    ../os/posix/cgroup.cc
-    ../os/posix/environment.cc
-    ../os/posix/process.cc
+    ${system_helpers}
   )
   tfckpt_own_code(tfckpt_cloud_helpers)
   set_target_properties(tfckpt_cloud_helpers PROPERTIES
@@ -44,11 +50,17 @@ endif()
 
 # A program need not call this library to use it, and linkers drop what is not called. So whatever
 # links it also gets a flag that keeps it.
-if(NOT BUILD_SHARED_LIBS)
+if(NOT BUILD_SHARED_LIBS OR WIN32)
+  set(symbol tfckpt_cloud_schemes)
   if(APPLE)
-    set(keep "-Wl,-u,_tfckpt_cloud_schemes")
+    string(PREPEND symbol _)
+  elseif(BUILD_SHARED_LIBS)
+    string(PREPEND symbol __imp_)
+  endif()
+  if(MSVC)
+    set(keep "-INCLUDE:${symbol}")
   else()
-    set(keep "-Wl,-u,tfckpt_cloud_schemes")
+    set(keep "-Wl,-u,${symbol}")
   endif()
   target_link_libraries(tfckpt_cloud INTERFACE ${keep})
   set(libraries "${keep} -ltfckpt_cloud")

@@ -219,6 +219,11 @@ class CurlTransport final : public HttpTransport {
       }
       // Only some of libcurl's TLS libraries have a folder of authorities to turn off.
       curl_easy_setopt(exchange.curl, CURLOPT_CAPATH, static_cast<const char*>(nullptr));
+    } else {
+      // Windows keeps its authorities in no file, and OpenSSL looks at them only if asked.
+      for (const CURLoption tls : {CURLOPT_SSL_OPTIONS, CURLOPT_PROXY_SSL_OPTIONS}) {
+        curl_easy_setopt(exchange.curl, tls, long{CURLSSLOPT_NATIVE_CA});
+      }
     }
     if (request.direct || !options_.proxy.empty()) {
       set(CURLOPT_PROXY, request.direct ? "" : options_.proxy.c_str());

@@ -33,6 +33,12 @@ bool first_time_unsynced(const std::string& directory) {
   return seen.directories.insert(directory).second;
 }
 
+// "$HOME", or where paths have backslashes, "%TEMP%".
+bool looks_like_variable(std::string_view name) {
+  return name.size() > 1 && (name.front() == '$' ||
+                             (name.front() == '%' && name.back() == '%' && has_separator("\\")));
+}
+
 uint64_t random_start() {
   try {
     std::random_device device;
@@ -40,12 +46,6 @@ uint64_t random_start() {
   } catch (const std::exception&) {
     return static_cast<uint64_t>(std::chrono::system_clock::now().time_since_epoch().count());
   }
-}
-
-// "a/b/" is "a/b".
-std::string without_final_slashes(const std::string& path) {
-  const size_t last = path.find_last_not_of('/');
-  return path.substr(0, last == std::string::npos ? 1 : last + 1);
 }
 
 }  // namespace
@@ -58,12 +58,12 @@ std::shared_ptr<FileSystem> file_system_for(std::string_view path,
 
 absl::Status check_place_to_write(const FileSystem& fs, std::string_view path) {
   if (&fs != posix_file_system().get()) return absl::OkStatus();
-  const std::string_view first = path.substr(0, path.find('/'));
+  const std::string_view first = path.substr(0, path.find_first_of(separators_of(path)));
   const bool is_folder = first.size() < path.size();
   const char* cause = nullptr;
   if (first == "~" || (is_folder && starts_with(first, "~"))) {
     cause = "only a shell expands \"~\", so spell out the home directory";
-  } else if (is_folder && first.size() > 1 && first.front() == '$') {
+  } else if (is_folder && looks_like_variable(first)) {
     cause = "only a shell expands variables, so spell out its value";
   } else if (is_folder && url_root_length(cat(first, "//")) != 0) {
     cause = url_root_length(path) != 0

@@ -19,27 +19,47 @@ inline size_t root_length(std::string_view path) {
 
 inline bool is_absolute(std::string_view path) { return root_length(path) != 0; }
 
+// The characters that stand between the parts of `path`. A URL means the same on every system.
+inline std::string_view separators_of(std::string_view path) {
+  const std::string_view local = os::path_separators();
+  return local.size() > 1 && url_root_length(path) != 0 ? "/" : local;
+}
+
+inline bool has_separator(std::string_view path) {
+  return path.find_first_of(os::path_separators()) != std::string_view::npos;
+}
+
+inline bool ends_in_separator(std::string_view path) {
+  return !path.empty() && separators_of(path).find(path.back()) != std::string_view::npos;
+}
+
+// "a/b/" is "a/b", but "/" stays.
+inline std::string without_final_slashes(std::string_view path) {
+  // If there are only slashes, this is npos, and one more than that is 0.
+  const size_t last = path.find_last_not_of(separators_of(path));
+  return std::string(path.substr(0, std::max(last + 1, root_length(path))));
+}
+
 // `name` inside `directory`; just `name` if that is absolute or `directory` is empty.
 inline std::string join_path(std::string_view directory, std::string_view name) {
   if (directory.empty() || is_absolute(name)) return std::string(name);
   std::string path(directory);
-  if (os::path_separators().find(path.back()) == std::string_view::npos) path += '/';
+  // "C:" is the working folder of a drive, and "C:/" another.
+  const bool is_drive = path.size() == 2 && os::root_length(path) == 2;
+  if (!is_drive && !ends_in_separator(path)) path += '/';
   return path.append(name);
 }
 
-// What follows the last slash; nothing for a bare bucket.
+// What follows the last slash; nothing for a bare root or bucket.
 inline std::string base_name(std::string_view path) {
   return std::string(
-      path.substr(std::max(path.find_last_of(os::path_separators()) + 1, url_root_length(path))));
+      path.substr(std::max(path.find_last_of(separators_of(path)) + 1, root_length(path))));
 }
 
 // What precedes the last slash: "/" for "/a", and "" for "a".
 inline std::string directory_name(std::string_view path) {
-  const size_t slash = path.find_last_of(os::path_separators());
-  if (slash == std::string_view::npos) return "";
-  // If only slashes come before, this is npos, and one more than that is 0.
-  const size_t last = path.find_last_not_of(os::path_separators(), slash);
-  return std::string(path.substr(0, std::max(last + 1, root_length(path))));
+  const size_t end = std::max(path.find_last_of(separators_of(path)) + 1, root_length(path));
+  return without_final_slashes(path.substr(0, end));
 }
 
 // A directory as a FileSystem takes it: "." in place of "".

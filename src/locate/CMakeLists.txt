@@ -10,4 +10,5 @@ tfckpt_room(
   resolve_prefix.cc
   run.cc
   run_directory.cc
+  spelling.cc
 )

@@ -64,7 +64,7 @@ class StatePaths {
     }
     if (lost_ == LostPaths::kAsSpelled) return absl::OkStatus();
     // What cannot be looked at may be there, and whoever opens it learns why.
-    if (path.find('/') != std::string::npos) {
+    if (has_separator(path)) {
       const absl::StatusOr<bool> found = has_checkpoint(fs_, join_path(directory_, path));
       if (found.ok() ? *found : !absl::IsInvalidArgument(found.status())) return absl::OkStatus();
     }

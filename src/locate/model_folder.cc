@@ -12,6 +12,7 @@
 #include "format/safetensors/index.h"
 #include "io/files.h"
 #include "io/path.h"
+#include "os/native_path.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
@@ -119,15 +120,17 @@ absl::Status check_outside_hub_cache(const FileSystem& fs, const std::string& fo
   if (&fs != posix_file_system().get()) return absl::OkStatus();
   // A path that cannot be followed cannot be written either, and that gives the better message.
   std::error_code ignored;
-  std::filesystem::path place = std::filesystem::absolute(or_current(folder), ignored);
+  std::filesystem::path place =
+      std::filesystem::absolute(os::native_path(or_current(folder)), ignored);
   place = std::filesystem::weakly_canonical(place, ignored);
   for (; place.has_relative_path(); place = place.parent_path()) {
-    if (!starts_with(place.filename().string(), "models--") ||
+    if (!starts_with(os::path_text(place.filename()), "models--") ||
         !std::filesystem::is_directory(place / "snapshots", ignored)) {
       continue;
     }
     return absl::FailedPreconditionError(
-        cat("cannot export to ", or_current(folder), ": it is in the Hub's cache, ", place.string(),
+        cat("cannot export to ", or_current(folder), ": it is in the Hub's cache, ",
+            os::path_text(place),
             ", where the result would pass for the published model; name another folder"));
   }
   return absl::OkStatus();

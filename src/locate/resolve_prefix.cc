@@ -98,7 +98,7 @@ absl::StatusOr<std::string> resolve_prefix(FileSystem& fs, std::string_view path
                                            std::string_view latest_filename) {
   if (path.empty()) return absl::InvalidArgumentError("the path of a checkpoint is empty");
   const std::string typed(path);
-  if (typed.back() != '/') {
+  if (!ends_in_separator(typed)) {
     const absl::StatusOr<FileInfo> index = fs.stat(index_path(typed));
     if (index.ok() && !index->is_directory) return typed;
     // A name may be too long only once ".index" is added.

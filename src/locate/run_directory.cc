@@ -15,7 +15,7 @@ absl::StatusOr<RunDirectory> RunDirectory::at(const std::shared_ptr<FileSystem>&
                                               std::string_view directory,
                                               std::string_view latest_filename) {
   if (latest_filename.empty() || latest_filename == "." || latest_filename == ".." ||
-      latest_filename.find_first_of(std::string_view("/\0", 2)) != std::string_view::npos ||
+      has_separator(latest_filename) || latest_filename.find('\0') != std::string_view::npos ||
       parse_checkpoint_file(latest_filename)) {
     return absl::InvalidArgumentError(
         cat("latest_filename is ", quote(latest_filename),

@@ -55,7 +55,7 @@ std::string_view state_file_of_ledger(std::string_view name);
 bool has_stem(std::string_view name, std::string_view stem);
 
 // Whether a state file's entry, as read_state() gives it, is in another directory.
-inline bool is_elsewhere(std::string_view name) { return name.find('/') != std::string_view::npos; }
+inline bool is_elsewhere(std::string_view name) { return has_separator(name); }
 
 }  // namespace tfckpt::internal
 

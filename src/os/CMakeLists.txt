@@ -9,12 +9,31 @@ tfckpt_room(
   cpu/hash128.cc
   cpu/hash128_avx2.cc
   cpu/nan_kernels.cc
+  signals.cc
 )
 set_source_files_properties(cpu/hash128_avx2.cc TARGET_DIRECTORY tfckpt PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON)
 
-# Another kind of system implements the same headers in a folder of its own.
-if(NOT UNIX)
+# Each kind of system implements the same headers in a folder of its own.
+if(WIN32)
+  tfckpt_room(
+    windows/environment.cc
+    windows/file.cc
+    windows/file_access.cc
+    windows/file_system.cc
+    windows/handles.cc
+    windows/lock.cc
+    windows/memory.cc
+    windows/names.cc
+    windows/owning_process.cc
+    windows/paths.cc
+    windows/process.cc
+    windows/signal_handlers.cc
+    windows/terminal.cc
+    windows/win32.cc
+  )
+  return()
+elseif(NOT UNIX)
   message(FATAL_ERROR "tfckpt: src/os has no implementation for ${CMAKE_SYSTEM_NAME}")
 endif()
 tfckpt_room(
@@ -29,6 +48,6 @@ tfckpt_room(
   posix/mount.cc
   posix/paths.cc
   posix/process.cc
-  posix/signals.cc
+  posix/signal_handlers.cc
   posix/terminal.cc
 )

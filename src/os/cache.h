@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <cstring>
 
-#ifdef __SSE2__
+#if defined(__SSE2__) || defined(_M_X64)
 #include <emmintrin.h>
 #endif
 
@@ -28,8 +28,8 @@ inline void prefetch_to_write(const void* /*address*/) {}
 // finish_copies_past_caches() before another thread reads them.
 inline void copy_past_caches(const uint8_t* from, uint8_t* to, int64_t bytes) {
   int64_t done = 0;
-#ifdef __SSE2__
-  const auto head = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(to) % kCacheLineBytes);
+#if defined(__SSE2__) || defined(_M_X64)
+  const auto head = static_cast<int64_t>((0 - reinterpret_cast<uintptr_t>(to)) % kCacheLineBytes);
   if (bytes >= head + kCacheLineBytes) {
     if (head > 0) std::memcpy(to, from, static_cast<size_t>(head));
     for (done = head; done + kCacheLineBytes <= bytes; done += kCacheLineBytes) {
@@ -50,7 +50,7 @@ inline void copy_past_caches(const uint8_t* from, uint8_t* to, int64_t bytes) {
 }
 
 inline void finish_copies_past_caches() {
-#ifdef __SSE2__
+#if defined(__SSE2__) || defined(_M_X64)
   _mm_sfence();
 #endif
 }

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
 
 namespace tfckpt::os {
 
@@ -17,6 +18,16 @@ namespace tfckpt::os {
 // FailedPrecondition if it fails. No error repeats the command or its output.
 absl::StatusOr<std::string> run_command(const std::string& command,
                                         std::chrono::milliseconds time_limit, size_t size_limit);
+
+// Its error for a command that it has killed.
+inline absl::Status command_over_limit(const std::string& output,
+                                       std::chrono::milliseconds time_limit, size_t size_limit) {
+  if (output.size() > size_limit) {
+    return absl::ResourceExhaustedError(absl::StrCat("printed more than ", size_limit, " bytes"));
+  }
+  return absl::DeadlineExceededError(
+      absl::StrCat("did not finish within ", time_limit.count(), " ms"));
+}
 
 }  // namespace tfckpt::os
 

@@ -7,6 +7,13 @@
 
 namespace tfckpt::os {
 
+// The variable that names the folder for programs' settings, on a system that has one.
+#ifdef _WIN32
+inline constexpr char kAppDataVariable[] = "APPDATA";
+#else
+inline constexpr char kAppDataVariable[] = "";
+#endif
+
 // Empty if it is not set.
 std::string environment_variable(const std::string& name);
 

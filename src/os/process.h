@@ -18,8 +18,18 @@ int usable_cores();
 // The processor time that the calling thread has used, in the kernel too.
 double thread_processor_secs();
 
+#ifdef _WIN32
+inline constexpr char kCudaDriverLibrary[] = "nvcuda.dll";
+#else
+inline constexpr char kCudaDriverLibrary[] = "libcuda.so.1";
+#endif
+
 // A function of a shared library that the process has already loaded, or else null.
 void* find_loaded_function(const char* library, const char* name);
+
+// std::atexit(), but the handler runs while the other threads are alive, also if this code is in a
+// DLL. It may run more than once. False if there is no memory.
+bool at_exit(void (*handler)());
 
 // At most 64 bytes, and "localhost" if the system will not say.
 std::string host_name();

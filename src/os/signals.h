@@ -1,4 +1,5 @@
-// Signals that ask the process to stop.
+// Signals that ask the process to stop. os/windows/signal_handlers.cc says what stands for them
+// there.
 
 #ifndef TFCKPT_OS_SIGNALS_H_
 #define TFCKPT_OS_SIGNALS_H_

@@ -6,13 +6,13 @@
 #include <cstdint>
 #include <cstring>
 
-#ifdef __SSE2__
+#if defined(__SSE2__) || defined(_M_X64)
 #include <emmintrin.h>
 #endif
 
 namespace tfckpt::os {
 
-#ifdef __SSE2__
+#if defined(__SSE2__) || defined(_M_X64)
 
 // Interleaves the elements of two vectors.
 template <int64_t kSize>
@@ -69,7 +69,7 @@ inline void transpose_square(const uint8_t* from, int64_t from_pitch, uint8_t* t
   }
 }
 
-#endif  // __SSE2__
+#endif
 
 }  // namespace tfckpt::os
 

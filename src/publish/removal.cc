@@ -11,6 +11,7 @@
 #include "checkpoint/open.h"
 #include "io/files.h"
 #include "io/path.h"
+#include "locate/spelling.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
@@ -36,6 +37,7 @@ absl::StatusOr<std::vector<ShardName>> shards_on_disk(FileSystem& fs, const std:
   const std::string directory = directory_name(prefix);
   const std::string base = base_name(prefix);
   TFCKPT_ASSIGN_OR_RETURN(const std::vector<std::string> names, list_made_directory(fs, directory));
+  TFCKPT_RETURN_IF_ERROR(check_spelling(fs, directory, names, NameOf::kCheckpoint, base));
   std::vector<ShardName> shards;
   for (const std::string& name : names) {
     if (!starts_with(name, base)) continue;

@@ -18,7 +18,8 @@ struct ShardName {
   int shard_count;
 };
 
-// The data files of `prefix`, of whatever shard count.
+// The data files of `prefix`, of whatever shard count. FailedPrecondition if the checkpoint is
+// there in another case (locate/spelling.h).
 absl::StatusOr<std::vector<ShardName>> shards_on_disk(FileSystem& fs, const std::string& prefix);
 
 // Deletes the checkpoints with these base names: their indexes, then after a sync

@@ -135,7 +135,7 @@ absl::Status export_variables(FileSystem& fs, const Variables& variables,
 
 absl::Status export_saved_model(const Variables& variables, PathView directory,
                                 const SavedModelOptions& options) try {
-  const std::string path(directory.substr(0, directory.find_last_not_of('/') + 1));
+  const std::string path = internal::without_final_slashes(directory);
   return internal::annotate(
       internal::export_variables(*internal::file_system_for(path, options.file_system), variables,
                                  path, options),

@@ -14,6 +14,7 @@
 #include "checkpoint/open.h"
 #include "io/files.h"
 #include "io/path.h"
+#include "locate/spelling.h"
 #include "store/lineage.h"
 #include "store/retention.h"
 #include "tfckpt/status_macros.h"
@@ -96,6 +97,8 @@ absl::Status edit_beside_saver(const RunDirectory& place, const std::string& nam
                                       cat(place.path_of(name), " is being saved over")));
       return run_has_changed(place);
     }
+    TFCKPT_RETURN_IF_ERROR(
+        check_spelling(*place.fs, place.path, run.files, NameOf::kCheckpoint, name));
     TFCKPT_RETURN_IF_ERROR(check_no_other_run_has(place, run, name));
     if (!adopts && run.find(name) == nullptr) return absl::OkStatus();
     TFCKPT_RETURN_IF_ERROR(check_not_given_up(committer->view(), run, name));

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "locate/spelling.h"
 #include "store/bucket/cleanup_plan.h"
 #include "store/bucket/conditional_committer.h"
 #include "store/rename_committer.h"
@@ -49,6 +50,10 @@ bool may_delete_left_behind(const RunDirectory& directory, const Run& run,
 absl::StatusOr<Run> load_run_to_change(const RunDirectory& directory, PrintedState known) {
   TFCKPT_ASSIGN_OR_RETURN(Run run, load_run(directory, std::move(known)));
   if (absl::IsFailedPrecondition(run.state.status())) return run.state.status();
+  if (!run.present.contains(directory.latest_filename)) {
+    TFCKPT_RETURN_IF_ERROR(check_spelling(*directory.fs, directory.path, run.files, NameOf::kFile,
+                                          directory.latest_filename));
+  }
   if (!absl::IsFailedPrecondition(run.ledger_status)) return run;
   return absl::FailedPreconditionError(
       cat(run.ledger_status.message(),

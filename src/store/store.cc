@@ -12,6 +12,7 @@
 #include "io/files.h"
 #include "locate/find_latest.h"
 #include "locate/resolve_prefix.h"
+#include "locate/spelling.h"
 #include "os/file_system.h"
 #include "store/annotations.h"
 #include "store/fresh_start.h"
@@ -88,7 +89,11 @@ absl::StatusOr<Run> Store::load() {
     TFCKPT_RETURN_IF_ERROR(take_ownership());
   }
   TFCKPT_ASSIGN_OR_RETURN(Run run, committer_->load());
-  if (expected_latest_.empty()) expected_latest_ = {run.latest, run.inventory.latest};
+  // From the first look on, the locks keep out any Saver whose prefix differs only in case.
+  if (expected_latest_.empty()) {
+    TFCKPT_RETURN_IF_ERROR(check_spelling(*view_.fs, view_.path, run.files, NameOf::kStem, stem_));
+    expected_latest_ = {run.latest, run.inventory.latest};
+  }
   if (!run.ledger_status.ok() && !std::exchange(warned_of_ledger_, true)) {
     warn(damaged_ledger_warning(run));
   }

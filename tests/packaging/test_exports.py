@@ -26,7 +26,7 @@ def is_public(symbol):
     if scope[0] != "tfckpt" or scope[1] == "os" or "Impl" in scope:
         return False
     if scope[1] == "internal":  # What the public headers' templates call.
-        return bool(re.search(rf"TFCKPT_API[^;{{(]*\b{scope[2]}\b", PUBLIC_CODE))
+        return bool(re.search(rf"TFCKPT_\w*API[^;{{(]*\b{scope[2]}\b", PUBLIC_CODE))
     return bool(re.search(rf"\b{scope[1]}", PUBLIC_CODE))
 
 

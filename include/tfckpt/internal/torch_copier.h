@@ -131,7 +131,7 @@ class TorchCopier final : public Copier {
       }
       const size_t element = tensor_.itemsize();
       for (size_t done = 0; done < bytes; done += kPieceBytes) {
-        const auto count = static_cast<int64_t>(std::min(kPieceBytes, bytes - done) / element);
+        const auto count = static_cast<int64_t>((std::min)(kPieceBytes, bytes - done) / element);
         visit(static_cast<int64_t>((offset + done) / element), host_tensor({count}), done);
       }
       // A write to a strided tensor ends in a kernel, which copy_() does not wait for.
@@ -148,7 +148,7 @@ class TorchCopier final : public Copier {
       const int64_t index = (first + done) / row;
       const int64_t within = (first + done) % row;
       const int64_t rows = within == 0 ? (flat.numel() - done) / row : 0;
-      const int64_t count = rows > 0 ? rows * row : std::min(row - within, flat.numel() - done);
+      const int64_t count = rows > 0 ? rows * row : (std::min)(row - within, flat.numel() - done);
       const at::Tensor part = flat.narrow(0, done, count);
       if (rows == 0) {
         copy_range(tensor.select(0, index), within, part, write);

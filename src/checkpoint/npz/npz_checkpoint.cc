@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <limits>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -50,6 +51,8 @@ absl::StatusOr<ReadAt> copy_to_scratch_file(TensorStream& stream, uint64_t size)
 
 // A piece's share of a CRC-32. The CRC is the exclusive or of the shares of all the pieces.
 uLong crc32_share(uLong piece_crc, uint64_t bytes_after) {
+  constexpr auto kMost = uint64_t{std::numeric_limits<z_off_t>::max()};  // 2 GiB on Windows.
+  for (; bytes_after > kMost; bytes_after -= kMost) piece_crc = crc32_combine(piece_crc, 0, kMost);
   return crc32_combine(piece_crc, 0, static_cast<z_off_t>(bytes_after));
 }
 

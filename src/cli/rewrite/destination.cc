@@ -158,7 +158,7 @@ void Destination::add_options(Usage& usage) {
 
 // After a file's extension, the slash is more likely a slip.
 bool Destination::is_folder() const {
-  return may_be_folder && !as_prefix && internal::ends_with(path, "/") &&
+  return may_be_folder && !as_prefix && internal::ends_in_separator(path) &&
          internal::format_of(path.substr(0, path.size() - 1)) == Format::kCheckpoint;
 }
 
@@ -181,12 +181,13 @@ absl::Status Destination::check() const {
   const absl::StatusOr<FileInfo> found = internal::file_system_for(path)->stat(path);
   if (!found.ok() && !absl::IsNotFound(found.status())) return found.status();
   if (is_folder()) return Replacement::prepare(*this).status();
-  if (path.back() == '/' || (found.ok() && found->is_directory)) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        path, " is a directory; name what to write in it, such as ", absl::StripSuffix(path, "/"),
-        "/model.ckpt",
-        may_be_folder && path.back() != '/' ? ", or end it in a slash for a Hugging Face model"
-                                            : ""));
+  if (internal::ends_in_separator(path) || (found.ok() && found->is_directory)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(path, " is a directory; name what to write in it, such as ",
+                     internal::join_path(path, "model.ckpt"),
+                     may_be_folder && !internal::ends_in_separator(path)
+                         ? ", or end it in a slash for a Hugging Face model"
+                         : ""));
   }
   if (format() == Format::kCheckpoint && found.ok()) {
     return absl::InvalidArgumentError(path +

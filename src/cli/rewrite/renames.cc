@@ -15,6 +15,7 @@
 #include "format/graph/object_keys.h"
 #include "io/files.h"
 #include "io/url.h"
+#include "os/native_path.h"
 #include "tfckpt/names.h"
 #include "tfckpt/status_macros.h"
 
@@ -56,7 +57,7 @@ absl::StatusOr<std::string> read_rename_file(const std::string& path) {
   if (internal::url_root_length(path) != 0) {
     return internal::read_file(*internal::file_system_for(path), path, kMostBytes);
   }
-  std::ifstream in(path, std::ios::binary);
+  std::ifstream in(os::native_path(path), std::ios::binary);
   std::string text;
   std::string chunk(4096, '\0');
   while (in && text.size() <= kMostBytes) {

@@ -13,5 +13,5 @@ target_sources(tfckpt_cloud PRIVATE
   profile.cc
   settings.cc
   # Only this library starts processes, so the core does without.
-  ../../os/posix/command.cc
+  ../../os/${system}/command.cc
 )

@@ -11,6 +11,7 @@
 #include "cloud/credentials/cache.h"
 #include "cloud/credentials/credentials.h"
 #include "cloud/credentials/google_tokens.h"
+#include "os/environment.h"
 
 namespace tfckpt::cloud {
 namespace {
@@ -18,7 +19,9 @@ namespace {
 // Where `gcloud auth application-default login` saves.
 std::string gcloud_login_path(const System& system) {
   const std::string folder = trimmed_variable(system, "CLOUDSDK_CONFIG");
-  return expand_home(folder.empty() ? "~/.config/gcloud" : folder, system) +
+  const std::string app_data = system.variable(os::kAppDataVariable);
+  const std::string usual = app_data.empty() ? "~/.config/gcloud" : app_data + "/gcloud";
+  return expand_home(folder.empty() ? usual : folder, system) +
          "/application_default_credentials.json";
 }
 

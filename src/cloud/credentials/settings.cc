@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "base/text_file.h"
 #include "nlohmann/json.hpp"
+#include "os/native_path.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::cloud {
@@ -54,13 +55,16 @@ bool is_switched_on(const std::string& value) {
 }
 
 std::string expand_home(const std::string& path, const System& system) {
-  const std::string home = system.variable("HOME");
-  return internal::starts_with(path, "~/") && !home.empty() ? home + path.substr(1) : path;
+  std::string home = system.variable("HOME");
+  if (home.empty()) home = system.variable("USERPROFILE");
+  return (internal::starts_with(path, "~/") || internal::starts_with(path, "~\\")) && !home.empty()
+             ? home + path.substr(1)
+             : path;
 }
 
 bool is_visible_file(const std::string& path) {
   std::error_code ignored;
-  return std::filesystem::exists(path, ignored);
+  return std::filesystem::exists(os::native_path(path), ignored);
 }
 
 absl::StatusOr<std::string> read_settings_file(const std::string& path) {
@@ -74,7 +78,7 @@ absl::StatusOr<std::string> read_settings_file(const std::string& path) {
     return absl::FailedPreconditionError(
         cat("cannot read ", quote(path), ": ", std::generic_category().message(error)));
   };
-  std::FILE* const file = std::fopen(path.c_str(), "rb");
+  std::FILE* const file = os::open_to_read(path);
   if (file == nullptr) return unreadable(errno);
   const absl::Cleanup close_file = [file] { std::fclose(file); };
   std::string bytes;

@@ -35,7 +35,8 @@ absl::StatusOr<CloudCredentials> environment_keys(const System& system, const st
 // Whether a switch is on: "true", "yes", "on" or "1", in any case.
 bool is_switched_on(const std::string& value);
 
-// `path` with the home folder for a leading "~/". It stays as it is if HOME is not set.
+// `path` with the home folder for a leading "~/". That is HOME, or else Windows' USERPROFILE. With
+// neither, it stays as it is.
 std::string expand_home(const std::string& path, const System& system);
 
 // False also if this user may not look into the file's folder.

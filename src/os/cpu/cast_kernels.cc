@@ -2,6 +2,8 @@
 
 #include "os/cast_kernels.h"
 
+#include "os/cpu/x86.h"
+
 #include <cfenv>
 
 namespace tfckpt::os {
@@ -14,7 +16,7 @@ DefaultFloatMode::~DefaultFloatMode() {
   if (callers_mode_ != 0) set_float_mode(callers_mode_);
 }
 
-#if !defined(__GNUC__) || !(defined(__x86_64__) || defined(__AARCH64EL__))
+#if !defined(TFCKPT_X86) && !(defined(__GNUC__) && defined(__AARCH64EL__))
 
 const CastKernels* cast_kernels() { return nullptr; }
 

@@ -3,12 +3,11 @@
 
 #include "os/cast_kernels.h"
 
-#if defined(__x86_64__) && defined(__GNUC__)
+#include "os/cpu/x86.h"
 
-#include <cpuid.h>
-#include <immintrin.h>
+#ifdef TFCKPT_X86
 
-#define TFCKPT_AVX2 __attribute__((target("avx2,f16c")))
+#define TFCKPT_AVX2 TFCKPT_TARGET("avx2,f16c")
 
 namespace tfckpt::os {
 namespace {
@@ -95,22 +94,12 @@ TFCKPT_AVX2 void double_to_float(const uint8_t* in, uint8_t* out, size_t count) 
   }
 }
 
-// Older compilers' __builtin_cpu_supports() does not know F16C.
-bool has_avx2_and_f16c() {
-  __builtin_cpu_init();
-  unsigned other = 0;
-  unsigned features = 0;
-  return __builtin_cpu_supports("avx2") && __get_cpuid(1, &other, &other, &features, &other) != 0 &&
-         (features & bit_F16C) != 0;
-}
-
 }  // namespace
 
 const CastKernels* cast_kernels() {
   static constexpr CastKernels kAvx2 = {float_to_bfloat16, bfloat16_to_float, float_to_half,
                                         half_to_float,     float_to_double,   double_to_float};
-  static const bool usable = has_avx2_and_f16c();
-  return usable ? &kAvx2 : nullptr;
+  return x86_features().avx2 && x86_features().f16c ? &kAvx2 : nullptr;
 }
 
 uint64_t float_mode() { return (_mm_getcsr() & ~kExceptionFlags) ^ kExceptionMasks; }

@@ -8,13 +8,13 @@
 
 #include "os/crc32c_kernels.h"
 
-#if defined(__x86_64__) && defined(__GNUC__)
+#include "os/cpu/x86.h"
 
-#include <immintrin.h>
+#ifdef TFCKPT_X86
 
-#define TFCKPT_SSE42 __attribute__((target("sse4.2")))
-#define TFCKPT_CLMUL __attribute__((target("sse4.2,pclmul")))
-#define TFCKPT_AVX512 __attribute__((target("sse4.2,pclmul,avx512f,vpclmulqdq")))
+#define TFCKPT_SSE42 TFCKPT_TARGET("sse4.2")
+#define TFCKPT_CLMUL TFCKPT_TARGET("sse4.2,pclmul")
+#define TFCKPT_AVX512 TFCKPT_TARGET("sse4.2,pclmul,avx512f,vpclmulqdq")
 
 namespace tfckpt::os {
 namespace {
@@ -147,12 +147,11 @@ TFCKPT_AVX512 uint32_t advance_avx512(uint32_t state, const uint8_t* data, size_
 }  // namespace
 
 void add_x86_crc_kernels(std::vector<CrcKernel>& kernels) {
-  __builtin_cpu_init();
-  if (!__builtin_cpu_supports("sse4.2")) return;
+  if (!x86_features().sse42) return;
   kernels.push_back({"sse4.2", advance_one_stream});
-  if (!__builtin_cpu_supports("pclmul")) return;
+  if (!x86_features().pclmul) return;
   kernels.push_back({"sse4.2+pclmul", advance_fused});
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("vpclmulqdq")) {
+  if (x86_features().avx512f && x86_features().vpclmulqdq) {
     kernels.push_back({"avx512+vpclmulqdq", advance_avx512});
   }
 }

@@ -3,10 +3,11 @@
 
 #include "os/hash128.h"
 
-#if defined(__x86_64__) && defined(__GNUC__)
+#include "os/cpu/x86.h"
+
+#ifdef TFCKPT_X86
 
 // These come first, so that their own inline functions stay fit for any processor.
-#include <immintrin.h>
 #include <stdlib.h>  // NOLINT(*-deprecated-headers)
 #include <string.h>  // NOLINT(*-deprecated-headers)
 
@@ -14,7 +15,7 @@
 
 #ifdef __clang__
 #pragma clang attribute push(__attribute__((target("avx2"))), apply_to = function)
-#else
+#elif defined(__GNUC__)
 #pragma GCC target("avx2")
 #endif
 

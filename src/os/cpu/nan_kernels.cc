@@ -1,5 +1,7 @@
 #include "os/nan_kernels.h"
 
+#include "os/cpu/x86.h"
+
 #include <cstring>
 
 #if defined(__GNUC__)
@@ -58,8 +60,8 @@ __attribute__((target("avx2"))) bool take_avx2(const NanPattern& pattern, const 
 // Each width leaves the next what does not fill its vectors.
 bool any_nan(const NanPattern& pattern, const uint8_t* data, size_t size) {
 #if defined(__x86_64__) && defined(__GNUC__)
-  if (__builtin_cpu_supports("avx512f") && take_avx512(pattern, data, size)) return true;
-  if (__builtin_cpu_supports("avx2") && take_avx2(pattern, data, size)) return true;
+  if (x86_features().avx512f && take_avx512(pattern, data, size)) return true;
+  if (x86_features().avx2 && take_avx2(pattern, data, size)) return true;
 #endif
 #if defined(__GNUC__)
   if (take_words<Words128>(pattern, data, size)) return true;

@@ -85,11 +85,7 @@ absl::StatusOr<std::string> run_command(const std::string& command,
     kill(*child, SIGKILL);
     while (waitpid(*child, nullptr, 0) < 0 && errno == EINTR) continue;
   }
-  if (output.size() > size_limit) {
-    return absl::ResourceExhaustedError(absl::StrCat("printed more than ", size_limit, " bytes"));
-  }
-  return absl::DeadlineExceededError(
-      absl::StrCat("did not finish within ", time_limit.count(), " ms"));
+  return command_over_limit(output, time_limit, size_limit);
 }
 
 }  // namespace tfckpt::os

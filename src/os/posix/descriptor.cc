@@ -10,7 +10,6 @@
 #include <thread>
 #include <vector>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "os/file_system.h"
 #include "os/mutex.h"
@@ -155,23 +154,12 @@ absl::Status reading_error(int error, std::string_view operation, std::string_vi
                    "another machine has deleted or replaced it; try again");
 }
 
-absl::Status with_hint(const absl::Status& status, const std::string& hint) {
-  if (hint.empty()) return status;
-  return {status.code(), absl::StrCat(status.message(), " (", hint, ")")};
-}
-
 std::string describe_other_owner(const std::string& path) {
   struct stat status {};
   if (stat(path.c_str(), &status) != 0 || status.st_uid == geteuid()) return "";
   const mode_t mode = status.st_mode;
   return absl::StrCat("it belongs to user ", status.st_uid, " and has mode 0", mode >> 6 & 7,
                       mode >> 3 & 7, mode & 7);
-}
-
-absl::Status check_path(std::string_view path) {
-  if (path.find('\0') == std::string_view::npos) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrCat(
-      "the path \"", absl::Utf8SafeCHexEscape(std::string(path)), "\" has a NUL character in it"));
 }
 
 FileInfo to_file_info(const struct stat& status) {

@@ -14,6 +14,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "os/file_rules.h"
 #include "os/file_system.h"
 #include "tfckpt/file_system.h"
 #include "tfckpt/internal/owning_process.h"
@@ -85,9 +86,6 @@ absl::Status optional_operation_error(int error, std::string_view operation, std
 // another machine has deleted or replaced the file, and a fresh start may work.
 absl::Status reading_error(int error, std::string_view operation, std::string_view path);
 
-// `status` with an explanation or a remedy added in parentheses, unless that is empty.
-absl::Status with_hint(const absl::Status& status, const std::string& hint);
-
 // "it belongs to user 1000 and has mode 0600", or "" unless the file is another user's.
 std::string describe_other_owner(const std::string& path);
 
@@ -95,9 +93,6 @@ std::string describe_other_owner(const std::string& path);
 inline std::string folder_of(const std::string& path) {
   return path.substr(0, path.rfind('/') + 1) + ".";
 }
-
-// InvalidArgument for a path with a NUL in it, which the system would cut short.
-absl::Status check_path(std::string_view path);
 
 FileInfo to_file_info(const struct stat& status);
 

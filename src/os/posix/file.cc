@@ -19,9 +19,6 @@
 namespace tfckpt::os {
 namespace {
 
-// Some systems refuse more than 2 GiB in one call.
-constexpr size_t kLongestTransfer = size_t{1} << 30;
-
 // Once a file is known to be regular, it may wait for its disk like any other.
 bool make_blocking(const Descriptor& fd) {
   const int flags = fcntl(fd.get(), F_GETFL);

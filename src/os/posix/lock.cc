@@ -5,9 +5,8 @@
 // the file does not release it. fork() shares descriptions with the child, which
 // would keep the lock alive after its holder died, so the descriptor is private.
 //
-// A lock stands for a name in a folder, but one file may have names in many, as after `cp -al`.
-// So a holder locks one byte, which the folder's inode and the name choose. Release 0.1 locks every
-// byte, and so conflicts with any holder.
+// A holder locks the one byte that lock_byte() chooses. Release 0.1 locks every byte, and so
+// conflicts with any holder.
 //
 // A user who may not write the file can only take a shared lock. That keeps writers out, and the
 // holder then checks that no other shares it.
@@ -58,18 +57,6 @@ Descriptor open_lock_file(const std::string& path, const struct stat& folder) {
 }
 
 #ifdef F_OFD_SETLK
-// Names that lead straight to the file have their bytes below this offset. Symbolic links have
-// theirs in as many bytes above it. It is a prime, and twice it fits the oldest NFS.
-constexpr off_t kLockBytes = 1'000'000'007;
-
-off_t byte_for_name(const std::string& path, const struct stat& folder) {
-  uint64_t byte = folder.st_ino % kLockBytes;
-  for (const char c : path.substr(path.rfind('/') + 1)) {
-    byte = (byte * 257 + static_cast<uint8_t>(c)) % kLockBytes;
-  }
-  return static_cast<off_t>(byte);
-}
-
 // Returns the lock that the system hands back, or none with the reason in errno.
 std::optional<struct flock> control_lock(const Descriptor& fd, int command, int type, off_t start,
                                          off_t end) {
@@ -93,7 +80,9 @@ int lock_own_byte(const Descriptor& fd, const std::string& path, const struct st
   struct stat name {};
   if (with_fresh_lookup([&] { return lstat(path.c_str(), &name); }) != 0) return errno;
   const bool is_link = S_ISLNK(name.st_mode);
-  const off_t byte = byte_for_name(path, folder) + (is_link ? kLockBytes : 0);
+  // Symbolic links have their bytes above those of the names that lead straight to the file.
+  const off_t byte =
+      lock_byte(folder.st_ino, path.substr(path.rfind('/') + 1)) + (is_link ? kLockBytes : 0);
   const bool writable = (fcntl(fd.get(), F_GETFL) & O_ACCMODE) == O_RDWR;
   if (!control_lock(fd, F_OFD_SETLK, writable ? F_WRLCK : F_RDLCK, byte, byte + 1)) return errno;
   if (!writable && others_hold_any(fd, byte, byte + 1)) return EAGAIN;

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <cstdlib>
 #include <optional>
 #include <thread>
 
@@ -57,6 +58,8 @@ void* find_loaded_function(const char* library, const char* name) {
   dlclose(handle);
   return function;
 }
+
+bool at_exit(void (*handler)()) { return std::atexit(handler) == 0; }
 
 std::string host_name() {
   char name[65] = {};

@@ -3,6 +3,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <cstdio>
+
 namespace tfckpt::os {
 
 Terminals find_terminals() {
@@ -15,6 +17,12 @@ Terminals find_terminals() {
     terminals.columns = size.ws_col;
   }
   return terminals;
+}
+
+void use_utf8_output() {}
+
+void write_to_standard_error(std::string_view utf8) {
+  std::fwrite(utf8.data(), 1, utf8.size(), stderr);
 }
 
 }  // namespace tfckpt::os
