@@ -9,6 +9,12 @@ add_library(tfckpt_test_support STATIC
   support/testing.cc
   support/thread_group.cc
 )
+if(WIN32)
+  target_sources(tfckpt_test_support PRIVATE support/windows.cc)
+  target_link_libraries(tfckpt_test_support PRIVATE ntdll)
+else()
+  target_sources(tfckpt_test_support PRIVATE support/posix.cc)
+endif()
 tfckpt_own_code(tfckpt_test_support)
 tfckpt_compile_quickly(tfckpt_test_support 1)
 target_include_directories(tfckpt_test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)

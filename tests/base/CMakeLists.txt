@@ -1,6 +1,9 @@
-tfckpt_test(base
-  SOURCES buffer_test.cc crc32c_test.cc cuda_driver_test.cc parallel_test.cc
-  LABELS core threads)
+tfckpt_test(base SOURCES buffer_test.cc crc32c_test.cc parallel_test.cc LABELS core threads)
+
+if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
+  return()
+endif()
+target_sources(base_test PRIVATE cuda_driver_test.cc)
 
 # It has the real driver's soname, but another file name, so that nothing finds it by accident.
 add_library(fake_cuda_driver MODULE fake_cuda_driver.cc)

@@ -95,9 +95,9 @@ TEST_F(BucketCommandTest, ARefusalOrATimeoutIsNeverAbsenceOrDamage) {
         if (status == 0 && output_ == usual) return;
         EXPECT_NE(status, 1) << line << "\n" << output_;
         EXPECT_THAT(output_, ::testing::HasSubstr(cause)) << line;
-        EXPECT_THAT(output_,
-                    ::testing::Not(::testing::ContainsRegex("missing|damaged|no checkpoint")))
-            << line;
+        for (const char* blame : {"missing", "damaged", "no checkpoint"}) {
+          EXPECT_THAT(output_, ::testing::Not(::testing::HasSubstr(blame))) << line;
+        }
       });
     }
   }

@@ -88,7 +88,7 @@ TEST_F(CApiTest, ASignalSavesAndCancels) {
   EXPECT_EQ(tfckpt_saver_save_if_due(saver, 7, nullptr, nullptr), TFCKPT_CANCELLED);
   EXPECT_THAT(history("step"), ElementsAre("7"));
 
-  const int warning = SIGUSR1;
+  const int warning = kSpareSignal;
   ASSERT_OK(open());
   EXPECT_ERROR(tfckpt_saver_stop_on_signals(saver, nullptr, 1), kInvalidArgument, "`signals`");
   ASSERT_OK(tfckpt_saver_stop_on_signals(saver, &warning, 1));

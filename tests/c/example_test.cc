@@ -1,34 +1,19 @@
 // examples/pure_c.c, as a process that is killed.
 
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <chrono>
-#include <csignal>
 #include <cstdint>
 #include <string>
 #include <thread>
 
+#include "support/child_process.h"
 #include "support/testing.h"
 #include "tfckpt/tfckpt.h"
 
 namespace tfckpt::test {
 namespace {
 
-pid_t start_example(const std::string& run, int64_t steps) {
-  const std::string last = std::to_string(steps);
-  const pid_t child = fork();
-  if (child == 0) {
-    execl(TFCKPT_EXAMPLE, TFCKPT_EXAMPLE, run.c_str(), last.c_str(), nullptr);
-    _exit(127);
-  }
-  return child;
-}
-
-int wait_status(pid_t child) {
-  int status = -1;
-  waitpid(child, &status, 0);
-  return status;
+ChildProcess start_example(const std::string& run, int64_t steps) {
+  return {TFCKPT_EXAMPLE, {run, std::to_string(steps)}};
 }
 
 int64_t latest_step(const std::string& run) {
@@ -42,19 +27,17 @@ TEST(CExampleTest, ResumesBitForBitAfterEachKill) {
   const std::string killed = dir / "killed", whole = dir / "whole";
   int64_t reached = 0;
   for (int kills = 0; kills < 3; ++kills) {
-    const pid_t child = start_example(killed, INT64_MAX);
-    ASSERT_GT(child, 0);
+    ChildProcess child = start_example(killed, INT64_MAX);
     for (int looks = 0; looks < 12000 && latest_step(killed) <= reached; ++looks) {
       std::this_thread::sleep_for(std::chrono::milliseconds(5));
     }
-    kill(child, SIGKILL);
-    ASSERT_EQ(WTERMSIG(wait_status(child)), SIGKILL);
+    ASSERT_EQ(child.kill(), ChildProcess::kKilled);
     ASSERT_GT(latest_step(killed), reached);
     reached = latest_step(killed);
   }
   const int64_t last = reached + 700;
-  ASSERT_EQ(wait_status(start_example(killed, last)), 0);
-  ASSERT_EQ(wait_status(start_example(whole, last)), 0);
+  ASSERT_EQ(start_example(killed, last).wait(), "exit 0");
+  ASSERT_EQ(start_example(whole, last).wait(), "exit 0");
 
   for (const char* name : {"kernel", "kernel/momentum", "rng", "global_step"}) {
     ASSERT_OK_AND_ASSIGN(const Tensor resumed, load_variable(killed, name));

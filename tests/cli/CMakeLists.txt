@@ -11,4 +11,8 @@ if(TARGET tfckpt_cli_core)
       verify_test.cc
     LIBRARIES tfckpt_cli_core
     LABELS core)
+  set_target_properties(cli_test PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+  if(NOT WIN32)
+    target_sources(cli_test PRIVATE replace_posix_test.cc)
+  endif()
 endif()

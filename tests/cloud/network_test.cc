@@ -1,10 +1,7 @@
 // The transport on real sockets. It runs under loopback.py, which has the other ends.
 
-#include <sys/wait.h>
-#include <unistd.h>
 #include <zlib.h>
 
-#include <cstdlib>
 #include <memory>
 #include <set>
 #include <string>
@@ -16,6 +13,7 @@
 #include "cloud/http.h"
 #include "io/url.h"
 #include "os/environment.h"
+#include "support/child_process.h"
 #include "support/testing.h"
 #include "tfckpt/cloud.h"
 
@@ -66,11 +64,11 @@ TEST_F(NetworkTest, ABucketTakesItsBundleFromTheEnvironment) {
   ASSERT_OK(set_cloud_options("s3://", options));
   EXPECT_ERROR(internal::store_of({"s3", "one", ""}).value()->list(""), kFailedPrecondition,
                "s3://one/", "certificate");
-  setenv("AWS_CA_BUNDLE", authority.c_str(), 1);
+  test::set_environment("AWS_CA_BUNDLE", authority);
   // The server is now reached, and found to be no object store.
   EXPECT_ERROR(internal::store_of({"s3", "two", ""}).value()->list(""), kUnavailable,
                "not a whole ListBucketResult");
-  unsetenv("AWS_CA_BUNDLE");
+  test::set_environment("AWS_CA_BUNDLE", "");
 }
 
 TEST_F(NetworkTest, TlsGoesThroughAProxyAndTheNameIsStillChecked) {
@@ -88,14 +86,14 @@ TEST_F(NetworkTest, TlsGoesThroughAProxyAndTheNameIsStillChecked) {
 
 TEST_F(NetworkTest, TheEnvironmentsProxyIsUsedUnlessItIsExcluded) {
   const absl::Cleanup restore = [] {
-    for (const char* name : {"http_proxy", "no_proxy"}) unsetenv(name);
+    for (const char* name : {"http_proxy", "no_proxy"}) test::set_environment(name, "");
   };
-  setenv("http_proxy", proxy.c_str(), 1);
+  test::set_environment("http_proxy", proxy);
   HttpRequest request = request_for(plain + "/x");
   EXPECT_EQ(fetch(*http, request), "proxied " + plain + "/x");
   request.direct = true;
   EXPECT_EQ(fetch(*http, request), "/x");
-  setenv("no_proxy", "127.0.0.1", 1);
+  test::set_environment("no_proxy", "127.0.0.1");
   EXPECT_EQ(fetch(*http, request_for(plain + "/x")), "/x");
 }
 
@@ -160,16 +158,13 @@ TEST_F(NetworkTest, ThreadsShareConnections) {
 }
 
 TEST_F(NetworkTest, AForkedChildLeavesItsParentsConnectionAlone) {
+  SKIP_ON_WINDOWS("fork");
   const std::string parents = connection_used();
   ASSERT_NE(parents, "");
-  const pid_t child = fork();
-  if (child == 0) {
-    const std::string own = connection_used();
-    _exit(own.empty() || own == parents ? 1 : 0);
-  }
-  int ending = -1;
-  ASSERT_EQ(waitpid(child, &ending, 0), child);
-  EXPECT_EQ(ending, 0);
+  const auto child = [&] {
+    EXPECT_THAT(connection_used(), ::testing::Not(::testing::AnyOf("", parents)));
+  };
+  EXPECT_EQ(test::ending_of(child), "exit 0");
   EXPECT_EQ(connection_used(), parents);
 }
 

@@ -6,7 +6,11 @@ tfckpt_own_code(write_stored_run)
 tfckpt_compile_quickly(write_stored_run 0)
 target_link_libraries(write_stored_run PRIVATE tfckpt_test_support)
 
-# The examples of release 0.1, unedited, against today's headers and library.
+# The examples of release 0.1, unedited, against today's headers and library. They were not written
+# for Windows.
+if(WIN32)
+  return()
+endif()
 set(released ${PROJECT_SOURCE_DIR}/tests/data/examples/0.1)
 
 add_library(released_example_common STATIC

@@ -92,7 +92,8 @@ class MemoryFileSystem : public FileSystem {
     TFCKPT_RETURN_IF_ERROR(find(directory).status());
     std::vector<std::string> names;
     for (const auto& [path, node] : nodes_) {
-      if (path.has_filename() && path.parent_path() == directory) names.push_back(path.filename());
+      if (path.has_filename() && path.parent_path() == directory)
+        names.push_back(path.filename().string());
     }
     return names;
   }
@@ -130,7 +131,7 @@ class MemoryFileSystem : public FileSystem {
                                                   bool is_directory) {
     const std::lock_guard lock(mutex_);
     if (nodes_.count(path) != 0) return absl::AlreadyExistsError(path.string() + " exists");
-    if (path != "/") TFCKPT_RETURN_IF_ERROR(find(path.parent_path()).status());
+    if (path != "/") TFCKPT_RETURN_IF_ERROR(find(path.parent_path().string()).status());
     const auto node = nodes_[path] = std::make_shared<MemoryNode>();
     node->is_directory = is_directory;
     return node;

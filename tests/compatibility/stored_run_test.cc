@@ -44,17 +44,17 @@ class StoredRun01Test : public ::testing::Test {
 
   LogCapture log_;
   TempDir temp_;
-  const std::filesystem::path run_ = temp_ / "run";
+  const std::string run_ = temp_ / "run";
 };
 
 TEST_F(StoredRun01Test, ReadsAsItWasWritten) {
   EXPECT_EQ(history(), "10p=21 30=1 50l=21 60l=31");
-  EXPECT_EQ(latest_checkpoint(run_).value(), run_ / "model.ckpt-60");
+  EXPECT_EQ(latest_checkpoint(run_).value(), run_ + "/model.ckpt-60");
   EXPECT_EQ(best_checkpoint(run_, "validation/loss", Best::kLowest).value(),
-            run_ / "model.ckpt-30");
+            run_ + "/model.ckpt-30");
   for (const int step : {10, 30, 50, 60}) {
     StoredTrainer reader("");
-    ASSERT_OK(Restorer(reader.variables).restore(run_ / absl::StrCat("model.ckpt-", step)));
+    ASSERT_OK(Restorer(reader.variables).restore(absl::StrCat(run_, "/model.ckpt-", step)));
     EXPECT_EQ(reader.head, std::vector<float>(4, static_cast<float>(step)));
     EXPECT_EQ(std::accumulate(reader.backbone.begin(), reader.backbone.end(), 0.0F), 32640);
     EXPECT_EQ(reader.note, "first pass");

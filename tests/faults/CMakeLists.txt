@@ -43,10 +43,9 @@ add_test(NAME faults_bucket_threads COMMAND faults_bucket_test --gtest_brief=1 -
 set_tests_properties(faults_bucket_threads PROPERTIES LABELS threads)
 add_dependencies(tests_threads faults_bucket_test)
 
-set(have_long_forms faults faults_people faults_bucket)
+tfckpt_test(faults_system LIBRARIES tfckpt_fault_support LABELS core SOURCES kill_test.cc)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
-  tfckpt_test(faults_system LIBRARIES tfckpt_fault_support LABELS core SOURCES
-    kill_test.cc
+  target_sources(faults_system_test PRIVATE
     limits_test.cc
     mounts_test.cc
     system_calls.cc
@@ -55,13 +54,12 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   foreach(call open fcntl pread pwrite fsync fallocate rename linkat)
     target_link_options(faults_system_test PRIVATE LINKER:--wrap=${call})
   endforeach()
-  list(APPEND have_long_forms faults_system)
 
   tfckpt_test(faults_scale SOURCES scale_test.cc LABELS full)
   set_tests_properties(faults_scale PROPERTIES RUN_SERIAL ON)
 endif()
 
-foreach(name IN LISTS have_long_forms)
+foreach(name faults faults_people faults_bucket faults_system)
   add_test(NAME ${name}_exhaustive COMMAND ${name}_test)
   set_tests_properties(${name}_exhaustive PROPERTIES
     LABELS full ENVIRONMENT TFCKPT_EXHAUSTIVE=1 TIMEOUT 7200)

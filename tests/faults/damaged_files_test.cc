@@ -94,7 +94,7 @@ TEST_F(DamagedFilesTest, ResumingPassesOverEveryKindOfDamageAndKeepsTheEvidence)
       [&] { copy(shard(3), index(3)); },
       [&] {
         files::remove(shard(3));
-        files::create_symlink("/gone", shard(3));
+        if (!kWindows) files::create_symlink("/gone", shard(3));
       },
   };
   for (const auto& damage : kinds) {

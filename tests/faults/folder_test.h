@@ -45,7 +45,7 @@ class FolderTest : public ::testing::Test {
   static std::map<std::string, std::string> snapshot(const std::string& folder) {
     std::map<std::string, std::string> files;
     for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-      files[entry.path().filename()] = file_contents(entry.path());
+      files[entry.path().filename().string()] = file_contents(entry.path().string());
     }
     return files;
   }

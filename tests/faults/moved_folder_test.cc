@@ -65,6 +65,7 @@ TEST_F(MovedFolderTest, ACopyOfARunLeavesTheOriginalAlone) {
   for (const Options how :
        {Options::none, Options::create_hard_links, Options::create_symlinks, Options::none}) {
     const std::string copy = temp_ / std::to_string(++number);
+    if (kWindows && how == Options::create_symlinks) continue;
     SCOPED_TRACE(copy);
     std::filesystem::create_directory(copy);
     for (const auto& [name, bytes] : original) {
@@ -167,8 +168,9 @@ TEST_F(MovedFolderTest, ABarePrefixIsInTheWorkingDirectoryAsOfOpening) {
 TEST_F(MovedFolderTest, TwoJobsInOneFolderAreToldHowToShareIt) {
   ASSERT_OK(trainer_.start());
   ASSERT_OK(trainer_.save(1));
-  std::filesystem::create_directory_symlink(run_, temp_ / "link");
-  for (const std::string& prefix : {in("m"), in("other"), in("../run/./m"), temp_ / "link/m"}) {
+  if (!kWindows) std::filesystem::create_directory_symlink(run_, temp_ / "link");
+  const std::string alias = temp_ / (kWindows ? "RUN\\m" : "link/m");
+  for (const std::string& prefix : {in("m"), in("other"), in("../run/./m"), alias}) {
     EXPECT_ERROR(Trainer(nullptr, prefix).open(), kFailedPrecondition, "latest_filename");
   }
   Trainer same_prefix(nullptr, in("m"));

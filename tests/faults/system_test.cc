@@ -1,6 +1,8 @@
 // The real file system, when it interrupts, lacks things or runs out, and over a long run.
 
+#include <fcntl.h>
 #include <malloc.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <iterator>
@@ -8,7 +10,9 @@
 
 #include "faults/folder_test.h"
 #include "faults/process_limits.h"
+#include "faults/survey.h"
 #include "faults/system_calls.h"
+#include "tfckpt/history.h"
 
 namespace tfckpt::test {
 namespace {
@@ -122,6 +126,23 @@ TEST_P(SystemTest, ALongRunDoesNotGrow) {
     EXPECT_LT(late.heap_bytes - early.heap_bytes, 64 << 10);
     EXPECT_LT(late.mapped_kib - early.mapped_kib, 20 << 10);
   }
+}
+
+TEST(FirstReleaseTest, ItsSaverIsNotAnnotatedBeside) {
+  const TempDir folder;
+  Trainer trainer(nullptr, folder / "m");
+  ASSERT_OK(trainer.start());
+  ASSERT_OK(trainer.save(1));
+  trainer.stop();
+  // That release locks the whole file.
+  const int fd = open((folder / ".tfckpt-checkpoint.state-lock").c_str(), O_RDWR | O_CLOEXEC);
+  struct flock whole {};
+  whole.l_type = F_WRLCK;
+  ASSERT_EQ(fcntl(fd, F_OFD_SETLK, &whole), 0);
+  EXPECT_ERROR(pin_checkpoint(folder / "m-1"), kFailedPrecondition, "0.1");
+  EXPECT_EQ(survey(nullptr, folder.path()).value_or(""), "1*");
+  close(fd);
+  EXPECT_OK(pin_checkpoint(folder / "m-1"));
 }
 
 INSTANTIATE_TEST_SUITE_P(, SystemTest, ::testing::ValuesIn(kSavePaths),

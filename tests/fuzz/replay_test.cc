@@ -66,7 +66,7 @@ TEST(FuzzReplayTest, FindingsStayMended) {
     ASSERT_NE(target, all_targets().end()) << "no target has this folder's name";
     ASSERT_FALSE(std::filesystem::is_empty(folder));
     for (const auto& finding : std::filesystem::directory_iterator(folder)) {
-      const std::string input = test::file_contents(finding.path());
+      const std::string input = test::file_contents(finding.path().string());
       ASSERT_FALSE(input.empty()) << finding.path();
       (*target)->run(input);  // A target aborts if one of its claims fails.
     }

@@ -1,6 +1,3 @@
-
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
@@ -252,7 +249,7 @@ TEST(BackgroundMemoryTest, ACopierIsNotOfferedMoreMemoryThanThereIs) {
   ASSERT_OK(saver.save_async(1));
   ASSERT_OK(saver.wait());
   EXPECT_GT(source->offered, kLarge);
-  EXPECT_LE(source->offered, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  EXPECT_LE(source->offered, physical_memory());
 }
 
 }  // namespace

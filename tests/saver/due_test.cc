@@ -237,7 +237,7 @@ TEST(DueTest, ASignalSavesTheStepAndWaitsForTheMirror) {
   {
     Saver saver = run.open();
     ASSERT_OK(saver.restore_latest());
-    EXPECT_ERROR(saver.stop_on_signals({SIGKILL}), kInvalidArgument, "caught");
+    EXPECT_ERROR(saver.stop_on_signals({kUncatchableSignal}), kInvalidArgument, "caught");
     ASSERT_OK(saver.stop_on_signals());
     EXPECT_FALSE(saver.save_if_due(1).value());
     run.set_step(2);

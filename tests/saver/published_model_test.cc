@@ -132,6 +132,7 @@ TEST_F(PublishedModelTest, AnExportNeverStandsInForTheRunBesideIt) {
 }
 
 TEST_F(PublishedModelTest, TheHubsCacheOpensByARevisionOrByTheRepository) {
+  SKIP_ON_WINDOWS("symbolic links");
   namespace fs = std::filesystem;
   publish(model_, /*sharded=*/true);
   const std::string repository = dir_ / "models--org--name";

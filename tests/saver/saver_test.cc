@@ -1,12 +1,9 @@
-
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <filesystem>
 #include <random>
 #include <stdexcept>
 
 #include "saver/toy_run.h"
+#include "support/child_process.h"
 #include "support/simulated_file_system.h"
 
 namespace tfckpt::test {
@@ -393,17 +390,14 @@ TEST(SaverTest, SavesAndRestoresReportTheirBytesAndProgress) {
 }
 
 TEST(SaverTest, AForkedChildNeitherSavesNorEndsItsParentsSaver) {
+  SKIP_ON_WINDOWS("fork");
   ToyRun run;
   std::optional<Saver> saver = run.open();
-  const pid_t child = fork();
-  if (child == 0) {
-    const bool refused = absl::IsFailedPrecondition(saver->save(1).status());
+  const auto child = [&] {
+    EXPECT_ERROR(saver->save(1), kFailedPrecondition);
     saver.reset();
-    _exit(refused ? 0 : 1);
-  }
-  int ending = -1;
-  ASSERT_EQ(waitpid(child, &ending, 0), child);
-  EXPECT_EQ(ending, 0);
+  };
+  EXPECT_EQ(ending_of(child), "exit 0");
   EXPECT_EQ(run.steps_on_disk(), "");
   EXPECT_ERROR(Saver::open(run.variables, run.dir / "m"), kFailedPrecondition, "another Saver");
   EXPECT_OK(saver->save(1));

@@ -142,6 +142,7 @@ TEST(PruneTest, AUsersFileSystemThatTakesUrlsIsNoBucket) {
 }
 
 TEST(PruneTest, ASymbolicLinkNeitherFreesNorKeepsAFile) {
+  SKIP_ON_WINDOWS("symbolic links");
   ToyRun run;
   run.train_to(3);
   const TempDir other_disk;

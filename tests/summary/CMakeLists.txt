@@ -9,6 +9,8 @@ if(TARGET tfckpt_cli_core)
 endif()
 
 # tests/conformance/test_events.py writes through this.
-add_executable(events_driver events_driver.cc)
-tfckpt_own_code(events_driver)
-target_link_libraries(events_driver PRIVATE tfckpt::tfckpt)
+if(NOT WIN32)
+  add_executable(events_driver events_driver.cc)
+  tfckpt_own_code(events_driver)
+  target_link_libraries(events_driver PRIVATE tfckpt::tfckpt)
+endif()

@@ -1,9 +1,8 @@
 #include "tfckpt/event_reader.h"
 
-#include <unistd.h>
-
 #include <cerrno>
 #include <cmath>
+#include <filesystem>
 
 #include "format/events/event_encoder.h"
 #include "summary/event_testing.h"
@@ -173,23 +172,25 @@ TEST_F(EventReaderTest, ReportsWhatItCannotOpenOrRead) {
 }
 
 TEST_F(EventReaderTest, FindsEachRunOnceDespiteALoopOfLinks) {
+  SKIP_ON_WINDOWS("symbolic links");
   const TempDir dir;
   for (const char* run : {"", "b/eval", "a"}) ASSERT_OK(SummaryWriter::open(dir / run));
-  ASSERT_EQ(symlink("..", (dir / "a/up").c_str()), 0);
-  ASSERT_EQ(symlink("nowhere", (dir / "b/tfevents").c_str()), 0);
+  std::filesystem::create_symlink("..", dir / "a/up");
+  std::filesystem::create_symlink("nowhere", dir / "b/tfevents");
   EXPECT_THAT(find_runs(dir.path()).value(), ::testing::ElementsAre(".", "a", "b/eval"));
   EXPECT_ERROR(find_runs(dir / "c"), kNotFound, "/c");
 }
 
 TEST_F(EventReaderTest, ALinkToARunIsARunTooUpToALimit) {
+  SKIP_ON_WINDOWS("symbolic links");
   const TempDir dir;
   const LogCapture log;
   ASSERT_OK(SummaryWriter::open(dir / "run3/train"));
-  ASSERT_EQ(symlink("run3", (dir / "latest").c_str()), 0);
-  ASSERT_EQ(symlink("gone", (dir / "tfevents").c_str()), 0);
+  std::filesystem::create_symlink("run3", dir / "latest");
+  std::filesystem::create_symlink("gone", dir / "tfevents");
   EXPECT_THAT(find_runs(dir.path()).value(), ::testing::ElementsAre("latest/train", "run3/train"));
   EXPECT_THAT(log.text(), ::testing::HasSubstr(dir / "tfevents"));
-  for (int i = 0; i < 40; ++i) ASSERT_EQ(symlink("run3", (dir / std::to_string(i)).c_str()), 0);
+  for (int i = 0; i < 40; ++i) std::filesystem::create_symlink("run3", dir / std::to_string(i));
   EXPECT_EQ(find_runs(dir.path())->size(), 32U);
   EXPECT_THAT(log.text(), ::testing::HasSubstr("further links"));
 }

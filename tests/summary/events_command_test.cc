@@ -61,9 +61,9 @@ TEST_F(EventsCommandTest, ExportsTensorFlowsScalars) {
   EXPECT_THAT(events({"--csv", "--tag", "loss"}),
               ::testing::MatchesRegex("run,tag,step,wall_time,value\n"
                                       "\".\",\"loss\",0,1798178938.771093,0\n"
-                                      "\".\",\"loss\",1,[0-9.]+,0.10000000149011612\n"
-                                      "\".\",\"loss\",300,[0-9.]+,nan\n"
-                                      "\".\",\"loss\",8589934592,[0-9.]+,-inf\n"));
+                                      "\".\",\"loss\",1,1798.*,0.10000000149011612\n"
+                                      "\".\",\"loss\",300,1798.*,nan\n"
+                                      "\".\",\"loss\",8589934592,1798.*,-inf\n"));
   EXPECT_THAT(events({"--json"}), HasSubstr("\"-Infinity\""));
 }
 

@@ -1,13 +1,11 @@
 #include "tfckpt/summary_writer.h"
 
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <chrono>
 #include <cmath>
 #include <thread>
 
 #include "summary/event_testing.h"
+#include "support/child_process.h"
 
 namespace tfckpt::test {
 namespace {
@@ -108,18 +106,15 @@ TEST_F(SummaryWriterTest, ClosingEndsEveryCopy) {
 }
 
 TEST_F(SummaryWriterTest, AForkedChildIsRefusedAndDoesNotHang) {
+  SKIP_ON_WINDOWS("fork");
   std::optional<SummaryWriter> writer = open();
   ASSERT_OK(writer->scalar("loss", 1, 1));
-  const pid_t child = fork();
-  if (child == 0) {
-    const bool refused = absl::IsFailedPrecondition(writer->scalar("loss", 1, 2)) &&
-                         absl::IsFailedPrecondition(writer->close());
+  const auto child = [&] {
+    EXPECT_ERROR(writer->scalar("loss", 1, 2), kFailedPrecondition);
+    EXPECT_ERROR(writer->close(), kFailedPrecondition);
     writer.reset();
-    _exit(refused ? 0 : 1);
-  }
-  int status = -1;
-  ASSERT_EQ(waitpid(child, &status, 0), child);
-  EXPECT_EQ(status, 0);
+  };
+  EXPECT_EQ(test::ending_of(child), "exit 0");
   ASSERT_OK(writer->close());
   EXPECT_EQ(steps("loss"), Steps{1});
 }

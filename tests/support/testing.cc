@@ -1,12 +1,18 @@
 #include "support/testing.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <random>
 #include <sstream>
 
 namespace tfckpt::test {
+namespace {
+
+// Under Wine the path lacks its drive, which a test may leave.
+const std::string kDataFolder = std::filesystem::absolute(TFCKPT_TEST_DATA "/").generic_string();
+
+}  // namespace
 
 ::testing::AssertionResult is_ok(const absl::Status& status) {
   if (status.ok()) return ::testing::AssertionSuccess();
@@ -26,8 +32,13 @@ namespace tfckpt::test {
   return ::testing::AssertionSuccess();
 }
 
-TempDir::TempDir() : path_(std::filesystem::temp_directory_path() / "tfckpt-test-XXXXXX") {
-  if (mkdtemp(path_.data()) == nullptr) ADD_FAILURE() << "cannot create " << path_;
+TempDir::TempDir() {
+  // Free of links, as macOS's is not, and with slashes, as the library joins paths.
+  const auto parent = std::filesystem::canonical(std::filesystem::temp_directory_path());
+  std::random_device random;
+  do {
+    path_ = (parent / ("tfckpt-test-" + std::to_string(random()))).generic_string();
+  } while (!std::filesystem::create_directory(path_));
 }
 
 TempDir::~TempDir() {
@@ -48,12 +59,10 @@ std::string LogCapture::text() const {
   return text_;
 }
 
-std::string data_path(std::string_view relative) {
-  return std::string(TFCKPT_TEST_DATA "/").append(relative);
-}
+std::string data_path(std::string_view relative) { return kDataFolder + std::string(relative); }
 
 std::string file_contents(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
+  std::ifstream file(std::filesystem::path(path), std::ios::binary);
   EXPECT_TRUE(file.is_open()) << "cannot read " << path;
   std::ostringstream contents;
   contents << file.rdbuf();
@@ -61,7 +70,7 @@ std::string file_contents(const std::string& path) {
 }
 
 void set_file_contents(const std::string& path, std::string_view contents) {
-  std::ofstream file(path, std::ios::binary | std::ios::trunc);
+  std::ofstream file(std::filesystem::path(path), std::ios::binary | std::ios::trunc);
   file << contents << std::flush;
   EXPECT_TRUE(file.good()) << "cannot write " << path;
 }
@@ -69,7 +78,7 @@ void set_file_contents(const std::string& path, std::string_view contents) {
 std::vector<std::string> visible_files(const std::string& directory) {
   std::vector<std::string> names;
   for (const auto& entry : std::filesystem::directory_iterator(directory)) {
-    std::string name = entry.path().filename();
+    std::string name = entry.path().filename().string();
     if (name.front() != '.') names.push_back(std::move(name));
   }
   std::sort(names.begin(), names.end());

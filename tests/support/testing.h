@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "support/platform.h"
 #include "tfckpt/log.h"
 #include "tfckpt/status_macros.h"
 

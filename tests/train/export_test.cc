@@ -139,6 +139,7 @@ TEST_F(ExportTest, PruningGoesByNumberAndSparesTheNewestAndStrangers) {
 }
 
 TEST_F(ExportTest, PruningDoesNotFollowALink) {
+  SKIP_ON_WINDOWS("symbolic links");
   const TempDir directory;
   std::filesystem::create_directories(directory / "precious");
   std::filesystem::create_directories(directory / "export/00000001");

@@ -1,13 +1,10 @@
-#include <signal.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
 #include <thread>
 
 #include "os/signals.h"
+#include "support/child_process.h"
 #include "train/trainer.h"
 
 namespace tfckpt::test {
@@ -15,6 +12,13 @@ namespace {
 
 volatile std::sig_atomic_t earlier_handler_calls = 0;
 void earlier_handler(int /*signal*/) { earlier_handler_calls = earlier_handler_calls + 1; }
+
+#ifdef _WIN32
+// The C library's default action is to exit with 3.
+auto ended_by(int /*signal*/) { return ::testing::ExitedWithCode(3); }
+#else
+auto ended_by(int signal) { return ::testing::KilledBySignal(signal); }
+#endif
 
 class SignalTest : public ::testing::Test, protected Trainer {
  protected:
@@ -64,47 +68,35 @@ TEST_F(SignalTest, AJobPreemptedInItsLastStepHasFinished) {
 }
 
 TEST_F(SignalTest, EarlierHandlersComeBackWhenTheLastSessionCloses) {
-  const auto original = std::signal(SIGUSR1, earlier_handler);
+  const auto original = std::signal(kSpareSignal, earlier_handler);
   earlier_handler_calls = 0;
   options.checkpoint_dir.clear();
-  options.stop_signals = {SIGUSR1};
+  options.stop_signals = {kSpareSignal};
   ASSERT_OK_AND_ASSIGN(auto first, open());
   ASSERT_OK_AND_ASSIGN(auto second, open());
   ASSERT_OK(first.close());
-  std::raise(SIGUSR1);
+  std::raise(kSpareSignal);
   EXPECT_TRUE(second.should_stop());
   EXPECT_EQ(earlier_handler_calls, 0);
   ASSERT_OK(second.close());
-  std::raise(SIGUSR1);
+  std::raise(kSpareSignal);
   EXPECT_EQ(earlier_handler_calls, 1);
-  std::signal(SIGUSR1, original);
+  std::signal(kSpareSignal, original);
 }
 
 TEST_F(SignalTest, OnlyTheListedSignalsAreTouched) {
-  const auto handler_of = [](int signal) {
-    struct sigaction action {};
-    sigaction(signal, nullptr, &action);
-    return action.sa_handler;
-  };
-  const auto before = handler_of(SIGTERM);
-  options.stop_signals = {SIGTERM, SIGKILL};
+  const auto original = std::signal(SIGTERM, earlier_handler);
+  options.stop_signals = {SIGTERM, kUncatchableSignal};
   EXPECT_ERROR(open(), kInvalidArgument, "stop_signals has 9");
   options.stop_signals = {};
   ASSERT_OK_AND_ASSIGN(const auto session, open());
-  EXPECT_EQ(handler_of(SIGTERM), before);
+  EXPECT_EQ(std::signal(SIGTERM, original), &earlier_handler);
 }
 
 TEST_F(SignalTest, AForkedChildStillDiesOfTheFirst) {
+  SKIP_ON_WINDOWS("fork");
   ASSERT_OK_AND_ASSIGN(const auto session, MonitoredSession::open(variables));
-  const pid_t child = fork();
-  ASSERT_NE(child, -1);
-  if (child == 0) {
-    std::raise(SIGTERM);
-    _exit(0);
-  }
-  int status = 0;
-  ASSERT_EQ(waitpid(child, &status, 0), child);
-  EXPECT_TRUE(WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM) << status;
+  EXPECT_EQ(ending_of([] { std::raise(SIGTERM); }), "signal 15");
   EXPECT_FALSE(session.should_stop());
 }
 
@@ -115,7 +107,7 @@ TEST_F(SignalTest, RepeatsWithinAMomentAreOneRequestEvenPastTheClose) {
   }));
   std::thread late([] {
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
-    kill(getpid(), SIGTERM);
+    std::raise(SIGTERM);
   });
   EXPECT_OK(session.close());
   late.join();
@@ -134,7 +126,7 @@ TEST(SignalDeathTest, ALaterSignalGetsItsDefaultAction) {
       std::this_thread::sleep_for(os::SignalWatch::kRepeatWindow);
       std::raise(second);
     };
-    EXPECT_EXIT(twice(), ::testing::KilledBySignal(second), "survived one");
+    EXPECT_EXIT(twice(), ended_by(second), "survived one");
   }
 }
 

@@ -56,7 +56,10 @@ TEST_F(AwsCredentialsTest, EachSourceOutranksTheOnesAfterIt) {
   write(".aws/config", keys + "config");
   EXPECT_EQ(shown(aws_keys()), "config hush ");
 
-  write(".aws/config", keys + "config\ncredential_process = cat " + write("k", json_keys("run")));
+  const std::string file =
+      std::filesystem::path(write("k", json_keys("run"))).make_preferred().string();
+  write(".aws/config",
+        keys + "config\ncredential_process = " + (test::kWindows ? "type " : "cat ") + file);
   EXPECT_EQ(shown(aws_keys()), "run hush hushT");
 
   write(".aws/credentials", keys + "file");
@@ -119,6 +122,7 @@ TEST_F(AwsCredentialsTest, RereadsAFileWhoseKeysWereRefused) {
 }
 
 TEST_F(AwsCredentialsTest, RunsAProcessWithQuotedArguments) {
+  SKIP_ON_WINDOWS("sh");
   write("my keys ; #1", json_keys("id", "SessionToken"));
   use_process("\"cat\"\n    -- '" + home_ / "my keys ; #1' ; a note");
   ASSERT_OK_AND_ASSIGN(const CloudCredentials keys, aws_keys());
@@ -127,6 +131,7 @@ TEST_F(AwsCredentialsTest, RunsAProcessWithQuotedArguments) {
 }
 
 TEST_F(AwsCredentialsTest, ABadProcessIsReportedWithoutItsWords) {
+  SKIP_ON_WINDOWS("sh");
   for (const auto& [command, cause] : {
            std::pair("echo hush; echo hush >&2; exit 3", "exited with status 3"),
            std::pair("/no/such/program --password hush", "program not found"),

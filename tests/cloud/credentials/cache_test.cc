@@ -1,6 +1,3 @@
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <atomic>
 #include <functional>
 #include <future>
@@ -9,6 +6,7 @@
 #include <vector>
 
 #include "cloud/credentials/fixture.h"
+#include "support/child_process.h"
 
 namespace tfckpt::cloud {
 namespace {
@@ -124,15 +122,9 @@ TEST_F(CredentialCacheTest, ThreadsWithNoKeysShareOneFetch) {
 }
 
 TEST_F(CredentialCacheTest, AForkedChildDoesNotWaitForItsParentsFetch) {
+  SKIP_ON_WINDOWS("fork");
   std::future<std::string> parent = hold_a_fetch();
-  const pid_t child = fork();
-  if (child == 0) {
-    alarm(30);
-    _exit(id() == "2" ? 0 : 1);
-  }
-  int how = -1;
-  EXPECT_EQ(waitpid(child, &how, 0), child);
-  EXPECT_EQ(how, 0);
+  EXPECT_EQ(test::ending_of([&] { EXPECT_EQ(id(), "2"); }), "exit 0");
   release_.set_value();
   EXPECT_EQ(parent.get(), "1");
 }

@@ -74,10 +74,11 @@ TEST_F(AwsProfileTest, VariablesMoveTheFiles) {
   write(".aws/credentials", "not read");
   write("c", "[profile default]\nca_bundle = ~/ca.pem\n");
   env_["AWS_CONFIG_FILE"] = "~/c";
-  env_["AWS_SHARED_CREDENTIALS_FILE"] = "/dev/null";
+  env_["AWS_SHARED_CREDENTIALS_FILE"] = test::kWindows ? "NUL" : "/dev/null";
   EXPECT_EQ(settings(), "  " + home_ / "ca.pem ");
   env_["AWS_CONFIG_FILE"] = home_.path();
   EXPECT_ERROR(read_profile_settings("", system()), kFailedPrecondition, "cannot read");
+  if (test::kWindows) return;
   env_["AWS_CONFIG_FILE"] = "/dev/zero";
   EXPECT_ERROR(read_profile_settings("", system()), kInvalidArgument, "limit of 16 MiB");
 }
