@@ -6,7 +6,9 @@ function(tfckpt_find_plain_library package target header library)
     return()
   endif()
   find_path(${package}_INCLUDE_DIR ${header} HINTS ${${package}_ROOT} PATH_SUFFIXES include)
-  find_library(${package}_LIBRARY ${library} HINTS ${${package}_ROOT} PATH_SUFFIXES lib)
+  # MSVC's static utf8proc has the second name.
+  find_library(${package}_LIBRARY NAMES ${library} ${library}_static
+               HINTS ${${package}_ROOT} PATH_SUFFIXES lib)
   mark_as_advanced(${package}_INCLUDE_DIR ${package}_LIBRARY)
   if(${package}_INCLUDE_DIR AND ${package}_LIBRARY)
     add_library(${target} UNKNOWN IMPORTED)

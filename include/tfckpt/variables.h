@@ -117,9 +117,11 @@ class TFCKPT_API Variables {
 
   // Binds anything with << and >>, such as a random engine or a data cursor, as a string tensor, in
   // the classic locale and at full precision. A value that would not parse back is an error at
-  // save, provided that T can be copied or default-constructed to try it. What a standard random
-  // engine prints may differ between C++ libraries, so such state may not move between libstdc++
-  // and libc++.
+  // save, provided that T can be copied or default-constructed to try it.
+  //
+  // A Mersenne twister, such as std::mt19937, may be saved under one standard library and restored
+  // under another. Other standard engines and distributions are refused where their texts differ.
+  // For that, bind each by itself: inside an object of your own it is only so many numbers.
   template <typename T>
   Variables& add_state(std::string_view name, T& x) {
     static_assert(!std::is_const_v<T>, "add_state needs an object that it can restore");

@@ -1,10 +1,15 @@
 # shellcheck shell=bash
 # What the scripts share. Sourcing it changes to the top of the checkout.
+#
+# They must suit the BSD tools and the bash 3.2 of macOS. There "${list[@]}" of an empty array is an
+# error under `set -u`, and a false [[ ]] or (( )) does not stop a script under `set -e`.
 
 script=$(cd "$(dirname "$0")" && pwd)/$(basename "$0")
 cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
 
 have() { command -v "$1" >/dev/null; }
+
+on_macos() { [[ $(uname -s) == Darwin ]]; }
 
 heading() { printf '\n==> %s\n' "$*"; }
 
@@ -25,7 +30,11 @@ usage_error() {
 default_jobs() {
   local cores by_memory
   cores=$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
-  by_memory=$(awk '/^MemTotal/ { print int($2 / 2000000) }' /proc/meminfo 2>/dev/null) || true
+  if on_macos; then
+    by_memory=$(($(sysctl -n hw.memsize) >> 31))
+  else
+    by_memory=$(awk '/^MemTotal/ { print int($2 / 2000000) }' /proc/meminfo 2>/dev/null) || true
+  fi
   by_memory=${by_memory:-$cores}
   echo $((by_memory < 1 ? 1 : by_memory < cores ? by_memory : cores))
 }

@@ -8,7 +8,7 @@ export TFCKPT_BUILD_DIR=$PWD/build/release
 build() {
   local preset=$1 linker=
   shift
-  if have ld.lld; then linker=-fuse-ld=lld; fi
+  if have ld.lld && ! on_macos; then linker=-fuse-ld=lld; fi
   if [[ ! -e build/$preset/configured ]]; then
     LDFLAGS="${LDFLAGS:-} $linker" cmake --preset "$preset" --log-level=WARNING >/dev/null
     touch "build/$preset/configured"
@@ -41,7 +41,7 @@ stage_lint() {
   else
     echo "SKIPPED: the layout is that of clang-format 14, and this is $($format --version)"
   fi
-  project_files ! -name '*.pyc' | xargs -0 grep -lZE '^#(!.*\b(ba)?sh$| shellcheck shell=)' |
+  project_files ! -name '*.pyc' | xargs -0 grep -l --null -E '^#(!.*[ /](ba)?sh$| shellcheck shell=)' |
     xargs -0 shellcheck --external-sources || status=1
   ruff check --quiet . || status=1
   mypy --strict scripts python/tfckpt || status=1
@@ -60,11 +60,11 @@ stage_extras() {
 }
 
 stage_conformance() {
-  local select=(-m 'not full')
-  if ${full:?}; then select=(); fi
+  local marks='not full'
+  if ${full:?}; then marks=; fi
   ${release_is_built:-false} || build release
   use_python
-  python -m pytest tests/conformance "${select[@]}"
+  python -m pytest tests/conformance -m "$marks"
 }
 
 stage_headers() { build release check_headers; }
@@ -91,7 +91,7 @@ stage_tsan() {
   build tsan
   # Older TSan runtimes cannot cope with how widely recent kernels scatter addresses.
   local fixed_addresses=(setarch "$(uname -m)" --addr-no-randomize)
-  "${fixed_addresses[@]}" true 2>/dev/null || fixed_addresses=()
+  "${fixed_addresses[@]}" true 2>/dev/null || fixed_addresses=(env)
   "${fixed_addresses[@]}" ctest --preset tsan
 }
 
@@ -127,6 +127,12 @@ stage_portability() {
   build release
   use_python
   python -m pytest tests/packaging -m full
+}
+
+stage_platforms() {
+  build release
+  use_python
+  python -m pytest tests/platforms
 }
 
 stage_fuzz() { tests/fuzz/run; }

@@ -11,7 +11,7 @@
 #include "base/out_of_memory.h"
 #include "base/text.h"
 #include "inspect/element_format.h"
-#include "os/regex.h"
+#include "os/standard_library.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt {

@@ -10,6 +10,7 @@ tfckpt_room(
   names.cc
   nan_scan.cc
   numbers.cc
+  random_state.cc
   rearranged_view.cc
   shape.cc
   slice_source.cc

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "tensor/random_state.h"
 #include "tensor/views.h"
 #include "tfckpt/status_macros.h"
 
@@ -171,7 +172,8 @@ std::optional<std::string> StateSource::reprint(const std::string& text) const {
 absl::Status StateSource::unparsable(const std::string& text) const {
   return absl::InvalidArgumentError(cat("state ", quote(name_), " cannot parse the stored text ",
                                         quote(text.substr(0, 60)),
-                                        "; it was saved from another type of object"));
+                                        "; it was saved from another type of object, or under "
+                                        "another C++ standard library"));
 }
 
 absl::Status StateSource::list(std::vector<TensorView>& views) {
@@ -184,7 +186,7 @@ absl::Status StateSource::list(std::vector<TensorView>& views) {
                                           quote(text.substr(0, 60)),
                                           ", which its operator>> would not parse back"));
   }
-  views.push_back(view_of_text(name_, std::move(text)));
+  views.push_back(view_of_text(name_, stored_state_text(object_, std::move(text))));
   return absl::OkStatus();
 }
 
@@ -195,13 +197,16 @@ absl::Status StateSource::list_for_restore(const Catalog& /*checkpoint*/,
 }
 
 absl::Status StateSource::check_restore(absl::Span<const TensorView> filled) {
-  if (filled.empty() || reprint(text_of(filled[0]))) return absl::OkStatus();
-  return unparsable(text_of(filled[0]));
+  if (filled.empty()) return absl::OkStatus();
+  const std::optional<std::string> text = parsable_state_text(object_, text_of(filled[0]));
+  return text && reprint(*text) ? absl::OkStatus() : unparsable(text_of(filled[0]));
 }
 
 absl::Status StateSource::finish_restore(absl::Span<const TensorView> filled) {
   if (filled.empty()) return absl::OkStatus();
-  std::stringstream in = exact_stream(text_of(filled[0]));
+  const std::optional<std::string> text = parsable_state_text(object_, text_of(filled[0]));
+  if (!text) return unparsable(text_of(filled[0]));
+  std::stringstream in = exact_stream(*text);
   object_.parse(in);
   return parsed_to_the_end(in) ? absl::OkStatus() : unparsable(text_of(filled[0]));
 }

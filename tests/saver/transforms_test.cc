@@ -10,6 +10,9 @@
 #include "tfckpt/strided.h"
 
 namespace tfckpt::test {
+
+Transform transform_without_rtti();  // In the file of that name.
+
 namespace {
 
 using Floats = std::vector<float>;
@@ -208,6 +211,30 @@ TEST_F(GrownTableTest, AFunctionOfYourOwnGetsWholeTensorsAndNoSlice) {
   EXPECT_EQ(table_, (Floats{1, 1, -1, -1, -1, -1}));
   Variables slice;
   slice.add_slice("table", table_, {4, 2}, {{0, 0}, {3, 2}});
+  EXPECT_ERROR(Restorer(slice, options_).restore(prefix), kInvalidArgument, "is a slice");
+}
+
+TEST_F(GrownTableTest, AFunctionOfYourOwnNeedsNoTypeInformation) {
+  options_.transforms = {{"table", transform_without_rtti()}};
+  ASSERT_OK(
+      Restorer(Variables().add("table", table_, {3, 2}), options_).restore(save(1, 1, false)));
+  EXPECT_EQ(table_, (Floats{1, 1, -1, -1, -1, -1}));
+}
+
+TEST_F(GrownTableTest, ATransformIsUsedLikeAFunctionAndStreamsOnlyWhileItIsABuiltInOne) {
+  const std::string prefix = save(1, 1, false);
+  Variables slice;
+  slice.add_slice("table", table_, {4, 2}, {{0, 0}, {3, 2}});
+  Transform& transform = options_.transforms.emplace_back("table", nullptr).second;
+  EXPECT_TRUE(!transform && transform == nullptr);
+  EXPECT_ERROR(Restorer(slice, options_).restore(prefix), kInvalidArgument, "empty transform");
+
+  copy_overlap().swap(transform);
+  EXPECT_TRUE(transform && nullptr != transform);
+  EXPECT_OK(Restorer(slice, options_).restore(prefix));
+
+  const std::function<absl::StatusOr<Tensor>(const Tensor&, const Tensor&)> function = transform;
+  transform = function;
   EXPECT_ERROR(Restorer(slice, options_).restore(prefix), kInvalidArgument, "is a slice");
 }
 

@@ -4,6 +4,7 @@
 #define TFCKPT_INTERNAL_BINDINGS_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <istream>
 #include <iterator>
@@ -145,17 +146,49 @@ class ResizableContainer final : public Resizable {
   Container staged_;
 };
 
+// The parameters of a std::mersenne_twister_engine that its state depends on. All 0 for other
+// types.
+struct Twister {
+  size_t word_size = 0;
+  size_t state_size = 0;
+  size_t shift_size = 0;
+  size_t mask_bits = 0;
+  uint64_t xor_mask = 0;
+};
+
+// These go by the members' names, which spares every program <random>.
+template <typename T, typename = void>
+inline constexpr Twister kTwisterOf = {};
+template <typename T>
+inline constexpr Twister
+    kTwisterOf<T, std::void_t<decltype(T::xor_mask), decltype(T::tempering_u)>> = {
+        T::word_size, T::state_size, T::shift_size, T::mask_bits, T::xor_mask};
+
+template <typename T, typename = void>
+inline constexpr bool kIsDiscreteDistribution = false;
+template <typename T>
+inline constexpr bool kIsDiscreteDistribution<
+    T, std::void_t<typename T::param_type, decltype(std::declval<const T&>().probabilities())>> =
+    true;
+
 // An object that is saved as the text that it prints.
 struct Streamable {
   std::function<void(std::ostream&)> print;
   std::function<void(std::istream&)> parse;
   // Parses into a spare object and prints that. Empty if the type has no spare.
   std::function<void(std::istream&, std::ostream&)> reprint;
+  // The standard libraries print these two differently; see src/tensor/random_state.h.
+  Twister twister;
+  bool is_discrete_distribution = false;
 };
 
 template <typename T>
 Streamable streamable(T& x) {
-  Streamable result{[&x](std::ostream& out) { out << x; }, [&x](std::istream& in) { in >> x; }, {}};
+  Streamable result{[&x](std::ostream& out) { out << x; },
+                    [&x](std::istream& in) { in >> x; },
+                    {},
+                    kTwisterOf<T>,
+                    kIsDiscreteDistribution<T>};
   if constexpr (std::is_copy_constructible_v<T>) {
     result.reprint = [&x](std::istream& in, std::ostream& out) {
       T spare(x);

@@ -13,9 +13,25 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "os/posix/system.h"
+
+#ifdef TFCKPT_MACOS
+#include <crt_externs.h>
+#endif
 
 namespace tfckpt::os {
 namespace {
+
+// Makes a pipe that exec() will close. After a failure errno has the reason.
+bool make_pipe(int ends[2]) {
+#ifdef TFCKPT_LINUX
+  return pipe2(ends, O_CLOEXEC) == 0;
+#else
+  // A program that another thread starts just now inherits it, but nothing waits for its end.
+  return pipe(ends) == 0 && fcntl(ends[0], F_SETFD, FD_CLOEXEC) == 0 &&
+         fcntl(ends[1], F_SETFD, FD_CLOEXEC) == 0;
+#endif
+}
 
 absl::Status cannot_start(int error) {
   return absl::UnavailableError(
@@ -29,6 +45,9 @@ absl::StatusOr<pid_t> start_shell(const std::string& command, int output) {
   posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
   const char* const arguments[] = {"sh", "-c", command.c_str(), nullptr};
+#ifdef TFCKPT_MACOS
+  char** const environ = *_NSGetEnviron();  // Its libraries are not meant to link that variable.
+#endif
   pid_t child = 0;
   const int error =
       posix_spawn(&child, "/bin/sh", &files, nullptr, const_cast<char* const*>(arguments), environ);
@@ -55,7 +74,7 @@ absl::StatusOr<std::string> run_command(const std::string& command,
   // The writing end stays open here too, so the pipe never ends and only the shell's exit does:
   // a command may leave an agent running that has inherited the pipe.
   int ends[2];
-  if (pipe2(ends, O_CLOEXEC) != 0) return cannot_start(errno);
+  if (!make_pipe(ends)) return cannot_start(errno);
   const absl::Cleanup close_pipe = [&] {
     close(ends[0]);
     close(ends[1]);

@@ -39,6 +39,7 @@ absl::StatusCode code_for_errno(int error) {
     case ENFILE:
     case ENOMEM:
       return absl::StatusCode::kResourceExhausted;
+    case EILSEQ:  // APFS takes only names in UTF-8.
     case EINVAL:
     case ENAMETOOLONG:
       return absl::StatusCode::kInvalidArgument;
@@ -137,14 +138,17 @@ absl::Status os_error(int error, std::string_view operation, std::string_view pa
                        std::generic_category().message(error), remedy)};
 }
 
+bool means_unsupported(int error) {
+  // ENOTSUP and EOPNOTSUPP are one number on Linux, and two on macOS.
+  const auto refusals = {ENOSYS, ENOTSUP, EOPNOTSUPP, EINVAL,
+                         ENOLCK, ENODEV,  ENOTTY,     kKernelNotSupported};
+  return std::find(refusals.begin(), refusals.end(), error) != refusals.end();
+}
+
 absl::Status optional_operation_error(int error, std::string_view operation,
                                       std::string_view path) {
   absl::Status status = os_error(error, operation, path);
-  for (const int refusal :
-       {ENOSYS, ENOTSUP, EOPNOTSUPP, EINVAL, ENOLCK, ENODEV, ENOTTY, kKernelNotSupported}) {
-    if (error == refusal) return absl::UnimplementedError(status.message());
-  }
-  return status;
+  return means_unsupported(error) ? absl::UnimplementedError(status.message()) : status;
 }
 
 absl::Status reading_error(int error, std::string_view operation, std::string_view path) {
@@ -179,9 +183,11 @@ FileInfo to_file_info(const struct stat& status) {
 }
 
 int sync_descriptor(int fd) {
-#ifdef F_FULLFSYNC  // On macOS, fsync stops at the drive's cache.
+#ifdef F_FULLFSYNC
+  // On macOS, fsync stops at the drive's cache. It is all that some network and FUSE mounts have,
+  // but it must not stand in for a flush that failed: it would succeed, and hide the loss.
   if (uninterrupted([&] { return fcntl(fd, F_FULLFSYNC); }) == 0) return 0;
-  if (errno != ENOTSUP && errno != EINVAL && errno != ENOTTY) return errno;
+  if (!means_unsupported(errno)) return errno;
 #endif
   return uninterrupted([&] { return fsync(fd); }) == 0 ? 0 : errno;
 }

@@ -78,11 +78,13 @@ Descriptor open_shared_file(const std::string& path, int flags);
 // to `error`. Never DataLoss or Unimplemented.
 absl::Status os_error(int error, std::string_view operation, std::string_view path);
 
-// The same for an operation that a file system may lack: Unimplemented if `error`
-// is one of the ways of saying so.
+// Whether `error` is one of the ways in which a file system says that it lacks an operation.
+bool means_unsupported(int error);
+
+// os_error() for an operation that a file system may lack: Unimplemented if it does.
 absl::Status optional_operation_error(int error, std::string_view operation, std::string_view path);
 
-// The same for an operation that changes nothing. A stale handle is Aborted, since it means that
+// os_error() for an operation that changes nothing. A stale handle is Aborted, since it means that
 // another machine has deleted or replaced the file, and a fresh start may work.
 absl::Status reading_error(int error, std::string_view operation, std::string_view path);
 

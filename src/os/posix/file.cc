@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <climits>
 #include <limits>
 
 #include "absl/strings/str_cat.h"
@@ -14,6 +15,7 @@
 #include "os/mutex.h"
 #include "os/posix/descriptor.h"
 #include "os/posix/mount.h"
+#include "os/posix/system.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::os {
@@ -39,6 +41,46 @@ void keep_descriptors_available(const Descriptor& newest, Notify notify) {
   if (setrlimit(RLIMIT_NOFILE, &limit) == 0) {
     notify(absl::StrCat("raised the limit on open files to ", limit.rlim_cur));
   }
+}
+
+// A name that leads to an open file even if that was renamed, and on Linux if it was deleted.
+std::string present_name([[maybe_unused]] const Descriptor& file) {
+#if defined(TFCKPT_LINUX)
+  return absl::StrCat("/proc/self/fd/", file.get());
+#elif defined(TFCKPT_MACOS)
+  // Opening /dev/fd there gives a duplicate, which would share F_NOCACHE with the original.
+  char name[PATH_MAX];
+  return fcntl(file.get(), F_GETPATH, name) == 0 ? name : "";
+#else
+  return "";
+#endif
+}
+
+Descriptor open_uncached([[maybe_unused]] const std::string& path, [[maybe_unused]] int access) {
+#if defined(TFCKPT_LINUX)
+  return Descriptor::open(path, access | O_DIRECT);
+#elif defined(TFCKPT_MACOS)
+  Descriptor fd = Descriptor::open(path, access);
+  return fd && fcntl(fd.get(), F_NOCACHE, 1) == 0 ? std::move(fd) : Descriptor();
+#else
+  return Descriptor();
+#endif
+}
+
+// Grows a file to `size` bytes, on blocks of its own. Returns 0, or the errno.
+int claim_space([[maybe_unused]] int fd, [[maybe_unused]] off_t size) {
+#if defined(TFCKPT_LINUX)
+  return fallocate(fd, 0, 0, size) == 0 ? 0 : errno;
+#elif defined(TFCKPT_MACOS)
+  struct stat status {};
+  if (fstat(fd, &status) != 0) return errno;
+  if (size <= status.st_size) return 0;
+  // This counts from the file's last block, and leaves its size alone.
+  fstore_t more{F_ALLOCATEALL, F_PEOFPOSMODE, 0, size - status.st_size, 0};
+  return fcntl(fd, F_PREALLOCATE, &more) == 0 && ftruncate(fd, size) == 0 ? 0 : errno;
+#else
+  return ENOTSUP;
+#endif
 }
 
 // A second descriptor for an open file, which bypasses the page cache. It is opened
@@ -70,21 +112,17 @@ class DirectDescriptor {
   }
 
  private:
-  static Descriptor reopen([[maybe_unused]] const Descriptor& file,
-                           [[maybe_unused]] const std::string& path, [[maybe_unused]] int access) {
-#ifdef O_DIRECT
+  static Descriptor reopen(const Descriptor& file, const std::string& path, int access) {
     struct stat original {};
     if (fstat(file.get(), &original) != 0) return Descriptor();
-    // The first name still works once the file has been renamed or deleted.
-    for (const std::string& name : {absl::StrCat("/proc/self/fd/", file.get()), path}) {
-      Descriptor fd = Descriptor::open(name, access | O_DIRECT);
+    for (const std::string& name : {present_name(file), path}) {
+      Descriptor fd = open_uncached(name, access);
       struct stat found {};
       if (fd && fstat(fd.get(), &found) == 0 && found.st_dev == original.st_dev &&
           found.st_ino == original.st_ino && make_blocking(fd)) {
         return fd;
       }
     }
-#endif
     return Descriptor();
   }
 
@@ -121,7 +159,6 @@ class PosixReadableFile final : public ReadableFile {
     return absl::IsUnimplemented(status) ? status : read_error(error);
   }
 
-#ifdef __linux__
   // Asks about a few pages spread over the range, which starts no read-ahead.
   bool is_cached(uint64_t offset, uint64_t size) const override {
     constexpr uint64_t kSamples = 4;
@@ -134,14 +171,17 @@ class PosixReadableFile final : public ReadableFile {
     uint64_t cached = 0;
     for (uint64_t i = 0; i < kSamples; ++i) {
       const uint64_t at = length / (2 * kSamples) * (2 * i + 1) / page * page;
+#ifdef __linux__
       unsigned char resident = 1;
+#else
+      char resident = 1;
+#endif
       mincore(static_cast<uint8_t*>(range) + at, 1, &resident);
-      cached += resident & 1U;
+      if ((resident & 1) != 0) ++cached;
     }
     munmap(range, length);
     return 2 * cached > kSamples;
   }
-#endif
 
   absl::Status sync() const override {
     const int error = sync_descriptor(fd_.get());
@@ -216,26 +256,30 @@ class PosixWritableFile final : public WritableFile {
   absl::StatusOr<size_t> write_direct(uint64_t offset, absl::Span<const uint8_t> data) override {
     const std::shared_ptr<const Descriptor> fd = direct_.get(fd_, path_, O_WRONLY);
     if (!fd) return direct_error(ENOTSUP, "write directly to", path_);
+#ifdef TFCKPT_MACOS
+    // A write that starts inside a page, of 16 KiB on Arm64, all goes through the cache. So this
+    // one stops where the next can bypass it.
+    if (const size_t inside = offset % page_size()) data = data.subspan(0, page_size() - inside);
+#endif
     const ssize_t count = write_to(*fd, offset, data);
     if (count < 0) return direct_error(errno, "write", path_);
     return static_cast<size_t>(count);
   }
 
-#ifdef __linux__
   absl::Status reserve(uint64_t size) override {
     const std::string operation = absl::StrCat("reserve ", size, " bytes for");
     if (size > file_size_limit()) return os_error(EFBIG, operation, path_);
     // An interrupted call starts again from nothing, so under a profiler's timer it may never end.
     constexpr int kAttempts = 3;
     for (int attempt = 0; attempt < kAttempts && !on_fuse_; ++attempt) {
-      if (size == 0 || fallocate(fd_.get(), 0, 0, static_cast<off_t>(size)) == 0) {
-        return absl::OkStatus();
-      }
-      if (errno != EINTR) return optional_operation_error(errno, operation, path_);
+      const int error = size == 0 ? 0 : claim_space(fd_.get(), static_cast<off_t>(size));
+      if (error == 0) return absl::OkStatus();
+      if (error != EINTR) return optional_operation_error(error, operation, path_);
     }
     return optional_operation_error(ENOTSUP, operation, path_);
   }
 
+#ifdef TFCKPT_LINUX
   // With no flag to wait, this leaves any write error for sync() to report.
   void start_writeback(uint64_t offset, uint64_t size) override {
     sync_file_range(fd_.get(), static_cast<off_t>(offset), static_cast<off_t>(size),

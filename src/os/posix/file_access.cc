@@ -2,18 +2,27 @@
 
 #include <sys/stat.h>
 #include <unistd.h>
-#ifdef __linux__
-#include <sys/xattr.h>
-#endif
 
 #include <cerrno>
 
 #include "os/posix/descriptor.h"
+#include "os/posix/system.h"
+
+#if defined(TFCKPT_LINUX)
+#include <sys/xattr.h>
+#elif defined(TFCKPT_MACOS)
+#include <sys/acl.h>
+
+#include <memory>
+#include <type_traits>
+#endif
 
 namespace tfckpt::os {
 namespace {
 
-#ifdef __linux__
+// read_access_list() gives "" for none. To write that takes away the list that the file inherited
+// from its directory.
+#if defined(TFCKPT_LINUX)
 constexpr char kAccessListAttribute[] = "system.posix_acl_access";
 
 std::string read_access_list(const std::string& path) {
@@ -22,11 +31,26 @@ std::string read_access_list(const std::string& path) {
   return list.substr(0, size < 0 ? 0 : static_cast<size_t>(size));
 }
 
-// An empty list takes away the one that the file inherited from its directory.
 bool write_access_list(const std::string& path, const std::string& list) {
-  if (list == read_access_list(path)) return true;
   if (list.empty()) return removexattr(path.c_str(), kAccessListAttribute) == 0;
   return setxattr(path.c_str(), kAccessListAttribute, list.data(), list.size(), 0) == 0;
+}
+#elif defined(TFCKPT_MACOS)
+using AccessList = std::unique_ptr<std::remove_pointer_t<acl_t>, int (*)(void*)>;
+
+std::string read_access_list(const std::string& path) {
+  const AccessList acl(acl_get_file(path.c_str(), ACL_TYPE_EXTENDED), acl_free);
+  acl_entry_t first = nullptr;
+  if (!acl || acl_get_entry(acl.get(), ACL_FIRST_ENTRY, &first) != 0) return "";
+  const ssize_t size = acl_size(acl.get());
+  std::string list(static_cast<size_t>(size), '\0');
+  acl_copy_ext(list.data(), acl.get(), size);
+  return list;
+}
+
+bool write_access_list(const std::string& path, const std::string& list) {
+  const AccessList acl(list.empty() ? acl_init(0) : acl_copy_int(list.data()), acl_free);
+  return acl && acl_set_file(path.c_str(), ACL_TYPE_EXTENDED, acl.get()) == 0;
 }
 #else
 std::string read_access_list(const std::string& /*path*/) { return ""; }
@@ -57,7 +81,7 @@ absl::Status set_file_access(const std::string& path, const FileAccess& access) 
                          now->group == access.group ||
                          chown(path.c_str(), static_cast<uid_t>(-1), access.group) == 0;
   if (!has_group) return os_error(errno, "set the group of", path);
-  if (!write_access_list(path, access.access_list)) {
+  if (now->access_list != access.access_list && !write_access_list(path, access.access_list)) {
     return os_error(errno, "set the access control list of", path);
   }
   if (now->permissions != access.permissions &&

@@ -10,6 +10,9 @@
 //
 // A user who may not write the file can only take a shared lock. That keeps writers out, and the
 // holder then checks that no other shares it.
+//
+// Linux and macOS both have such locks. Where a file system refuses them, flock() takes the whole
+// file, and that too belongs to the description.
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -99,7 +102,8 @@ int lock_own_byte(const Descriptor& fd, const std::string& path, const struct st
 int acquire_lock(const Descriptor& fd, [[maybe_unused]] const std::string& path,
                  [[maybe_unused]] const struct stat& folder) {
 #ifdef F_OFD_SETLK
-  if (const int error = lock_own_byte(fd, path, folder); error != EINVAL) return error;
+  const int error = lock_own_byte(fd, path, folder);
+  if (error != EINVAL && error != ENOTSUP) return error;
 #endif
   return uninterrupted([&] { return flock(fd.get(), LOCK_EX | LOCK_NB); }) == 0 ? 0 : errno;
 }

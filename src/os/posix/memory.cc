@@ -5,9 +5,15 @@
 
 #include <cstdlib>
 #include <limits>
+#include <optional>
 
 #include "os/posix/cgroup.h"
+#include "os/posix/system.h"
 #include "tfckpt/internal/huge_pages.h"
+
+#ifdef TFCKPT_MACOS
+#include <mach/mach.h>
+#endif
 
 namespace tfckpt::os {
 namespace {
@@ -61,7 +67,7 @@ uint8_t* allocate_pages(size_t size) {
 
 uint8_t* grow_pages([[maybe_unused]] uint8_t* data, [[maybe_unused]] size_t size,
                     [[maybe_unused]] size_t larger) {
-#ifdef MREMAP_MAYMOVE
+#ifdef TFCKPT_LINUX
   if (size < kSmallestMovable || larger > std::numeric_limits<size_t>::max() / 2) return nullptr;
   void* const moved = mremap(data, mapped_size(size), mapped_size(larger), MREMAP_MAYMOVE);
   if (moved != MAP_FAILED)
@@ -79,20 +85,39 @@ void free_pages(uint8_t* data, size_t size) {
 }
 
 void keep_from_children([[maybe_unused]] uint8_t* data, [[maybe_unused]] size_t size) {
-#ifdef MADV_DONTFORK
+#if defined(TFCKPT_LINUX)
   if (size >= kSmallestMapping) madvise(data, mapped_size(size), MADV_DONTFORK);
+#elif defined(TFCKPT_MACOS)
+  if (size >= kSmallestMapping) minherit(data, mapped_size(size), VM_INHERIT_NONE);
 #endif
 }
 
 uint64_t available_memory() {
-  return memory_headroom().value_or(std::numeric_limits<uint64_t>::max());
+  std::optional<uint64_t> bytes;
+#if defined(TFCKPT_LINUX)
+  bytes = memory_headroom();
+#elif defined(TFCKPT_MACOS)
+  vm_statistics64_data_t pages{};
+  mach_msg_type_number_t count = HOST_VM_INFO64_COUNT;
+  const host_t host = mach_host_self();
+  if (host_statistics64(host, HOST_VM_INFO64, reinterpret_cast<host_info64_t>(&pages), &count) ==
+      KERN_SUCCESS) {
+    // What can be had without compressing or swapping. Pages that were read ahead ("speculative")
+    // are counted both as free and as a file's ("external").
+    bytes = (uint64_t{pages.free_count} + pages.external_page_count + pages.purgeable_count -
+             pages.speculative_count) *
+            vm_kernel_page_size;
+  }
+  mach_port_deallocate(mach_task_self(), host);
+#endif
+  return bytes.value_or(std::numeric_limits<uint64_t>::max());
 }
 
 }  // namespace tfckpt::os
 
 void tfckpt::internal::prefer_huge_pages([[maybe_unused]] void* data,
                                          [[maybe_unused]] size_t size) {
-#ifdef MADV_HUGEPAGE
+#ifdef TFCKPT_LINUX
   using os::kHugePage;
   const size_t before = os::gap_to_huge_page(data);
   if (size < before + kHugePage) return;

@@ -1,6 +1,8 @@
 #include "os/posix/mount.h"
 
-#ifdef __linux__
+#include "os/posix/system.h"
+
+#if defined(TFCKPT_LINUX)
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
@@ -11,28 +13,47 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#elif defined(TFCKPT_MACOS)
+#include <sys/mount.h>
+
+#include "absl/strings/match.h"
 #endif
 
 namespace tfckpt::os {
 
-#ifdef __linux__
+#if defined(TFCKPT_LINUX) || defined(TFCKPT_MACOS)
 
 namespace {
 
-// FUSE_SUPER_MAGIC, which older systems have no header for.
-constexpr int kFuseType = 0x65735546;
+bool is_fuse(const struct statfs& mount) {
+#ifdef TFCKPT_LINUX
+  constexpr int kFuseType = 0x65735546;  // FUSE_SUPER_MAGIC, which older headers lack.
+  return mount.f_type == kFuseType;
+#else
+  return absl::StrContains(mount.f_fstypename, "fuse");  // As in "macfuse".
+#endif
+}
 
 }  // namespace
 
 bool is_on_fuse(const std::string& path) {
   struct statfs mount {};
-  return statfs(path.c_str(), &mount) == 0 && mount.f_type == kFuseType;
+  return statfs(path.c_str(), &mount) == 0 && is_fuse(mount);
 }
 
 bool is_on_fuse(int fd) {
   struct statfs mount {};
-  return fstatfs(fd, &mount) == 0 && mount.f_type == kFuseType;
+  return fstatfs(fd, &mount) == 0 && is_fuse(mount);
 }
+
+#else
+
+bool is_on_fuse(const std::string& /*path*/) { return false; }
+bool is_on_fuse(int /*fd*/) { return false; }
+
+#endif
+
+#ifdef TFCKPT_LINUX
 
 // A line of mountinfo has the mount's device as its third word, and its type after a lone dash.
 bool is_on_rclone(const std::string& path) {
@@ -49,8 +70,6 @@ bool is_on_rclone(const std::string& path) {
 
 #else
 
-bool is_on_fuse(const std::string& /*path*/) { return false; }
-bool is_on_fuse(int /*fd*/) { return false; }
 bool is_on_rclone(const std::string& /*path*/) { return false; }
 
 #endif

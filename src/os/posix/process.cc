@@ -15,6 +15,7 @@
 
 #include "os/per_process.h"
 #include "os/posix/cgroup.h"
+#include "os/posix/system.h"
 #include "tfckpt/internal/owning_process.h"
 
 namespace tfckpt::internal {
@@ -33,15 +34,15 @@ int64_t process_id() { return getpid(); }
 
 int usable_cores() {
   int cores = static_cast<int>(std::thread::hardware_concurrency());
-#ifdef __linux__
+#ifdef TFCKPT_LINUX  // macOS has neither affinity nor quotas.
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
-#endif
   struct Quota {
     std::optional<double> cores = core_quota();
   };
   const std::optional<double> quota = per_process<Quota>().cores;
   if (quota && *quota < cores) cores = static_cast<int>(std::ceil(*quota));
+#endif
   return std::max(cores, 1);
 }
 
@@ -62,8 +63,8 @@ void* find_loaded_function(const char* library, const char* name) {
 bool at_exit(void (*handler)()) { return std::atexit(handler) == 0; }
 
 std::string host_name() {
-  char name[65] = {};
-  return gethostname(name, sizeof name - 1) == 0 ? name : "localhost";
+  char name[257] = {};  // Linux allows 64 bytes, and macOS 255.
+  return gethostname(name, sizeof name - 1) == 0 ? std::string(name).substr(0, 64) : "localhost";
 }
 
 std::tm local_time(std::time_t time) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
 #include <numeric>
 #include <utility>
 
@@ -63,21 +64,17 @@ void copy_block(const Tensor& in, const Strides& in_strides, const Shape& extent
   BlockCopy{in, out, extent, in_strides, row_major_strides(out_shape)}.run();
 }
 
-struct Transpose {
-  absl::StatusOr<Tensor> operator()(const Tensor& stored, const Tensor& /*current*/) const {
-    TFCKPT_ASSIGN_OR_RETURN(const auto order, internal::axis_order(axes, stored.shape()));
-    const Strides stored_strides = row_major_strides(stored.shape());
-    const Shape shape = internal::reordered(stored.shape(), order);
-    Strides strides;
-    for (const int axis : order) strides.push_back(stored_strides[static_cast<size_t>(axis)]);
-    return Tensor::create(stored.dtype(), shape, [&](void* out) {
-      copy_block(stored, strides, shape, out, shape);
-      return absl::OkStatus();
-    });
-  }
-
-  std::vector<int> axes;
-};
+absl::StatusOr<Tensor> transposed(const Tensor& stored, const std::vector<int>& axes) {
+  TFCKPT_ASSIGN_OR_RETURN(const auto order, internal::axis_order(axes, stored.shape()));
+  const Strides stored_strides = row_major_strides(stored.shape());
+  const Shape shape = internal::reordered(stored.shape(), order);
+  Strides strides;
+  for (const int axis : order) strides.push_back(stored_strides[static_cast<size_t>(axis)]);
+  return Tensor::create(stored.dtype(), shape, [&](void* out) {
+    copy_block(stored, strides, shape, out, shape);
+    return absl::OkStatus();
+  });
+}
 
 absl::StatusOr<Shape> overlap_of(const TensorInfo& stored, const TensorInfo& current) {
   if (stored.dtype != current.dtype || stored.shape.rank() != current.shape.rank()) {
@@ -92,34 +89,53 @@ absl::StatusOr<Shape> overlap_of(const TensorInfo& stored, const TensorInfo& cur
   return overlap;
 }
 
-struct CopyOverlap {
-  absl::StatusOr<Tensor> operator()(const Tensor& stored, const Tensor& current) const {
-    const Shape& shape = current.shape();
-    TFCKPT_ASSIGN_OR_RETURN(const Shape overlap,
-                            overlap_of({stored.dtype(), stored.shape()}, {current.dtype(), shape}));
-    return Tensor::create(current.dtype(), shape, [&](void* out) {
-      copy_block(current, row_major_strides(shape), shape, out, shape);
-      copy_block(stored, row_major_strides(stored.shape()), overlap, out, shape);
-      return absl::OkStatus();
-    });
-  }
-};
+absl::StatusOr<Tensor> overlaid(const Tensor& stored, const Tensor& current) {
+  const Shape& shape = current.shape();
+  TFCKPT_ASSIGN_OR_RETURN(const Shape overlap,
+                          overlap_of({stored.dtype(), stored.shape()}, {current.dtype(), shape}));
+  return Tensor::create(current.dtype(), shape, [&](void* out) {
+    copy_block(current, row_major_strides(shape), shape, out, shape);
+    copy_block(stored, row_major_strides(stored.shape()), overlap, out, shape);
+    return absl::OkStatus();
+  });
+}
 
 }  // namespace
 
-Transform transpose(std::vector<int> axes) { return Transpose{std::move(axes)}; }
+// What a restore must know of transpose() or copy_overlap() to stream it.
+struct internal::BuiltInTransform {
+  static Transform make(Transform transform, std::optional<std::vector<int>> axes) {
+    transform.built_in_ = std::make_shared<BuiltInTransform>(BuiltInTransform{std::move(axes)});
+    return transform;
+  }
 
-Transform copy_overlap() { return CopyOverlap(); }
+  // Null for a user's function.
+  static const BuiltInTransform* of(const Transform& transform) {
+    return transform.built_in_.get();
+  }
+
+  // Those of transpose(), and none for copy_overlap().
+  std::optional<std::vector<int>> axes;
+};
+
+Transform transpose(std::vector<int> axes) {
+  Transform function = [axes](const Tensor& stored, const Tensor& /*current*/) {
+    return transposed(stored, axes);
+  };
+  return internal::BuiltInTransform::make(std::move(function), std::move(axes));
+}
+
+Transform copy_overlap() { return internal::BuiltInTransform::make(overlaid, std::nullopt); }
 
 namespace internal {
 
 bool is_copy_overlap(const Transform& transform) {
-  return transform.target<CopyOverlap>() != nullptr;
+  const BuiltInTransform* const built_in = BuiltInTransform::of(transform);
+  return built_in != nullptr && !built_in->axes;
 }
 
 bool can_stream(const Transform& transform, DType variable) {
-  return !holds_strings(variable) &&
-         (is_copy_overlap(transform) || transform.target<Transpose>() != nullptr);
+  return !holds_strings(variable) && BuiltInTransform::of(transform) != nullptr;
 }
 
 absl::StatusOr<Landing> plan_landing(const TensorInfo& stored, const std::vector<int>* axes,
@@ -129,8 +145,9 @@ absl::StatusOr<Landing> plan_landing(const TensorInfo& stored, const std::vector
   if (axes != nullptr) {
     TFCKPT_ASSIGN_OR_RETURN(landing.order, axis_order(*axes, stored.shape));
   }
-  if (const Transpose* const again = transform ? transform->target<Transpose>() : nullptr) {
-    TFCKPT_ASSIGN_OR_RETURN(std::vector<int> order, axis_order(again->axes, stored.shape));
+  const BuiltInTransform* const again = transform ? BuiltInTransform::of(*transform) : nullptr;
+  if (again != nullptr && again->axes) {
+    TFCKPT_ASSIGN_OR_RETURN(std::vector<int> order, axis_order(*again->axes, stored.shape));
     for (int& axis : order) axis = landing.order[static_cast<size_t>(axis)];
     landing.order = std::move(order);
   }
