@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/heap_optional.h"
+#include "os/cache.h"
 #include "tfckpt/internal/bindings.h"
 #include "tfckpt/source.h"
 
@@ -28,6 +29,13 @@ class MemorySource final : public Source {
 
   const std::string& name() const { return name_; }
   DType dtype() const { return memory_.dtype; }
+
+  // Starts to fetch this object. Sources lie scattered among the model's own memory, so a pass over
+  // many of them otherwise spends most of its time waiting for each.
+  void prefetch() const {
+    for (size_t at = 0; at < sizeof(*this); at += os::kCacheLineBytes)
+      os::prefetch(reinterpret_cast<const char*>(this) + at);
+  }
 
   // Makes `view` that of the elements as they are now, and checks it. Both functions reuse the
   // memory of a view that either of them has filled before, for any source.

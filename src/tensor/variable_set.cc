@@ -8,7 +8,6 @@
 #include "base/buffer.h"
 #include "base/hash_table.h"
 #include "base/text.h"
-#include "os/cache.h"
 #include "tensor/host_sources.h"
 #include "tensor/views.h"
 #include "tfckpt/names.h"
@@ -16,13 +15,6 @@
 
 namespace tfckpt::internal {
 namespace {
-
-// Sources lie scattered among the model's own memory, a cache miss or three apiece.
-void prefetch_source(const Source* source) {
-  for (size_t at = 0; at < sizeof(MemorySource); at += os::kCacheLineBytes) {
-    os::prefetch(reinterpret_cast<const char*>(source) + at);
-  }
-}
 
 // Only the slices of one tensor may share a name.
 absl::Status check_names(const std::vector<TensorView>& views) {
@@ -168,7 +160,7 @@ absl::Status VariableSet::append_own(const Catalog* checkpoint, PlainTaker take,
   TensorView offered;
   for (size_t index = 0; index < sources_.size(); ++index) {
     if (index + kAhead < sources_.size() && is_memory_source_[index + kAhead]) {
-      prefetch_source(sources_[index + kAhead].get());
+      static_cast<const MemorySource&>(*sources_[index + kAhead]).prefetch();
     }
     Source& source = *sources_[index];
     if (is_memory_source_[index]) {

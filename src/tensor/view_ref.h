@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "os/cache.h"
 #include "tensor/host_sources.h"
 #include "tensor/views.h"
 #include "tfckpt/source.h"
@@ -39,6 +40,15 @@ class ViewRef {
   const std::string& name() const { return source_ ? source_->name() : view()->name; }
   DType dtype() const { return source_ ? source_->dtype() : view()->dtype; }
   uint64_t bytes() const { return source_ ? count_ * dtype_size(dtype()) : byte_size(*view()); }
+
+  // For a pass over `refs` that has reached `i`: starts to fetch the sources that come next, and
+  // the names of those that have arrived.
+  static void prefetch_after(absl::Span<const ViewRef> refs, size_t i) {
+    constexpr size_t kAhead = 8;
+    if (i + 2 * kAhead >= refs.size()) return;
+    if (const MemorySource* later = refs[i + 2 * kAhead].source_) later->prefetch();
+    os::prefetch(refs[i + kAhead].name().data());
+  }
 
  private:
   const MemorySource* source_ = nullptr;

@@ -132,6 +132,7 @@ absl::Status PartWriter::add(absl::Span<const ViewRef> views, Progress& progress
     batch.views = views.subspan(0, kMostTensorsInBatch);
     reserve_on_huge_pages(batch.ranges, batch.views.size());
     for (const ViewRef& ref : batch.views) {
+      ViewRef::prefetch_after(batch.views, batch.ranges.size());
       const TensorView& view = ref.get(scratch);
       const uint64_t size = stored_size(view);
       if (holds_strings(view.dtype) && batch.encoded_bytes + size > kMostEncodedBytes) break;

@@ -70,7 +70,9 @@ size_t size_divisor(const ViewRef& tensor) {
 bool hinders_mapping(const std::vector<ViewRef>& tensors) {
   constexpr uint64_t kFewestMappedBytes = 4096;
   size_t divisor = 8;
-  for (const ViewRef& tensor : tensors) {
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    ViewRef::prefetch_after(tensors, i);
+    const ViewRef& tensor = tensors[i];
     if (word_size(tensor.dtype()) > divisor && tensor.bytes() >= kFewestMappedBytes) return true;
     divisor = std::min(divisor, size_divisor(tensor));
   }
@@ -83,16 +85,15 @@ int file_of(const ViewRef& tensor) {
   return view && view->frozen ? 0 : view && view->incremental ? 1 : 2;
 }
 
-// Sorts the plain variables by name, and sees that no other variable has one of their names.
-absl::Status sort_plain(std::vector<ViewRef>& plain, const std::vector<TensorView>& views) {
+// Sorts the plain variables by name, unless their names are known to `ascend`, and sees that no
+// other variable has one of them.
+absl::Status sort_plain(std::vector<ViewRef>& plain, bool ascend,
+                        const std::vector<TensorView>& views) {
   const auto before = [](const ViewRef& a, const ViewRef& b) { return a.name() < b.name(); };
-  const auto first_clash = [&] {
-    return std::adjacent_find(plain.begin(), plain.end(), std::not_fn(before));
-  };
-  if (first_clash() != plain.end()) {
+  if (!ascend) {
     std::stable_sort(plain.begin(), plain.end(), before);
-    if (const auto twin = first_clash(); twin != plain.end())
-      return added_twice_error(twin->name());
+    const auto twin = std::adjacent_find(plain.begin(), plain.end(), std::not_fn(before));
+    if (twin != plain.end()) return added_twice_error(twin->name());
   }
   for (const TensorView& view : views) {
     if (std::binary_search(plain.begin(), plain.end(), ViewRef(view), before)) {
@@ -108,10 +109,19 @@ void order_for_files(const std::vector<TensorView>& views, std::vector<ViewRef>&
   const auto by_name = [](const ViewRef& a, const ViewRef& b) {
     return file_of(a) != file_of(b) ? file_of(a) < file_of(b) : a.name() < b.name();
   };
+  std::vector<ViewRef> others = refs_to(views);
+  std::stable_sort(others.begin(), others.end(), by_name);
+  // A merge from the back, by search, so as to read few names where there are few views.
   const auto plain_count = static_cast<ptrdiff_t>(tensors.size());
-  for (const TensorView& view : views) tensors.emplace_back(view);
-  std::stable_sort(tensors.begin() + plain_count, tensors.end(), by_name);
-  std::inplace_merge(tensors.begin(), tensors.begin() + plain_count, tensors.end(), by_name);
+  tensors.insert(tensors.end(), others.begin(), others.end());
+  auto plain_end = tensors.begin() + plain_count;
+  auto merged = tensors.end();
+  for (auto other = others.rbegin(); other != others.rend(); ++other) {
+    const auto place = std::upper_bound(tensors.begin(), plain_end, *other, by_name);
+    merged = std::move_backward(place, plain_end, merged);
+    *--merged = *other;
+    plain_end = place;
+  }
   if (!hinders_mapping(tensors)) return;
   // With the larger divisors first, every offset suits its tensor, and no padding is needed.
   std::stable_sort(tensors.begin(), tensors.end(), [](const ViewRef& a, const ViewRef& b) {
@@ -147,14 +157,16 @@ absl::StatusOr<Captured> capture(const VariableSet& variables, const CaptureOpti
   Captured captured;
   std::vector<ViewRef>& tensors = captured.tensors;
   reserve_on_huge_pages(tensors, variables.size() + 1);
+  bool ascend = true;
   const auto take = [&](const MemorySource& source, const TensorView& view) {
     if (options.all_views || options.object_based || is_step_name(view.name)) return false;
+    ascend = ascend && (tensors.empty() || tensors.back().name() < source.name());
     tensors.emplace_back(source, view);
     return true;
   };
   TFCKPT_ASSIGN_OR_RETURN(VariableSet::Listing listing, variables.list(nullptr, take));
   std::vector<TensorView>& views = captured.views = std::move(listing.views);
-  TFCKPT_RETURN_IF_ERROR(sort_plain(tensors, views));
+  TFCKPT_RETURN_IF_ERROR(sort_plain(tensors, ascend, views));
   for (TensorView& view : views) {
     if (view.per_rank) view.name = rank_key(view.name, options.rank);
     // Every slice of a tensor with no elements is the whole of it.
