@@ -113,7 +113,9 @@ class Fields {
   // `depth` counts the messages around this one.
   explicit Fields(std::string_view message, int depth = 0) : rest_(message), depth_(depth) {}
 
-  bool next() { return !rest_.empty() && ok_ && (take_short_field() || take_any_field()); }
+  ABSL_ATTRIBUTE_ALWAYS_INLINE bool next() {
+    return !rest_.empty() && ok_ && (take_plain_field() || take_any_field());
+  }
 
   // False once the message has turned out malformed.
   bool ok() const { return ok_; }
@@ -122,21 +124,24 @@ class Fields {
   std::string_view bytes() const { return bytes_; }
 
  private:
-  // Most fields have a tag of one byte, and then a number or a length of one byte.
-  bool take_short_field() {
-    if (rest_.size() < 2) return false;
+  // Most fields have a tag of one byte, and then a number, or a length and that many bytes.
+  ABSL_ATTRIBUTE_ALWAYS_INLINE bool take_plain_field() {
     const auto first = static_cast<uint8_t>(rest_[0]);
-    const auto second = static_cast<uint8_t>(rest_[1]);
-    const bool has_bytes = (first & 7) == kBytes;
-    const size_t size = has_bytes ? second : 0;
-    if ((first | second) >= 0x80 || first < 8 || (!has_bytes && (first & 7) != kVarint) ||
-        size > rest_.size() - 2) {
+    const auto type = static_cast<Type>(first & 7);
+    if (first >= 0x80 || first < 8 || (type != kVarint && type != kBytes && type != kFixed32))
       return false;
+    std::string_view rest(rest_.data() + 1, rest_.size() - 1);
+    uint64_t number = 0;
+    if (!(type == kFixed32 ? take_number(rest, kFixed32, number) : take_varint(rest, number)))
+      return false;
+    if (type == kBytes) {
+      if (number > rest.size()) return false;
+      bytes_ = {rest.data(), static_cast<size_t>(number)};
+      rest.remove_prefix(bytes_.size());
     }
     tag_ = first;
-    number_ = second;
-    if (has_bytes) bytes_ = {rest_.data() + 2, size};
-    rest_.remove_prefix(2 + size);
+    number_ = number;
+    rest_ = rest;
     return true;
   }
 

@@ -11,6 +11,7 @@
 #include "format/stored_dtype.h"
 #include "format/table/table.h"
 #include "format/wire.h"
+#include "os/cache.h"
 #include "tensor/boxes.h"
 #include "tensor/views.h"
 #include "tfckpt/status_macros.h"
@@ -29,11 +30,18 @@ struct IndexRow {
 
 bool key_before(const IndexRow& a, const IndexRow& b) { return a.key < b.key; }
 
+// For a pass that has reached row `i`. Names lie scattered over the heap.
+void prefetch_later_key(const std::vector<IndexRow>& rows, size_t i) {
+  os::prefetch(rows[std::min(i + 16, rows.size() - 1)].key.data());
+}
+
 // Stable, so that slices stay in the order given. Callers' names tend to come in ascending
 // runs, on which a merge sort also does well.
 void sort_rows(std::vector<IndexRow>& rows) {
-  if (!std::is_sorted(rows.begin(), rows.end(), key_before)) {
-    std::stable_sort(rows.begin(), rows.end(), key_before);
+  for (size_t i = 1; i < rows.size(); ++i) {
+    prefetch_later_key(rows, i);
+    if (key_before(rows[i], rows[i - 1]))
+      return std::stable_sort(rows.begin(), rows.end(), key_before);
   }
 }
 
@@ -82,9 +90,16 @@ absl::Status add_sliced_rows(absl::Span<const IndexRow> parts, EntryAt entry_at,
     return absl::OkStatus();
   }
   std::string& slice_list = arena.emplace_back();
+  std::string& keys = arena.emplace_back();
+  std::vector<size_t> key_starts = {0};
+  for (const Box* box : boxes) {
+    put_slice(slice_list, bundle_field::kSlice, *box);
+    put_slice_key(keys, first.name, *box);
+    key_starts.push_back(keys.size());
+  }
   for (size_t i = 0; i < filled.size(); ++i) {
-    put_slice(slice_list, bundle_field::kSlice, *boxes[i]);
-    slice_rows.push_back({arena.emplace_back(slice_key(first.name, *boxes[i])), filled[i], true});
+    slice_rows.push_back(
+        {{&keys[key_starts[i]], key_starts[i + 1] - key_starts[i]}, filled[i], true});
   }
   rows.push_back({first.name, parts.front().entry, false, &slice_list});
   return absl::OkStatus();
@@ -139,8 +154,11 @@ absl::StatusOr<std::string> encode_bundle_index(size_t count, EntryAt entry_at, 
   // Each list is usually in order already.
   sort_rows(rows);
   sort_rows(slice_rows);
-  const auto middle = rows.insert(rows.end(), slice_rows.begin(), slice_rows.end());
-  std::inplace_merge(rows.begin(), middle, rows.end(), key_before);
+  const auto middle = rows.insert(rows.begin(), slice_rows.begin(), slice_rows.end()) +
+                      static_cast<ptrdiff_t>(slice_rows.size());
+  // Slice keys start with a zero byte, so only a name that does too can belong among them.
+  if (!slice_rows.empty() && key_before(*middle, slice_rows.back()))
+    std::inplace_merge(rows.begin(), middle, rows.end(), key_before);
 
   uint64_t key_bytes = 0;
   for (const IndexRow& row : rows) key_bytes += row.key.size();
@@ -153,6 +171,7 @@ absl::StatusOr<std::string> encode_bundle_index(size_t count, EntryAt entry_at, 
   value += encode_index_notes(notes);
   table.add("", value);
   for (size_t i = 0; i < rows.size(); ++i) {
+    prefetch_later_key(rows, i);
     if (i > 0 && rows[i].key == rows[i - 1].key) return stored_twice(rows[i].key);
     value.clear();
     put_index_value(value, rows[i], entry_at(rows[i].entry));

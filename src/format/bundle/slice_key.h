@@ -20,6 +20,8 @@ inline constexpr int64_t kWholeAxis = -1;
 
 // `slice` may have lengths of kWholeAxis.
 std::string slice_key(std::string_view name, const Box& slice);
+// Appends the same to `key`.
+void put_slice_key(std::string& key, std::string_view name, const Box& slice);
 
 }  // namespace tfckpt::internal
 

@@ -21,8 +21,9 @@ constexpr uint32_t kVersionBadConsumer = wire::tag(3, wire::kVarint);
 constexpr uint32_t kVersionBadConsumers = wire::tag(3, wire::kBytes);
 constexpr int32_t kConsumerVersion = 1;
 
-size_t axis_message_size(int64_t size) {
-  return size == 0 ? 0 : 1 + wire::varint_size(static_cast<uint64_t>(size));
+// What wire::put_number() appends, with a tag of one byte.
+size_t number_field_size(int64_t value) {
+  return value == 0 ? 0 : 1 + wire::varint_size(static_cast<uint64_t>(value));
 }
 
 }  // namespace
@@ -51,27 +52,33 @@ absl::Status parse_shape(std::string_view message, Shape& shape) {
 
 void put_shape(std::string& out, uint32_t field_tag, const Shape& shape) {
   size_t message_size = 0;
-  for (const int64_t size : shape) message_size += 2 + axis_message_size(size);
+  for (const int64_t size : shape) message_size += 2 + number_field_size(size);
   wire::put_varint(out, field_tag);
   wire::put_varint(out, message_size);
   for (const int64_t size : shape) {
     wire::put_varint(out, kShapeAxis);
-    wire::put_varint(out, axis_message_size(size));
+    wire::put_varint(out, number_field_size(size));
     wire::put_number(out, kAxisSize, static_cast<uint64_t>(size));
   }
 }
 
 void put_slice(std::string& out, uint32_t field_tag, const Box& box) {
-  std::string slice;
+  const auto extent_size = [&](size_t axis) {
+    return number_field_size(box.start[axis]) + 1 +
+           wire::varint_size(static_cast<uint64_t>(box.shape[axis]));
+  };
+  size_t message_size = 0;
+  for (size_t axis = 0; axis < box.shape.rank(); ++axis) message_size += 2 + extent_size(axis);
+  wire::put_varint(out, field_tag);
+  wire::put_varint(out, message_size);
   for (size_t axis = 0; axis < box.shape.rank(); ++axis) {
-    std::string extent;
-    wire::put_number(extent, kExtentStart, static_cast<uint64_t>(box.start[axis]));
+    wire::put_varint(out, kSliceExtent);
+    wire::put_varint(out, extent_size(axis));
+    wire::put_number(out, kExtentStart, static_cast<uint64_t>(box.start[axis]));
     // The length is written even if it is 0, since a missing one means the whole axis.
-    wire::put_varint(extent, kExtentLength);
-    wire::put_varint(extent, static_cast<uint64_t>(box.shape[axis]));
-    wire::put_bytes(slice, kSliceExtent, extent);
+    wire::put_varint(out, kExtentLength);
+    wire::put_varint(out, static_cast<uint64_t>(box.shape[axis]));
   }
-  wire::put_bytes(out, field_tag, slice);
 }
 
 absl::StatusOr<ListedSlice> parse_slice(std::string_view message, std::string_view name,
