@@ -84,4 +84,10 @@ absl::Status parallel_for(size_t count, int threads,
   return failure.status;
 }
 
+absl::Status side_by_side(int max_threads, absl::FunctionRef<absl::Status()> first,
+                          absl::FunctionRef<absl::Status()> second) {
+  return parallel_for(2, max_threads > 0 ? 1 : 2,
+                      [&](size_t task, int /*worker*/) { return task == 0 ? first() : second(); });
+}
+
 }  // namespace tfckpt::internal

@@ -24,6 +24,11 @@ int compute_threads(int max_threads);
 absl::Status parallel_for(size_t count, int threads,
                           absl::FunctionRef<absl::Status(size_t index, int worker)> task);
 
+// Runs two tasks as parallel_for() does. Each may start threads of its own, so if `max_threads`
+// sets a limit they run one after the other.
+absl::Status side_by_side(int max_threads, absl::FunctionRef<absl::Status()> first,
+                          absl::FunctionRef<absl::Status()> second);
+
 // Each thread that the library starts calls the first as it ends, and may do so earlier too. The
 // second gives the processor time that all of them had used by then.
 void count_thread_processor_time();

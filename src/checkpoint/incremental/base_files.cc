@@ -155,10 +155,8 @@ absl::Status BaseFiles::check_next_part(absl::FunctionRef<absl::Status()> meanwh
     windows.push_back({start, end});
   }
   std::vector<absl::Status> faults(files_.size());
-  // Each of the two may use all of max_threads.
-  const int at_once = options_.transfer.max_threads > 0 ? 1 : 2;
-  TFCKPT_RETURN_IF_ERROR(parallel_for(2, at_once, [&](size_t task, int /*worker*/) {
-    return task == 0 ? meanwhile() : visit_blocks(windows, true, check_rows, faults);
+  TFCKPT_RETURN_IF_ERROR(side_by_side(options_.transfer.max_threads, meanwhile, [&] {
+    return visit_blocks(windows, true, check_rows, faults);
   }));
   give_up(faults);
   return absl::OkStatus();

@@ -4,6 +4,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "base/buffer.h"
+#include "base/erase.h"
 #include "base/parallel.h"
 #include "base/text.h"
 #include "checkpoint/file_names.h"
@@ -103,7 +104,6 @@ void IncrementalSave::warn_of_whole_writes(const std::vector<std::vector<ByteSpa
 }
 
 absl::Status IncrementalSave::choose(const std::string& base, int ranks) {
-  has_chosen_ = true;
   bool recalled = false;
   if (can_share_with(base)) {
     recalled = recall(base);
@@ -135,6 +135,7 @@ void IncrementalSave::plan(std::vector<std::vector<ByteSpan>> changed, int ranks
   bounds.dead_bytes += tensors_.size() * (options_.alignment - 1);  // Padding.
   std::vector<TablePlan> plans = plan_rows(tables, sizes, bounds);
 
+  fresh_files_.resize(2);
   for (size_t i = 0; i < tensors_.size(); ++i) {
     TrackedTensor& tensor = tensors_[i];
     tensor.plan = std::move(plans[i]);
@@ -142,13 +143,12 @@ void IncrementalSave::plan(std::vector<std::vector<ByteSpan>> changed, int ranks
     tensor.narrow_view();
     tensor.stored.extents = std::move(tensor.plan.kept);
   }
+  erase_where(fresh_files_, [](const auto& tensors) { return tensors.empty(); });
   base_->drop_unused();
   kept_files_ = static_cast<uint32_t>(base_->files().size());
 }
 
-size_t IncrementalSave::data_files() const {
-  return kept_files_ + (fresh_files_[0].empty() ? 0 : 1) + (fresh_files_[1].empty() ? 0 : 1);
-}
+size_t IncrementalSave::data_files() const { return kept_files_ + fresh_files_.size(); }
 
 uint64_t IncrementalSave::bytes() const {
   uint64_t total = 0;
@@ -177,6 +177,48 @@ absl::Status IncrementalSave::share_kept_files(Part& part) {
   return absl::OkStatus();
 }
 
+// Adds the pieces, and finds the checksums of the kept extents that were cut. That needs nothing of
+// the fresh rows but their places.
+void IncrementalSave::list_pieces(size_t count, std::vector<Piece>& pieces) {
+  reserve_on_huge_pages(pieces, count + count / 16 + 16);  // The other tensors follow.
+  for (TrackedTensor& tensor : tensors_) {
+    for (Extent& extent : tensor.stored.extents) {
+      if (extent.file < kept_files_ && !extent.crc) extent.crc = tensor.stored.crc_of(extent);
+    }
+    tensor.append_pieces(pieces);
+  }
+}
+
+// Writes the files of fresh rows, and gives `part` its pieces.
+absl::Status IncrementalSave::write_rows(const PartOptions& options, Progress& progress,
+                                         Part& part) {
+  for (uint32_t i = 0; i < fresh_files_.size(); ++i)
+    place_fresh_rows(fresh_files_[i], kept_files_ + i, options.alignment);
+  const auto write_files = [&]() -> absl::Status {
+    for (uint32_t i = 0; i < fresh_files_.size(); ++i) {
+      const uint32_t file = kept_files_ + i;
+      TFCKPT_RETURN_IF_ERROR(
+          write_fresh_rows(fs_, fresh_files_[i], file, part.shards[file], options, progress));
+    }
+    return absl::OkStatus();
+  };
+  size_t count = 0;
+  for (const TrackedTensor& tensor : tensors_) count += tensor.stored.extents.size();
+  const bool worth_a_thread = count >= 1000;
+  TFCKPT_RETURN_IF_ERROR(
+      side_by_side(worth_a_thread ? options.transfer.max_threads : 1, write_files, [&] {
+        list_pieces(count, part.pieces);
+        return absl::OkStatus();
+      }));
+
+  absl::Span<Piece> left = absl::MakeSpan(part.pieces);
+  for (const TrackedTensor& tensor : tensors_) {
+    tensor.complete_pieces(options.find_nan, left.first(tensor.stored.extents.size()));
+    left.remove_prefix(tensor.stored.extents.size());
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Part> IncrementalSave::write(const PartOptions& options, Progress& progress) {
   Part part;
   for (size_t i = 0; i < data_files(); ++i) part.shards.push_back(options.data_file(i));
@@ -187,22 +229,13 @@ absl::StatusOr<Part> IncrementalSave::write(const PartOptions& options, Progress
   };
   part.bytes = part.bytes_written = bytes();
   for (TrackedTensor& tensor : tensors_) {
-    for (Extent& extent : tensor.stored.extents) {
-      if (!extent.crc) extent.crc = tensor.stored.crc_of(extent);
-      part.bytes_written -= extent.size();
-    }
+    for (const Extent& extent : tensor.stored.extents) part.bytes_written -= extent.size();
     tensor.stored.resize(tensor.whole.size);
   }
   progress.advance(part.bytes - part.bytes_written);
 
   // The rows come first, since the training thread may be waiting for them to be read.
-  uint32_t file = kept_files_;
-  for (const std::vector<TrackedTensor*>& tensors : fresh_files_) {
-    if (tensors.empty()) continue;
-    TFCKPT_RETURN_IF_ERROR(
-        write_fresh_rows(fs_, tensors, file, part.shards[file], options, progress));
-    ++file;
-  }
+  TFCKPT_RETURN_IF_ERROR(write_rows(options, progress, part));
   TFCKPT_RETURN_IF_ERROR(share_kept_files(part));
 
   written_ = base_->files();
@@ -213,17 +246,6 @@ absl::StatusOr<Part> IncrementalSave::write(const PartOptions& options, Progress
         TFCKPT_ASSIGN_OR_RETURN(written_[i].info, fs_.stat(part.shards[i]));
         return absl::OkStatus();
       }));
-
-  size_t pieces = 0;
-  for (TrackedTensor& tensor : tensors_) {
-    std::vector<Extent>& extents = tensor.stored.extents;
-    std::inplace_merge(
-        extents.begin(), extents.end() - static_cast<ptrdiff_t>(tensor.plan.fresh.size()),
-        extents.end(), [](const Extent& a, const Extent& b) { return a.start < b.start; });
-    pieces += extents.size();
-  }
-  reserve_on_huge_pages(part.pieces, pieces + pieces / 16 + 16);  // The other tensors follow.
-  for (const TrackedTensor& tensor : tensors_) tensor.append_pieces(options.find_nan, part.pieces);
   std::move(remove_temporaries).Cancel();
   return part;
 }

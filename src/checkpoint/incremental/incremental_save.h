@@ -16,7 +16,6 @@
 #ifndef TFCKPT_CHECKPOINT_INCREMENTAL_INCREMENTAL_SAVE_H_
 #define TFCKPT_CHECKPOINT_INCREMENTAL_INCREMENTAL_SAVE_H_
 
-#include <array>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -64,7 +63,6 @@ class IncrementalSave {
   // Finds what must be written, and narrows each view to that. Nothing else of the variables is
   // read afterwards. `base` is a prefix, or empty. `ranks` processes share the bounds.
   absl::Status choose(const std::string& base, int ranks);
-  bool has_chosen() const { return has_chosen_; }
   // How many data files write() makes, and the size of the tensors.
   size_t data_files() const;
   uint64_t bytes() const;
@@ -84,6 +82,8 @@ class IncrementalSave {
   void warn_of_whole_writes(const std::vector<std::vector<ByteSpan>>& changed,
                             const std::string& base);
   void plan(std::vector<std::vector<ByteSpan>> changed, int ranks);
+  absl::Status write_rows(const PartOptions& options, Progress& progress, Part& part);
+  void list_pieces(size_t count, std::vector<Piece>& pieces);
   absl::Status share_kept_files(Part& part);
   void warn_of_links(const absl::Status& failure);
 
@@ -92,11 +92,10 @@ class IncrementalSave {
   std::vector<TrackedTensor> tensors_;
   const PartOptions options_;
   std::optional<BaseFiles> base_;
-  bool has_chosen_ = false;
-  // The new checkpoint's files are so many of the base, and then one for each of those lists that
-  // is not empty. Frozen tensors have their own, which the rows of tables leave no dead bytes in.
+  // The new checkpoint's files are so many of the base, and then one for each of those lists.
+  // Frozen tensors have their own, which the rows of tables leave no dead bytes in.
   uint32_t kept_files_ = 0;
-  std::array<std::vector<TrackedTensor*>, 2> fresh_files_;
+  std::vector<std::vector<TrackedTensor*>> fresh_files_;
   std::vector<SharedFile> written_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -17,6 +18,7 @@ struct FreshSpan : ByteSpan {
   TrackedTensor* tensor = nullptr;
   // Where it starts in the narrowed view.
   uint64_t in_view = 0;
+  Extent* extent = nullptr;
 };
 
 // A file's chunks end anywhere, but a hash is of a whole block. So a block that is cut is copied
@@ -70,22 +72,37 @@ class BlockRecorder {
 
 }  // namespace
 
+void place_fresh_rows(absl::Span<TrackedTensor* const> tensors, uint32_t file, size_t alignment) {
+  uint64_t end = 0;
+  for (TrackedTensor* tensor : tensors) {
+    std::vector<Extent>& extents = tensor->stored.extents;
+    const auto kept = static_cast<ptrdiff_t>(extents.size());
+    for (const ByteSpan& span : tensor->plan.fresh) {
+      extents.push_back({span, end, file, std::nullopt});
+      end += span.size();
+    }
+    end = round_up(end, alignment);
+    std::inplace_merge(extents.begin(), extents.begin() + kept, extents.end(),
+                       [](const Extent& a, const Extent& b) { return a.start < b.start; });
+  }
+}
+
 absl::Status write_fresh_rows(FileSystem& fs, absl::Span<TrackedTensor* const> tensors,
                               uint32_t file, const std::string& path, const PartOptions& options,
                               Progress& progress) {
   std::vector<FreshSpan> spans;
   std::vector<WriteRange> ranges;
-  uint64_t end = 0;
   for (TrackedTensor* tensor : tensors) {
     uint64_t in_view = 0;
-    for (const ByteSpan& span : tensor->plan.fresh) {
-      spans.push_back({span, tensor, in_view});
-      ranges.push_back({end, span.size(), nullptr, preferred_call_bytes(*tensor->view)});
-      in_view += span.size();
-      end += span.size();
+    for (Extent& extent : tensor->stored.extents) {
+      if (extent.file != file) continue;
+      spans.push_back({{extent.start, extent.end}, tensor, in_view, &extent});
+      ranges.push_back(
+          {extent.offset, extent.size(), nullptr, preferred_call_bytes(*tensor->view)});
+      in_view += extent.size();
     }
-    end = round_up(end, options.alignment);
   }
+  const uint64_t end = round_up(ranges.back().offset + ranges.back().size, options.alignment);
 
   TFCKPT_ASSIGN_OR_RETURN(auto created, fs.create(path));
   ChunkedWriter writer(std::move(created), options.transfer);
@@ -94,8 +111,7 @@ absl::Status write_fresh_rows(FileSystem& fs, absl::Span<TrackedTensor* const> t
     return recorder.fill(spans[i], spans[i].start + offset, out);
   };
   TFCKPT_RETURN_IF_ERROR(writer.append(absl::MakeSpan(ranges), end, fill, progress));
-  for (size_t i = 0; i < spans.size(); ++i)
-    spans[i].tensor->stored.extents.push_back({spans[i], ranges[i].offset, file, ranges[i].crc});
+  for (size_t i = 0; i < spans.size(); ++i) spans[i].extent->crc = ranges[i].crc;
   return writer.finish();
 }
 

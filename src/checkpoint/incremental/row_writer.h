@@ -3,6 +3,7 @@
 #ifndef TFCKPT_CHECKPOINT_INCREMENTAL_ROW_WRITER_H_
 #define TFCKPT_CHECKPOINT_INCREMENTAL_ROW_WRITER_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 
@@ -13,10 +14,14 @@
 
 namespace tfckpt::internal {
 
-// Makes the data file number `file`, at `path`, from the tensors' narrowed views, each byte of
-// which it reads once, and syncs it. It adds the new extents to the end of each stored table's, and
-// records their blocks from the very copy that is written. So the hashes agree with the file even
-// if a variable is changing.
+// Gives the tensors' fresh rows their places in the data file number `file`, and adds those extents
+// to their stored tables, with no checksums yet.
+void place_fresh_rows(absl::Span<TrackedTensor* const> tensors, uint32_t file, size_t alignment);
+
+// Makes that file, at `path`, from the tensors' narrowed views, each byte of which it reads once,
+// and syncs it. It records the checksums of those extents, and their blocks, from the very copy
+// that is written. So the hashes agree with the file even if a variable is changing. It changes
+// nothing else of the tables, so another thread may meanwhile work on their other extents.
 absl::Status write_fresh_rows(FileSystem& fs, absl::Span<TrackedTensor* const> tensors,
                               uint32_t file, const std::string& path, const PartOptions& options,
                               Progress& progress);

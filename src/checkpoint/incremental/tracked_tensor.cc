@@ -100,7 +100,7 @@ void TrackedTensor::narrow_view() const {
   view->copier = gathered;
 }
 
-void TrackedTensor::append_pieces(bool find_nan, std::vector<Piece>& pieces) const {
+void TrackedTensor::append_pieces(std::vector<Piece>& pieces) const {
   Piece piece = whole;
   const bool sliced = stored.extents.size() > 1;
   if (sliced && !piece.box) piece.box.emplace(Box::whole(whole.shape));
@@ -114,9 +114,14 @@ void TrackedTensor::append_pieces(bool find_nan, std::vector<Piece>& pieces) con
     piece.shard = static_cast<int>(extent.file);
     piece.offset = extent.offset;
     piece.size = extent.size();
-    if (!holds_strings(whole.dtype))
-      piece.masked_crc = mask_crc(extent.crc ? *extent.crc : stored.crc_of(extent));
     pieces.push_back(piece);
+  }
+}
+
+void TrackedTensor::complete_pieces(bool find_nan, absl::Span<Piece> pieces) const {
+  for (size_t i = 0; i < pieces.size() && !holds_strings(whole.dtype); ++i) {
+    const Extent& extent = stored.extents[i];
+    pieces[i].masked_crc = mask_crc(extent.crc ? *extent.crc : stored.crc_of(extent));
   }
   pieces.back().holds_nan = find_nan && stored.holds_nan();
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "checkpoint/incremental/row_plan.h"
 #include "checkpoint/incremental/stored_table.h"
 #include "checkpoint/v2/part.h"
@@ -31,8 +32,11 @@ struct TrackedTensor {
   // nothing.
   void narrow_view() const;
 
-  // Appends a piece for each of the stored extents, which cover the tensor.
-  void append_pieces(bool find_nan, std::vector<Piece>& pieces) const;
+  // Appends a piece for each of the stored extents, which cover the tensor. They may still be on
+  // their way to the file.
+  void append_pieces(std::vector<Piece>& pieces) const;
+  // Gives those pieces what is known only once all are written: their checksums, and any NaN.
+  void complete_pieces(bool find_nan, absl::Span<Piece> pieces) const;
 
   TensorView* view = nullptr;
   // What the view held at first, with its stored size. Only strings have their checksum here.

@@ -61,7 +61,7 @@ struct FileCount {
 struct WriteTargets {
   std::vector<std::string> data_files;
   int shard_count = 0;
-  // By rank, the position of its first data file.
+  // By rank, the position of its first data file; and then the number of files.
   std::vector<int> first_files;
 };
 

@@ -131,9 +131,10 @@ void SaveJob::attempt(absl::FunctionRef<absl::Status()> stage) {
 
 std::shared_ptr<SnapshotGate> SaveJob::take_snapshot(SnapshotMemory& memory, bool overlapped) {
   const SaverOptions& options = context_.options;
-  if (rows_ && overlapped && mostly_captured_at_once(rows_->views())) choose_rows();
+  if (rows_ && overlapped && mostly_captured_at_once(rows_->views()))
+    run_through(Stage::kChooseRows);
   attempt([&]() -> absl::Status {
-    const bool rows_later = rows_ && !rows_->has_chosen();
+    const bool rows_later = rows_ && stage_ < Stage::kChooseRows;
     TFCKPT_ASSIGN_OR_RETURN(
         snapshot_, Snapshot::take(views_, memory,
                                   {options.snapshot_budget_bytes, options.transfer.max_threads,
@@ -143,35 +144,47 @@ std::shared_ptr<SnapshotGate> SaveJob::take_snapshot(SnapshotMemory& memory, boo
   return snapshot_ ? snapshot_->gate() : nullptr;
 }
 
-void SaveJob::choose_rows() {
-  if (!rows_ || rows_->has_chosen() || failed()) return;
-  attempt([this] {
-    const std::string& base = assignment_.base;
-    return rows_->choose(base.empty() ? "" : context_.directory.path_of(base),
-                         context_.ranks.size());
-  });
+// Runs the stages up to `last` that have not yet run.
+void SaveJob::run_through(Stage last) {
+  if (stage_ >= last) return;
+  const auto begin_stage = [&](Stage stage) {
+    if (stage <= stage_ || stage > last) return false;
+    stage_ = stage;
+    return true;
+  };
+  if (begin_stage(Stage::kChooseRows) && rows_ && !failed())
+    attempt([this] { return choose_rows(); });
+  // The copy comes before the rest, since the training thread may be waiting for it.
+  if (last == Stage::kTransfer && snapshot_ && !failed())
+    attempt([this] { return snapshot_->copy_deferred(); });
+  // In a group even a rank that has failed takes part, or the others would wait for it.
+  if (begin_stage(Stage::kPrepare) && !(failed() && context_.background_ranks.alone()))
+    attempt([this] { return name_files(); });
+  if (!begin_stage(Stage::kTransfer)) return;
+  if (!failed()) attempt([this] { return write(); });
+  if (snapshot_) status_.Update(snapshot_->close());
+  tensors_ = std::vector<ViewRef>();
+  views_ = std::vector<TensorView>();
 }
 
-void SaveJob::prepare() {
-  choose_rows();
+absl::Status SaveJob::choose_rows() {
+  const std::string& base = assignment_.base;
+  return rows_->choose(base.empty() ? "" : context_.directory.path_of(base), context_.ranks.size());
+}
+
+absl::Status SaveJob::name_files() {
   Ranks& ranks = context_.background_ranks;
-  // In a group even a rank that has failed takes part, or the others would wait for it.
-  if (std::exchange(prepared_, true) || (failed() && ranks.alone())) return;
   const auto tell = [&] { return FileCount{data_files_for(tensors_.size(), rows_.get())}; };
   const auto make_room = [&](std::vector<FileCount>& told) -> absl::StatusOr<WriteTargets> {
-    std::vector<int> first_files;
-    first_files.reserve(told.size());
-    int count = 0;
+    std::vector<int> first_files = {0};
     for (const FileCount& files : told)
-      first_files.push_back(std::exchange(count, count + static_cast<int>(files.count)));
-    TFCKPT_ASSIGN_OR_RETURN(prepared_save_, context_.store->prepare(name_, count));
+      first_files.push_back(first_files.back() + static_cast<int>(files.count));
+    TFCKPT_ASSIGN_OR_RETURN(prepared_save_, context_.store->prepare(name_, first_files.back()));
     const DataFiles& files = prepared_save_.files;
     return WriteTargets{files.to_write, files.shard_count, std::move(first_files)};
   };
-  attempt([&]() -> absl::Status {
-    TFCKPT_ASSIGN_OR_RETURN(targets_, (ranks.consult<FileCount, WriteTargets>(tell, make_room)));
-    return absl::OkStatus();
-  });
+  TFCKPT_ASSIGN_OR_RETURN(targets_, (ranks.consult<FileCount, WriteTargets>(tell, make_room)));
+  return absl::OkStatus();
 }
 
 PartOptions SaveJob::part_options() const {
@@ -190,9 +203,9 @@ int SaveJob::first_file() const {
 absl::Status SaveJob::write() {
   const RunDirectory& directory = context_.directory;
   PartOptions options = part_options();
-  auto file = targets_.data_files.begin() + first_file();
-  for (size_t left = data_files_for(tensors_.size(), rows_.get()); left > 0; --left)
-    options.data_files.push_back(directory.path_of(*file++));
+  const int end = targets_.first_files[static_cast<size_t>(context_.ranks.rank()) + 1];
+  for (int file = first_file(); file < end; ++file)
+    options.data_files.push_back(directory.path_of(targets_.data_files[static_cast<size_t>(file)]));
   absl::StatusOr<Part> part = write_part(*directory.fs, std::move(tensors_), options, rows_.get());
   if (absl::IsAlreadyExists(part.status())) {
     return absl::AbortedError(
@@ -200,18 +213,6 @@ absl::Status SaveJob::write() {
   }
   TFCKPT_ASSIGN_OR_RETURN(part_, std::move(part));
   return absl::OkStatus();
-}
-
-void SaveJob::transfer() {
-  if (std::exchange(transferred_, true)) return;
-  // The copy comes first, since the training thread may be waiting for it.
-  choose_rows();
-  if (snapshot_ && !failed()) attempt([this] { return snapshot_->copy_deferred(); });
-  prepare();
-  if (!failed()) attempt([this] { return write(); });
-  if (snapshot_) status_.Update(snapshot_->close());
-  tensors_ = std::vector<ViewRef>();
-  views_ = std::vector<TensorView>();
 }
 
 // Merges the parts and commits them. The chief runs it once every rank's data is durable.

@@ -43,9 +43,9 @@ class SaveJob {
   //
   // Finds the rows that have changed, and so how many files there will be. Then has the chief make
   // room in the directory and name them. Collective, on SaverContext::background_ranks.
-  void prepare();
+  void prepare() { run_through(Stage::kPrepare); }
   // Writes this rank's data. Nothing reads the variables afterwards.
-  void transfer();
+  void transfer() { run_through(Stage::kTransfer); }
   // Collective, on the same ranks.
   absl::StatusOr<SaveReport> commit();
 
@@ -57,11 +57,15 @@ class SaveJob {
   const std::exception_ptr& exception() const { return exception_; }
 
  private:
+  enum class Stage { kPlan, kChooseRows, kPrepare, kTransfer };
+
   SaveJob(SaverContext& context, Clock::time_point start) : context_(context), start_(start) {}
 
   absl::Status capture_variables(bool all_views);
   absl::Status plan(bool for_snapshot);
-  void choose_rows();
+  void run_through(Stage last);
+  absl::Status choose_rows();
+  absl::Status name_files();
   PartOptions part_options() const;
   int first_file() const;
   absl::Status write();
@@ -87,8 +91,8 @@ class SaveJob {
   WriteTargets targets_;
   Part part_;
   std::unique_ptr<Snapshot> snapshot_;
-  bool prepared_ = false;
-  bool transferred_ = false;
+  // The last that has begun.
+  Stage stage_ = Stage::kPlan;
   absl::Status status_;
   std::exception_ptr exception_;
 };
