@@ -463,7 +463,7 @@ absl::StatusOr<Matching> match(const RestoreRequest& request, absl::Span<const T
 }
 
 RestoreReport finish_report(Matching matching, absl::Span<TensorView> filled,
-                            const PlainFills& plain) {
+                            std::vector<std::string> plain_names) {
   std::vector<std::string>& restored = matching.report.restored;
   restored.reserve(filled.size());
   std::optional<size_t> previous;
@@ -473,13 +473,11 @@ RestoreReport finish_report(Matching matching, absl::Span<TensorView> filled,
     previous = matching.fills[i].tensor;
   }
   if (!matching.names_are_exact) sort_names(restored);
-  if (plain.count() > 0) {
-    std::vector<std::string> all = plain.names(restored.size());
-    const auto others = all.insert(all.end(), std::make_move_iterator(restored.begin()),
-                                   std::make_move_iterator(restored.end()));
-    std::inplace_merge(all.begin(), others, all.end());
-    restored = std::move(all);
-  }
+  const auto others =
+      plain_names.insert(plain_names.end(), std::make_move_iterator(restored.begin()),
+                         std::make_move_iterator(restored.end()));
+  std::inplace_merge(plain_names.begin(), others, plain_names.end());
+  restored = std::move(plain_names);
   return std::move(matching.report);
 }
 

@@ -65,9 +65,10 @@ struct Matching {
 };
 
 // Completes the report. It moves the names out of `filled`, the views of the fills, because with
-// very many variables, copying and sorting names is a large part of a restore.
+// very many variables, copying and sorting names is a large part of a restore. `plain_names` are
+// those of the other variables that were restored, sorted.
 RestoreReport finish_report(Matching matching, absl::Span<TensorView> filled,
-                            const PlainFills& plain);
+                            std::vector<std::string> plain_names);
 
 // The name that a variable has in the checkpoint; none if it is outside the mapping's scope.
 std::optional<std::string> stored_name(const RestoreOptions& options, std::string_view name);

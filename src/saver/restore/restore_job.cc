@@ -7,6 +7,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "base/out_of_memory.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "saver/restore/tied_variables.h"
 #include "saver/restore/transforms.h"
@@ -345,7 +346,14 @@ absl::Status RestoreJob::read(const std::vector<ReadTarget>& targets, bool repor
 
 absl::Status RestoreJob::load() {
   touched_ = !direct_.empty();
-  return read(direct_, true);
+  // Planning the read leaves a core idle. But past a point, the names must wait for its memory.
+  const bool beside = plain_.count() >= 1000 && plain_.count() <= 250'000;
+  return side_by_side(
+      beside ? transfer_.max_threads : 1, [this] { return read(direct_, true); },
+      [this] {
+        plain_names_ = plain_.names(matching_.fills.size());
+        return absl::OkStatus();
+      });
 }
 
 absl::StatusOr<RestoreReport> RestoreJob::finish() {
@@ -358,7 +366,7 @@ absl::StatusOr<RestoreReport> RestoreJob::finish() {
     TFCKPT_RETURN_IF_ERROR(not_as_damage(sources_[source]->finish_restore(filled_by(source))));
   }
   RestoreReport report =
-      finish_report(std::move(matching_), absl::MakeSpan(listing_.views), plain_);
+      finish_report(std::move(matching_), absl::MakeSpan(listing_.views), std::move(plain_names_));
   report.prefix = request_.checkpoint.prefix();
   report.step = step_.value_or(0);
   report.stats.stall = report.stats.elapsed = std::chrono::steady_clock::now() - start_;

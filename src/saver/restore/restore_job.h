@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <deque>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -72,6 +73,8 @@ class RestoreJob {
 
   std::optional<int64_t> step_;
   PlainFills plain_;
+  // For the report; load() lists them.
+  std::vector<std::string> plain_names_;
   // The other variables.
   VariableSet::Listing listing_;
   Matching matching_;
