@@ -15,11 +15,15 @@ tfckpt_room(
   ranks/rank_messages.cc
   ranks/rank_plan.cc
   ranks/ranks.cc
+  restore/listing.cc
   restore/mapping_advice.cc
   restore/matching.cc
   restore/plain_fills.cc
   restore/metadata_changes.cc
+  restore/mismatches.cc
+  restore/option_checks.cc
   restore/report.cc
+  restore/request.cc
   restore/restore_job.cc
   restore/restorer.cc
   restore/tied_variables.cc

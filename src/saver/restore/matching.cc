@@ -13,30 +13,16 @@
 #include "checkpoint/reserved_names.h"
 #include "checkpoint/ties.h"
 #include "saver/restore/mapping_advice.h"
+#include "saver/restore/mismatches.h"
+#include "saver/restore/option_checks.h"
 #include "saver/restore/transforms.h"
 #include "tensor/mapped_names.h"
-#include "tensor/rearranged_view.h"
+#include "tensor/variable_set.h"
 #include "tensor/views.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
 namespace {
-
-bool any_matches(const std::vector<std::string>& patterns, std::string_view name) {
-  return std::any_of(patterns.begin(), patterns.end(),
-                     [&](const std::string& pattern) { return name_matches(pattern, name); });
-}
-
-bool is_excluded(const RestoreRequest& request, std::string_view name) {
-  if (request.purpose == RestorePurpose::kWarmStart && is_bookkeeping(name)) {
-    return true;
-  }
-  return any_matches(request.options.exclude, name) || leaves_alone(request.options.mapping, name);
-}
-
-bool renames(const RestoreOptions& options) {
-  return !options.rename.empty() || changes_names(options.mapping);
-}
 
 void sort_names(std::vector<std::string>& names) {
   if (!std::is_sorted(names.begin(), names.end())) std::sort(names.begin(), names.end());
@@ -59,25 +45,19 @@ class Matcher {
     result_.fills.reserve(views_.size());
     for (size_t view = 0; view < views_.size(); ++view) match_view(view);
     list_names();
-    if (problem_count_ == 0 && !left_out_.empty() && !any_weight_matched()) {
-      problem(absl::StatusCode::kNotFound, [&] {
-        return cat("no variable matches; for one, ", describe_left_out(views_[left_out_[0]]));
+    if (mismatches_.empty() && !left_out_.empty() && !any_weight_matched()) {
+      mismatches_.add(absl::StatusCode::kNotFound, [&] {
+        return cat("no variable matches; for one, ",
+                   mismatches_.describe_left_out(views_[left_out_[0]]));
       });
     }
-    check_mapping_scope();
-    check_mapping_transposes();
-    if (problem_count_ > 0) return error();
-    if (!options_.mapping.rename.empty() && request_.rank == 0) warn_of_shared_names();
-    if (request_.rank_count == 1) warn_of_idle_transforms();
+    check_mapping_applies(request_, views_, mismatches_);
+    if (!mismatches_.empty()) return mismatches_.error(mapping_advice());
+    warn_of_likely_slips(request_, views_, result_.fills);
     return std::move(result_);
   }
 
  private:
-  // More than these are only counted, and only the first few get near matches, which cost a
-  // pass over the checkpoint's names.
-  static constexpr size_t kMostProblems = 200;
-  static constexpr size_t kMostSuggestions = 20;
-
   absl::Status check_none_is_named_as_plain() const {
     if (plain_.count() == 0) return absl::OkStatus();
     for (const TensorView& view : views_) {
@@ -97,7 +77,7 @@ class Matcher {
     std::optional<size_t> tensor;
     if (!view.per_rank && !renames_) tensor = checkpoint_.find_exact(wanted);
     const bool exact = tensor.has_value();
-    if (!exact) tensor = find(view, wanted);
+    if (!exact) tensor = find_tensor(request_, view, wanted);
     if (tensor) taken_[*tensor] = true;
 
     if (is_excluded(request_, view.name)) return result_.report.excluded.push_back(view.name);
@@ -119,8 +99,9 @@ class Matcher {
       return;
     }
     if (view.read_only) {
-      return problem(absl::StatusCode::kInvalidArgument,
-                     [&] { return cat(quote(view.name), " is const, so it cannot be restored"); });
+      return mismatches_.add(absl::StatusCode::kInvalidArgument, [&] {
+        return cat(quote(view.name), " is const, so it cannot be restored");
+      });
     }
     if (!exact) {
       result_.names_are_exact = false;
@@ -129,13 +110,6 @@ class Matcher {
       if (by_rule && wanted != view.name) note(view, cat("from ", quote(wanted)));
     }
     result_.fills.push_back(fill);
-  }
-
-  // A value that was saved before the variable became per-rank counts as rank 0's.
-  std::optional<size_t> find(const TensorView& view, const std::string& wanted) const {
-    if (!view.per_rank) return checkpoint_.find(wanted);
-    const std::optional<size_t> own = checkpoint_.find_exact(rank_key(wanted, request_.rank));
-    return own || request_.rank > 0 ? own : checkpoint_.find(wanted);
   }
 
   std::optional<size_t> find_tied(const std::string& wanted) {
@@ -158,23 +132,15 @@ class Matcher {
         continue;
       }
       const std::optional<size_t> tensor =
-          find(twin, stored_name(options_, twin.name).value_or(""));
-      if (!tensor || (options_.allow_shape_mismatch && !shape_fits(twin, *tensor))) continue;
+          find_tensor(request_, twin, stored_name(options_, twin.name).value_or(""));
+      if (!tensor || (options_.allow_shape_mismatch && !shape_fits(request_, twin, *tensor)))
+        continue;
       result_.report.restored.push_back(view.name);
       result_.names_are_exact = false;
       note(view, cat("tied to ", quote(twin.name)));
       return true;
     }
     return false;
-  }
-
-  // False also if the mapping's axes do not suit the tensor.
-  bool shape_fits(const TensorView& view, size_t tensor) const {
-    const Shape shape = checkpoint_.shape(tensor);
-    const Mapping::Transpose* const rule = transpose_for(options_.mapping, view.name);
-    if (rule == nullptr) return shape == view.shape;
-    const absl::StatusOr<std::vector<int>> order = axis_order(rule->axes, shape);
-    return order.ok() && reordered(shape, *order) == view.shape;
   }
 
   // Gives how many ranks stored the variable. None of their values counts as unused.
@@ -204,7 +170,8 @@ class Matcher {
                                       ? " is a slice, which a transform cannot fill unless it is "
                                         "transpose() or copy_overlap(), of numbers"
                                       : " was given an empty transform";
-        problem(absl::StatusCode::kInvalidArgument, [&] { return cat(quote(view.name), fault); });
+        mismatches_.add(absl::StatusCode::kInvalidArgument,
+                        [&] { return cat(quote(view.name), fault); });
         return false;
       }
       fill.kind = Fill::kTransformed;
@@ -213,7 +180,7 @@ class Matcher {
       return true;
     }
 
-    if (fill.axes != nullptr ? !shape_fits(view, fill.tensor) : shape != view.shape) {
+    if (fill.axes != nullptr ? !shape_fits(request_, view, fill.tensor) : shape != view.shape) {
       if (options_.allow_shape_mismatch) note(view, cat("stored as ", describe_type(dtype, shape)));
       leave_out(fill.view, options_.allow_shape_mismatch, result_.report.mismatched,
                 absl::StatusCode::kInvalidArgument);
@@ -233,7 +200,8 @@ class Matcher {
       note(view, cat("cast from ", dtype_name(dtype)));
       return true;
     }
-    problem(absl::StatusCode::kInvalidArgument, [&] { return describe_left_out(view); });
+    mismatches_.add(absl::StatusCode::kInvalidArgument,
+                    [&] { return mismatches_.describe_left_out(view); });
     return false;
   }
 
@@ -242,87 +210,7 @@ class Matcher {
     const TensorView& view = views_[index];
     list.push_back(view.name);
     if (!view.optional) left_out_.push_back(index);
-    if (!allowed) problem(code, [&] { return describe_left_out(view); });
-  }
-
-  std::string describe_left_out(const TensorView& view) const {
-    const std::string wanted = stored_name(options_, view.name).value_or(view.name);
-    std::string text = quote(view.name);
-    if (wanted != view.name) text += cat(" (as ", quote(wanted), ")");
-    if (const std::optional<size_t> tensor = find(view, wanted)) {
-      return cat(text, " is ", describe_type(view.dtype, view.shape), " here but ",
-                 describe_type(checkpoint_.dtype(*tensor), checkpoint_.shape(*tensor)),
-                 " in the checkpoint", remedy_for(view, *tensor));
-    }
-    text += " is not in the checkpoint";
-    if (problem_count_ > kMostSuggestions) return text;
-    const std::vector<std::string> near = checkpoint_.near_matches(wanted);
-    return near.empty() ? text : cat(text, "; near matches: ", quote_list(near));
-  }
-
-  std::string remedy_for(const TensorView& view, size_t tensor) const {
-    if (request_.purpose == RestorePurpose::kResume) return "";
-    const Shape shape = checkpoint_.shape(tensor);
-    if (shape_fits(view, tensor)) {
-      const bool floats = is_floating(view.dtype) && is_floating(checkpoint_.dtype(tensor));
-      return floats ? "; set cast_floats to convert it" : "";
-    }
-    if (const Mapping::Transpose* rule = transpose_for(options_.mapping, view.name)) {
-      return cat(", which the transpose for ", quote(rule->pattern), " does not make it");
-    }
-    const bool swapped = shape.rank() == 2 && Shape{shape[1], shape[0]} == view.shape;
-    return swapped ? "; if it is transposed there, add it to mapping.transposes" : "";
-  }
-
-  void check_mapping_scope() {
-    const auto in_scope = [&](const TensorView& view) {
-      return name_in_scope(options_.mapping, view.name).has_value();
-    };
-    if (views_.empty() || std::any_of(views_.begin(), views_.end(), in_scope)) return;
-    problem(absl::StatusCode::kInvalidArgument, [&] {
-      return cat("no variable is in the mapping's scope, ", quote(options_.mapping.scope),
-                 "; the first is ", quote(views_[0].name));
-    });
-  }
-
-  // After a slip in its pattern, a square matrix would arrive untransposed with no error.
-  void warn_of_idle_transforms() const {
-    for (const auto& transform : options_.transforms) {
-      const auto matches = [&](const TensorView& view) {
-        return name_matches(transform.first, view.name);
-      };
-      if (std::none_of(views_.begin(), views_.end(), matches)) {
-        warn("the transform for ", quote(transform.first), " matches no variable, so ",
-             checkpoint_.prefix(), " is restored without it");
-      }
-    }
-  }
-
-  // One of several ranks may well lack what a pattern is for, so there it is only a warning.
-  void check_mapping_transposes() {
-    for (const Mapping::Transpose& rule : options_.mapping.transposes) {
-      const auto matches = [&](const TensorView& view) {
-        return matches_variable(options_.mapping, rule.pattern, view.name);
-      };
-      if (request_.rank > 0 || std::any_of(views_.begin(), views_.end(), matches)) continue;
-      std::string text = cat("the transpose for ", quote(rule.pattern), " matches no variable");
-      if (request_.rank_count > 1) warn(text, " of rank 0");
-      if (request_.rank_count == 1)
-        problem(absl::StatusCode::kInvalidArgument, [&] { return text; });
-    }
-  }
-
-  // That is more often a slip in a rename than a wish for two copies, and an export refuses it.
-  void warn_of_shared_names() const {
-    std::map<std::string, std::string_view> owners;
-    for (const Fill& fill : result_.fills) {
-      const std::string& name = views_[fill.view].name;
-      const auto owner =
-          owners.emplace(published_name(options_.mapping, name).value_or(""), name).first;
-      if (owner->second == name) continue;
-      return warn("the mapping calls both ", quote(owner->second), " and ", quote(name), " ",
-                  quote(owner->first), ", so they get the same values");
-    }
+    if (!allowed) mismatches_.add(code, [&] { return mismatches_.describe_left_out(view); });
   }
 
   // A foreign checkpoint that shares only its step with the model is no match.
@@ -359,26 +247,11 @@ class Matcher {
     if (notes.find(text) == std::string::npos) notes += cat(notes.empty() ? "" : ", ", text);
   }
 
-  template <typename Describe>
-  void problem(absl::StatusCode code, const Describe& describe) {
-    if (problem_count_ == 0 || code == absl::StatusCode::kInvalidArgument) code_ = code;
-    if (++problem_count_ <= kMostProblems) problems_ += cat("\n  ", describe());
-  }
-
   std::string mapping_advice() const {
     if (request_.purpose == RestorePurpose::kResume || !options_.rename.empty()) return "";
     std::vector<std::string> names = plain_.names(views_.size());
     for (const TensorView& view : views_) names.push_back(view.name);
     return suggest_mapping(checkpoint_, options_.mapping, names, result_.report.missing);
-  }
-
-  absl::Status error() const {
-    const std::string head = cat("cannot restore from ", checkpoint_.prefix(), ":");
-    const std::string advice = mapping_advice();
-    if (problem_count_ == 1) return {code_, cat(head, problems_.substr(2), advice)};
-    const size_t untold = problem_count_ - std::min(problem_count_, kMostProblems);
-    return {code_,
-            cat(head, problems_, untold > 0 ? cat("\n  and ", untold, " more") : "", advice)};
   }
 
   const RestoreRequest& request_;
@@ -393,69 +266,10 @@ class Matcher {
   std::multimap<const void*, const TensorView*> by_address_;
   std::vector<size_t> left_out_;
   Matching result_;
-
-  size_t problem_count_ = 0;
-  std::string problems_;
-  absl::StatusCode code_ = absl::StatusCode::kOk;
+  Mismatches mismatches_{request_};
 };
-
-// The checkpoint under the variables' names.
-class RenamedCatalog final : public Catalog {
- public:
-  explicit RenamedCatalog(const RestoreRequest& request) : request_(request) {}
-
-  absl::StatusOr<TensorInfo> find(std::string_view name) const override;
-  std::vector<std::string> names() const override;
-
- private:
-  const RestoreRequest& request_;
-};
-
-absl::StatusOr<TensorInfo> RenamedCatalog::find(std::string_view name) const {
-  const Checkpoint& checkpoint = request_.checkpoint;
-  const std::string wanted = stored_name(request_.options, name).value_or("");
-  std::optional<size_t> tensor = checkpoint.find_exact(rank_key(wanted, request_.rank));
-  if (!tensor) tensor = checkpoint.find(wanted);
-  if (!tensor || is_excluded(request_, name)) {
-    return absl::NotFoundError(cat(checkpoint.prefix(), " has no tensor for ", quote(name)));
-  }
-  TFCKPT_RETURN_IF_ERROR(checkpoint.check_backed(*tensor, std::nullopt));
-  Shape shape = checkpoint.shape(*tensor);
-  if (const Mapping::Transpose* rule = transpose_for(request_.options.mapping, name)) {
-    if (const auto order = axis_order(rule->axes, shape); order.ok())
-      shape = reordered(shape, *order);
-  }
-  return TensorInfo{checkpoint.dtype(*tensor), shape};
-}
-
-std::vector<std::string> RenamedCatalog::names() const {
-  std::vector<std::string> names;
-  names.reserve(request_.checkpoint.tensor_count());
-  for (size_t tensor = 0; tensor < request_.checkpoint.tensor_count(); ++tensor) {
-    names.emplace_back(request_.checkpoint.name(tensor));
-  }
-  return names;
-}
 
 }  // namespace
-
-std::optional<std::string> stored_name(const RestoreOptions& options, std::string_view name) {
-  const std::optional<std::string> published = published_name(options.mapping, name);
-  return published ? std::optional(options.rename.apply(*published)) : std::nullopt;
-}
-
-absl::StatusOr<VariableSet::Listing> list_for(const RestoreRequest& request,
-                                              const VariableSet& variables, PlainFills& plain) {
-  const RestoreOptions& options = request.options;
-  const bool as_stored = !renames(options) && options.transforms.empty() &&
-                         options.mapping.transposes.empty() && !options.all_or_nothing;
-  const bool excludes = !options.exclude.empty() || !options.mapping.ignore.empty();
-  const RenamedCatalog catalog(request);
-  return variables.list(&catalog, [&](const MemorySource& /*source*/, const TensorView& view) {
-    return as_stored && !is_bookkeeping(view.name) &&
-           !(excludes && is_excluded(request, view.name)) && plain.take(view);
-  });
-}
 
 absl::StatusOr<Matching> match(const RestoreRequest& request, absl::Span<const TensorView> views,
                                const PlainFills& plain) {

@@ -9,6 +9,7 @@
 #include "base/out_of_memory.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "saver/restore/listing.h"
 #include "saver/restore/tied_variables.h"
 #include "saver/restore/transforms.h"
 #include "tensor/casting_view.h"

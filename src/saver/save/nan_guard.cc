@@ -12,7 +12,7 @@
 #include "io/files.h"
 #include "locate/open_path.h"
 #include "saver/context.h"
-#include "saver/restore/matching.h"
+#include "saver/restore/request.h"
 #include "store/finite.h"
 
 namespace tfckpt::internal {
