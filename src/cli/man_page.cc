@@ -45,6 +45,7 @@ std::string man_page(const std::vector<Usage>& commands) {
     absl::StrAppend(&text, ".SS\n", roff_text(usage.synopsis()),
                     roff_text(absl::StrCat(usage.summary, ". ", usage.details)),
                     roff_parameters(usage.parameters));
+    for (const std::string& note : usage.notes) absl::StrAppend(&text, ".PP\n", roff_text(note));
     for (const Usage::Example& example : usage.examples) {
       absl::StrAppend(&text, ".PP\n.EX\n", roff_text(usage.text_of(example, "")), ".EE\n");
     }

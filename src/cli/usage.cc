@@ -90,7 +90,14 @@ Usage& Usage::flag(std::string names, bool& target, std::string help) {
               }});
 }
 
-Usage& Usage::json_flag(bool& target) { return flag("--json", target, "Report as JSON."); }
+Usage& Usage::json_flag(bool& target, const std::string& fields) {
+  return flag("--json", target, "Report as JSON.").note("JSON fields: " + fields + ".");
+}
+
+Usage& Usage::note(std::string paragraph) {
+  notes.push_back(std::move(paragraph));
+  return *this;
+}
 
 Usage& Usage::add(Parameter parameter) {
   parameters.push_back(std::move(parameter));
@@ -146,6 +153,7 @@ std::string Usage::help() const {
   absl::StrAppend(&text, "\n\n", summary, ".\n");
   if (!details.empty()) absl::StrAppend(&text, "\n", fill_lines(details, 0));
   absl::StrAppend(&text, help_section("Arguments", arguments), help_section("Options", options));
+  for (const std::string& paragraph : notes) absl::StrAppend(&text, "\n", fill_lines(paragraph, 0));
   if (!examples.empty()) text += "\nExamples:\n";
   for (const Example& example : examples) absl::StrAppend(&text, text_of(example, "  "), "\n");
   return text;

@@ -81,8 +81,10 @@ struct Usage {
                 [&target](const std::string& word) { return store_word(word, target); }});
   }
   Usage& flag(std::string names, bool& target, std::string help);
-  // The --json flag of a command that reports.
-  Usage& json_flag(bool& target);
+  // The --json flag of a command that reports. `fields` lists those of its object, for the help.
+  Usage& json_flag(bool& target, const std::string& fields);
+  // A paragraph of the finer rules, which the help gives after the options.
+  Usage& note(std::string paragraph);
   Usage& add(Parameter parameter);
   Usage& example(std::string comment, std::string arguments);
 
@@ -100,6 +102,7 @@ struct Usage {
   std::string summary;
   std::string details;
   std::vector<Parameter> parameters;
+  std::vector<std::string> notes;
   std::vector<Example> examples;
 };
 
@@ -108,7 +111,11 @@ inline constexpr char kPurpose[] = "Look into, check and convert TensorFlow chec
 inline constexpr char kCommonRules[] =
     "A checkpoint is named by its prefix, one of its files, a training directory (for the latest) "
     "or a SavedModel directory. The exit status is 0 on success, 1 when verify finds damage or "
-    "diff a difference, and 2 for any other error.";
+    "diff a difference, and 2 for any other error. Errors, warnings and progress go to standard "
+    "error. "
+    "Control characters and bytes that are not UTF-8 are shown as escapes, except by inspect and "
+    "latest when their output is not a terminal. --json prints one object in ASCII, with \\xNN for "
+    "a byte that is not UTF-8, and \"NaN\", \"Infinity\" and \"-Infinity\" for those numbers.";
 
 // The option that every command has, and those that stand in place of a command. They only
 // describe: run() acts on them.

@@ -41,8 +41,8 @@ class AnnotateCommand final : public Command {
                   Arity::kList)
         .flag("--pin", pin_, "Also keep the checkpoint from being pruned.");
     add_latest_filename_option(usage, options_);
-    return usage.json_flag(json_).example("After evaluating step 900.",
-                                          "runs/mnist 900 accuracy=0.93 val_loss=0.21");
+    return usage.json_flag(json_, "path, metrics and pin")
+        .example("After evaluating step 900.", "runs/mnist 900 accuracy=0.93 val_loss=0.21");
   }
 
   absl::StatusOr<Exit> run(Console& console) override {

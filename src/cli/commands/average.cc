@@ -99,6 +99,12 @@ class AverageCommand final : public Command {
     add_latest_filename_option(usage, directory_options_);
     rewrite_.add_options(usage);
     return usage
+        .note(
+            "Sums are taken in a wider type, and the mean has the tensors' own dtype. --last goes "
+            "by the state file's list, or without one by the order of a resume, and fails if there "
+            "are fewer or one is damaged. It warns of tensors that differ but have no mean, of a "
+            "checkpoint that is named twice and so counts twice, and of a NaN or an infinity that "
+            "spoils a mean. The metadata is the last SRC's.")
         .example("The last five checkpoints of a run.", "mean/model.ckpt runs/mnist --last 5")
         .example("The latest of each of two runs.", "soup.safetensors runs/a runs/b");
   }

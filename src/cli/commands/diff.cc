@@ -99,7 +99,15 @@ class DiffCommand final : public Command {
         .option("--rtol", "X", tolerance_.relative, "Relative tolerance; 0 by default.")
         .flag("--ignore-dtype", ignore_dtype_, "Judge numbers of different dtypes by value alone.");
     selection_.add_options(usage);
-    return usage.json_flag(json_)
+    return usage
+        .note(
+            "0 agrees with -0. The relative L2 distance is taken over all elements, whatever the "
+            "tolerance. It leaves out NaN and infinities that both sides have. Any other makes it "
+            "infinite, as does a B of zeros.")
+        .json_flag(json_,
+                   "a, b, same, removed and added (name, dtype, shape), reshaped (name, a, b), "
+                   "changed (name, a, b, differing, max_abs_diff, max_rel_diff, rel_l2, index), "
+                   "metadata (key, a, b) and unchanged")
         .example("What training has changed.", "runs/mnist/model.ckpt-300 runs/mnist")
         .example("Is the bfloat16 export faithful?",
                  "runs/mnist mnist.safetensors --ignore-dtype --rtol 0.004");

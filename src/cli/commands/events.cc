@@ -45,7 +45,16 @@ class EventsCommand : public Command {
         .option("--width", "N", width_, "Columns of a plot (default: the terminal's).")
         .option("--height", "N", height_, "Rows of a plot (default: 15).")
         .flag("--csv", csv_, "Print the points of the scalars as CSV.")
-        .json_flag(json_)
+        .note(
+            "Damaged or unreadable files are reported on standard error, and do not change the "
+            "exit status. --all does not apply to plots.")
+        .note(
+            "The CSV has the columns run,tag,step,wall_time,value, and spells nan, inf and -inf "
+            "so. A ' goes before =, +, - or @ at the start of a name or after a semicolon, so that "
+            "no spreadsheet runs it as a formula.")
+        .json_flag(json_,
+                   "runs (run, has_graph, problems, left_out, tags (tag, kind, steps, wall_times, "
+                   "and for a scalar values))")
         .example("List the tags", "runs/mnist")
         .example("Plot the loss", "runs/mnist --plot loss --log")
         .example("Export one scope of every run", "runs --tag validation --csv");

@@ -41,7 +41,21 @@ class HistoryCommand final : public Command {
                 "safe to run beside training.");
     usage.argument("DIR", directory_, "A training directory.");
     add_latest_filename_option(usage, options_);
-    return usage.json_flag(json_).example("What there is to resume from.", "runs/mnist");
+    return usage
+        .note(
+            "The notes say why each checkpoint stays: it is latest, recent or pinned; a rule keeps "
+            "it (\"lowest loss\", \"every 1000 steps\"); the run has gone NaN since (\"last "
+            "finite\", \"before more NaN\"); or it is awaiting an evaluator's metric. One with no "
+            "reason goes at the next save.")
+        .note(
+            "\"Kept for good\" means that somebody else listed or unlisted it, or that a damaged "
+            "ledger or release 0.1 left no reason. \"Left behind\" means that it is beyond a "
+            "rewind, or was found damaged. \"Not in the run's record\" means that neither the "
+            "state file nor the ledger names it.")
+        .json_flag(json_,
+                   "directory and checkpoints (prefix, step, timestamp, bytes, metrics, metadata, "
+                   "nan, latest, pinned, listed, kept_because, added_bytes, error)")
+        .example("What there is to resume from.", "runs/mnist");
   }
 
   absl::StatusOr<Exit> run(Console& console) override {

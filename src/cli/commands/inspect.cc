@@ -73,6 +73,10 @@ class InspectCommand final : public Command {
               [this](const std::string& word) {
                 return word.empty() ? absl::OkStatus() : set_print_option(word, options_.print);
               }})
+        .note(
+            "The text is that of TensorFlow 2.19 with NumPy 2.1. An error, such as a missing "
+            "tensor, exits with 2, where TensorFlow exits with 0. REGEX has ECMAScript's syntax "
+            "and may start with (?i), but has no look-behind or back-references.")
         .example("Names, dtypes and shapes.", "--file_name=runs/mnist/model.ckpt-900")
         .example("All of one tensor, to three places.",
                  "runs/mnist --tensor_name=dense/kernel \\\n"

@@ -21,7 +21,7 @@ class LatestCommand final : public Command {
         .option("--lowest", "METRIC", lowest_, "Instead, the one where this metric is lowest.")
         .option("--highest", "METRIC", highest_, "Instead, the one where it is highest.");
     add_latest_filename_option(usage, options_);
-    return usage.json_flag(json_)
+    return usage.json_flag(json_, "prefix")
         .example("For a script.", "runs/mnist")
         .example("The best so far.", "runs/mnist --highest accuracy");
   }

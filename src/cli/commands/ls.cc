@@ -74,7 +74,9 @@ class LsCommand final : public Command {
     return usage.flag("-t,--tree", tree_, "Group the names by scope, with totals.")
         .option("-d,--depth", "N", depth_, "Show the tree down to N levels.")
         .flag("-S,--by-size", by_size_, "Put the largest first.")
-        .json_flag(json_)
+        .json_flag(json_,
+                   "path, format, metadata, tensors (name, dtype, shape, elements, bytes, slices, "
+                   "and error if it cannot be read) and total (tensors, elements, bytes)")
         .example("The latest checkpoint of a run.", "runs/mnist")
         .example("Where the bytes are.", "runs/gpt/model.ckpt-9000 --depth 2 --by-size")
         .example("The kernels, without their optimizer slots.", "runs/mnist '*kernel' -x '*Adam*'");

@@ -32,7 +32,7 @@ class PinCommand final : public Command {
         .argument("STEP", step_, "With a directory: the checkpoint of this step.",
                   Arity::kOptional);
     add_latest_filename_option(usage, options_);
-    return usage.json_flag(json_)
+    return usage.json_flag(json_, pin_ ? "path and pinned" : "path, pinned and kept_because")
         .example("By its prefix.", "runs/mnist/model.ckpt-900")
         .example("By its step.", "runs/mnist 900");
   }

@@ -57,7 +57,19 @@ class PruneCommand final : public Command {
               "Also delete what a rewind left behind, or a Saver found damaged.")
         .flag("-n,--dry-run", options_.dry_run, "Only say what would be deleted.");
     add_latest_filename_option(usage, options_);
-    return usage.json_flag(json_)
+    return usage
+        .note(
+            "Only checkpoints with the prefix of the latest are touched, and none goes in favour "
+            "of one whose files are missing or short. Without --forget-rules, giving a rule again "
+            "for fewer frees nothing. A metric that no checkpoint has is an error. In a bucket, "
+            "--left-behind spares the steps that the run has not passed again, since a late "
+            "removal could hit a new save of one.")
+        .note(
+            "The space reported is that of the files that lose their last hard link. A symbolic "
+            "link is removed, and the file that it leads to stays.")
+        .json_flag(
+            json_,
+            "directory, dry_run, deleted and kept (as the checkpoints of history), and freed_bytes")
         .example("What keeping two would free.", "runs/mnist --keep 2 --dry-run")
         .example("Thin out a finished run.",
                  "runs/mnist --keep 1 --keep-lowest loss=3 --forget-rules");

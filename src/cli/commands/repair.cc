@@ -21,8 +21,8 @@ class RepairCommand final : public Command {
                 "state file as it is, and fails while a Saver owns the directory.");
     usage.argument("DIR", directory_, "A training directory.");
     add_latest_filename_option(usage, options_);
-    return usage.json_flag(json_).example("So that TensorFlow finds a downloaded checkpoint.",
-                                          "downloads/bert");
+    return usage.json_flag(json_, "rebuilt and latest")
+        .example("So that TensorFlow finds a downloaded checkpoint.", "downloads/bert");
   }
 
   absl::StatusOr<Exit> run(Console& console) override {

@@ -25,7 +25,7 @@ class RewindCommand final : public Command {
         .flag("--last-finite", last_finite_,
               "Go back to the last checkpoint before the run went NaN.");
     add_latest_filename_option(usage, options_);
-    return usage.json_flag(json_)
+    return usage.json_flag(json_, "latest")
         .example("Train again from step 600.", "runs/mnist 600")
         .example("After the loss has blown up.", "runs/mnist --last-finite");
   }

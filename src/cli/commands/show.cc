@@ -31,7 +31,14 @@ class ShowCommand final : public Command {
         .flag("-a,--all", all_, "Print every value, however many.")
         .option("--precision", "DIGITS", print_.precision, "Digits after the point; 8 by default.")
         .option("--bins", "N", bins_, "Bars in the histogram; 16 by default, 0 for none.")
-        .json_flag(json_)
+        .note(
+            "A slice takes integers, ranges with a positive step, and \"...\". The whole tensor is "
+            "still read, to verify its checksum. Statistics are computed in float64, and for "
+            "complex numbers from their magnitudes.")
+        .json_flag(json_,
+                   "path, name, dtype, shape, slice_shape, statistics (min, max, mean, std, "
+                   "l2_norm, finite, zeros, nan, positive_inf, negative_inf), histogram (edges, "
+                   "counts) and values, which is null above 1,000 elements without --all")
         .example("Has this layer blown up?", "runs/mnist dense/kernel")
         .example("Every tenth element of the last row.",
                  "runs/mnist dense/kernel --slice=-1,::10 --all");

@@ -30,7 +30,15 @@ class VerifyCommand final : public Command {
         .flag("--finite", finite_, "Also fail on NaN and infinity.")
         .flag("-a,--all", all_, "Check every checkpoint in the directory PATH.");
     add_latest_filename_option(usage, directory_options_);
-    return usage.json_flag(json_)
+    return usage
+        .note(
+            "A garbled state file counts as damage. A tensor that cannot be read for another "
+            "reason, such as an I/O error, is listed as unchecked, and the exit status is then 2 "
+            "unless there is damage too. Safetensors has no checksums, so only its structure is "
+            "checked.")
+        .json_flag(
+            json_,
+            "ok and checkpoints (path, ok, tensors, bytes, problems (tensor, kind, message))")
         .example("Did the download arrive whole?", "bert/bert_model.ckpt")
         .example("When did the run diverge?", "runs/mnist --all --finite");
   }

@@ -16,6 +16,10 @@ void Casts::add_options(Usage& usage) {
              "Convert the matching tensors to DTYPE, such as bfloat16; with no pattern, all that "
              "are floating-point.",
              Arity::kRepeated, [this](const std::string& word) { return add_rule(word); }});
+  usage.note(
+      "A cast rounds to nearest even. With a pattern it also converts between integer types, where "
+      "a value that does not fit is an error. It warns if a value overflows, an integer changes, "
+      "or 1% or more of the nonzero values become zero.");
 }
 
 absl::Status Casts::add_rule(const std::string& word) {

@@ -60,6 +60,23 @@ void Choice::add_options(Usage& usage) {
   usage.flag("--strip-optimizer", strip_optimizer, "Leave out optimizers' slots and counters.")
       .flag("--weights-only", weights_only,
             "Leave out those, the step and other bookkeeping, random generators and strings.");
+  usage.note(
+      "Optimizer state is told by name, so check it with --dry-run. It is what lies under "
+      ".OPTIMIZER_SLOT, or under the owner of such slots; a Keras optimizer, which has _iterations "
+      "beside _variables or _learning_rate; param_groups and state of a libtorch optimizer, and a "
+      "libtorch scheduler's counters; a part called optimizer or *_optimizer; and a part that "
+      "names one of TensorFlow's optimizers (w/Adam_1) or is adam_m, adam_v, beta1_power or "
+      "beta2_power. Bytes count as a random generator if the last part of their name has rng in it "
+      "or ends in generator.");
+  usage.note(
+      "An object graph follows the changes, and --include and renames do not apply to it. It is "
+      "left out if it is excluded, or a new name lacks /.ATTRIBUTES/. For a variable that several "
+      "objects hold, --include and --cast take any of its paths, and --exclude only the stored "
+      "name. The weights that Keras 3 stores under an optimizer's _trainable_variables count as "
+      "the model's.");
+  usage.note(
+      "A tied weight is renamed under all its names, and cast under any. A transpose must treat "
+      "its names alike. If only the stored name is left out, it is written under another.");
 }
 
 Chosen Choice::of(const TensorList& source) const {

@@ -154,6 +154,23 @@ void Destination::add_options(Usage& usage) {
               metadata[word.substr(0, equals)] = word.substr(equals + 1);
               return absl::OkStatus();
             }});
+  usage.note(
+      "DST appears whole and synced, or not at all: after an error, SIGINT, SIGTERM or SIGHUP its "
+      "unfinished files are removed. It is closed to your group, or to others, if they may not "
+      "read SRC. No state file is written (repair makes one), and a .meta or a SavedModel's graph "
+      "is not copied. A prefix that ends like another program's file, such as .gguf or .pt, needs "
+      "--as-prefix. In SIZE, M is MiB and MB is MB, and a tensor is never split.");
+  usage.note(
+      "--force does not replace a V1 file, a pipe, a device, a running Saver's checkpoint or a "
+      "pinned one, nor one beside a ledger that cannot be used. It keeps permissions, the group, "
+      "an access control list and, if it may, the owner. Of a symbolic or hard link it replaces "
+      "that one name. It leaves a .meta as it is, and drops the checkpoint's metrics, unless DST "
+      "is SRC and no name or value changes. One that keep_best had kept is then kept for good.");
+  usage.note(
+      "Safetensors and .npz both hold bool, integers of 8 to 64 bits, float16, float32, float64 "
+      "and complex64, under UTF-8 names. Safetensors adds bfloat16, float8 but for e4m3b11fnuz, "
+      "and metadata in UTF-8, with format=pt by default. An .npz adds complex128 and strings that "
+      "do not end in NUL. Neither holds quantized, 4-bit, 2-bit or variant tensors.");
 }
 
 // After a file's extension, the slash is more likely a slip.

@@ -81,6 +81,16 @@ void Renames::add_options(Usage& usage) {
               Arity::kRepeated)
       .option("--rename-file", "FILE", file,
               "Rename by a JSON object, or by lines with an old and a new name.");
+  usage.note(
+      "Patterns and old names refer to SRC. model= removes a scope and =model adds one. /=. and "
+      ".=/ also drop /.ATTRIBUTES/VARIABLE_VALUE. The first rename that applies wins, the file's "
+      "before the rules. One that fits no tensor, or gives two the same name, is an error.");
+  usage.note(
+      "A rename file is UTF-8, or UTF-16 with a byte-order mark, of up to 64 MiB, and may have # "
+      "comments. Between two names stands ->, a tab, a comma, a semicolon, = or spaces. More than "
+      "two columns need a header, such as old,new,remark, which fixes the separator. Put double "
+      "quotes around a remark that holds that separator, and around a new name that holds a comma, "
+      "a semicolon or an invisible character, or starts with > or a quote mark.");
 }
 
 absl::Status Renames::apply(const TensorList& source, std::vector<PlannedTensor>& plan) const {

@@ -124,7 +124,9 @@ void Rewrite::add_options(Usage& usage) {
              "Leave out the tensors that DST cannot hold, instead of failing.");
   destination_.add_options(usage);
   usage.flag("-n,--dry-run", dry_run_, "List what would become of each tensor; write nothing.")
-      .json_flag(json_);
+      .json_flag(json_,
+                 "sources, path, dry_run, bytes, tensors (name, source_name, dtype, shape) and "
+                 "left_out (name, reason)");
 }
 
 absl::Status Rewrite::mark_unsupported(PlannedTensor& planned) const {

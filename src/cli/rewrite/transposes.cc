@@ -91,6 +91,9 @@ void Transposes::add_options(Usage& usage) {
   usage.add({"--transpose", "PATTERN[=AXES]",
              "Reverse the axes of the matching tensors, or put them in an order such as 3,2,0,1.",
              Arity::kRepeated, [this](const std::string& word) { return add_rule(word); }});
+  usage.note(
+      "Axis i of a transpose's result is the source's axis AXES[i]. It holds 64 MiB of a tensor in "
+      "memory, or a sixteenth if that is more.");
 }
 
 absl::Status Transposes::add_rule(const std::string& word) {
