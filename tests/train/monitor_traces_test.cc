@@ -1,5 +1,5 @@
 // The monitors against those of tf.contrib.learn. Where a case departs from the
-// trace, it says how; docs/training-loop.md lists the reasons.
+// trace, it says how; README.md here lists the differences.
 
 #include <algorithm>
 #include <cmath>

@@ -1,5 +1,5 @@
 // MonitoredSession against MonitoredTrainingSession. Where a case departs from the
-// trace, it says how; docs/training-loop.md lists the reasons.
+// trace, it says how; README.md here lists the differences.
 
 #include <stdexcept>
 #include <string>
