@@ -6,10 +6,9 @@ Each takes an s3:// URL for a folder, and the endpoint and keys from the environ
 import os
 import shutil
 import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
+import workers
 
 
 class S5cmd:
@@ -19,6 +18,7 @@ class S5cmd:
     """
 
     def __init__(self, arrays, scratch):
+        self.program = workers.s5cmd()
         self.names = list(arrays)
         self.sent, self.received = scratch / "s5cmd-sent", scratch / "s5cmd-received"
         self.sent.mkdir()
@@ -26,9 +26,8 @@ class S5cmd:
             arrays.pop(name).tofile(self.sent / str(number))
 
     def copy(self, source, target):
-        program = Path(sys.executable).with_name("s5cmd")
         options = ["--endpoint-url", os.environ["AWS_ENDPOINT_URL"], "--log", "error"]
-        subprocess.run([program, *options, "cp", f"{source}/*", f"{target}/"], check=True)
+        subprocess.run([self.program, *options, "cp", f"{source}/*", f"{target}/"], check=True)
 
     def save(self, folder):
         self.copy(self.sent, folder)

@@ -44,7 +44,7 @@ class DistantBucket:
         policy = json.dumps({"Version": "2012-10-17", "Statement": [statement]}).encode()
         status, reply = self._server.request("PUT", query={"policy": ""}, body=policy)
         if status != 204:
-            raise SystemExit(f"cannot set the bucket's policy: {reply.decode()}")
+            raise RuntimeError(f"cannot set the bucket's policy: {reply.decode()}")
 
     def empty(self):
         while True:
@@ -52,7 +52,7 @@ class DistantBucket:
             keys = re.findall("<Key>(.*?)</Key>", listing.decode())
             removals = {self._server.request("DELETE", html.unescape(key))[0] for key in keys}
             if status != 200 or removals - {204}:
-                raise SystemExit("cannot empty the benchmark's bucket")
+                raise RuntimeError("cannot empty the benchmark's bucket")
             if not keys:
                 return self.free_deleted()
 
@@ -69,6 +69,6 @@ def running(programs):
         bucket_server.running("minio", data_under=Path(folder)) as server,
     ):
         if server.name != "minio":
-            raise SystemExit("the bucket pieces need MinIO, and so micromamba to install it")
+            raise RuntimeError("the bucket pieces need MinIO, and so micromamba to install it")
         with Worker("relay", [programs / "benchmark_relay", str(server.port)], "-") as relay:
             yield DistantBucket(server, relay, Path(folder))

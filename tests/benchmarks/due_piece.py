@@ -13,11 +13,8 @@ import subprocess
 import tempfile
 
 import distant_bucket
-import report
-
-BUDGET = 0.02
-# For each round that is asked for, and each place.
-SECONDS = 12
+import workloads
+from piece import Piece
 
 
 def cycles_of(steps):
@@ -34,7 +31,7 @@ def cycles_of(steps):
         seconds = sum(step[0] for step in cycle)
         yardstick = settled(before) + settled(cycle)
         if not yardstick:
-            raise SystemExit("the loop had no quiet steps to compare with")
+            raise RuntimeError("the loop had no quiet steps to compare with")
         results.append([seconds, seconds - len(cycle) * statistics.mean(yardstick)])
     return results
 
@@ -46,13 +43,15 @@ def measure(options):
         tempfile.TemporaryDirectory(dir=options.dir) as scratch,
         distant_bucket.running(options.programs) as bucket,
     ):
-        for place, directory, mib, *how in [
-            ("the local disk", f"{scratch}/fast", 192),
-            ("a disk held to 100 MB/s", f"{scratch}/slow", 96, "slow"),
-            ("a distant bucket", f"{bucket.url}/direct", 24),
-            ("the local disk, mirrored to it", f"{scratch}/local", 16, f"{bucket.url}/mirror"),
+        # The seconds are for each round.
+        for place, directory, mib, seconds, *how in [
+            ("the local disk", f"{scratch}/fast", 192, 7),
+            ("a disk held to 100 MB/s", f"{scratch}/slow", 96, 12, "slow"),
+            ("a distant bucket", f"{bucket.url}/direct", 24, 12),
+            ("the disk, with a mirror", f"{scratch}/local", 16, 9, f"{bucket.url}/mirror"),
         ]:
-            command = [options.programs / "benchmark_due", directory, mib, SECONDS * options.rounds]
+            command = [options.programs / "benchmark_due", directory]
+            command += [workloads.scaled(mib), seconds * options.rounds]
             printed = subprocess.check_output(map(str, command + how), env=bucket.environment)
             (idle_ns,), *steps = ([*map(float, line.split())] for line in printed.splitlines())
             samples[place] = {"mib": mib, "idle_ns": idle_ns, "cycles": cycles_of(steps)}
@@ -68,18 +67,18 @@ def slowdown_of(cycles):
     return share, 2 * scatter * math.sqrt(len(cycles)) / total
 
 
-def markdown(results):
-    rows = []
-    for place, sample in results.pieces.get("due", {}).items():
+def describe(samples, report):
+    for place, sample in samples.items():
         cycles = sample["cycles"]
-        row = [place, f"{sample['mib']} MiB", str(len(cycles)), "", "too few saves", ""]
+        cells = {"Size": f"{sample['mib']} MiB", "Every": "", "Slowdown": "too few saves to tell"}
         if len(cycles) > 1:
             share, margin = slowdown_of(cycles)
-            row[3:] = [
-                f"{statistics.mean(seconds for seconds, _ in cycles):.1f} s",
-                f"{share:.1%} ± {100 * margin:.1f}",
-                report.verdict("1% to 3%", abs(share - BUDGET) <= 0.01),
-            ]
-        rows.append([*row, f"{sample['idle_ns']:.0f} ns"])
-    heads = ["`save_if_due` to", "Size", "Saves", "Every", "Slowdown", "Target", "A call not due"]
-    return report.table(heads, rows)
+            cells["Every"] = f"{statistics.mean(seconds for seconds, _ in cycles):.1f} s"
+            cells["Slowdown"] = f"{share:.1%} ± {100 * margin:.1f}"
+            report.goal(f"slowdown by save_if_due to {place}, in %", 100 * share, least=1, most=3)
+        report.put("due", place, cells)
+    idle = statistics.median(sample["idle_ns"] for sample in samples.values())
+    report.cost("A `save_if_due` that is not due", f"{idle:.0f} ns")
+
+
+PIECES = {"due": Piece(["benchmark_due", "benchmark_relay"], measure, describe)}

@@ -11,6 +11,7 @@
 
 #include "absl/strings/str_format.h"
 #include "adapter_timing.h"
+#include "scaled.h"
 #include "tfckpt/eigen.h"
 #include "tfckpt/saver.h"
 
@@ -24,7 +25,8 @@ struct Model {
   explicit Model(const Shapes& shapes) {
     std::minstd_rand random(1);
     matrices.reserve(shapes.size());
-    for (const std::vector<int64_t>& shape : shapes) {
+    for (const std::vector<int64_t>& full_size : shapes) {
+      const std::vector<int64_t> shape = bench::scaled_shape(full_size);
       auto& matrix = matrices.emplace_back(shape[0], shape.size() > 1 ? shape[1] : 1);
       std::generate_n(matrix.data(), matrix.size(), [&] { return static_cast<float>(random()); });
       variables.add(std::to_string(matrices.size()), matrix);

@@ -2,19 +2,15 @@
 
 import json
 import struct
-import sys
 from pathlib import Path
 
-from report import NEAR_CEILING, table, verdict
-from workers import HERE
-
-sys.path.insert(0, str(HERE.parents[1] / "scripts"))
-import environments  # noqa: E402
+from disk_pieces import NEAR_CEILING, WORKERS
+from piece import Contest, Piece, median
+from workers import environments
 
 MODEL = "openai-community/gpt2"
-# The first gives new arrays, and the second fills live tensors as load_model() does.
-PEERS = ["safetensors", "safetensors.torch"]
-TIMES_THE_PEER = 3
+# By worker. The first gives new arrays, and the second fills live tensors as load_model() does.
+PEERS = {"safetensors": "`safetensors.numpy`", "safetensors.torch": "`safetensors.torch`"}
 
 
 def tensors_of(folder):
@@ -23,12 +19,16 @@ def tensors_of(folder):
     return [(name, entry["shape"]) for name, entry in header.items() if name != "__metadata__"]
 
 
-def measure(start_piece):
-    """`start_piece` gives a Piece of run.py for a list of tensors."""
+def measure(options):
     model = environments.download_model(MODEL)
-    piece = start_piece(tensors_of(model))
-    ours, ceiling = piece.start("tfckpt"), piece.start("ceiling")
-    peers = [piece.start(name, python=environments.transformers_python()) for name in PEERS]
+    with Contest(options, tensors_of(model)) as contest:
+        load_and_export(contest, model)
+    return contest.samples
+
+
+def load_and_export(contest, model):
+    ours, ceiling = contest.start("tfckpt"), contest.start("ceiling")
+    peers = [contest.start(name, python=environments.transformers_python()) for name in PEERS]
     ceiling.ask("no-checksums")
     for peer in peers:
         Path(peer.directory, "model").symlink_to(model / "model.safetensors")
@@ -39,51 +39,37 @@ def measure(start_piece):
     for peer in peers:
         peer.ask("adopt")
 
-    for _ in piece.rounds():
+    for _ in contest.rounds():
         ceiling.empty_directory()
-        piece.measure(ceiling, "export", "save")
+        contest.measure(ceiling, "export", "save")
         ceiling.cache_files()
-        piece.measure(ceiling, "load", "restore")
+        contest.measure(ceiling, "load", "restore")
         for peer in peers:
             peer.cache_files()
-            piece.measure(peer, "load", "restore")
-        piece.measure(ours, "load", "load-model", model)
+            contest.measure(peer, "load", "restore")
+        contest.measure(ours, "load", "load-model", model)
         for command in ("export", "export-bfloat16"):
             ours.empty_directory()
-            piece.measure(ours, command, command)
-    return piece.samples
+            contest.measure(ours, command, command)
 
 
-def markdown(results):
-    if "hub" not in results.pieces:
-        return ""
+def describe(samples, report):
+    columns = {"tfckpt": "tfckpt", "ceiling": "Ceiling", **PEERS}
+    for row, measure, workers in [
+        ("Warm load", "load", columns),
+        ("Durable export", "export", ["tfckpt", "ceiling"]),
+        ("The same, as bfloat16", "export-bfloat16", ["tfckpt"]),
+    ]:
+        report.put("hub", row, {columns[w]: f"{median(samples, w, measure):.3f}" for w in workers})
+    load, export = (median(samples, "tfckpt", measure) for measure in ("load", "export"))
+    for measure, ours in [("load", load), ("export", export)]:
+        ceiling = median(samples, "ceiling", measure)
+        report.goal(f"hub {measure}, times the ceiling", ours / ceiling, most=NEAR_CEILING)
+    for peer in PEERS:
+        theirs = median(samples, peer, "load")
+        report.goal(f"hub load, times faster than {peer}", theirs / load, least=3)
+    halved = median(samples, "tfckpt", "export-bfloat16")
+    report.goal("hub export as bfloat16, times a plain one", halved / export, most=1)
 
-    def row(title, measure, other, other_measure, most=None, least=None):
-        ours = results.median("hub", "tfckpt", measure)
-        theirs = results.median("hub", other, other_measure)
-        if most:
-            found = (
-                f"{ours / theirs:.2f} times as long ({verdict(str(most), ours <= most * theirs)})"
-            )
-        else:
-            found = (
-                f"{theirs / ours:.1f} times as fast ({verdict(str(least), theirs >= least * ours)})"
-            )
-        return [title, f"{ours:.3f}", f"{theirs:.3f}", found]
 
-    rows = [row("Warm load, beside the ceiling", "load", "ceiling", "load", most=NEAR_CEILING)]
-    rows += [
-        row(f"Warm load, beside `{peer}`", "load", peer, "load", least=TIMES_THE_PEER)
-        for peer in PEERS
-    ]
-    rows += [
-        row("Durable export, beside the ceiling", "export", "ceiling", "export", most=NEAR_CEILING),
-        row(
-            "Export as bfloat16, beside the plain one",
-            "export-bfloat16",
-            "tfckpt",
-            "export",
-            most=1,
-        ),
-    ]
-    return table([f"Seconds on `{MODEL}`", "tfckpt", "The other", "tfckpt is (target)"], rows)
+PIECES = {"hub": Piece(WORKERS, measure, describe)}

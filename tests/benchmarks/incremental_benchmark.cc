@@ -21,11 +21,12 @@
 #include "adapter_timing.h"
 #include "base/crc32c.h"
 #include "base/parallel.h"
+#include "scaled.h"
 #include "tfckpt/tfckpt.h"
 
 namespace {
 
-constexpr size_t kRows = size_t{1} << 20;
+const size_t kRows = bench::scaled(size_t{1} << 20);
 constexpr size_t kWidth = 256;
 constexpr size_t kSliceOfWork = size_t{1} << 20;
 constexpr int kSaves = 30;

@@ -12,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include "scaled.h"
 #include "tfckpt/mpi.h"
 #include "tfckpt/tfckpt.h"
 
@@ -22,7 +23,7 @@ using tfckpt::Shape;
 constexpr int kRounds = 7;
 
 std::vector<Shape> gpt2_shapes() {
-  constexpr int kWidth = 768;
+  const int kWidth = bench::scaled(768);
   std::vector<Shape> weights = {{50257, kWidth}, {1024, kWidth}, {kWidth}, {kWidth}};
   for (int layer = 0; layer < 12; ++layer) {
     for (const auto& [in, out] : {std::pair(1, 3), {1, 1}, {1, 4}, {4, 1}}) {

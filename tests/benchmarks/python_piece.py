@@ -5,19 +5,18 @@ import subprocess
 import sys
 import time
 
-from report import table, verdict
+from piece import Piece, median
 from workers import HERE
 
 CHECKPOINT = HERE.parent / "data/tensorflow/basic/model"
 IMPORTS = {"tfckpt": "import tfckpt as train", "TensorFlow": "from tensorflow import train"}
-TIMES_FASTER = 10
 
 
 def measure(options):
-    environment = {**os.environ, "PYTHONPATH": str(options.programs.parent / "python")}
+    environment = {**os.environ, "PYTHONPATH": str(options.build / "python")}
     # The warm-up round leaves the bytecode of both, as a user would have it.
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
-    environment["PYTHONPYCACHEPREFIX"] = str(options.results.resolve() / "bytecode")
+    environment["PYTHONPYCACHEPREFIX"] = str(options.results.parent / "bytecode")
     samples = {}
     for _ in range(options.rounds + 1):
         for name, statement in IMPORTS.items():
@@ -31,10 +30,10 @@ def measure(options):
     return samples
 
 
-def markdown(results):
-    if "python" not in results.pieces:
-        return ""
-    ours, theirs = (results.median("python", name, "import") for name in IMPORTS)
-    faster = f"{theirs / ours:.0f} ({verdict(str(TIMES_FASTER), theirs >= TIMES_FASTER * ours)})"
-    row = ["Start Python, import, read a tensor", f"{ours:.3f}", f"{theirs:.3f}", faster]
-    return table(["Seconds to", *IMPORTS, "Times faster (target)"], [row])
+def describe(samples, report):
+    ours, theirs = (median(samples, name, "import") for name in IMPORTS)
+    report.cost("Starting Python to read a tensor", f"{ours:.2f} s; TensorFlow {theirs:.1f} s")
+    report.goal("Python, times faster than TensorFlow", theirs / ours, least=10)
+
+
+PIECES = {"python": Piece(["python_package"], measure, describe)}

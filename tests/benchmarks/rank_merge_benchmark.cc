@@ -17,12 +17,13 @@
 #include "saver/context.h"
 #include "saver/ranks/rank_messages.h"
 #include "saver/ranks/rank_plan.h"
+#include "scaled.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
 namespace {
 
-constexpr int kTensors = 1000;
+const int kTensors = bench::scaled(1000);
 constexpr size_t kRounds = 5;
 
 struct Simulated {
@@ -33,7 +34,7 @@ struct Simulated {
 absl::StatusOr<Simulated> simulate(SaverContext& context, const PreparedSave& save, int ranks) {
   Simulated messages;
   for (int rank = 0; rank < ranks; ++rank) {
-    std::vector<TensorView> views(kTensors);
+    std::vector<TensorView> views(static_cast<size_t>(kTensors));
     Part part;
     part.shards = {context.directory.path_of(save.files.to_write[static_cast<size_t>(rank)])};
     TFCKPT_RETURN_IF_ERROR(context.directory.fs->create(part.shards[0]).status());

@@ -1,4 +1,4 @@
-// benchmark_scalar DIR COUNT: times SummaryWriter::scalar. scalars.py runs it.
+// benchmark_scalar DIR COUNT: times SummaryWriter::scalar. scalar_piece.py runs it.
 
 #include <cstdlib>
 #include <iostream>

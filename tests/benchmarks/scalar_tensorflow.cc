@@ -1,5 +1,5 @@
 // scalar_tensorflow summary|events DIR COUNT: times TensorFlow's two C++ writers.
-// scalars.py builds it against the installed package.
+// scalar_piece.py builds it against the installed package.
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -4,6 +4,7 @@
 
 #include "base/parallel.h"
 #include "os/process.h"
+#include "scaled.h"
 #include "tfckpt/restorer.h"
 #include "tfckpt/safetensors.h"
 #include "tfckpt/saver.h"
@@ -14,7 +15,7 @@ namespace {
 enum class Kind { kNone, kSynchronous, kBackground, kOverlapped };
 
 // A quarter of a second or so.
-void compute() { bench::compute(tfckpt::os::usable_cores(), 1000); }
+void compute() { bench::compute(tfckpt::os::usable_cores(), bench::scaled(1000)); }
 
 class Trainer {
  public:

@@ -15,6 +15,7 @@
 
 #include "absl/strings/str_format.h"
 #include "adapter_timing.h"
+#include "scaled.h"
 #include "tfckpt/saver.h"
 #include "tfckpt/torch.h"
 
@@ -31,7 +32,8 @@ absl::Status sync_path(const std::string& path) {
 
 absl::Status compare(const std::string& directory) {
   const auto model = std::make_shared<torch::nn::Module>();
-  for (const std::vector<int64_t>& shape : gpt2_parameter_shapes()) {
+  for (const std::vector<int64_t>& full_size : gpt2_parameter_shapes()) {
+    const std::vector<int64_t> shape = bench::scaled_shape(full_size);
     const std::string name = "w" + std::to_string(model->parameters().size());
     model->register_parameter(name, torch::rand(shape)).mutable_grad() = torch::rand(shape);
   }

@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_format.h"
 #include "adapter_timing.h"
+#include "scaled.h"
 #include "tfckpt/cast.h"
 #include "tfckpt/restorer.h"
 #include "tfckpt/saver.h"
@@ -18,9 +19,9 @@
 namespace tfckpt::benchmarks {
 namespace {
 
-constexpr int64_t kRows = 1 << 20;
+const int64_t kRows = bench::scaled(1 << 20);
 constexpr int64_t kColumns = 256;
-constexpr int64_t kGrownRows = kRows + 1024;
+const int64_t kGrownRows = kRows + 1024;
 
 // A figure of /proc/self/status, in MiB.
 double memory_figure(const std::string& name) {
@@ -74,7 +75,7 @@ absl::Status time_restores(const std::string& directory, const std::vector<float
 
 // As a transfer does it: from memory into a buffer that stays in the cache.
 absl::Status time_casts(const std::vector<float>& memory) {
-  constexpr size_t kCount = size_t{1} << 26;
+  const size_t kCount = bench::scaled(size_t{1} << 26);
   constexpr size_t kStep = size_t{1} << 15;
   std::vector<double> out(kStep);
   const auto pass = [&](DType from, DType to) {
@@ -98,7 +99,7 @@ absl::Status time_casts(const std::vector<float>& memory) {
                             median_seconds({[&] { return pass(wider, wider); },
                                             [&] { return pass(pair.first, pair.second); }}));
     absl::PrintF("%-8s to %-20s %8.2f %12.2f\n", dtype_name(pair.first), dtype_name(pair.second),
-                 kCount / seconds[1] / 1e9, seconds[1] / seconds[0]);
+                 static_cast<double>(kCount) / seconds[1] / 1e9, seconds[1] / seconds[0]);
   }
   return absl::OkStatus();
 }
@@ -112,7 +113,7 @@ int main(int argc, char** argv) {
     std::cerr << "usage: benchmark_transforms DIR, where DIR does not exist yet\n";
     return 2;
   }
-  std::vector<float> memory(benchmarks::kGrownRows * benchmarks::kColumns);
+  std::vector<float> memory(static_cast<size_t>(benchmarks::kGrownRows * benchmarks::kColumns));
   std::minstd_rand random(1);
   for (float& value : memory) value = static_cast<float>(random());
   absl::Status status = benchmarks::time_restores(argv[1], memory);

@@ -7,12 +7,28 @@ turns, round by round, and a disk whose speed drifts treats them alike. Memory a
 are read from outside.
 """
 
+import hashlib
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
+sys.path.insert(0, str(HERE.parents[1] / "scripts"))
+import environments  # noqa: E402
+
+# The libraries that tfckpt is compared with, from PyPI. They take 6 GB.
+PEER_PACKAGES = [
+    "jax==0.10.2",
+    "numpy==2.4.6",
+    "orbax-checkpoint==0.12.13",
+    "s3torchconnector[dcp]==1.5.0",
+    "safetensors==0.8.0",
+    "tensorstore==0.1.86",
+    "torch==2.16.0",
+]
+S5CMD_PACKAGES = ["s5cmd=2.3.0"]
 
 
 class Worker:
@@ -33,7 +49,9 @@ class Worker:
     def __enter__(self):
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, error, *_):
+        if error:
+            self.process.kill()
         self.process.communicate()
         if isinstance(self.directory, Path):
             shutil.rmtree(self.directory, ignore_errors=True)
@@ -41,7 +59,7 @@ class Worker:
     def _reply(self):
         line = self.process.stdout.readline()
         if not line:
-            raise SystemExit(f"the {self.name} worker ended with status {self.process.wait()}")
+            raise RuntimeError(f"the {self.name} worker ended with status {self.process.wait()}")
         return line
 
     def _proc(self, file, key):
@@ -86,18 +104,25 @@ class Worker:
                 os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def build_tensorflow_worker(python, program):
-    """Compiles against the TensorFlow that `python` imports, unless that is done already."""
-    sources = [HERE / "tensorflow_worker.cc", HERE / "worker.h", Path(python).parent]
-    if program.exists() and all(s.stat().st_mtime < program.stat().st_mtime for s in sources):
-        return
-    ask = (
-        "from tensorflow import sysconfig as s;"
-        "print(*s.get_compile_flags(), '-Wl,-rpath,' + s.get_lib(), *s.get_link_flags(), sep='\\n')"
-    )
-    flags = subprocess.run([python, "-c", ask], capture_output=True, text=True, check=True).stdout
-    linker = "-Wl,--copy-dt-needed-entries,--allow-shlib-undefined"
-    subprocess.run(
-        ["g++", "-O2", "-w", "-DNDEBUG", sources[0], "-o", program, linker, *flags.splitlines()],
-        check=True,
-    )
+def peers_python():
+    return environments.install("peers", PEER_PACKAGES, from_pypi=True) / "bin/python"
+
+
+def s5cmd():
+    return environments.install("s5cmd", S5CMD_PACKAGES) / "bin/s5cmd"
+
+
+def build_with_tensorflow(source, header, *libraries):
+    """Gives a program compiled against this Python's TensorFlow, and kept in its environment."""
+    digest = hashlib.sha256((HERE / source).read_bytes() + (HERE / header).read_bytes())
+    program = Path(sys.prefix) / f"{Path(source).stem}-{digest.hexdigest()[:12]}"
+    if not program.exists():
+        ask = (
+            "from tensorflow import sysconfig as s; print(*s.get_compile_flags(),"
+            "'-Wl,-rpath,' + s.get_lib(), *s.get_link_flags(), sep='\\n')"
+        )
+        flags = subprocess.check_output([sys.executable, "-c", ask], text=True).splitlines()
+        linker = "-Wl,--copy-dt-needed-entries,--allow-shlib-undefined"
+        command = ["g++", "-O2", "-w", "-DNDEBUG", HERE / source, "-o", program, linker, *flags]
+        subprocess.run([*command, *libraries], check=True)
+    return program

@@ -1,11 +1,19 @@
 """The tensors that are measured, as lists of (name, shape). All are float32."""
 
 import math
+import os
+
+# Set by `scripts/benchmark --quick`. scaled.h reads it too.
+QUICK = "TFCKPT_BENCHMARK_QUICK"
+
+
+def scaled(count):
+    return math.ceil(count / 64) if QUICK in os.environ else count
 
 
 def gpt2():
     """GPT-2 small with two Adam slots for each weight."""
-    width = 768
+    width = scaled(768)
     weights = [("wte", [50257, width]), ("wpe", [1024, width])]
     weights += [("ln_f/g", [width]), ("ln_f/b", [width])]
     for layer in range(12):
@@ -23,15 +31,15 @@ def gpt2():
 
 
 def many():
-    return [(f"model/block_{i:06}/kernel", [256]) for i in range(100_000)]
+    return [(f"model/block_{i:06}/kernel", [256]) for i in range(scaled(100_000))]
 
 
 def million():
-    return [(f"layer{i // 100}/w{i % 100}", [4]) for i in range(1_000_000)]
+    return [(f"layer{i // 100}/w{i % 100}", [4]) for i in range(scaled(1_000_000))]
 
 
 def one():
-    return [("embedding", [1 << 28])]
+    return [("embedding", [scaled(1 << 28)])]
 
 
 def tiny():
