@@ -94,6 +94,7 @@ typedef struct tfckpt_strings {
   size_t count;
 } tfckpt_strings;
 
+// Frees a list that the library gave out, with its strings.
 void tfckpt_strings_free(tfckpt_strings* strings);
 
 // ---- Element types (dtype.h)
@@ -344,6 +345,7 @@ int tfckpt_summary_writer_close(tfckpt_summary_writer* writer);
 // Hides the points after `step` that a killed run left. Call it after each restore.
 int tfckpt_summary_writer_resume_after(tfckpt_summary_writer* writer, int64_t step);
 
+// Adds a point to the curve `tag`.
 int tfckpt_summary_writer_scalar(tfckpt_summary_writer* writer, const char* tag, double value,
                                  int64_t step);
 

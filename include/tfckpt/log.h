@@ -10,6 +10,7 @@
 
 namespace tfckpt {
 
+// How much a message matters.
 enum class LogLevel { kInfo, kWarning, kError };
 
 // Receives one message, with no trailing newline. It may be called from any

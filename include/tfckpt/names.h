@@ -29,6 +29,7 @@ TFCKPT_API bool is_step_name(std::string_view name);
 // resume without binding them.
 inline constexpr std::string_view kBookkeepingScope = "tfckpt_state";
 
+// Whether the pattern selects the name, by the rules at the top of this header.
 TFCKPT_API bool name_matches(std::string_view pattern, std::string_view name);
 
 // Maps one name to another. The first rule that applies wins, in the order of

@@ -36,6 +36,7 @@ enum class StopReason {
   kFailed,    // By an error or an exception.
 };
 
+// How urgently a hook asks for a save.
 enum class SaveWhen {
   kIfIdle,  // After this step, unless a save is still in flight then.
   kNow,     // After this step, waiting for a save in flight.

@@ -18,7 +18,9 @@ struct Interval {
   double secs = 0;
 };
 
+// An interval of steps alone.
 constexpr Interval every_steps(int64_t steps) { return {steps, 0}; }
+// An interval of seconds alone.
 constexpr Interval every_secs(double secs) { return {0, secs}; }
 
 // Remembers the step and time of its last mark. It reads the run's clock only if
