@@ -55,8 +55,8 @@ target_link_libraries(tfckpt
           $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 target_include_directories(tfckpt SYSTEM PRIVATE ${xxHash_INCLUDE_DIR})
 
-foreach(room os base tensor io format checkpoint locate publish store saver inspect summary train)
-  add_subdirectory(src/${room})
+foreach(folder os base tensor io format checkpoint locate publish store saver inspect summary train)
+  add_subdirectory(src/${folder})
 endforeach()
 
 # For the command and tfckpt::c, which call functions that a shared library hides.

@@ -54,12 +54,12 @@ endfunction()
 
 # Adds the calling folder's sources to the library. A unity build compiles each
 # folder as one file, so file-local names must be unique within a folder.
-function(tfckpt_room)
+function(tfckpt_sources)
   list(TRANSFORM ARGN PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/ OUTPUT_VARIABLE sources)
-  get_filename_component(room ${CMAKE_CURRENT_SOURCE_DIR} NAME)
+  get_filename_component(folder ${CMAKE_CURRENT_SOURCE_DIR} NAME)
   if(sources)
     target_sources(tfckpt PRIVATE ${sources})
-    set_source_files_properties(${sources} TARGET_DIRECTORY tfckpt PROPERTIES UNITY_GROUP ${room})
+    set_source_files_properties(${sources} TARGET_DIRECTORY tfckpt PROPERTIES UNITY_GROUP ${folder})
   endif()
 endfunction()
 

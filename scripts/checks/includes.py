@@ -1,6 +1,6 @@
 """Checks the shape that docs/architecture.md describes.
 
-Every #include points down the rooms, and only src/os knows the system and the compiler.
+Every #include points down the layers, and only src/os knows the system and the compiler.
 """
 
 import re
@@ -10,9 +10,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 
-# The rooms, which are the folders of src/, from the bottom up. Each may include its own headers
-# and those of the rooms before it. A public header belongs to the room that implements it.
-ROOMS = [
+# The layers, which are the folders of src/, from the bottom up. Each may include its own headers
+# and those of the layers before it. A public header belongs to the layer that implements it.
+LAYERS = [
     "os",
     "base",
     "tensor",
@@ -101,9 +101,9 @@ def includes_of(file: Path) -> Iterator[tuple[int, str]]:
             yield number, match[1]
 
 
-def private_room(header: str) -> str | None:
+def private_layer(header: str) -> str | None:
     folder, slash, _ = header.partition("/")
-    return folder if slash and folder in ROOMS else None
+    return folder if slash and folder in LAYERS else None
 
 
 def implementing_rooms(root: Path, header: str) -> set[str]:
@@ -120,34 +120,34 @@ def implementing_rooms(root: Path, header: str) -> set[str]:
     }
 
 
-def source_problem(root: Path, room: str, header: str) -> str | None:
-    allowed = {room} if room in PUBLIC_API_ONLY else set(ROOMS[: ROOMS.index(room) + 1])
+def source_problem(root: Path, layer: str, header: str) -> str | None:
+    allowed = {layer} if layer in PUBLIC_API_ONLY else set(LAYERS[: LAYERS.index(layer) + 1])
     if ".." in header.split("/"):
         return "name it from the top of src/ or include/"
-    if header in INLINE_ONLY or (room == "cloud" and header in CLOUD_HELPERS):
+    if header in INLINE_ONLY or (layer == "cloud" and header in CLOUD_HELPERS):
         return None
-    if (other := private_room(header)) and other not in allowed:
-        return f"src/{room} may not use src/{other}"
-    if room in PUBLIC_API_ONLY:
+    if (other := private_layer(header)) and other not in allowed:
+        return f"src/{layer} may not use src/{other}"
+    if layer in PUBLIC_API_ONLY:
         return None
-    if header == "tfckpt/tfckpt.h" and room != "cli":
+    if header == "tfckpt/tfckpt.h" and layer != "cli":
         return "it gathers the folders above this one too"
-    if room == "format" and Path(header).name in ENCODED:
+    if layer == "format" and Path(header).name in ENCODED:
         return None
     if (owners := implementing_rooms(root, header)) and not owners & allowed:
-        return f"src/{min(owners)} implements it, which src/{room} may not use"
+        return f"src/{min(owners)} implements it, which src/{layer} may not use"
     return None
 
 
 def public_problem(header: str) -> str | None:
-    if private_room(header) or ".." in header.split("/"):
+    if private_layer(header) or ".." in header.split("/"):
         return "it is not installed"
     return None
 
 
 def is_system_header(header: str) -> bool:
     is_standard = re.fullmatch(r"[a-z_]+", header)
-    return not (is_standard or private_room(header) or LIBRARY_HEADERS.fullmatch(header))
+    return not (is_standard or private_layer(header) or LIBRARY_HEADERS.fullmatch(header))
 
 
 def portability_problems(root: Path, file: Path) -> Iterator[str]:
@@ -188,7 +188,7 @@ def problems(root: Path) -> Iterator[str]:
         if file.suffix not in {".h", ".cc", ".cu"}:
             continue
         name = file.relative_to(root)
-        if name.parts[1] not in ROOMS:
+        if name.parts[1] not in LAYERS:
             yield f"{name}: its folder is not in the table of {Path(__file__).name}"
             continue
         yield from portability_problems(root, file)

@@ -1,4 +1,4 @@
-tfckpt_room(
+tfckpt_sources(
   background_thread.cc
   buffer.cc
   crc32c.cc

@@ -1,4 +1,4 @@
-tfckpt_room(
+tfckpt_sources(
   checkpoint.cc
   checkpoint_reader.cc
   file_names.cc

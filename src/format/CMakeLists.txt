@@ -1,4 +1,4 @@
-tfckpt_room(
+tfckpt_sources(
   byte_stream.cc
   json.cc
   sniff.cc

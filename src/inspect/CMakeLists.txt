@@ -1,4 +1,4 @@
-tfckpt_room(
+tfckpt_sources(
   decimal.cc
   element_format.cc
   float_format.cc

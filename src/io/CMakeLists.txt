@@ -1,4 +1,4 @@
-tfckpt_room(
+tfckpt_sources(
   chunked_reader.cc
   chunked_writer.cc
   chunked_writer_rows.cc

@@ -1,4 +1,4 @@
-tfckpt_room(
+tfckpt_sources(
   checkpoint_state.cc
   directory_contents.cc
   find_latest.cc

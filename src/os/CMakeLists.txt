@@ -1,5 +1,5 @@
 # Code in cpu/ that is for one processor compiles to nothing on the others.
-tfckpt_room(
+tfckpt_sources(
   cpu/cast_arm.cc
   cpu/cast_kernels.cc
   cpu/cast_x86.cc
@@ -16,7 +16,7 @@ set_source_files_properties(cpu/hash128_avx2.cc TARGET_DIRECTORY tfckpt PROPERTI
 
 # Each kind of system implements the same headers in a folder of its own.
 if(WIN32)
-  tfckpt_room(
+  tfckpt_sources(
     windows/environment.cc
     windows/file.cc
     windows/file_access.cc
@@ -36,7 +36,7 @@ if(WIN32)
 elseif(NOT UNIX)
   message(FATAL_ERROR "tfckpt: src/os has no implementation for ${CMAKE_SYSTEM_NAME}")
 endif()
-tfckpt_room(
+tfckpt_sources(
   posix/cgroup.cc
   posix/descriptor.cc
   posix/environment.cc

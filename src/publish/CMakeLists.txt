@@ -1,4 +1,4 @@
-tfckpt_room(
+tfckpt_sources(
   checkpoint_writer.cc
   graphs.cc
   meta_file.cc

@@ -1,4 +1,4 @@
-tfckpt_room(
+tfckpt_sources(
   context.cc
   resume.cc
   saver.cc

@@ -1,4 +1,4 @@
-tfckpt_room(
+tfckpt_sources(
   annotations.cc
   checkpoint_changes.cc
   checkpoint_info.cc

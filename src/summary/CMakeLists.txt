@@ -1,4 +1,4 @@
-tfckpt_room(
+tfckpt_sources(
   event_file.cc
   event_queue.cc
   event_reader.cc

@@ -1,4 +1,4 @@
-tfckpt_room(
+tfckpt_sources(
   banded_copier.cc
   boxes.cc
   cast.cc

@@ -1,4 +1,4 @@
-tfckpt_room(
+tfckpt_sources(
   agreement.cc
   bound_step.cc
   checkpoint_saver_hook.cc
