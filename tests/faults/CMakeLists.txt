@@ -25,7 +25,7 @@ add_test(NAME faults_threads COMMAND faults_test --gtest_brief=1
 set_tests_properties(faults_threads PROPERTIES LABELS threads)
 add_dependencies(tests_threads faults_test)
 
-tfckpt_test(faults_people LIBRARIES tfckpt_fault_support LABELS core SOURCES
+tfckpt_test(faults_mishaps LIBRARIES tfckpt_fault_support LABELS core SOURCES
   changed_job_test.cc
   damaged_files_test.cc
   moved_folder_test.cc
@@ -59,7 +59,7 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   set_tests_properties(faults_scale PROPERTIES RUN_SERIAL ON)
 endif()
 
-foreach(name faults faults_people faults_bucket faults_system)
+foreach(name faults faults_mishaps faults_bucket faults_system)
   add_test(NAME ${name}_exhaustive COMMAND ${name}_test)
   set_tests_properties(${name}_exhaustive PROPERTIES
     LABELS full ENVIRONMENT TFCKPT_EXHAUSTIVE=1 TIMEOUT 7200)
