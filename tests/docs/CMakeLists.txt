@@ -1,4 +1,4 @@
-# The target check_docs compiles the code of each page. docs/contributing.md has the rules.
+# The target check_docs compiles the code of each page. extract.py has the rules.
 
 find_package(Python3 QUIET COMPONENTS Interpreter)
 if(NOT Python3_FOUND)

@@ -1,4 +1,14 @@
-"""Turns the C++ of a Markdown page into one source file, by the rules in docs/contributing.md."""
+"""Turns the `cpp` blocks of a Markdown page into one source file.
+
+  - <tfckpt/tfckpt.h> and the common standard headers are included. Write any other #include in a
+    block.
+  - Functions, classes, templates and namespaces that start in the first column go to file scope.
+  - The other lines go into a function that returns absl::Status. A block sees the variables of the
+    page's earlier blocks, and may declare the same names again.
+  - What the reader need not see goes between `<!-- cpp` and `-->`, and is compiled like a block.
+  - A block that follows `<!-- quote: examples/minimal.cc -->` is not compiled, but must stand word
+    for word in that file.
+"""
 
 import argparse
 import re

@@ -84,7 +84,7 @@ TEST(MissingSyncTest, LeavingOutAnyOneSyncBreaksAPromise) {
     ASSERT_OK(sweep.run(scenario)) << scenario.name;
     for (const std::string& sync : sweep.syncs) users[sync].push_back(&scenario);
   }
-  // The 16 that docs/durability.md counts. One that the library lost would otherwise go untried.
+  // They are listed because one that the library lost would otherwise go untried.
   const std::vector<std::string> expected = {
       "sync checkpoint",
       "sync data",

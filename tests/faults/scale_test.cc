@@ -1,4 +1,4 @@
-// Below the limits, time and memory grow in proportion. Prints the figures of docs/durability.md.
+// Below the limits, time and memory grow in proportion. Prints what each call takes.
 
 #include <malloc.h>
 
