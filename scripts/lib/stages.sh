@@ -46,6 +46,7 @@ stage_lint() {
   ruff check --quiet . || status=1
   mypy --strict scripts python/tfckpt || status=1
   python scripts/checks/includes.py || status=1
+  python scripts/checks/links.py || status=1
   return $status
 }
 
@@ -69,7 +70,10 @@ stage_conformance() {
 
 stage_headers() { build release check_headers; }
 
-stage_docs() { build release check_docs; }
+stage_docs() {
+  build release check_docs
+  scripts/reference
+}
 
 stage_packaging() {
   build release
