@@ -2,7 +2,8 @@
 
 The headers have plain `//` comments, which become documentation by these rules:
 
-  - The comment at the top of a file describes the file.
+  - A comment above an empty line, such as the one at the top, describes the file.
+  - One above an #if is for those who read the header itself.
   - Any other describes the declaration under it, or beside it. Outside a class it also covers the
     functions that follow, up to an empty line.
   - "// ---- Title" starts a section.
@@ -58,19 +59,24 @@ def documentation(comment: list[str]) -> list[str]:
 
 
 def convert_header(lines: list[str]) -> Iterator[str]:
-    yield "/// \\file"
     shared: list[str] = []
     in_section = False
     previous = ""
     lines = [line for line in lines if not re.match(r"\s*// (clang-format|NOLINT)", line)]
-    for is_comment, group in itertools.groupby(lines, lambda line: line.lstrip().startswith("//")):
-        run = list(group)
+    groups = itertools.groupby(lines, lambda line: line.lstrip().startswith("//"))
+    runs = [list(group) for _, group in groups]
+    for run, following in itertools.pairwise([*runs, [""]]):
+        is_comment = run[0].lstrip().startswith("//")
         if is_comment and run[0].startswith("// ---- "):
             yield from ["///@}", ""] if in_section else []
             yield from [f"/// \\name {run[0].removeprefix('// ---- ')}", "///@{"]
             in_section = True
+        elif is_comment and following[0].startswith("#if"):
+            shared = []
         elif is_comment:
             comment = documentation([line.lstrip()[3:] for line in run])
+            if not following[0]:
+                comment = ["/// \\file", *comment]
             shared = comment if run[0].startswith("//") else []
             previous = ""
             yield from comment
