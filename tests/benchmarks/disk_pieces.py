@@ -16,7 +16,7 @@ PEERS = ["safetensors", "torch.save", *BACKGROUND_PEERS]
 
 # The goals. How many times faster than TensorFlow, in the order of MEASURES:
 SPEEDUPS = {"gpt2": (1.8, 3.5, 2), "one": (1.4, 3.5, 2), "many": (1.5, 2, 1.5)}
-NEAR_CEILING = 1.25
+NEAR_CEILING, COLD_NEAR_CEILING = 1.25, 1.1
 # `many` is to be within this of the ceiling, or else this many times faster than TensorFlow.
 MANY_NEAR_CEILING, MANY_SPEEDUP = 1.75, 3
 MOST_ADDED_MIB = {"gpt2": 64, "one": 64, "million": 200}
@@ -69,7 +69,8 @@ def describe_beside_tensorflow(workload, samples, report):
             fast = theirs >= MANY_SPEEDUP * ours
             report.goal(what, ours / ceiling, most=MANY_NEAR_CEILING, excused=fast)
         if workload == "gpt2":
-            report.goal(what, ours / ceiling, most=NEAR_CEILING)
+            most = COLD_NEAR_CEILING if measure == "cold" else NEAR_CEILING
+            report.goal(what, ours / ceiling, most=most)
             faster = {"Times faster than TensorFlow's C++": f"{theirs / ours:.1f}"}
             report.put("headline", headline, {"tfckpt": f"{ours:.2f} s"} | faster)
             for worker, seconds in times.items():

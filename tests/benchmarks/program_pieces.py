@@ -48,15 +48,25 @@ def numbers(lines, start):
 
 
 def incremental(lines, report):
-    for start, row in [("ring", "the next 1%"), ("sparse", "1% at random"), ("every", "all")]:
-        share, save, full_save, *_, restore = numbers(lines, start)
+    # The goals, all against a full save: the bytes in %, the save's time and the restore's.
+    for name, row, most_share, most_save, most_restore in [
+        ("ring", "`ring`: the next 1%", 4, 0.25, 1.25),
+        ("sparse", "`sparse`: 1% at random", 20, 0.5, 2),
+        ("every", "`every`: all", 101, 1.15, 1.1),
+    ]:
+        share, save, full_save, _, passes, _, _, _, restore = numbers(lines, name)
         cells = {"Bytes written": f"{share:.1f}%", "Durable save": f"{save:.0f} ms"}
-        cells |= {"Full save": f"{full_save:.0f} ms", "Warm restore": f"{restore:.2f}×"}
-        report.put("incremental", row, cells)
+        cells |= {"In passes": f"{passes:.2f}", "Full save": f"{full_save:.0f} ms"}
+        report.put("incremental", row, cells | {"Warm restore": f"{restore:.2f}×"})
+        report.goal(f"`{name}`, % of the bytes written", share, most=most_share)
+        what = f"`{name}`, durable save, times a full one"
+        report.goal(what, save / full_save, most=most_save, excused=passes <= 1.25)
+        report.goal(f"`{name}`, warm restore, times a full one", restore, most=most_restore)
     _, at_once, _ = numbers(lines, "growing save_async  ")
     _, later, _ = numbers(lines, "growing save_overlapped, mark_capture_later")
     found = f"{at_once:.2f} copies; overlapped with `mark_capture_later`, {later:.2f}"
     report.cost("The stall of a table that grows", found)
+    report.goal("stall of a table that grows, in copies", at_once, most=1.25)
 
 
 def transforms(lines, report):
@@ -74,6 +84,7 @@ def eigen(lines, report):
     for row, ratios in [("GPT-2's weights", gpt2), (f"The worst of {len(shapes)} shapes", worst)]:
         cells = zip([*MEASURES.values(), "Stall"], ratios, strict=True)
         report.put("eigen", row, {column: f"{ratio:.1f}" for column, ratio in cells})
+    report.goal("column-major at its worst, times row-major", max(*gpt2, *worst), most=1.5)
 
 
 def libtorch(lines, report):
@@ -98,6 +109,7 @@ def kept(lines, report):
     (_, few, _), (count, many, _) = (numbers([line], "") for line in lines)
     found = f"{many:.0f} ms of processor time; with 5, {few:.1f} ms"
     report.cost(f"A tiny save with {count:,.0f} checkpoints kept", found)
+    report.goal(f"a save with {count:,.0f} kept, in ms of processor time", many, most=30)
 
 
 def hooks(lines, report):

@@ -35,6 +35,8 @@ def write_pages(report, folder):
         if block[2] == "machine":
             where = ", and from ".join(sorted(report.machines))
             text = textwrap.fill(f"The figures are from {where}.", 100) + "\n"
+        elif block[2] == "goals":
+            text = report.misses()
         else:
             text = report.table(block[2]) or "This was not measured.\n"
         return f"{block[1]}\n{text}\n{block[3]}"

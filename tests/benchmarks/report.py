@@ -1,5 +1,7 @@
 """The figures of a run as tables, and how they stand against the project's goals."""
 
+from collections import Counter
+
 # The head of each table's first column, by the name that its marker in the pages has.
 TABLES = {
     "headline": "GPT-2 small with Adam, 1.49 GB",
@@ -45,7 +47,16 @@ class Report:
         bounds = [f"at least {least:g}"] * (least is not None)
         bounds += [f"at most {most:g}"] * (most is not None)
         verdict = "met" if met else "excused" if excused else "MISSED"
-        self._goals.append(f"{verdict:8}{what}: {found:.3g}, {' and '.join(bounds)}\n")
+        figure = f"{found:.{2 if found < 100 else 0}f}"
+        self._goals.append((verdict, f"{what}: {figure}, for a goal of {' and '.join(bounds)}"))
+
+    def misses(self):
+        """As Markdown: how many goals were met, and each one that was not."""
+        count = Counter(verdict for verdict, _ in self._goals)
+        text = f"Of {count.total()} goals, this run met {count['met']}, "
+        text += f"was excused {count['excused']} and missed {count['MISSED']}.\n"
+        missed = [f"- {goal}\n" for verdict, goal in self._goals if verdict == "MISSED"]
+        return "".join([text, "\n", *missed]) if missed else text
 
     def table(self, name):
         """As Markdown, or "" if none of its figures was measured."""
@@ -57,4 +68,5 @@ class Report:
         return "".join([head, "|" + "---|" * len(lines[0]) + "\n", *body]) if rows else ""
 
     def text(self):
-        return "\n".join([*filter(None, map(self.table, TABLES)), "".join(self._goals)])
+        goals = "".join(f"{verdict:8}{goal}\n" for verdict, goal in self._goals)
+        return "\n".join([*filter(None, map(self.table, TABLES)), goals])
