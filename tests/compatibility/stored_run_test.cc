@@ -90,7 +90,7 @@ TEST_F(StoredRun01Test, ResumesToWhatAnUnbrokenRunGives) {
 }
 
 TEST_F(StoredRun01Test, GoesOnWithAMirrorMetadataAndAnEvaluator) {
-  ASSERT_OK(annotate_checkpoint(run_ / "model.ckpt-50", {{{"bleu", 31}}, /*pin=*/true}));
+  ASSERT_OK(annotate_checkpoint(run_ + "/model.ckpt-50", {{{"bleu", 31}}, /*pin=*/true}));
   StoredTrainer trainer(run_);
   trainer.options.saver.mirror = temp_ / "mirror";
   trainer.options.saver.metadata = {{"commit", "9f2c1ab"}};
