@@ -11,7 +11,7 @@ TARGETS = ["benchmark_tfckpt", "benchmark_relay", "benchmark_transfer"]
 MEASURES = ["save", "restore"]
 CLIENTS = {"tfckpt": "tfckpt", "transfer": "Ceiling", **{peer: peer for peer in PEERS}}
 
-# The goals. A transfer is to be this many times as fast as every peer, or else this near the ceiling.
+# The goals: this many times as fast as every peer, or else this near the ceiling.
 FASTER_THAN_PEERS, NEAR_CEILING = 1.5, 1.15
 
 

@@ -17,8 +17,8 @@ import bucket_pieces
 import disk_pieces
 import due_piece
 import hub_piece
+import pages
 import program_pieces
-import publish
 import python_piece
 import scalar_piece
 import workloads
@@ -59,7 +59,7 @@ def measure(name, options):
     subprocess.run(build, stdout=sys.stderr, check=True)
     rounds = options.rounds or (1 if options.quick else piece.rounds)
     samples = piece.measure(argparse.Namespace(**vars(options) | {"rounds": rounds}))
-    path.write_text(json.dumps({"machine": publish.machine(options), "samples": samples}, indent=1))
+    path.write_text(json.dumps({"machine": pages.machine(options), "samples": samples}, indent=1))
 
 
 def attempt(work, *arguments):
@@ -104,13 +104,13 @@ def main():
         if not attempt(piece.describe, saved["samples"], report):
             failed.append(name)
     print(report.text())
-    publish.write_pages(report, options.results)
+    pages.write_pages(report, options.results)
     print(f"The samples, and the pages with these figures, are in {options.results}")
 
     if options.publish:
         if len(report.machines) != 1:
-            sys.exit("Nothing was published: the results must be of one machine, disk and compiler.")
-        publish.write_pages(report, publish.ROOT)
+            sys.exit("Nothing was published: the results are not all of one machine and disk.")
+        pages.write_pages(report, pages.ROOT)
         print("Published in README.md and docs/.")
         if missing:
             sys.exit(f"The pages lack some figures. Run this again with: {' '.join(missing)}")
