@@ -24,11 +24,27 @@ absl::StatusOr<bool> is_single_v1_file(FileSystem& fs, const std::string& path) 
   return checkpoint.ok() && (*checkpoint)->format_version() == 1;
 }
 
-absl::Status remove_durably(FileSystem& fs, const std::string& directory,
-                            const std::vector<std::string>& paths) {
-  if (paths.empty()) return absl::OkStatus();
-  for (const std::string& path : paths) TFCKPT_RETURN_IF_ERROR(remove_if_present(fs, path));
-  return sync_directory(fs, directory);
+// Removes the named indexes, and then the other files but for those of an index that stays.
+absl::Status remove_indexes_first(FileSystem& fs, const std::string& directory,
+                                  const std::vector<std::string>& indexes,
+                                  const std::vector<std::string>& others) {
+  absl::Status failure;
+  HashSet<std::string> still_whole;
+  for (const std::vector<std::string>* names : {&indexes, &others}) {
+    if (names->empty()) continue;
+    for (const std::string& name : *names) {
+      const std::optional<CheckpointFile> file = parse_checkpoint_file(name);
+      if (file && still_whole.contains(file->prefix)) continue;
+      absl::Status removed = remove_if_present(fs, join_path(directory, name));
+      if (is_store_failure(directory, removed)) return removed;
+      if (!removed.ok() && names == &indexes && file) still_whole.insert(file->prefix);
+      failure.Update(removed);
+    }
+    const absl::Status synced = sync_directory(fs, directory);
+    failure.Update(synced);
+    if (!synced.ok()) break;
+  }
+  return failure;
 }
 
 }  // namespace
@@ -79,17 +95,15 @@ absl::StatusOr<size_t> delete_checkpoints(FileSystem& fs, const std::string& dir
     if (!starts_with(name, common) && !ends_with(name, ".meta")) continue;
     const std::optional<CheckpointFile> file = parse_checkpoint_file(name);
     if (file && to_delete.contains(file->prefix)) {
-      (file->kind == CheckpointFile::kIndex ? indexes : others)
-          .push_back(join_path(directory, name));
+      (file->kind == CheckpointFile::kIndex ? indexes : others).push_back(name);
     } else if (metas.contains(name)) {
-      others.push_back(join_path(directory, name));
+      others.push_back(name);
     } else if (to_delete.contains(name)) {
       TFCKPT_ASSIGN_OR_RETURN(const bool is_v1, is_single_v1_file(fs, join_path(directory, name)));
-      if (is_v1) others.push_back(join_path(directory, name));
+      if (is_v1) others.push_back(name);
     }
   }
-  TFCKPT_RETURN_IF_ERROR(remove_durably(fs, directory, indexes));
-  TFCKPT_RETURN_IF_ERROR(remove_durably(fs, directory, others));
+  TFCKPT_RETURN_IF_ERROR(remove_indexes_first(fs, directory, indexes, others));
   return indexes.size() + others.size();
 }
 
@@ -112,9 +126,9 @@ absl::Status delete_stray_shards(FileSystem& fs, const std::string& prefix) {
 
   std::vector<std::string> strays;
   for (const ShardName& shard : shards) {
-    if (shard.shard_count != *in_use) strays.push_back(shard.path);
+    if (shard.shard_count != *in_use) strays.push_back(base_name(shard.path));
   }
-  return remove_durably(fs, directory_name(prefix), strays);
+  return remove_indexes_first(fs, directory_name(prefix), {}, strays);
 }
 
 }  // namespace tfckpt::internal

@@ -24,6 +24,9 @@ absl::StatusOr<std::vector<ShardName>> shards_on_disk(FileSystem& fs, const std:
 
 // Deletes the checkpoints with these base names: their indexes, then after a sync
 // their other files, then syncs again. Gives the number of files removed.
+//
+// On a disk, a file that cannot be removed gives an error but does not hold up the others. Windows
+// lets a program keep one for as long as it likes, and the disk would fill meanwhile.
 absl::StatusOr<size_t> delete_checkpoints(FileSystem& fs, const std::string& directory,
                                           const std::vector<std::string>& names);
 // The same, for a caller who has just listed the directory's `files`.

@@ -198,6 +198,7 @@ absl::Status prune_exports(FileSystem& fs, const std::string& directory, int64_t
   }
   if (keep == 0) return absl::OkStatus();
   std::sort(others.begin(), others.end(), std::greater<>());
+  absl::Status failure;
   for (size_t i = static_cast<size_t>(keep) - 1; i < others.size(); ++i) {
     const std::string path = join_path(directory, export_name(others[i]));
     if (is_bucket(fs)) {
@@ -206,11 +207,14 @@ absl::Status prune_exports(FileSystem& fs, const std::string& directory, int64_t
     }
     // The export loses its name, durably, before its files go, so nobody finds a part of it.
     const std::string temporary = temporary_path(path);
-    TFCKPT_RETURN_IF_ERROR(fs.rename(path, temporary));
+    // Windows renames no folder in which a file is open. That must not keep the older ones too.
+    const absl::Status renamed = fs.rename(path, temporary);
+    failure.Update(renamed);
+    if (!renamed.ok()) continue;
     TFCKPT_RETURN_IF_ERROR(sync_directory(fs, directory));
     TFCKPT_RETURN_IF_ERROR(remove_tree(fs, temporary));
   }
-  return absl::OkStatus();
+  return failure;
 }
 
 }  // namespace tfckpt::internal

@@ -1,5 +1,6 @@
 // Annotating, holding, pruning and rewinding from outside a Saver.
 
+#include <cerrno>
 #include <cmath>
 #include <filesystem>
 #include <memory>
@@ -204,6 +205,31 @@ TEST(FullDiskTest, TheAdviceComesForAnyFileSystemAndSparesTheBest) {
   for (int step = 1; step <= 3; ++step) ASSERT_OK(saver.save(step, {{{"loss", step}}}));
   fs->is_full = true;
   EXPECT_ERROR(saver.save(4), kResourceExhausted, "You may delete \"m-2.*\" in");
+}
+
+TEST(PruneTest, AFileThatCannotBeRemovedKeepsNoOtherCheckpoint) {
+  for (const std::string held : {"/run/m-1.index", "/run/m-1.data-00000-of-00001"}) {
+    const LogCapture log;
+    ToyRun run;
+    const auto fs = std::make_shared<SimulatedFileSystem>();
+    run.options.file_system = fs;
+    run.options.max_to_keep = 1;
+    ASSERT_OK_AND_ASSIGN(Saver saver, Saver::open(run.variables, "/run/m", run.options));
+    fs->fail_if(
+        [&](const FileOperation& op) {
+          return op.kind == FileOperation::kRemove && op.path == held;
+        },
+        EBUSY);
+    for (int step = 1; step <= 3; ++step) ASSERT_OK(saver.save(step));
+    EXPECT_THAT(log.text(), HasSubstr(held));
+    EXPECT_TRUE(fs->get("/run/m-1.data-00000-of-00001"));
+    EXPECT_FALSE(fs->get("/run/m-2.index"));
+    EXPECT_FALSE(fs->get("/run/m-2.data-00000-of-00001"));
+    fs->clear_faults();
+    ASSERT_OK(saver.save(4));
+    EXPECT_FALSE(fs->get("/run/m-1.index"));
+    EXPECT_FALSE(fs->get("/run/m-1.data-00000-of-00001"));
+  }
 }
 
 TEST(PruneTest, DeletesNothingInFavourOfADamagedCheckpoint) {

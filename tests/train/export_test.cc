@@ -138,6 +138,22 @@ TEST_F(ExportTest, PruningGoesByNumberAndSparesTheNewestAndStrangers) {
   EXPECT_EQ(fs->names("/export"), (Lines{"00000001", "100000001", "123", "notes", "x-tmp"}));
 }
 
+TEST_F(ExportTest, AnExportThatCannotBeMovedKeepsNoOlderOne) {
+  for (const char* name : {"00000005", "00000006"}) {
+    fs->put(std::string("/export/") + name + "/file", "");
+  }
+  fs->fail_if(
+      [](const FileOperation& op) {
+        return op.kind == FileOperation::kRename && op.path.rfind("/export/00000006", 0) == 0;
+      },
+      EBUSY);
+  options.last_step = 1;
+  add<ExportMonitor>(1, "/export", 1);
+  ASSERT_OK(train());
+  EXPECT_EQ(fs->names("/export"), (Lines{"00000001", "00000006"}));
+  EXPECT_THAT(log.text(), ::testing::HasSubstr("an old export stays"));
+}
+
 TEST_F(ExportTest, PruningDoesNotFollowALink) {
   SKIP_ON_WINDOWS("symbolic links");
   const TempDir directory;
