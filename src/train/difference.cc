@@ -13,8 +13,17 @@ namespace {
 
 constexpr size_t kComparedAtOnce = 4096;
 
-// Wide enough for every int64 and uint64 where long double has 64 bits or more.
-using WideNumber = std::complex<long double>;
+// Holds every int64 and uint64 exactly, which long double does not with MSVC or on Apple's Arm64.
+struct WideNumber {
+  std::complex<double> nearest;
+  double rest = 0;
+};
+
+bool are_within(const WideNumber& a, const WideNumber& b, double atol) {
+  // Equal infinities match, although their difference is NaN.
+  if (a.nearest == b.nearest && a.rest == b.rest) return true;
+  return std::abs(a.nearest - b.nearest + (a.rest - b.rest)) <= atol;
+}
 
 // False if the elements are not numbers.
 bool widen_elements(const Tensor& tensor, size_t first, std::vector<WideNumber>& out) {
@@ -27,10 +36,10 @@ bool widen_elements(const Tensor& tensor, size_t first, std::vector<WideNumber>&
   const bool beyond_doubles = is_integral(dtype) && size == 8;
   for (size_t i = 0; i < out.size(); ++i) {
     if (beyond_doubles) {
-      out[i] = static_cast<long double>(integer_at(dtype, &bytes[i * size]));
+      const absl::int128 rest = integer_at(dtype, &bytes[i * size]) - absl::int128(numbers[i]);
+      out[i] = {numbers[i], static_cast<double>(rest)};
     } else {
-      out[i] = is_complex(dtype) ? WideNumber(numbers[2 * i], numbers[2 * i + 1])
-                                 : WideNumber(numbers[i]);
+      out[i] = {is_complex(dtype) ? std::complex(numbers[2 * i], numbers[2 * i + 1]) : numbers[i]};
     }
   }
   return true;
@@ -55,9 +64,7 @@ std::optional<int64_t> first_differing_element(const Tensor& a, const Tensor& b,
     right.resize(left.size());
     if (!widen_elements(a, done, left) || !widen_elements(b, done, right)) return 0;
     for (size_t i = 0; i < left.size(); ++i) {
-      // Equal infinities match, although their difference is NaN.
-      if (left[i] == right[i] || std::abs(left[i] - right[i]) <= atol) continue;
-      return static_cast<int64_t>(done + i);
+      if (!are_within(left[i], right[i], atol)) return static_cast<int64_t>(done + i);
     }
   }
   return std::nullopt;
