@@ -57,6 +57,10 @@ std::shared_ptr<FileSystem> file_system_for(std::string_view path,
 }
 
 absl::Status check_place_to_write(const FileSystem& fs, std::string_view path) {
+  if (is_bucket(fs) && has_separator("\\") && path.find('\\') != std::string_view::npos) {
+    return absl::InvalidArgumentError(
+        cat("cannot write to ", path, ": in a URL a backslash makes no folder, so use slashes"));
+  }
   if (&fs != posix_file_system().get()) return absl::OkStatus();
   const std::string_view first = path.substr(0, path.find_first_of(separators_of(path)));
   const bool is_folder = first.size() < path.size();

@@ -23,6 +23,7 @@ std::shared_ptr<FileSystem> file_system_for(std::string_view path,
 
 // InvalidArgument for a local path whose first part only a shell or another program understands, as
 // in "~/run", "$HOME/run" or "s3:/bucket". Writing there would make a folder that nobody looks in.
+// The same for a URL that has been joined in Windows' way, as "s3://bucket/run\model".
 // Every writer calls it on the path as the user gave it.
 absl::Status check_place_to_write(const FileSystem& fs, std::string_view path);
 

@@ -19,6 +19,7 @@
 #include "io/output_file.h"
 #include "io/path.h"
 #include "locate/model_folder.h"
+#include "locate/spelling.h"
 #include "publish/safetensors_writer.h"
 #include "tfckpt/status_macros.h"
 
@@ -221,6 +222,7 @@ absl::StatusOr<std::vector<std::string>> exported_files(FileSystem& fs, const st
   TFCKPT_RETURN_IF_ERROR(names.status());
   std::sort(names->begin(), names->end());
   for (const std::string_view name : {kModelFile, kModelIndexFile}) {
+    TFCKPT_RETURN_IF_ERROR(check_spelling(fs, folder, *names, NameOf::kFile, name));
     if (std::binary_search(names->begin(), names->end(), name)) {
       paths.push_back(join_path(folder, name));
     }
