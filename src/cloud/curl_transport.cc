@@ -140,7 +140,7 @@ absl::Status transfer_error(CURLcode code, const Exchange& exchange) {
       long number = 0;
       curl_easy_getinfo(exchange.curl, CURLINFO_OS_ERRNO, &number);
       if (number != 0 && code == CURLE_COULDNT_CONNECT) {
-        cause += cat(" (", std::generic_category().message(static_cast<int>(number)), ")");
+        cause += cat(" (", std::system_category().message(static_cast<int>(number)), ")");
       }
       return absl::UnavailableError(cause);
   }

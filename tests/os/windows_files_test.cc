@@ -28,7 +28,7 @@ class WindowsFilesTest : public ::testing::Test {
     return os::system_path(path, os::NameUse::kFind).value();
   }
 
-  // Opens a file as a virus scanner or TensorFlow does: nobody may rename or delete it meanwhile.
+  // Opens a file as a virus scanner or fopen() does: nobody may rename or delete it meanwhile.
   static os::Handle hold(const std::string& path, DWORD sharing = FILE_SHARE_READ) {
     os::Handle held(
         CreateFileW(wide(path).c_str(), GENERIC_READ, sharing, nullptr, OPEN_EXISTING, 0, nullptr));
@@ -110,6 +110,8 @@ TEST_F(WindowsFilesTest, EveryCallWaitsForAScanner) {
   const std::string b = file("b", "2");
   EXPECT_OK(while_scanned(a, [&] { return fs_.open(a); }));
   EXPECT_OK(while_scanned(a, [&] { return fs_.lock(a); }));
+  EXPECT_OK(while_scanned(a, [&] { return fs_.link(a, dir_ / "c"); }));
+  EXPECT_OK(fs_.remove(dir_ / "c"));
   EXPECT_OK(while_scanned(b, [&] { return fs_.rename(a, b); }));
   EXPECT_OK(while_scanned(b, [&] { return fs_.rename(b, a); }));
   EXPECT_EQ(read(a), "1");
@@ -119,9 +121,28 @@ TEST_F(WindowsFilesTest, EveryCallWaitsForAScanner) {
 
 TEST_F(WindowsFilesTest, TheWaitEndsAndTellsWhy) {
   const std::string path = file("held", "1");
-  const os::Handle held = hold(path);
+  os::Handle held = hold(path);
   EXPECT_ERROR(fs_.remove(path), kUnavailable, path, "close the program that has it open");
   EXPECT_EQ(read(path), "1");
+
+  // A second wait would outlast this holder.
+  std::thread holder([&] {
+    std::this_thread::sleep_for(os::kShortPatience * 3 / 4);
+    held.close();
+  });
+  EXPECT_ERROR(fs_.remove(path), kUnavailable, path);
+  holder.join();
+  EXPECT_OK(fs_.remove(path));
+}
+
+TEST_F(WindowsFilesTest, AFolderAboveThatAnotherProgramHoldsIsPassedOver) {
+  ASSERT_OK(make_directories(fs_, dir_ / "above/run"));
+  const os::Handle held =
+      os::open_handle(wide(dir_ / "above"),
+                      {GENERIC_READ, FILE_FLAG_BACKUP_SEMANTICS, OPEN_EXISTING, FILE_SHARE_READ});
+  ASSERT_TRUE(held);
+  EXPECT_OK(sync_ancestors(fs_, dir_ / "above/run"));
+  EXPECT_ERROR(fs_.sync_directory(dir_ / "none"), kNotFound, "none");
 }
 
 TEST_F(WindowsFilesTest, OfARenameAndARemovalOfOneNameOnlyOneSucceeds) {

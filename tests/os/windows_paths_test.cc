@@ -100,6 +100,7 @@ TEST_F(WindowsRunTest, NamesThatWindowsCannotHoldAreRefusedWithTheCause) {
   EXPECT_ERROR(save(dir_ / "m:1", 1), kInvalidArgument, "none of < > :");
   EXPECT_ERROR(save(dir_ / "caf\xe9/m", 1), kInvalidArgument, "not UTF-8", "manifest");
   EXPECT_ERROR(save("%TEMP%\\run\\m", 1), kInvalidArgument, "only a shell expands");
+  EXPECT_ERROR(save("none://bucket/run\\m", 1), kInvalidArgument, "backslash");
   EXPECT_EQ(test::visible_files(dir_.path()).size(), 0U);
   EXPECT_OK(save(dir_ / "auxiliary/com10", 1));
 }
@@ -151,6 +152,12 @@ TEST_F(WindowsRunTest, ANameInAnotherCaseChangesNothingOfARun) {
   EXPECT_ERROR(save(dir_ / "A/M", 1, beside), kFailedPrecondition, "another Saver");
 }
 
+TEST_F(WindowsRunTest, AnExportDoesNotOverwriteAModelInAnotherCase) {
+  ASSERT_OK(write_new_file(fs_, dir_ / "Model.safetensors", "theirs"));
+  EXPECT_ERROR(export_safetensors(variables_, dir_.path()), kFailedPrecondition, "case");
+  EXPECT_EQ(read_file(fs_, dir_ / "Model.safetensors", 10).value(), "theirs");
+}
+
 TEST_F(WindowsRunTest, AReaderSurvivesPruning) {
   SaverOptions options;
   options.max_to_keep = 1;
@@ -173,10 +180,12 @@ TEST_F(WindowsRunTest, ACheckpointThatAnotherProgramHoldsIsPrunedByALaterSave) {
   const test::LogCapture log;
   ASSERT_OK(save(dir_ / "m", 2, options));
   EXPECT_THAT(log.text(), HasSubstr("close the program that has it open"));
-  held.close();
   ASSERT_OK(save(dir_ / "m", 3, options));
+  EXPECT_ERROR(fs_.stat(dir_ / "m-2.data-00000-of-00001"), kNotFound, "m-2");
+  held.close();
+  ASSERT_OK(save(dir_ / "m", 4, options));
   EXPECT_THAT(test::visible_files(dir_.path()),
-              ::testing::ElementsAre("checkpoint", "m-3.data-00000-of-00001", "m-3.index"));
+              ::testing::ElementsAre("checkpoint", "m-4.data-00000-of-00001", "m-4.index"));
 }
 
 }  // namespace

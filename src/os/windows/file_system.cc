@@ -79,16 +79,20 @@ class WindowsFileSystem final : public FileSystem {
   absl::Status sync_directory(const std::string& directory) override {
     TFCKPT_ASSIGN_OR_RETURN(const std::wstring system, system_path(directory, NameUse::kFind));
     // Either right allows a flush. In the root of a drive, most users have only the second.
-    Handle folder = open_handle(system, {FILE_ADD_FILE});
+    Opening how{FILE_ADD_FILE};
+    how.patience = kShortPatience;
+    Handle folder = open_handle(system, how);
     if (!folder && GetLastError() == ERROR_ACCESS_DENIED) {
-      folder = open_handle(system, {FILE_ADD_SUBDIRECTORY});
+      how.access = FILE_ADD_SUBDIRECTORY;
+      folder = open_handle(system, how);
     }
-    if (!folder) return os_error(GetLastError(), "open the directory", directory);
-    const DWORD error = error_of(FlushFileBuffers(folder.get()));
+    const DWORD error = folder ? error_of(FlushFileBuffers(folder.get())) : GetLastError();
     if (error == 0) return absl::OkStatus();
-    // The handle has the right, so this is a file system that flushes no directory.
-    return optional_operation_error(error == ERROR_ACCESS_DENIED ? ERROR_NOT_SUPPORTED : error,
-                                    "sync the directory", directory);
+    // Microsoft does not promise that a directory can be opened for writing, or flushed. Any
+    // program may forbid it too, by the way that it opens some folder above the run.
+    absl::Status status = optional_operation_error(error, "sync the directory", directory);
+    if (error != ERROR_ACCESS_DENIED && error != ERROR_SHARING_VIOLATION) return status;
+    return absl::UnimplementedError(status.message());
   }
 
   absl::Status link(const std::string& existing, const std::string& name) override {

@@ -38,9 +38,10 @@ inline std::wstring folder_of(const std::wstring& system) {
 
 // ---- Handles
 
-// The longest waits for another program. A removal can be left to the next save, so it waits less.
+// The longest waits for another program. The short one is for what a save can do without: a
+// removal, which is left to the next, or the sharing of a file, which is then written again.
 inline constexpr std::chrono::milliseconds kPatience{10'000};
-inline constexpr std::chrono::milliseconds kPatienceToRemove{2'000};
+inline constexpr std::chrono::milliseconds kShortPatience{2'000};
 
 // Repeats `attempt`, at growing intervals, until it returns true or the time is up.
 void keep_trying(std::chrono::milliseconds patience, absl::FunctionRef<bool()> attempt);

@@ -83,9 +83,15 @@ bool is_link(const std::wstring& system) {
 
 // Windows flushes only what is open for writing, which the file or its other readers may forbid.
 absl::Status sync_for_reader(const Handle& file, const std::string& path) {
-  const Handle writer(ReOpenFile(file.get(), FILE_WRITE_DATA, kShareAll, 0));
-  if (!writer) return absl::UnimplementedError(os_error(GetLastError(), "sync", path).message());
-  const DWORD error = error_of(FlushFileBuffers(writer.get()));
+  Handle writer;
+  DWORD error = 0;
+  keep_trying(kShortPatience, [&] {
+    writer = Handle(ReOpenFile(file.get(), GENERIC_WRITE, kShareAll, 0));
+    error = writer ? 0 : GetLastError();
+    return error != ERROR_SHARING_VIOLATION;
+  });
+  if (!writer) return absl::UnimplementedError(os_error(error, "sync", path).message());
+  error = error_of(FlushFileBuffers(writer.get()));
   return error == 0 ? absl::OkStatus() : optional_operation_error(error, "sync", path);
 }
 

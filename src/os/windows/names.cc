@@ -12,10 +12,13 @@
 #include <atomic>
 #include <cstddef>
 #include <cstring>
+#include <set>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "os/file_rules.h"
+#include "os/mutex.h"
+#include "os/per_process.h"
 #include "os/windows/files.h"
 #include "tfckpt/status_macros.h"
 
@@ -99,6 +102,28 @@ DWORD set_aside(const Handle& entry, const std::wstring& system) {
   return 0;
 }
 
+// claim_name() for a removal. Every save tries again what could not be pruned, and must not wait
+// each time for a program that keeps the file open for good.
+Handle claim_to_remove(const std::wstring& system) {
+  struct Held {
+    Mutex mutex;
+    std::set<std::wstring> names ABSL_GUARDED_BY(mutex);
+  };
+  Held& held = per_process<Held>();
+  const bool has_waited = [&] {
+    const MutexLock lock(held.mutex);
+    return held.names.erase(system) != 0;
+  }();
+  Handle entry = claim_name(system, 0, has_waited ? std::chrono::milliseconds() : kShortPatience);
+  const DWORD error = GetLastError();
+  if (!entry && error == ERROR_SHARING_VIOLATION) {
+    const MutexLock lock(held.mutex);
+    held.names.insert(system);
+  }
+  SetLastError(error);
+  return entry;
+}
+
 bool is_directory(const std::wstring& system) {
   const DWORD attributes = GetFileAttributesW(system.c_str());
   return attributes != INVALID_FILE_ATTRIBUTES && (attributes & FILE_ATTRIBUTE_DIRECTORY) != 0;
@@ -136,7 +161,7 @@ absl::Status rename_windows_file(const std::string& from, const std::string& to)
 
 absl::Status remove_windows_file(const std::string& path) {
   TFCKPT_ASSIGN_OR_RETURN(const std::wstring system, system_path(path, NameUse::kFind));
-  const Handle entry = claim_name(system, 0, kPatienceToRemove);
+  const Handle entry = claim_to_remove(system);
   if (!entry) return os_error(GetLastError(), "remove", path);
   DWORD flags = kDeleteOrReplace | kPosixSemantics | kDeleteReadOnly;
   DWORD error =
