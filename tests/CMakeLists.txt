@@ -24,6 +24,7 @@ target_link_libraries(tfckpt_test_support PUBLIC
   tfckpt::tfckpt absl::flat_hash_map absl::flat_hash_set absl::function_ref GTest::gmock)
 
 # Each builds the tests that have one label.
+add_custom_target(tests_library)
 add_custom_target(tests_core)
 add_custom_target(tests_threads)
 
@@ -31,6 +32,8 @@ add_custom_target(tests_threads)
 #
 # Builds <name>_test and runs it as one CTest test. The label `core` also runs it
 # under ASan and UBSan, `threads` under TSan, and `full` only with `scripts/test --full`.
+# A `core` test that needs neither the command nor an optional library is also labelled
+# `library`. Those are what plain `scripts/test` runs.
 function(tfckpt_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;LABELS")
   add_executable(${name}_test ${arg_SOURCES})
@@ -38,7 +41,10 @@ function(tfckpt_test name)
   target_link_libraries(${name}_test PRIVATE tfckpt_test_support GTest::gmock_main ${arg_LIBRARIES})
   # Optimising test code takes far longer than it saves. The library keeps the build's level.
   tfckpt_compile_quickly(${name}_test 0)
-  foreach(label core threads)
+  if("core" IN_LIST arg_LABELS AND NOT arg_LIBRARIES MATCHES "tfckpt::|_cli_|_cloud|Eigen3")
+    list(APPEND arg_LABELS library)
+  endif()
+  foreach(label library core threads)
     if(label IN_LIST arg_LABELS AND NOT "full" IN_LIST arg_LABELS)
       add_dependencies(tests_${label} ${name}_test)
     endif()

@@ -51,8 +51,8 @@ stage_lint() {
 }
 
 stage_core() {
-  build release tfckpt_cli tests_core
-  ctest --preset core
+  build release tests_library
+  ctest --preset library
 }
 
 stage_extras() {

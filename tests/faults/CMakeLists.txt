@@ -19,7 +19,7 @@ tfckpt_test(faults LIBRARIES tfckpt_fault_support LABELS core SOURCES
 add_test(NAME faults_rest COMMAND faults_test --gtest_brief=1)
 set_tests_properties(faults PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=0")
 set_tests_properties(faults_rest PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=1")
-set_tests_properties(faults faults_rest PROPERTIES LABELS core COST 100)
+set_tests_properties(faults faults_rest PROPERTIES LABELS "core;library" COST 100)
 add_test(NAME faults_threads COMMAND faults_test --gtest_brief=1
   "--gtest_filter=*ALarge*:*NoFeature*:*AnyOperationMayFail/Overlapped:ModelTest.*:EvaluatorTest.Many*")
 set_tests_properties(faults_threads PROPERTIES LABELS threads)

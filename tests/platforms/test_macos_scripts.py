@@ -85,14 +85,15 @@ def test_stages_run_and_those_for_linux_are_left_out(mac):
 
     output = mac.run("test", "--full", "--skip=lint", "--skip=asan")
     assert "4 jobs" in output and "Leaving out packaging" in output
-    assert mac.calls("ctest") == [f"--preset {name}" for name in ("core", "extras", "tsan", "long")]
+    presets = ("library", "extras", "tsan", "long")
+    assert mac.calls("ctest") == [f"--preset {name}" for name in presets]
     assert mac.calls("python") == ["-m pytest tests/conformance -m"]
-    assert "--build --preset release --target tfckpt_cli tests_core -- -k 0" in mac.calls("cmake")
+    assert "--build --preset release --target tests_library -- -k 0" in mac.calls("cmake")
     assert "--build --preset release -- -k 0" in mac.calls("cmake")
 
 
 def test_a_failed_stage_fails_the_run_and_stops_no_other(mac):
-    mac.has("cmake", 'mkdir -p build/release; [ "$5" != tfckpt_cli ]')
+    mac.has("cmake", 'mkdir -p build/release; [ "$5" != tests_library ]')
     output = mac.run("test", "core", "extras", fails=True)
     assert "core         FAILED" in output and "extras       passed" in output
     assert mac.calls("ctest") == ["--preset extras"]
