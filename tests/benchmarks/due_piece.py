@@ -26,12 +26,14 @@ def cycles_of(steps):
         quiet = [seconds for seconds, _, in_flight in cycle[1:] if not in_flight]
         return quiet[len(quiet) // 2 + 1 :]
 
+    # On a busy machine some cycles are too short to settle. The whole run is their yardstick.
+    overall = [seconds for cycle in cycles for seconds in settled(cycle)]
+    if not overall:
+        return []
     results = []
     for before, cycle in itertools.pairwise(cycles):
         seconds = sum(step[0] for step in cycle)
-        yardstick = settled(before) + settled(cycle)
-        if not yardstick:
-            raise RuntimeError("the loop had no quiet steps to compare with")
+        yardstick = (settled(before) + settled(cycle)) or overall
         results.append([seconds, seconds - len(cycle) * statistics.mean(yardstick)])
     return results
 

@@ -44,8 +44,8 @@ class Report:
 
     def goal(self, what, found, *, least=None, most=None, excused=False):
         met = (least is None or found >= least) and (most is None or found <= most)
-        bounds = [f"at least {least:g}"] * (least is not None)
-        bounds += [f"at most {most:g}"] * (most is not None)
+        limits = {"at least": least, "at most": most}
+        bounds = [f"{words} {limit:g}" for words, limit in limits.items() if limit is not None]
         verdict = "met" if met else "excused" if excused else "MISSED"
         figure = f"{found:.{2 if found < 100 else 0}f}"
         self._goals.append((verdict, f"{what}: {figure}, for a goal of {' and '.join(bounds)}"))
