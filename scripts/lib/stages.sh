@@ -70,6 +70,19 @@ stage_conformance() {
 
 stage_headers() { build release check_headers; }
 
+# Nothing is linked, so this machine's headers of Abseil and xxHash will do.
+stage_mingw() {
+  mkdir -p build/mingw
+  ln -sf /usr/include/absl /usr/include/xxhash.h build/mingw
+  local compile=(x86_64-w64-mingw32-g++-posix -std=c++17 -fsyntax-only -Wall -Wextra -Wconversion
+    -Werror -DNOMINMAX -DWIN32_LEAN_AND_MEAN -Iinclude -Isrc -isystem build/mingw)
+  local alone=src/os/cpu/hash128_avx2.cc file
+  for file in src/os/*.cc src/os/{cpu,windows}/*.cc; do
+    [[ $file == "$alone" ]] || echo "#include \"$PWD/$file\""
+  done >build/mingw/os.cc
+  "${compile[@]}" build/mingw/os.cc $alone
+}
+
 stage_docs() {
   build release check_docs
   scripts/reference
@@ -136,7 +149,13 @@ stage_portability() {
 stage_platforms() {
   build release
   use_python
-  python -m pytest tests/platforms
+  python -m pytest tests/platforms --ignore=tests/platforms/test_windows.py
+}
+
+stage_windows() {
+  build release example_fashion_mnist example_pure_c
+  use_python
+  python -m pytest tests/platforms/test_windows.py
 }
 
 stage_fuzz() { tests/fuzz/run; }

@@ -137,11 +137,11 @@ def tensors_in(directory):
     }
 
 
-def assert_resumes(program, folder, **options):
+def assert_resumes(program, folder, launcher=(), **options):
     """20 steps and then 20 more must leave what 40 at once do."""
-    assert "resumed at 0" in run(program, folder / "split", 20, **options)
-    assert "resumed at 20" in run(program, folder / "split", 40, **options)
-    run(program, folder / "whole", 40, **options)
+    assert "resumed at 0" in run(*launcher, program, folder / "split", 20, **options)
+    assert "resumed at 20" in run(*launcher, program, folder / "split", 40, **options)
+    run(*launcher, program, folder / "whole", 40, **options)
     tensors = tensors_in(folder / "split")
     assert tensors == tensors_in(folder / "whole")
     assert tensors["global_step"] == 40
