@@ -122,9 +122,9 @@ TEST_F(CommandTest, ABadNpzMemberIsRefusedWithItsCause) {
            {good.substr(0, 20), "ends in its .npy header"},
            {"not an array", "no .npy array"},
            {"\x93NUMPY" + little_endian(2, 2) + little_endian(1 << 30, 4), "over the limit"},
-           {npy_header_bytes(DType::kInt8, 1, {1L << 40, 1L << 40}), "too many"},
+           {npy_header_bytes(DType::kInt8, 1, {1LL << 40, 1LL << 40}), "too many"},
            {npy_header_bytes(DType::kInt8, 1, {-1}), "garbled"},
-           {npy_header_bytes(DType::kString, 0, {1L << 40}), "the limit is"}}) {
+           {npy_header_bytes(DType::kString, 0, {1LL << 40}), "the limit is"}}) {
     write_zip("a.npz", {{"bad.npy", member}, {"good.npy", good}});
     EXPECT_TRUE(
         exits(2, {"convert", "a.npz", "m", "--skip-unsupported"}, {"a.npz", "bad.npy", cause}));

@@ -19,10 +19,10 @@ std::vector<int> pixels_of(const SummaryValue& value) {
   const auto& image = std::get<Image>(value.data);
   const size_t row = 1 + static_cast<size_t>(image.width) * static_cast<size_t>(image.channels);
   std::vector<uint8_t> rows(row * static_cast<size_t>(image.height));
-  uLongf size = rows.size();
+  auto size = static_cast<uLongf>(rows.size());
   const size_t start = image.encoded.find("IDAT") + 4;
   EXPECT_EQ(uncompress(rows.data(), &size, reinterpret_cast<const Bytef*>(&image.encoded[start]),
-                       image.encoded.size() - start),
+                       static_cast<uLong>(image.encoded.size() - start)),
             Z_OK);
   std::vector<int> pixels;
   for (size_t i = 0; i < rows.size(); ++i) {

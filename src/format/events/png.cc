@@ -33,11 +33,12 @@ absl::StatusOr<std::string> encode_png(const uint8_t* pixels, int32_t height, in
   for (size_t row = 0; row < rows; ++row) {
     std::copy_n(pixels + row * row_size, row_size, &unfiltered[row * (1 + row_size) + 1]);
   }
-  uLongf size = compressBound(unfiltered.size());
+  const auto unfiltered_size = static_cast<uLong>(unfiltered.size());
+  uLongf size = compressBound(unfiltered_size);
   std::string compressed(size, '\0');
   // The fastest level, since the training thread waits for this.
   if (compress2(reinterpret_cast<Bytef*>(compressed.data()), &size, unfiltered.data(),
-                unfiltered.size(), Z_BEST_SPEED) != Z_OK) {
+                unfiltered_size, Z_BEST_SPEED) != Z_OK) {
     return absl::ResourceExhaustedError("not enough memory to compress an image");
   }
   compressed.resize(size);
