@@ -136,6 +136,7 @@ TEST_F(CApiTest, AnExceptionFromACallbackBecomesAStatus) {
 }
 
 TEST_F(CApiTest, RunningOutOfMemoryGivesAStatusAndLosesNoVariable) {
+  SKIP_ON_WINDOWS("a program's operator new to serve its DLLs too");
   ASSERT_OK(tfckpt_set_log([](void*, int, const char*) {}, nullptr));
   const COptions options{TFCKPT_TEXT("metadata:commit", "a text that is too long to be inline")};
   char text[8] = "text";

@@ -114,14 +114,12 @@ TEST(FullDiskTest, TheErrorNamesWhatToDeleteAndThatGetsTheRunGoing) {
   ASSERT_OK(trainer.start());
   ASSERT_OK(trainer.save(1, 0, {{}, /*pin=*/true}));
   ASSERT_OK(trainer.train(2, 3));
-  for (const int error : {ENOSPC, EDQUOT}) {
-    fs->fail_if(
-        [&](const FileOperation& next) {
-          return next.kind == FileOperation::kWrite && fs->get("/run/m-2.index");
-        },
-        error);
-    EXPECT_ERROR(trainer.save(4), kResourceExhausted, "delete \"m-2.*\" in /run", "max_to_keep");
-  }
+  fs->fail_if(
+      [&](const FileOperation& next) {
+        return next.kind == FileOperation::kWrite && fs->get("/run/m-2.index");
+      },
+      ENOSPC);
+  EXPECT_ERROR(trainer.save(4), kResourceExhausted, "delete \"m-2.*\" in /run", "max_to_keep");
   ASSERT_TRUE(fs->erase("/run/m-2.index") && fs->erase("/run/m-2.data-00000-of-00001"));
   ASSERT_OK(trainer.save(4));
   EXPECT_EQ(survey(fs, "/run").value_or(""), "1p 3 4*");

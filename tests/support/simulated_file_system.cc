@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
-#include <cstdlib>
 #include <mutex>
+#include <new>
 #include <utility>
 
 #include "support/simulated_machine.h"
@@ -73,11 +73,13 @@ class SimulatedFileSystem::Handle : public ReadableFile, public WritableFile, pu
 
   absl::StatusOr<std::shared_ptr<const uint8_t>> map() const override {
     if (!machine_->features.mapping) return ReadableFile::map();
+    static constexpr std::align_val_t kPage{kDirectIoAlignment};
     std::shared_ptr<uint8_t> pages;
     TFCKPT_RETURN_IF_ERROR(run(FileOperation::kMap, [&] {
       const std::string& bytes = node_->bytes();
       const size_t size = (bytes.size() / kDirectIoAlignment + 1) * kDirectIoAlignment;
-      pages.reset(static_cast<uint8_t*>(std::aligned_alloc(kDirectIoAlignment, size)), std::free);
+      pages.reset(static_cast<uint8_t*>(operator new(size, kPage)),
+                  [](uint8_t* start) { operator delete(start, kPage); });
       bytes.copy(reinterpret_cast<char*>(pages.get()), bytes.size());
     }));
     return std::shared_ptr<const uint8_t>(pages);

@@ -31,7 +31,6 @@ absl::Status status_from_errno(int error, const FileOperation& operation) {
       code = absl::StatusCode::kPermissionDenied;
       break;
     case ENOSPC:
-    case EDQUOT:
     case EMFILE:
       code = absl::StatusCode::kResourceExhausted;
       break;
@@ -45,14 +44,16 @@ absl::Status status_from_errno(int error, const FileOperation& operation) {
     case EAGAIN:
       code = absl::StatusCode::kAborted;
       break;
+#ifdef ESTALE  // Windows has none.
     case ESTALE:
       if (!operation.changes_disk()) code = absl::StatusCode::kAborted;
       break;
+#endif
     default:
       break;
   }
   return {code, "cannot " + operation.to_string() + ": " + std::generic_category().message(error) +
-                    (error == ENOSPC || error == EDQUOT ? os::kNoSpaceRemedy : "")};
+                    (error == ENOSPC ? os::kNoSpaceRemedy : "")};
 }
 
 }  // namespace
@@ -105,7 +106,7 @@ absl::Status SimulatedFileSystem::Machine::run(FileOperation::Kind kind, const s
                                                const std::function<void()>& on_fault) {
   std::unique_lock guard(mutex);
   const FileOperation operation{kind, path, operations++};
-  if (stop_at && operation.number >= *stop_at) return status_from_errno(ESHUTDOWN, operation);
+  if (stop_at && operation.number >= *stop_at) return status_from_errno(ECANCELED, operation);
   std::optional<Fault> fault;
   if (const std::shared_ptr<const Hook> current = hook) {
     guard.unlock();
