@@ -50,8 +50,8 @@ target_include_directories(tfckpt PUBLIC
 target_link_libraries(tfckpt
   PUBLIC absl::status absl::statusor absl::span absl::inlined_vector absl::strings absl::str_format
   PRIVATE absl::flat_hash_map absl::flat_hash_set absl::function_ref absl::cleanup absl::cord absl::int128
-          Snappy::snappy ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS}
-          Iconv::Iconv utf8proc::utf8proc libzip::zip
+          Snappy::snappy Threads::Threads ${CMAKE_DL_LIBS} Iconv::Iconv utf8proc::utf8proc
+          libzip::zip ZLIB::ZLIB  # A static libzip needs zlib after it.
           $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 target_include_directories(tfckpt SYSTEM PRIVATE ${xxHash_INCLUDE_DIR})
 
