@@ -125,13 +125,9 @@ TEST_F(WindowsFilesTest, TheWaitEndsAndTellsWhy) {
   EXPECT_ERROR(fs_.remove(path), kUnavailable, path, "close the program that has it open");
   EXPECT_EQ(read(path), "1");
 
-  // A second wait would outlast this holder.
-  std::thread holder([&] {
-    std::this_thread::sleep_for(os::kShortPatience * 3 / 4);
-    held.close();
-  });
-  EXPECT_ERROR(fs_.remove(path), kUnavailable, path);
-  holder.join();
+  // If each of these waited again, they would take half an hour.
+  for (int i = 0; i < 1000; ++i) ASSERT_FALSE(fs_.remove(path).ok());
+  held.close();
   EXPECT_OK(fs_.remove(path));
 }
 

@@ -54,8 +54,11 @@ class WindowsFileSystem final : public FileSystem {
                          nullptr, FIND_FIRST_EX_LARGE_FETCH);
     if (search == INVALID_HANDLE_VALUE) {
       const DWORD error = GetLastError();
-      // An empty root has not even ".".
-      if (error == ERROR_FILE_NOT_FOUND && stat(directory + "/").ok()) return names;
+      // The error tells neither a file from a bad name, nor nothing from a root that has not even
+      // ".".
+      const absl::StatusOr<FileInfo> info = stat(directory);
+      if (info.ok() && !info->is_directory) return os_error(ERROR_DIRECTORY, "list", directory);
+      if (info.ok() && error == ERROR_FILE_NOT_FOUND) return names;
       return os_error(error, "list", directory);
     }
     const absl::Cleanup close = [search] { FindClose(search); };
