@@ -28,20 +28,20 @@ add_custom_target(tests_library)
 add_custom_target(tests_core)
 add_custom_target(tests_threads)
 
-# tfckpt_test(<name> SOURCES <file>... [LIBRARIES <target>...] [LABELS <label>...])
+# tfckpt_test(<name> [EXTRA] SOURCES <file>... [LIBRARIES <target>...] [LABELS <label>...])
 #
 # Builds <name>_test and runs it as one CTest test. The label `core` also runs it
 # under ASan and UBSan, `threads` under TSan, and `full` only with `scripts/test --full`.
-# A `core` test that needs neither the command nor an optional library is also labelled
-# `library`. Those are what plain `scripts/test` runs.
+# EXTRA says that it needs the command or an optional library. The other `core` tests are also
+# labelled `library`, and are what plain `scripts/test` runs.
 function(tfckpt_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;LABELS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg EXTRA "" "SOURCES;LIBRARIES;LABELS")
   add_executable(${name}_test ${arg_SOURCES})
   tfckpt_own_code(${name}_test)
   target_link_libraries(${name}_test PRIVATE tfckpt_test_support GTest::gmock_main ${arg_LIBRARIES})
   # Optimising test code takes far longer than it saves. The library keeps the build's level.
   tfckpt_compile_quickly(${name}_test 0)
-  if("core" IN_LIST arg_LABELS AND NOT arg_LIBRARIES MATCHES "tfckpt::|_cli_|_cloud|Eigen3")
+  if("core" IN_LIST arg_LABELS AND NOT arg_EXTRA)
     list(APPEND arg_LABELS library)
   endif()
   foreach(label library core threads)

@@ -12,7 +12,7 @@ endif()
 tfckpt_test(strided SOURCES ${sources} LIBRARIES ${libraries} LABELS core)
 
 if(TFCKPT_HAVE_EIGEN)
-  tfckpt_test(eigen SOURCES eigen_test.cc LIBRARIES tfckpt_adapter_checks Eigen3::Eigen LABELS core)
+  tfckpt_test(eigen EXTRA SOURCES eigen_test.cc LIBRARIES tfckpt_adapter_checks Eigen3::Eigen LABELS core)
 endif()
 if(TFCKPT_HAVE_TORCH)
   # One unity file, since libtorch's headers take most of the time.

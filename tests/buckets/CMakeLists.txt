@@ -1,5 +1,5 @@
 # Everything that takes a path, given a URL. The commit of a run is in faults/.
-tfckpt_test(buckets
+tfckpt_test(buckets EXTRA
   SOURCES reading_test.cc writing_test.cc
   LIBRARIES tfckpt_fault_support
   LABELS core threads)

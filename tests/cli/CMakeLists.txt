@@ -1,5 +1,5 @@
 if(TARGET tfckpt_cli_core)
-  tfckpt_test(cli
+  tfckpt_test(cli EXTRA
     SOURCES
       command_line_test.cc
       copy_test.cc

@@ -12,7 +12,7 @@ target_link_libraries(tfckpt_fake_cloud
   PUBLIC tfckpt::cloud tfckpt_test_support
   PRIVATE absl::time pugixml::pugixml)
 
-tfckpt_test(cloud
+tfckpt_test(cloud EXTRA
   SOURCES config_test.cc contract_test.cc failures_test.cc http_test.cc network_test.cc
           signer_test.cc
   LIBRARIES tfckpt_fake_cloud absl::cleanup ZLIB::ZLIB

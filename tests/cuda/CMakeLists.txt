@@ -3,7 +3,7 @@ if(NOT TFCKPT_HAVE_CUDA)
 endif()
 
 # The staging and ordering logic, on a simulated GPU.
-tfckpt_test(cuda SOURCES fake_gpu.cc staging_test.cc
+tfckpt_test(cuda EXTRA SOURCES fake_gpu.cc staging_test.cc
   LIBRARIES tfckpt::cuda tfckpt_adapter_checks LABELS core threads)
 if(TFCKPT_HAVE_DLPACK)
   target_sources(cuda_test PRIVATE dlpack_test.cc)

@@ -16,7 +16,7 @@ if(TARGET tfckpt_cli_core)
   list(APPEND libraries tfckpt_cli_core)
 endif()
 
-tfckpt_test(fuzz_replay SOURCES replay_test.cc ${sources} LIBRARIES ${libraries} LABELS core)
+tfckpt_test(fuzz_replay EXTRA SOURCES replay_test.cc ${sources} LIBRARIES ${libraries} LABELS core)
 target_compile_definitions(fuzz_replay_test PRIVATE
   TFCKPT_FUZZ_FINDINGS="${CMAKE_CURRENT_SOURCE_DIR}/findings")
 

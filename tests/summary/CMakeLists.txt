@@ -5,7 +5,7 @@ tfckpt_test(summary
   LABELS core threads)
 
 if(TARGET tfckpt_cli_core)
-  tfckpt_test(events_command SOURCES events_command_test.cc LIBRARIES tfckpt_cli_core LABELS core)
+  tfckpt_test(events_command EXTRA SOURCES events_command_test.cc LIBRARIES tfckpt_cli_core LABELS core)
 endif()
 
 # tests/conformance/test_events.py writes through this.

@@ -1,4 +1,4 @@
-tfckpt_test(cloud_credentials
+tfckpt_test(cloud_credentials EXTRA
   SOURCES aws_test.cc cache_test.cc google_test.cc profile_test.cc sts_test.cc
   LIBRARIES tfckpt::cloud OpenSSL::Crypto
   LABELS core threads
