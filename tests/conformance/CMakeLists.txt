@@ -26,7 +26,8 @@ if(TARGET tfckpt_c AND TARGET tfckpt_cli)
   add_custom_target(python_package ALL
     COMMAND ${CMAKE_COMMAND} -E copy_directory ${PROJECT_SOURCE_DIR}/python/tfckpt ${package}
     COMMAND ${CMAKE_COMMAND} -E make_directory ${package}/native
-    COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE:tfckpt_c> ${package}/native/libtfckpt_c.so
+    COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE:tfckpt_c>
+            ${package}/native/libtfckpt_c${CMAKE_SHARED_LIBRARY_SUFFIX}
     COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE:tfckpt_cli> ${package}/native/tfckpt
     DEPENDS tfckpt_c tfckpt_cli VERBATIM)
 endif()
