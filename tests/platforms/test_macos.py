@@ -89,5 +89,7 @@ def test_the_core_with_libcxx_and_none_of_linuxs_own_calls():
     assert "fsync" in calls
     assert not calls & {"fallocate", "sync_file_range", "mremap", "sched_getaffinity", "getxattr"}
 
+    # What macOS gives by default: so much stack to a thread, and so many open files to a process.
+    limits = ["prlimit", f"--stack={512 << 10}:", "--nofile=256:"]
     core = ["-L", "^core$", "-LE", "^full$"]
-    run("ctest", "--test-dir", build, "--output-on-failure", "--no-tests=error", *core)
+    run(*limits, "ctest", "--test-dir", build, "--output-on-failure", "--no-tests=error", *core)

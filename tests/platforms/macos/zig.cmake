@@ -14,7 +14,8 @@ foreach(language C CXX)
   set(CMAKE_${language}_ARCHIVE_FINISH "")
 endforeach()
 
-# Nothing runs from the build folder, so a program gets its last search paths at once.
+# Nothing is run, so nothing is optimised, and a program gets its last search paths at once.
+set(CMAKE_C_FLAGS_RELEASE -O0 CACHE STRING "")
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 set(CMAKE_INSTALL_NAME_TOOL true CACHE FILEPATH "")
 set(CoreFoundation m CACHE STRING "What Abseil links for the header beside this file")
