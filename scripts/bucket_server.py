@@ -14,6 +14,9 @@ stands in for both. Each is installed once, under ~/.cache/tfckpt. If none can b
 is 77, which CTest takes for a skipped test, unless the variable CI is set.
 """
 
+# Xcode brings Python 3.9, and the demo and the tests of a Mac run this with that.
+from __future__ import annotations
+
 import argparse
 import contextlib
 import hashlib
@@ -154,7 +157,7 @@ def launched(
             *["-master.telemetry=false", "-master.volumeSizeLimitMB=1024", "-volume.max=100"],
             *["-s3", f"-s3.port={port}", "-s3.port.iceberg=0"],
             *[f"-filer.localSocket={folder}/filer", f"-s3.localSocket={folder}/s3"],
-            *(f"-{flag}={number}" for flag, number in zip(flags, others, strict=True)),
+            *(f"-{flag}={others[i]}" for i, flag in enumerate(flags)),
         ]
     else:
         arguments = ["-H", HOST, "-p", str(port)]

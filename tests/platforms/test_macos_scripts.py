@@ -7,8 +7,9 @@ import os
 import shutil
 from pathlib import Path
 
+import environments
 import pytest
-from builds import BUILD, ROOT, run
+from builds import BUILD, ROOT, need, run
 
 pytestmark = pytest.mark.full
 
@@ -33,7 +34,8 @@ class Mac:
         self.has(
             "cmake", 'mkdir -p build/release build/tsan; echo "$CMAKE_BUILD_PARALLEL_LEVEL jobs"'
         )
-        self.has("ctest")
+        for program in ("ctest", "doxygen", "python3"):
+            self.has(program)
         self.has("setarch", "exit 127")
 
     def has(self, program, body=""):
@@ -114,3 +116,10 @@ def test_the_demo_downloads_its_data_once(mac):
     assert len(mac.calls("curl")) == 4
     mac.run("demo", "--build", mac.checkout, fails=True)
     assert mac.calls("curl") == []
+
+
+@pytest.mark.parametrize("script", ["tests/cloud/loopback.py", "scripts/bucket_server.py minio"])
+def test_the_servers_start_with_the_python_of_xcode(script):
+    need("micromamba")
+    python = environments.install("python39", ["python=3.9"]) / "bin/python"
+    assert "served" in run(python, *script.split(), "echo", "served", cwd=ROOT)
