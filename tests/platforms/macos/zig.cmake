@@ -13,6 +13,8 @@ foreach(language C CXX)
   set(CMAKE_${language}_ARCHIVE_CREATE "${ZIG} ar --format=darwin qcs <TARGET> <OBJECTS>")
   set(CMAKE_${language}_ARCHIVE_FINISH "")
 endforeach()
+# zlib 1.2 takes this system for the classic Mac OS, and would define fdopen away.
+string(APPEND CMAKE_C_FLAGS_INIT " -Dfdopen=fdopen")
 
 # Nothing is run, so nothing is optimised, and a program gets its last search paths at once.
 set(CMAKE_C_FLAGS_RELEASE -O0 CACHE STRING "")
