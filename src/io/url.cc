@@ -77,7 +77,7 @@ absl::StatusOr<std::shared_ptr<ObjectStore>> store_of(const Url& url) {
   const bool is_cloud = url.scheme == "s3" || url.scheme == "gs";
   return absl::FailedPreconditionError(cat(
       "cannot open ", quote(url.to_string()), ": this program knows no ", url.scheme, ":// URLs; ",
-      is_cloud ? "link it with the CMake target tfckpt::cloud"
+      is_cloud ? "link it with the CMake target tfckpt::cloud, or tfckpt-cloud by pkg-config"
                : "mount the storage, or give a FileSystem for it",
       ". For a local folder that is really called \"", url.scheme,
       ":\", start the path with \"./\""));

@@ -7,10 +7,21 @@
 #include "base/hash_table.h"
 #include "base/text.h"
 #include "checkpoint/file_names.h"
+#include "io/files.h"
 #include "locate/find_latest.h"
 #include "tfckpt/status_macros.h"
 
 namespace tfckpt::internal {
+namespace {
+
+// Readers take a run's folder, so it is easily given to a Saver too, in place of a prefix.
+bool is_folder_of_a_run(const RunDirectory& directory, const Run& run, const std::string& stem) {
+  if (std::find(run.files.begin(), run.files.end(), stem) == run.files.end()) return false;
+  const std::string state = join_path(directory.path_of(stem), directory.latest_filename);
+  return exists(*directory.fs, state).value_or(false);
+}
+
+}  // namespace
 
 absl::Status check_state_is_for(const RunDirectory& directory, const Run& run,
                                 const std::string& stem) {
@@ -51,6 +62,11 @@ absl::Status check_fresh_start(const RunDirectory& directory, const Run& run,
   if (!indexless.empty()) {
     warn("starting afresh: ", directory.path_of(indexless[0]),
          " has data but no index, as if its save never finished");
+  } else if (is_folder_of_a_run(directory, run, stem)) {
+    warn("starting afresh beside the run in ", directory.path_of(stem),
+         ", because a Saver takes a prefix and not a folder. To resume that run, add the name "
+         "that its checkpoints start with, as in ",
+         join_path(directory.path_of(stem), "model.ckpt"));
   } else if (!candidates.foreign.empty()) {
     warn("starting afresh: ", directory.path, " has nothing of the prefix ", quote(stem), ", only ",
          quote_list(candidates.foreign, 3));

@@ -1,6 +1,7 @@
 #include "store/store.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -254,6 +255,7 @@ absl::Status Store::commit_to(const Run& run, const std::string& name, const Sav
   records.back().awaits = policy.hold_until_metric;
   Retained retained =
       health_.retain_complete(view_, policy, name, std::move(records), last_preserved(run));
+  if (!retained.to_delete.empty()) warn_of_absent_metric(retained.records);
 
   Change change = change_to(run, name, retained);
   change.name = name;
@@ -265,6 +267,24 @@ absl::Status Store::commit_to(const Run& run, const std::string& name, const Sav
   position_ = Position{name, facts.step, true};
   for (const std::string& lost : retained.unevaluated) warn_of_unevaluated(lost);
   return absl::OkStatus();
+}
+
+// A rule with a misspelt metric lets the best checkpoints go. A run without any metric is no sign
+// of that, since its first evaluation may still be to come.
+void Store::warn_of_absent_metric(const std::vector<CheckpointRecord>& records) {
+  if (warned_of_absent_metric_ || options_.retention.keep_best.empty()) return;
+  std::set<std::string> metrics;
+  for (const CheckpointRecord& record : records) {
+    for (const auto& [metric, value] : record.metrics) metrics.insert(metric);
+  }
+  if (metrics.empty()) return;
+  for (const KeepBest& rule : options_.retention.keep_best) {
+    if (metrics.count(rule.metric) != 0) continue;
+    warned_of_absent_metric_ = true;
+    warn("pruning ", directory_.path_of(stem_), " without keeping the best by ", quote(rule.metric),
+         ": no checkpoint has that metric so far, only ",
+         quote_list({metrics.begin(), metrics.end()}));
+  }
 }
 
 // An evaluator that has died would cause a warning at every save, so they come ever more rarely.

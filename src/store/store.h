@@ -131,6 +131,7 @@ class Store {
   absl::Status find_newest_step();
   void warn_if_another_step(const Run& run, const std::string& name) const;
   void warn_of_unevaluated(const std::string& name);
+  void warn_of_absent_metric(const std::vector<CheckpointRecord>& records);
   double last_preserved(const Run& run) const;
   absl::Status commit_to(const Run& run, const std::string& name, const SaveFacts& facts,
                          WrittenCheckpoint& written);
@@ -163,6 +164,7 @@ class Store {
   HashSet<std::string> damaged_;
   HealthCache health_;
   bool warned_of_ledger_ = false;
+  bool warned_of_absent_metric_ = false;
   // How many checkpoints were pruned while they were held for an evaluator.
   uint64_t unevaluated_ = 0;
   LineageWriter lineage_;

@@ -152,6 +152,32 @@ TEST_F(ChangedJobTest, AllMissingNamesAreListedAtOnceAndNothingChanges) {
   EXPECT_THAT(renamed.restored, ElementsAre("bakbone", "weights"));
 }
 
+TEST_F(ChangedJobTest, TheErrorForANewVariableSaysHowToAddIt) {
+  train(1, 1);
+  float added = 0;
+  trainer_.model().variables().add("added", added);
+  EXPECT_ERROR(trainer_.start(), kNotFound, "\"added\"", "mark it as optional");
+  trainer_.model().variables().mark_optional("added");
+  EXPECT_EQ(resume(), "1");
+}
+
+TEST_F(ChangedJobTest, AMisspeltMetricIsWarnedOfOnceWhenPruningStarts) {
+  trainer_.options.max_to_keep = 2;
+  trainer_.options.keep_best = {{"loss"}, {"acuracy"}};
+  const SaveOptions measured = {{{"loss", 1}, {"accuracy", 1}}};
+  ASSERT_OK(trainer_.start());
+  ASSERT_OK(trainer_.train(1, 3));
+  EXPECT_EQ(log_.text(), "") << "an evaluation may be to come";
+
+  ASSERT_OK(trainer_.save(4, 0, measured));
+  const std::string warning = log_.text();
+  EXPECT_THAT(warning, HasSubstr("the best by \"acuracy\""));
+  EXPECT_THAT(warning, HasSubstr("only \"accuracy\""));
+  EXPECT_THAT(warning, ::testing::Not(HasSubstr("the best by \"loss\"")));
+  for (int step = 5; step <= 8; ++step) ASSERT_OK(trainer_.save(step, 0, measured));
+  EXPECT_EQ(log_.text(), warning);
+}
+
 TEST_F(ChangedJobTest, OnlyTheStepMayChangeItsWidth) {
   int32_t narrow = 1;
   std::vector<float> w(100, 2);

@@ -46,13 +46,28 @@ TEST_F(WrongPlaceTest, NoWriterMakesAFolderOfWhatOnlyAShellOrACloudUnderstands) 
     }
   }
   EXPECT_THAT(visible_files("."), ::testing::IsEmpty());
-  EXPECT_ERROR(Saver::open(variables, "s3://bucket/m"), kFailedPrecondition, "tfckpt::cloud");
+  EXPECT_ERROR(Saver::open(variables, "s3://bucket/m"), kFailedPrecondition, "tfckpt::cloud",
+               "tfckpt-cloud");
   EXPECT_ERROR(latest_checkpoint("gs://bucket/run"), kFailedPrecondition, "tfckpt::cloud");
 
   for (const char* folder : {"./~", "./s3://bucket", "a~/$b"}) {
     for (const absl::Status& status : write_all_to(folder)) EXPECT_OK(status) << folder;
   }
   EXPECT_OK(CheckpointReader::open("~/w")) << "what is there already can still be read";
+}
+
+TEST_F(WrongPlaceTest, ARunsFolderInPlaceOfItsPrefixGetsAWarning) {
+  std::filesystem::create_directory(temp_ / "logs");
+  Trainer beside_a_plain_folder(nullptr, temp_ / "logs");
+  EXPECT_EQ(resume(beside_a_plain_folder), "fresh");
+  beside_a_plain_folder.stop();
+  train(1, 1);
+  EXPECT_EQ(log_.text(), "");
+
+  Trainer mistaken(nullptr, run_);
+  EXPECT_EQ(resume(mistaken), "fresh");
+  EXPECT_THAT(log_.text(), ::testing::HasSubstr("a Saver takes a prefix and not a folder"));
+  EXPECT_EQ(held(), "1*");
 }
 
 // Two jobs on one simulated disk, whose locks keep nobody out.

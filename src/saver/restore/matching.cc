@@ -45,6 +45,9 @@ class Matcher {
     result_.fills.reserve(views_.size());
     for (size_t view = 0; view < views_.size(); ++view) match_view(view);
     list_names();
+    if (request_.purpose == RestorePurpose::kResume && mismatches_.are_missing_names()) {
+      return mismatches_.error("\nTo add a variable to a run, mark it as optional");
+    }
     if (mismatches_.empty() && !left_out_.empty() && !any_weight_matched()) {
       mismatches_.add(absl::StatusCode::kNotFound, [&] {
         return cat("no variable matches; for one, ",

@@ -21,6 +21,8 @@ class Mismatches {
   // `describe` is not called once there are too many to list.
   void add(absl::StatusCode code, absl::FunctionRef<std::string()> describe);
   bool empty() const { return count_ == 0; }
+  // There are some, and all are NotFound.
+  bool are_missing_names() const { return code_ == absl::StatusCode::kNotFound; }
 
   // Says that the view has no tensor, or one that does not suit it, and what may help.
   std::string describe_left_out(const TensorView& view) const;
