@@ -158,22 +158,29 @@ TEST_F(CudaStagingTest, AModelGoesOutOfTheDeviceAndBackIn) {
   }
 }
 
-TEST_F(CudaStagingTest, AnIncrementalTableIsWrittenWhereItChanged) {
-  bind({64 << 10});
-  variables_.mark_incremental("w0");
+// Only "w1" has room for a snapshot on the device. It is bound last, and so offered that first.
+TEST_F(CudaStagingTest, AnIncrementalTableIsSetAsideAndWrittenWhereItChanged) {
+  bind({5 * kMiB, kMiB}, kMiB);
+  variables_.mark_incremental("w0").mark_incremental("w1");
   Saver saver = open_saver();
-  std::vector<float> table = values(0, 1);
+  std::vector<float> tables[] = {values(0, 1), values(1, 1)};
   for (size_t step = 0; step <= 3; ++step) {
-    table[step * 1000] = -1;
-    gpu_->queue_store(stream_, tensors_[0].data(), table);
+    for (const size_t i : {0U, 1U}) {
+      tables[i][step * 1000] = -1;
+      gpu_->queue_store(stream_, tensors_[i].data(), tables[i]);
+    }
     const auto at = static_cast<int64_t>(step);
-    ASSERT_OK(step <= 1   ? saver.save(at).status()
-              : step == 2 ? saver.save_async(at)
-                          : saver.save_overlapped(at).status());
+    ASSERT_OK(step == 1   ? saver.save(at).status()
+              : step == 3 ? saver.save_overlapped(at).status()
+                          : saver.save_async(at));
     queue_step(9);
+    expect_on_device(9);
     ASSERT_OK(saver.wait());
-    EXPECT_EQ(saver.last_save()->stats.bytes_written, (step == 0 ? 64U : 1U) * 1024 + 8);
-    EXPECT_TRUE(*load_variable(dir_.path(), "w0")->to_vector<float>() == table);
+    EXPECT_EQ(saver.last_save()->stats.bytes_written, (step == 0 ? 6 * kMiB : 2048) + 8);
+    EXPECT_TRUE(*load_variable(dir_.path(), "w0")->to_vector<float>() == tables[0]);
+    EXPECT_TRUE(*load_variable(dir_.path(), "w1")->to_vector<float>() == tables[1]);
+    EXPECT_EQ(gpu_->counts().device_bytes, kMiB);
+    EXPECT_EQ(gpu_->counts().pinned_bytes, 2 * internal::CudaLane::kBufferBytes);
   }
 }
 

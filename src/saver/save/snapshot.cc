@@ -27,9 +27,18 @@ bool changes_at_any_time(const TensorView& view) {
   return view.capture_at_once || byte_size(view) <= kSmallTensorBytes;
 }
 
+// Whether a copier may take host memory for a snapshot of the whole view. A device's copy to the
+// host would hold up the very pass that an overlapped save should overlap. And rows that are yet to
+// be chosen are hashed as they pass through the host, so that only those to write need room there.
+bool may_snapshot_on_host(const TensorView& view, const SnapshotOptions& options) {
+  if (options.overlapped) return changes_at_any_time(view);
+  return !(options.rows_later && is_tracked(view)) || byte_size(view) <= kSmallTensorBytes;
+}
+
 // Sets aside the values that need no room in the buffer, and says whether the view is such a one:
 // strings, an empty tensor, or a tensor whose copier takes its own snapshot out of `budget`.
-absl::StatusOr<bool> copy_outside_buffer(TensorView& view, bool overlapped, uint64_t& budget) {
+absl::StatusOr<bool> copy_outside_buffer(TensorView& view, const SnapshotOptions& options,
+                                         uint64_t& budget) {
   if (holds_strings(view.dtype)) {
     TFCKPT_ASSIGN_OR_RETURN(const Tensor copy, copy_from_view(view));
     TensorView owner = view_of("", copy);
@@ -39,11 +48,10 @@ absl::StatusOr<bool> copy_outside_buffer(TensorView& view, bool overlapped, uint
   }
   if (byte_size(view) == 0) return true;
   if (!view.copier) return false;
-  // A device's copy to the host would hold up the very pass that it should overlap.
   uint64_t none = 0;
   TFCKPT_ASSIGN_OR_RETURN(
       std::shared_ptr<Copier> kept,
-      view.copier->snapshot(overlapped && !changes_at_any_time(view) ? none : budget));
+      view.copier->snapshot(may_snapshot_on_host(view, options) ? budget : none));
   if (!kept) return false;
   view.copier = std::move(kept);
   return true;
@@ -124,7 +132,7 @@ absl::StatusOr<std::unique_ptr<Snapshot>> Snapshot::take(std::vector<TensorView>
   to_copy.reserve(views.size());
   std::unique_ptr<Snapshot> snapshot(new Snapshot(options.max_threads, memory.rows));
   for (auto view = views.rbegin(); view != views.rend(); ++view) {
-    const absl::StatusOr<bool> kept = copy_outside_buffer(*view, options.overlapped, unused);
+    const absl::StatusOr<bool> kept = copy_outside_buffer(*view, options, unused);
     if (holds_strings(view->dtype) && absl::IsResourceExhausted(kept.status())) return nullptr;
     TFCKPT_RETURN_IF_ERROR(kept.status());
     if (*kept) continue;
