@@ -73,7 +73,8 @@ class TiledCopier final : public StridedCopier {
 
   std::optional<BlockGrid> snapshot_blocks() const override {
     if (columns_ == 1) return std::nullopt;
-    if (std::optional<BlockGrid> blocks = memory_blocks()) return blocks;
+    const BlockGrid blocks = grid(kSnapshotBlockRows, 1024);
+    if (blocks.block_rows * blocks.row_bytes > kBlockBytes) return blocks;
     BlockGrid bands = grid(1, kSize);
     bands.block_width = bands.row_bytes;
     bands.block_rows = std::max<size_t>(kBlockBytes / bands.row_bytes, 1);
@@ -96,8 +97,9 @@ class TiledCopier final : public StridedCopier {
 
  private:
   // More rows make each request to the file too short, and fewer each visit to a column.
-  static constexpr int64_t kMemoryBlockRows = 256;
+  static constexpr int64_t kMemoryBlockRows = 128;
   static constexpr int64_t kDiskBlockRows = 16;
+  static constexpr int64_t kSnapshotBlockRows = 1024;
   static constexpr size_t kBlockBytes = 4 << 20;
 
   // Blocks of at most kBlockBytes, whose width is a multiple of `unit`.

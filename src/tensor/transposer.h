@@ -28,6 +28,7 @@ inline void copy_run(const uint8_t* from, int64_t from_stride, uint8_t* to, int6
     std::memcpy(to, from, static_cast<size_t>(count * kSize));
     return;
   }
+#pragma GCC unroll 4
   for (int64_t i = 0; i < count; ++i)
     std::memcpy(to + i * to_stride, from + i * from_stride, kSize);
 }
@@ -70,7 +71,7 @@ struct TileDrain {
   // Goes on until `done` of `total` parts of the rows are out.
   void advance(int64_t done, int64_t total) {
     for (const int64_t end = std::min(rows, rows * done / total); next < end; ++next) {
-      os::prefetch_to_write(to + next * to_pitch + 2 * bytes);  // The next tile's partial line.
+      prefetch_ends(to + (next + 8) * to_pitch, bytes);
       os::copy_past_caches(from + next * from_pitch, to + next * to_pitch, bytes);
     }
   }
@@ -83,6 +84,46 @@ struct TileDrain {
   int64_t bytes = 0;
   int64_t next = 0;
 };
+
+// As transpose_lines(), but past the caches. One tile is filled while the one before is stored, so
+// that memory is read and written at the same time, as it is by a plain copy. A tile takes many
+// lines, since stores want long runs, and the next goes on along the same lines, whose pages are
+// thus looked up only once.
+template <int64_t kSize>
+void stream_lines(const uint8_t* from, int64_t from_pitch, uint8_t* to, int64_t to_pitch,
+                  int64_t lines, int64_t length) {
+  constexpr int64_t kLength = kSize < 4 ? 64 : 32;
+  constexpr int64_t kLines = (32 << 10) / kLength / kSize;
+  constexpr int64_t kPitch = kLines * kSize + os::kCacheLineBytes;
+  alignas(os::kCacheLineBytes) uint8_t tiles[2][kLength * kPitch];
+  const int64_t longest = std::min(kLength, length);
+  const int64_t group = longest < 16 ? 64 : 16 / kSize;
+  const bool close = from_pitch > 0 && from_pitch <= os::kCacheLineBytes;
+  const int64_t ahead = std::max<int64_t>(16, (close ? 4096 : 1024) / (longest * kSize));
+  TileDrain drain;
+  for (int64_t line = 0; line < lines; line += kLines) {
+    const int64_t count = std::min(kLines, lines - line);
+    for (int64_t at = 0; at < length; at += kLength) {
+      const int64_t taken = std::min(kLength, length - at);
+      const uint8_t* const in = from + line * from_pitch + at * kSize;
+      // From the line just past this tile to the start of the next tile.
+      const int64_t to_next =
+          at + taken < length ? taken * kSize - count * from_pitch : -at * kSize;
+      uint8_t* const tile = tiles[drain.from == tiles[0] ? 1 : 0];
+      for (int64_t i = 0; i < count; i += group) {
+        for (int64_t k = i + ahead; k < i + ahead + (close ? 1 : group); ++k) {
+          prefetch_run(in + k * from_pitch + (k < count ? 0 : to_next),
+                       close ? group * from_pitch : longest * kSize);
+        }
+        transpose_lines<kSize>(in + i * from_pitch, from_pitch, tile + i * kSize, kPitch,
+                               std::min(group, count - i), taken);
+        drain.advance(i + group, count);
+      }
+      drain = {tile, kPitch, to + at * to_pitch + line * kSize, to_pitch, taken, count * kSize};
+    }
+  }
+  drain.advance(1, 1);
+}
 
 struct Interval {
   int64_t begin;
@@ -111,10 +152,15 @@ class Transposer {
   template <bool kWrite>
   void copy_rectangle(uint8_t* top, int64_t rows, Interval columns, FlatRows flat) const {
     if (row_stride_ == kSize && column_axes_.size() == 1 && rows > 1) {
-      if (flat.past_caches) return stream_out(top, rows, columns, flat);
-      if (kWrite && column_axes_[0].stride == rows * kSize && rows <= kTileRows) {
+      const int64_t stride = column_axes_[0].stride;
+      const int64_t width = columns.end - columns.begin;
+      uint8_t* const corner = top + columns.begin * stride;
+      if (flat.past_caches)
+        return stream_lines<kSize>(corner, stride, flat.data, flat.pitch, width, rows);
+      if (kWrite && stride == rows * kSize && rows <= kTileRows)
         return write_whole_columns(top, rows, columns, flat);
-      }
+      if (kWrite && rows >= kFewestStreamedRows)
+        return stream_lines<kSize>(flat.data, flat.pitch, corner, stride, rows, width);
     }
     const bool by_rows = rows <= kMostRowsWithoutTiles && column_axes_.size() == 1;
     for (int64_t row = 0; row < rows; row += by_rows ? 1 : kTileRows) {
@@ -147,39 +193,8 @@ class Transposer {
   static constexpr int64_t kColumnsAhead = 16;
   // A visit to a column this short costs more than its elements do one by one.
   static constexpr int64_t kMostRowsWithoutTiles = 4;
-
-  // Reads a matrix with dense columns. One tile is filled while the one before is stored, so that
-  // memory is read and written at the same time, as it is by a plain copy.
-  void stream_out(const uint8_t* top, int64_t rows, Interval columns, FlatRows flat) const {
-    constexpr int64_t kHeight = 64;
-    constexpr int64_t kWidth = 512 / kSize;
-    constexpr int64_t kPitch = kWidth * kSize + os::kCacheLineBytes;
-    alignas(os::kCacheLineBytes) uint8_t tiles[2][kHeight * kPitch];
-    const int64_t stride = column_axes_[0].stride;
-    TileDrain drain;
-    for (int64_t row = 0; row < rows; row += kHeight) {
-      const int64_t height = std::min(kHeight, rows - row);
-      const int64_t group = height < 16 ? 64 : 16 / kSize;
-      const int64_t ahead = std::max(kColumnsAhead, 4096 / (height * kSize));
-      const bool close = stride > 0 && stride <= os::kCacheLineBytes;
-      for (int64_t column = columns.begin; column < columns.end; column += kWidth) {
-        const int64_t width = std::min(kWidth, columns.end - column);
-        const uint8_t* const in = top + row * kSize + column * stride;
-        uint8_t* const tile = tiles[drain.from == tiles[0] ? 1 : 0];
-        for (int64_t i = 0; i < width; i += group) {
-          for (int64_t k = 0; k < (close ? 1 : group); ++k) {
-            prefetch_run(in + (i + ahead + k) * stride, close ? group * stride : height * kSize);
-          }
-          transpose_lines<kSize>(in + i * stride, stride, tile + i * kSize, kPitch,
-                                 std::min(group, width - i), height);
-          drain.advance(i + group, width);
-        }
-        uint8_t* const out = flat.data + row * flat.pitch + (column - columns.begin) * kSize;
-        drain = {tile, kPitch, out, flat.pitch, height, width * kSize};
-      }
-    }
-    drain.advance(1, 1);
-  }
+  // A shorter column fills few cache lines whole.
+  static constexpr int64_t kFewestStreamedRows = 128 / kSize;
 
   // Short columns that follow one another in memory are stored many at a time.
   static void write_whole_columns(uint8_t* top, int64_t rows, Interval columns, FlatRows flat) {

@@ -65,7 +65,8 @@ TEST(StridedCopierTest, EveryWayOfMovingAColumnMajorTensorAgrees) {
                                                 {3, 700, 5},
                                                 {16, 1100, 16},
                                                 {67, 35, -67},
-                                                {131, 530, 131}}) {
+                                                {131, 530, 131},
+                                                {1030, 70, 1033}}) {
       const size_t size = dtype_size(dtype);
       const size_t row_bytes = static_cast<size_t>(columns) * size;
       std::vector<uint8_t> memory(row_bytes * static_cast<size_t>(std::abs(stride)));
