@@ -72,29 +72,48 @@ inline void put_bytes(std::string& out, uint32_t field_tag, std::string_view byt
   out.append(bytes);
 }
 
-// Takes a varint off the front of `in`. False if it is cut short or passes 64 bits.
-inline bool take_varint(std::string_view& in, uint64_t& value) {
-  const char* const bytes = in.data();
-  if (!in.empty() && static_cast<uint8_t>(bytes[0]) < 0x80) {  // Most are one byte.
-    value = static_cast<uint8_t>(bytes[0]);
-    in.remove_prefix(1);
-    return true;
-  }
+// As put_varint() and put_number(), for hot loops: each writes at `at`, where there is room, and
+// gives the end.
+inline char* store_varint(char* at, uint64_t value) {
+  for (; value >= 0x80; value >>= 7) *at++ = static_cast<char>(value | 0x80);
+  *at++ = static_cast<char>(value);
+  return at;
+}
+
+inline char* store_number(char* at, uint32_t field_tag, uint64_t value) {
+  return value == 0 ? at : store_varint(store_varint(at, field_tag), value);
+}
+
+struct Varint {
+  uint64_t value = 0;
+  // 0 if it is cut short or passes 64 bits.
+  size_t size = 0;
+};
+
+inline Varint varint_in(std::string_view in) {
   const size_t most = in.size() < kMaxVarintBytes ? in.size() : kMaxVarintBytes;
-  value = 0;
+  uint64_t value = 0;
   for (size_t i = 0; i < most; ++i) {
-    const auto byte = static_cast<uint8_t>(bytes[i]);
+    const auto byte = static_cast<uint8_t>(in[i]);
     value |= uint64_t{byte & 0x7Fu} << (7 * i);
-    if (byte < 0x80) {
-      in.remove_prefix(i + 1);
-      return i + 1 < kMaxVarintBytes || byte <= 1;
-    }
+    if (byte < 0x80) return {value, i + 1 < kMaxVarintBytes || byte <= 1 ? i + 1 : 0};
   }
-  return false;
+  return {};
+}
+
+// Takes a varint off the front of `in`. False if it is cut short or passes 64 bits. As a call, it
+// would force both arguments out of their registers, which doubles the time to decode an index.
+ABSL_ATTRIBUTE_ALWAYS_INLINE inline bool take_varint(std::string_view& in, uint64_t& value) {
+  const bool is_one_byte = !in.empty() && static_cast<uint8_t>(in[0]) < 0x80;
+  const Varint varint = is_one_byte ? Varint{static_cast<uint8_t>(in[0]), 1} : varint_in(in);
+  value = varint.value;
+  in.remove_prefix(varint.size);
+  return varint.size != 0;
 }
 
 // The same for a number of any of the three types.
-inline bool take_number(std::string_view& in, Type type, uint64_t& value) {
+ABSL_ATTRIBUTE_ALWAYS_INLINE inline bool take_number(std::string_view& in, Type type,
+                                                     uint64_t& value) {
   if (type == kVarint) return take_varint(in, value);
   const size_t size = type == kFixed64 ? 8 : 4;
   if (in.size() < size) return false;

@@ -30,8 +30,9 @@ inline std::string bytes_field(uint32_t number, std::string_view bytes) {
 }
 
 inline std::string shape_field(uint32_t number, const Shape& shape) {
-  std::string out;
-  internal::put_shape(out, internal::wire::tag(number, internal::wire::kBytes), shape);
+  std::string out(internal::most_shape_bytes(shape.rank()), '\0');
+  const uint32_t tag = internal::wire::tag(number, internal::wire::kBytes);
+  out.resize(static_cast<size_t>(internal::store_shape(out.data(), tag, shape) - out.data()));
   return out;
 }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <utility>
 
@@ -105,24 +106,29 @@ absl::Status add_sliced_rows(absl::Span<const IndexRow> parts, EntryAt entry_at,
   return absl::OkStatus();
 }
 
-void put_index_value(std::string& out, const IndexRow& row, const IndexEntry& entry) {
+// A shape, and six numbers with a byte of tag each.
+using ValueRoom =
+    std::array<char, most_shape_bytes(Shape::kMaxRank) + 6 * (1 + wire::kMaxVarintBytes)>;
+
+// The row's value, less any list of slices. The entry has been checked.
+std::string_view index_value(const IndexRow& row, const IndexEntry& entry, ValueRoom& room) {
   const DType stored = stored_dtype(entry.dtype);
-  wire::put_number(out, bundle_field::kDType, static_cast<uint64_t>(stored));
-  if (stored != entry.dtype) {
-    wire::put_number(out, bundle_field::kRealDType, static_cast<uint64_t>(entry.dtype));
+  char* at = wire::store_number(room.data(), bundle_field::kDType, static_cast<uint64_t>(stored));
+  if (stored != entry.dtype)
+    at = wire::store_number(at, bundle_field::kRealDType, static_cast<uint64_t>(entry.dtype));
+  at = store_shape(at, bundle_field::kShape, row.is_slice ? entry.box->shape : *entry.shape);
+  if (row.slice_list == nullptr) {
+    const Placement& placement = entry.placement;
+    at = wire::store_number(at, bundle_field::kShard, static_cast<uint64_t>(placement.shard));
+    at = wire::store_number(at, bundle_field::kOffset, placement.offset);
+    at = wire::store_number(at, bundle_field::kSize, placement.size);
+    if (placement.masked_crc != 0) {
+      at = wire::store_varint(at, bundle_field::kCrc);
+      wire::store(at, placement.masked_crc);
+      at += sizeof placement.masked_crc;
+    }
   }
-  put_shape(out, bundle_field::kShape, row.is_slice ? entry.box->shape : *entry.shape);
-  if (row.slice_list != nullptr) {
-    out.append(*row.slice_list);
-    return;
-  }
-  wire::put_number(out, bundle_field::kShard, static_cast<uint64_t>(entry.placement.shard));
-  wire::put_number(out, bundle_field::kOffset, entry.placement.offset);
-  wire::put_number(out, bundle_field::kSize, entry.placement.size);
-  if (entry.placement.masked_crc != 0) {
-    wire::put_varint(out, bundle_field::kCrc);
-    wire::put_fixed(out, entry.placement.masked_crc);
-  }
+  return {room.data(), static_cast<size_t>(at - room.data())};
 }
 
 }  // namespace
@@ -165,17 +171,21 @@ absl::StatusOr<std::string> encode_bundle_index(size_t count, EntryAt entry_at, 
   if (key_bytes > kMaxIndexBytes) return too_large();
 
   TableWriter table(key_bytes + 40 * rows.size() + 256);
-  std::string value;
-  wire::put_number(value, bundle_field::kShardCount, static_cast<uint64_t>(shard_count));
-  wire::put_bytes(value, bundle_field::kVersion, "\x08\x01");  // producer = 1
-  value += encode_index_notes(notes);
-  table.add("", value);
+  std::string header;
+  wire::put_number(header, bundle_field::kShardCount, static_cast<uint64_t>(shard_count));
+  wire::put_bytes(header, bundle_field::kVersion, "\x08\x01");  // producer = 1
+  header += encode_index_notes(notes);
+  table.add("", header);
+  ValueRoom room{};
   for (size_t i = 0; i < rows.size(); ++i) {
     prefetch_later_key(rows, i);
     if (i > 0 && rows[i].key == rows[i - 1].key) return stored_twice(rows[i].key);
-    value.clear();
-    put_index_value(value, rows[i], entry_at(rows[i].entry));
-    table.add(rows[i].key, value);
+    const std::string_view value = index_value(rows[i], entry_at(rows[i].entry), room);
+    if (rows[i].slice_list == nullptr) {
+      table.add(rows[i].key, value);
+    } else {
+      table.add(rows[i].key, std::string(value) + *rows[i].slice_list);
+    }
   }
   std::string file = std::move(table).finish();
   if (file.size() > kMaxIndexBytes) return too_large();

@@ -50,16 +50,15 @@ absl::Status parse_shape(std::string_view message, Shape& shape) {
       cat("its shape ", shape.to_string(), " has a negative size or overflows 64 bits"));
 }
 
-void put_shape(std::string& out, uint32_t field_tag, const Shape& shape) {
+char* store_shape(char* at, uint32_t field_tag, const Shape& shape) {
   size_t message_size = 0;
   for (const int64_t size : shape) message_size += 2 + number_field_size(size);
-  wire::put_varint(out, field_tag);
-  wire::put_varint(out, message_size);
+  at = wire::store_varint(wire::store_varint(at, field_tag), message_size);
   for (const int64_t size : shape) {
-    wire::put_varint(out, kShapeAxis);
-    wire::put_varint(out, number_field_size(size));
-    wire::put_number(out, kAxisSize, static_cast<uint64_t>(size));
+    at = wire::store_varint(wire::store_varint(at, kShapeAxis), number_field_size(size));
+    at = wire::store_number(at, kAxisSize, static_cast<uint64_t>(size));
   }
+  return at;
 }
 
 void put_slice(std::string& out, uint32_t field_tag, const Box& box) {

@@ -10,6 +10,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "format/wire.h"
 #include "tfckpt/shape.h"
 
 namespace tfckpt::internal {
@@ -18,8 +19,14 @@ namespace tfckpt::internal {
 // ResourceExhausted past the highest rank.
 absl::Status parse_shape(std::string_view message, Shape& shape);
 
-// Appends a field that holds a shape, or a slice with every axis spelled out.
-void put_shape(std::string& out, uint32_t field_tag, const Shape& shape);
+// Writes a field that holds a shape at `at`, which has room for most_shape_bytes(), and gives its
+// end. An axis takes two tags, a length and a number.
+char* store_shape(char* at, uint32_t field_tag, const Shape& shape);
+constexpr size_t most_shape_bytes(size_t rank) {
+  return 2 * wire::kMaxVarintBytes + rank * (3 + wire::kMaxVarintBytes);
+}
+
+// Appends a field that holds a slice, with every axis spelled out.
 void put_slice(std::string& out, uint32_t field_tag, const Box& box);
 
 // One slice in a tensor's list.
