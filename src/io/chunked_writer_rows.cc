@@ -46,7 +46,7 @@ absl::StatusOr<uint32_t> ChunkedWriter::append_rows(const BlockGrid& grid, Block
   TFCKPT_RETURN_IF_ERROR(reserve(end));
 
   const size_t pitch = direct_pitch(grid);
-  const size_t buffer_bytes = kMargin + grid.block_rows * pitch;
+  const size_t buffer_bytes = direct_buffer_bytes(grid);
   const int threads = disk_threads(max_threads_, buffer_bytes);
   buffers_.resize(static_cast<size_t>(threads));
   std::atomic<uint32_t> crc{0};

@@ -7,6 +7,7 @@
 #ifndef TFCKPT_IO_CHUNKS_H_
 #define TFCKPT_IO_CHUNKS_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -38,6 +39,12 @@ size_t chunk_bytes(size_t preferred_bytes);
 inline size_t direct_pitch(const BlockGrid& grid) {
   return round_up(grid.block_width, kDirectIoAlignment) + 2 * kDirectIoAlignment +
          grid.row_bytes % kDirectIoAlignment;
+}
+
+// The size of that buffer, with a page before the first row. Less than a chunk would leave half of
+// it on small pages, which a disk fills or drains far more slowly.
+inline size_t direct_buffer_bytes(const BlockGrid& grid) {
+  return std::max(kChunkBytes, kDirectIoAlignment + grid.block_rows * direct_pitch(grid));
 }
 
 // The number of threads for work that mostly waits for the disk, which wants several requests

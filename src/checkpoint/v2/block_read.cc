@@ -32,7 +32,7 @@ absl::StatusOr<uint32_t> read_block(const BlockRead& read, const Block& block, b
   const uint64_t start = read.offset + grid.offset_of(block);
   // The spare line keeps the rows out of one another's cache sets.
   const size_t pitch = direct ? direct_pitch(grid) : round_up(block.width, 128) + 64;
-  TFCKPT_RETURN_IF_ERROR(buffer.grow_to(block.rows * pitch));
+  TFCKPT_RETURN_IF_ERROR(buffer.grow_to(direct ? direct_buffer_bytes(grid) : block.rows * pitch));
   uint8_t* const first = buffer.data() + (direct ? start % kDirectIoAlignment : 0);
   const CrcShift one_row(grid.row_bytes);
   uint32_t crc = 0;
