@@ -11,7 +11,6 @@ add_library(tfckpt_test_support STATIC
 )
 if(WIN32)
   target_sources(tfckpt_test_support PRIVATE support/windows.cc)
-  target_link_libraries(tfckpt_test_support PRIVATE ntdll)
 else()
   target_sources(tfckpt_test_support PRIVATE support/posix.cc)
 endif()

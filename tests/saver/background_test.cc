@@ -7,6 +7,8 @@
 #include <stdexcept>
 
 #include "base/buffer.h"
+#include "os/memory.h"
+#include "os/posix/system.h"
 #include "saver/toy_run.h"
 #include "support/simulated_file_system.h"
 #include "tfckpt/strided.h"
@@ -135,6 +137,9 @@ TEST_F(BackgroundTest, EveryBudgetStoresTheValuesAsOfTheCall) {
 }
 
 TEST(SnapshotBufferTest, ALargeOneKeepsItsPagesAsItGrows) {
+#ifndef TFCKPT_LINUX
+  GTEST_SKIP() << "it needs mremap";
+#endif
   constexpr size_t kSize = (size_t{16} << 20) + 64;
   ASSERT_OK_AND_ASSIGN(internal::Buffer buffer, internal::Buffer::allocate(kSize));
   for (size_t times = 2; times <= 3; ++times) {

@@ -3,7 +3,6 @@
 #include <cerrno>
 #include <chrono>
 #include <cstring>
-#include <filesystem>
 #include <functional>
 #include <limits>
 #include <map>
@@ -302,11 +301,9 @@ TEST(IncrementalTest, DamageThatLeavesNoTraceIsFoundInTurnAndWrittenAfresh) {
   run.options.file_system = nullptr;
   run.save();
   const std::string shard = run.prefix(1) + ".data-00000-of-00002";
-  const auto written = std::filesystem::last_write_time(shard);
   std::string bytes = file_contents(shard);
   bytes[bytes.size() - 5] ^= 1;
-  set_file_contents(shard, bytes);
-  std::filesystem::last_write_time(shard, written);
+  set_file_contents_unnoticed(shard, bytes);
 
   // A third of the file is checked at each save.
   ASSERT_OK(run.saver->save(++run.step));

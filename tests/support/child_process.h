@@ -35,7 +35,7 @@ class ChildProcess {
 
   bool running();
 
-  // Stops all its threads wherever they are, or lets them go on.
+  // Stops all its threads wherever they are, or lets them go on. Not defined on Windows.
   void set_paused(bool paused);
 
   // Both give its ending. A process that is killed gets no chance to tidy up.

@@ -30,6 +30,9 @@ void set_environment(const std::string& name, const std::string& value);
 
 uint64_t physical_memory();
 
+// Leaves the time of the file's last write exactly as it was, like a failing disk.
+void set_file_contents_unnoticed(const std::string& path, const std::string& contents);
+
 // Maps the first `size` bytes of a file, which other processes may map too. Null on failure.
 std::shared_ptr<void> map_shared(const std::string& path, size_t size);
 

@@ -8,9 +8,11 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 
 #include "support/child_process.h"
 #include "support/platform.h"
+#include "support/testing.h"
 
 namespace tfckpt::test {
 namespace {
@@ -46,6 +48,12 @@ void set_environment(const std::string& name, const std::string& value) {
 
 uint64_t physical_memory() {
   return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+}
+
+void set_file_contents_unnoticed(const std::string& path, const std::string& contents) {
+  const auto written = std::filesystem::last_write_time(path);
+  set_file_contents(path, contents);
+  std::filesystem::last_write_time(path, written);
 }
 
 std::shared_ptr<void> map_shared(const std::string& path, size_t size) {

@@ -6,10 +6,7 @@
 
 #include "support/child_process.h"
 #include "support/platform.h"
-
-// No header declares them, but ntdll.dll has had them since Windows XP.
-extern "C" LONG NTAPI NtSuspendProcess(HANDLE process);
-extern "C" LONG NTAPI NtResumeProcess(HANDLE process);
+#include "support/testing.h"
 
 namespace tfckpt::test {
 namespace {
@@ -72,6 +69,18 @@ uint64_t physical_memory() {
   return memory.ullTotalPhys;
 }
 
+// MinGW's std::filesystem would drop the fraction of a second.
+void set_file_contents_unnoticed(const std::string& path, const std::string& contents) {
+  const HANDLE file = CreateFileW(
+      widened(path).c_str(), FILE_READ_ATTRIBUTES | FILE_WRITE_ATTRIBUTES,
+      FILE_SHARE_READ | FILE_SHARE_WRITE, nullptr, OPEN_EXISTING, FILE_ATTRIBUTE_NORMAL, nullptr);
+  FILETIME written{};
+  EXPECT_TRUE(GetFileTime(file, nullptr, nullptr, &written));
+  set_file_contents(path, contents);
+  EXPECT_TRUE(SetFileTime(file, nullptr, nullptr, &written));
+  CloseHandle(file);
+}
+
 std::shared_ptr<void> map_shared(const std::string& path, size_t size) {
   const HANDLE file = CreateFileW(widened(path).c_str(), GENERIC_READ | GENERIC_WRITE,
                                   FILE_SHARE_READ | FILE_SHARE_WRITE, nullptr, OPEN_EXISTING,
@@ -95,10 +104,6 @@ ChildProcess::ChildProcess(int (* /*function*/)(const Arguments&), const Argumen
 bool ChildProcess::running() {
   if (ending_.empty()) ending_ = collect_ending(process_, 0);
   return ending_.empty();
-}
-
-void ChildProcess::set_paused(bool paused) {
-  if (running()) (paused ? NtSuspendProcess : NtResumeProcess)(handle_of(process_));
 }
 
 std::string ChildProcess::wait() {
