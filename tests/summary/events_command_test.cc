@@ -81,7 +81,7 @@ TEST_F(EventsCommandTest, SaysWhatItLeftOutAndCanKeepIt) {
       "tfckpt: left out 1 point of \"loss\" of another kind than the tag's first\n");
   EXPECT_THAT(events({"--json"}), HasSubstr("\"repeated\": 2"));
   EXPECT_THAT(events({"--csv", "--all"}),
-              ::testing::MatchesRegex(".*late.*,4\n.*,1\n.*,2\n.*,3\n"));
+              ::testing::MatchesRegex(".*\n.*late.*,4\n.*,1\n.*,2\n.*,3\n"));
 }
 
 TEST(JsonPrinterTest, PrintsWhatATreeWould) {
