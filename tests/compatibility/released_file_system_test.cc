@@ -69,7 +69,9 @@ class MemoryWriter : public WritableFile {
 
 class MemoryFileSystem : public FileSystem {
  public:
-  MemoryFileSystem() { add("/", /*is_directory=*/true).IgnoreError(); }
+  explicit MemoryFileSystem(const std::filesystem::path& root) {
+    add(root, /*is_directory=*/true).IgnoreError();
+  }
 
   absl::StatusOr<std::unique_ptr<ReadableFile>> open(const std::string& path) override {
     TFCKPT_ASSIGN_OR_RETURN(auto node, find(path));
@@ -131,7 +133,8 @@ class MemoryFileSystem : public FileSystem {
                                                   bool is_directory) {
     const std::lock_guard lock(mutex_);
     if (nodes_.count(path) != 0) return absl::AlreadyExistsError(path.string() + " exists");
-    if (path != "/") TFCKPT_RETURN_IF_ERROR(find(path.parent_path().string()).status());
+    if (path.has_relative_path())
+      TFCKPT_RETURN_IF_ERROR(find(path.parent_path().string()).status());
     const auto node = nodes_[path] = std::make_shared<MemoryNode>();
     node->is_directory = is_directory;
     return node;
@@ -145,7 +148,7 @@ TEST(ReleasedFileSystemTest, ASaverSavesPrunesAndResumesThroughIt) {
   const LogCapture log;
   const TempDir untouched;
   const std::string run = untouched / "run";
-  const auto fs = std::make_shared<MemoryFileSystem>();
+  const auto fs = std::make_shared<MemoryFileSystem>(std::filesystem::path(run).root_path());
   SaverOptions options;
   options.file_system = fs;
   options.max_to_keep = 2;

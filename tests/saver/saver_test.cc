@@ -443,8 +443,9 @@ TEST(SaverTest, NoPathFromAStateFileCommandsTheTerminal) {
     set_file_contents(run.dir / "checkpoint", R"(model_checkpoint_path: "\033[2J\302\233m-2")");
   };
   const std::string odd = run.dir / "\x1b[2J\xc2\x9bm-2";
-  for (int round = 0; round < 4; ++round) {
-    // It is missing, then the only one and missing, then damaged, and then without its data.
+  for (int round = 0; round < (kWindows ? 2 : 4); ++round) {
+    // It is missing, then the only one and missing, then damaged, and then without its data. On
+    // Windows no file can have that name.
     if (round == 1) {
       ASSERT_OK(remove_checkpoint(run.prefix(1)));
     }
