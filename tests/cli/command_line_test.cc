@@ -48,7 +48,8 @@ TEST_F(CommandTest, EveryOptionCompletesAndIsInTheManPage) {
 TEST_F(CommandTest, PathsCompleteToCheckpointsAndDirectories) {
   train(2);
   std::filesystem::rename("run", "my run");
-  for (const char* name : {"w.npz", "notes.txt", "a\nb.npz"}) test::set_file_contents(name, "");
+  for (const char* name : {"w.npz", "notes.txt"}) test::set_file_contents(name, "");
+  if (!test::kWindows) test::set_file_contents("a\nb.npz", "");
   for (const auto& [line, expected] : std::vector<std::pair<std::string, std::string>>{
            {"ls ", "my run/\nw.npz\n"},
            {"ls --depth 2 my\\ run/", "my run/m-1\nmy run/m-2\n"},

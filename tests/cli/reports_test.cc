@@ -52,8 +52,9 @@ TEST_F(CommandTest, EveryWayToNameACheckpointLeadsToItsPrefix) {
 
 TEST_F(CommandTest, PathsAreLiteral) {
   write("y=a/m-1", {{"other", Tensor()}});
-  EXPECT_TRUE(exits(0, {"convert", fixture("multi_shard"), "y=[abc]/模型 ö/*.npz"}));
-  EXPECT_TRUE(exits(0, {"convert", "y=[abc]/模型 ö/*.npz", "y=[abc]/m-1"}));
+  const std::string file = test::kWindows ? "y=[abc]/模型 ö/[a].npz" : "y=[abc]/模型 ö/*.npz";
+  EXPECT_TRUE(exits(0, {"convert", fixture("multi_shard"), file}));
+  EXPECT_TRUE(exits(0, {"convert", file, "y=[abc]/m-1"}));
   EXPECT_TRUE(exits(0, {"diff", "y=[abc]", fixture("multi_shard")}));
   EXPECT_EQ(names_in("y=a"), Words{"other"});
 }

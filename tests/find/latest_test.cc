@@ -52,6 +52,7 @@ TEST_F(LatestTest, FollowsAPathElsewhereOnlyIfNothingOfItIsHere) {
 TEST_F(LatestTest, NamesAreLiteral) {
   put_checkpoint("/run/b-1");
   for (const std::string name : {"y=[abc]-1", "*-1", "?-1", "[", "a\\b-1", "模型 ö-1", "m.index"}) {
+    if (test::kWindows && name == "a\\b-1") continue;  // There it names a folder too.
     put_checkpoint("/run/" + name);
     put_state({name});
     EXPECT_EQ(latest(), "/run/" + name);
