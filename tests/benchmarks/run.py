@@ -87,8 +87,13 @@ def main():
     for name in filter(PIECES.__contains__, options.pieces or PIECES):
         print(f"Measuring {name}", file=sys.stderr)
         start = time.monotonic()
-        if not attempt(measure, name, options):
+        try:
+            if not attempt(measure, name, options):
+                failed.append(name)
+        except KeyboardInterrupt:
+            print(f"Interrupted in {name}; reporting what there is", file=sys.stderr)
             failed.append(name)
+            break
         outcome = "FAILED:" if name in failed else "Measured"
         print(f"{outcome} {name} in {time.monotonic() - start:.0f} s", file=sys.stderr)
 
