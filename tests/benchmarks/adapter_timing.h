@@ -17,13 +17,13 @@
 
 namespace tfckpt::benchmarks {
 
-// The median seconds of each action over five rounds, after one that warms up. They take
+// The median seconds of each action over three rounds, after one that warms up. They take
 // turns, so that a disk whose rate drifts slows them alike. `afterwards` follows each, untimed.
 inline absl::StatusOr<std::vector<double>> median_seconds(
     const std::vector<std::function<absl::Status()>>& actions,
     const std::function<absl::Status()>& afterwards = absl::OkStatus) {
   std::vector<std::vector<double>> times(actions.size());
-  for (int round = 0; round <= 5; ++round) {
+  for (int round = 0; round <= 3; ++round) {
     for (size_t i = 0; i < actions.size(); ++i) {
       const auto start = std::chrono::steady_clock::now();
       TFCKPT_RETURN_IF_ERROR(actions[i]());

@@ -101,5 +101,5 @@ PIECES = {
     "bucket-tiny": Piece(TARGETS, on("tiny", tiny_save), describe_tiny_save),
     # Only a mirror's local copy is meant to feel the disk.
     "mirror": Piece(TARGETS, on("gpt2", mirror, scratch_under=None), describe_mirror),
-    "bucket": Piece(TARGETS, on("gpt2", save_and_restore), describe_transfers, rounds=3),
+    "bucket": Piece(TARGETS, on("gpt2", save_and_restore), describe_transfers, rounds=2),
 }

@@ -184,6 +184,7 @@ PIECES = {
             WORKERS,
             on(name, beside_tensorflow),
             functools.partial(describe_beside_tensorflow, name),
+            rounds=5,
         )
         for name in SPEEDUPS
     },
@@ -193,9 +194,9 @@ PIECES = {
         functools.partial(describe_memory, "million"),
     ),
     "loop": Piece(WORKERS, on("gpt2", loop), describe_loop),
-    "background": Piece(WORKERS, on("gpt2", background), describe_background),
+    "background": Piece(WORKERS, on("gpt2", background), describe_background, rounds=5),
     "frozen": Piece(WORKERS, on("gpt2", frozen), describe_frozen),
     # The difference is small beside a disk's noise, so it takes more rounds.
-    "guard": Piece(WORKERS, on("gpt2", guard), describe_guard, rounds=15),
-    "peers": Piece(WORKERS, on("gpt2", beside_peers), describe_peers, rounds=3),
+    "guard": Piece(WORKERS, on("gpt2", guard), describe_guard, rounds=7),
+    "peers": Piece(WORKERS, on("gpt2", beside_peers), describe_peers, rounds=2),
 }

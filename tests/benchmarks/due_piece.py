@@ -83,4 +83,4 @@ def describe(samples, report):
     report.cost("A `save_if_due` that is not due", f"{idle:.0f} ns")
 
 
-PIECES = {"due": Piece(["benchmark_due", "benchmark_relay"], measure, describe)}
+PIECES = {"due": Piece(["benchmark_due", "benchmark_relay"], measure, describe, rounds=4)}

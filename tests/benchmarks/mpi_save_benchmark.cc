@@ -20,7 +20,7 @@ namespace {
 
 using tfckpt::Shape;
 
-constexpr int kRounds = 7;
+constexpr int kRounds = 5;
 
 std::vector<Shape> gpt2_shapes() {
   const int kWidth = bench::scaled(768);

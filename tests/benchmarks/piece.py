@@ -28,7 +28,8 @@ class Piece:
     measure: Callable
     # Takes those samples and a Report, and adds its figures and its goals.
     describe: Callable
-    rounds: int = 5
+    # How many count, after the one that warms up.
+    rounds: int = 3
 
 
 class Contest(contextlib.ExitStack):

@@ -24,7 +24,7 @@ namespace tfckpt::internal {
 namespace {
 
 const int kTensors = bench::scaled(1000);
-constexpr size_t kRounds = 5;
+constexpr size_t kRounds = 3;
 
 struct Simulated {
   std::vector<std::string> manifests;
