@@ -4,7 +4,7 @@ from collections import Counter
 
 # The head of each table's first column, by the name that its marker in the pages has.
 TABLES = {
-    "headline": "GPT-2 small with Adam, 1.49 GB",
+    "headline": "",
     "tensorflow": "Seconds",
     "peers": "Seconds on `gpt2`",
     "libtorch": "Seconds on `gpt2`",
