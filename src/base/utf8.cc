@@ -4,9 +4,14 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
+#include <memory>
+#include <new>
 #include <optional>
 
+#include "absl/strings/ascii.h"
 #include "base/format_text.h"
+#include "base/text.h"
 
 namespace tfckpt::internal {
 namespace {
@@ -53,9 +58,13 @@ std::string escape_characters(std::string_view bytes, bool (*needs_escape)(int32
 
 }  // namespace
 
+bool is_ascii(std::string_view bytes) {
+  return std::all_of(bytes.begin(), bytes.end(), [](char c) { return (c & 0x80) == 0; });
+}
+
 bool is_utf8(std::string_view bytes) {
   // Every scalar summary checks its tag, and a call into utf8proc for each letter would show.
-  if (std::all_of(bytes.begin(), bytes.end(), [](char c) { return (c & 0x80) == 0; })) return true;
+  if (is_ascii(bytes)) return true;
   while (!bytes.empty()) {
     if (!take_character(bytes).code) return false;
   }
@@ -101,18 +110,15 @@ std::string printable_lines(std::string_view bytes) {
       bytes, [](int32_t code) { return code != '\n' && code != '\t' && is_control(code); });
 }
 
-std::optional<std::string_view> after_start_in_any_case(std::string_view text,
-                                                        std::string_view start) {
-  const auto folded = [](int32_t code) { return utf8proc_tolower(utf8proc_toupper(code)); };
-  while (!start.empty()) {
-    if (text.empty()) return std::nullopt;
-    const Character a = take_character(text);
-    const Character b = take_character(start);
-    if (a.bytes != b.bytes && !(a.code && b.code && folded(*a.code) == folded(*b.code))) {
-      return std::nullopt;
-    }
-  }
-  return text;
+std::string fold_spelling(std::string_view text) {
+  if (is_ascii(text) || !is_utf8(text)) return absl::AsciiStrToLower(to_absl(text));
+  uint8_t* folded = nullptr;
+  const utf8proc_ssize_t size = utf8proc_map(
+      reinterpret_cast<const uint8_t*>(text.data()), static_cast<utf8proc_ssize_t>(text.size()),
+      &folded, static_cast<utf8proc_option_t>(UTF8PROC_CASEFOLD | UTF8PROC_DECOMPOSE));
+  if (size < 0) throw std::bad_alloc();
+  const std::unique_ptr<uint8_t, void (*)(void*)> owner(folded, std::free);
+  return {folded, folded + size};
 }
 
 size_t display_width(std::string_view text) {

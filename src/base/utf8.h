@@ -5,12 +5,12 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 
 namespace tfckpt::internal {
 
+bool is_ascii(std::string_view bytes);
 bool is_utf8(std::string_view bytes);
 
 // Whether `text` holds a control, a formatting character, or any space but the plain one.
@@ -28,9 +28,9 @@ std::string printable(std::string_view bytes);
 // The same, but line feeds and tabs stay.
 std::string printable_lines(std::string_view bytes);
 
-// What follows `start` in `text`, if that begins with it in any mix of capital and small letters.
-std::optional<std::string_view> after_start_in_any_case(std::string_view text,
-                                                        std::string_view start);
+// `text` in small letters, with each accent as a character of its own. Names that a disk may take
+// for one have the same result.
+std::string fold_spelling(std::string_view text);
 
 // The number of columns that printable text takes on a terminal.
 size_t display_width(std::string_view text);

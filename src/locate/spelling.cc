@@ -1,5 +1,6 @@
 #include "locate/spelling.h"
 
+#include <algorithm>
 #include <optional>
 
 #include "base/hash_table.h"
@@ -26,22 +27,29 @@ bool stands_for(NameOf kind, std::string_view name, const std::string& file) {
 absl::Status check_spelling(FileSystem& fs, const std::string& directory,
                             const std::vector<std::string>& files, NameOf kind,
                             std::string_view name) {
-  HashSet<std::string_view> listed;
+  const std::string folded_name = fold_spelling(name);
+  HashSet<std::string_view> told_apart;
   for (const std::string& file : files) {
     if (starts_with(file, name)) continue;
-    const std::optional<std::string_view> rest = after_start_in_any_case(file, name);
-    if (!rest) continue;
-    const std::string respelled = cat(name, *rest);
+    const std::string folded = fold_spelling(file);
+    if (!starts_with(folded, folded_name)) continue;
+    const std::string ending = folded.substr(folded_name.size());
+    const std::string respelled = cat(name, ending);
     if (!stands_for(kind, name, respelled)) continue;
-    if (listed.empty()) listed.insert(files.begin(), files.end());
-    // If both are listed, or only one is found, this disk tells them apart.
-    if (listed.contains(respelled)) return absl::OkStatus();
+    // Such an ending is in ASCII, so folding has kept its length.
+    const auto spelling = std::string_view(file).substr(0, file.size() - ending.size());
+    // A disk may tell capitals from small letters and yet not the two encodings of an accent.
+    if (!told_apart.insert(spelling).second) continue;
+    if (std::find(files.begin(), files.end(), respelled) != files.end()) continue;
     TFCKPT_ASSIGN_OR_RETURN(const bool found, exists(fs, join_path(directory, respelled)));
-    if (!found) return absl::OkStatus();
-    return absl::FailedPreconditionError(
-        cat(or_current(directory), " has ", quote(file), ", and its disk does not tell ",
-            quote(name), " from ", quote(file.substr(0, file.size() - rest->size())),
-            "; spell the name as it is there, or choose one that differs in more than case"));
+    if (!found) continue;
+    return absl::FailedPreconditionError(cat(
+        or_current(directory), " has ", quote(file), ", and its disk does not tell ", quote(name),
+        " from ", quote(spelling),
+        name.size() == spelling.size()
+            ? "; spell the name as it is there, or choose one that differs in more than case"
+            : ", whose letters are encoded otherwise; copy the name from there, or choose one in "
+              "ASCII"));
   }
   return absl::OkStatus();
 }

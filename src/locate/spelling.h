@@ -1,5 +1,6 @@
-// Names that differ only in case. The disks of Windows and macOS take them for one file, while a
-// run's records would take them for two, and so could overwrite or prune what they mean to keep.
+// Names that differ only in case, or on macOS in whether an accent is a character of its own. The
+// disks of Windows and macOS take them for one file, while a run's records would take them for two,
+// and so could overwrite or prune what they mean to keep.
 
 #ifndef TFCKPT_LOCATE_SPELLING_H_
 #define TFCKPT_LOCATE_SPELLING_H_

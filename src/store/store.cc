@@ -8,9 +8,11 @@
 #include "base/erase.h"
 #include "base/hash_table.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "checkpoint/file_names.h"
 #include "checkpoint/open.h"
 #include "io/files.h"
+#include "io/path.h"
 #include "locate/find_latest.h"
 #include "locate/resolve_prefix.h"
 #include "locate/spelling.h"
@@ -93,6 +95,12 @@ absl::StatusOr<Run> Store::load() {
   // From the first look on, the locks keep out any Saver whose prefix differs only in case.
   if (expected_latest_.empty()) {
     TFCKPT_RETURN_IF_ERROR(check_spelling(*view_.fs, view_.path, run.files, NameOf::kStem, stem_));
+    // HFS+ lists an accent apart from its letter, so the run would not know its own files. The
+    // lock's name shows that before there are any.
+    if (!is_ascii(stem_)) {
+      TFCKPT_RETURN_IF_ERROR(check_spelling(*view_.fs, view_.path, run.files, NameOf::kFile,
+                                            base_name(view_.prefix_lock_path(stem_))));
+    }
     expected_latest_ = {run.latest, run.inventory.latest};
   }
   if (!run.ledger_status.ok() && !std::exchange(warned_of_ledger_, true)) {

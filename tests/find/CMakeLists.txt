@@ -7,5 +7,6 @@ tfckpt_test(find
     object_graph_test.cc
     resolve_test.cc
     saved_model_test.cc
+    spelling_test.cc
     v1_test.cc
   LABELS core)
