@@ -85,6 +85,11 @@ int __wrap_fcntl(int fd, int command, ...) {
   void* const argument = va_arg(rest, void*);
   va_end(rest);
   if (command == F_OFD_SETLK && (interrupted() || lacking(ENOLCK))) return -1;
+  const bool locks_range = command == F_OFD_SETLK || command == F_OFD_GETLK;
+  if (locks_range && fails(Misbehaviour::kRefuseRangeLocks, ENOTSUP)) return -1;
+#ifdef F_FULLFSYNC
+  if (command == F_FULLFSYNC && fails(Misbehaviour::kFailFullSyncs, EIO)) return -1;
+#endif
   return __real_fcntl(fd, command, argument);
 }
 

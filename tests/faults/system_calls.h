@@ -21,6 +21,10 @@ enum class Misbehaviour {
   kStaleHandles,
   // Renames fail with EMFILE, as that of a folder does on gcsfuse.
   kRefuseRenames,
+  // Only flock() locks, as on a Mac's SMB mounts.
+  kRefuseRangeLocks,
+  // F_FULLFSYNC fails with EIO. Only the build of tests/platforms/test_macos.py has that call.
+  kFailFullSyncs,
   // Syncs do nothing, for tests that need many saves and no power cut.
   kSkipSyncs,
 };

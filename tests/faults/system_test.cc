@@ -12,6 +12,7 @@
 #include "faults/process_limits.h"
 #include "faults/survey.h"
 #include "faults/system_calls.h"
+#include "support/child_process.h"
 #include "tfckpt/history.h"
 
 namespace tfckpt::test {
@@ -70,6 +71,31 @@ TEST_F(FolderTest, AFolderThatGcsfuseWillNotRenameGetsItsRemedy) {
   EXPECT_ERROR(status, kFailedPrecondition, "--rename-dir-limit");
   EXPECT_THAT(std::string(status.message()), ::testing::Not(HasSubstr("ulimit")));
 }
+
+TEST_F(FolderTest, WithoutLocksOnRangesTheWholeFileIsLocked) {
+  const MisbehavingSystem system(Misbehaviour::kRefuseRangeLocks);
+  FileSystem& fs = *posix_file_system();
+  ASSERT_OK_AND_ASSIGN(auto lock, fs.lock(temp_ / "lock"));
+  EXPECT_GT(system.mishaps(), 0);
+  EXPECT_EQ(ending_of([&] { lock.reset(); }), "exit 0");  // A child cannot release it.
+  EXPECT_ERROR(fs.lock(temp_ / "lock"), kAborted, "locked already");
+  lock.reset();
+  EXPECT_OK(fs.lock(temp_ / "lock"));
+}
+
+#ifdef F_FULLFSYNC
+TEST_P(SystemTest, ADriveThatFailsToEmptyItsCacheFailsTheSave) {
+  Trainer trainer(nullptr, in("m"), GetParam(), 100000);
+  trainer.options.max_to_keep = 1;
+  ASSERT_OK(trainer.start());
+  ASSERT_OK(trainer.save(1));
+  {
+    const MisbehavingSystem system(Misbehaviour::kFailFullSyncs);
+    EXPECT_ERROR(trainer.save(2), kUnavailable, "cannot sync", "Input/output error");
+  }
+  EXPECT_EQ(held(), "1*");
+}
+#endif
 
 TEST_P(SystemTest, AFullDiskLeavesEverythingAsItWas) {
   Trainer trainer(nullptr, in("m"), GetParam(), 100000);

@@ -183,13 +183,15 @@ FileInfo to_file_info(const struct stat& status) {
 }
 
 int sync_descriptor(int fd) {
+  if (uninterrupted([&] { return fsync(fd); }) != 0) return errno;
 #ifdef F_FULLFSYNC
-  // On macOS, fsync stops at the drive's cache. It is all that some network and FUSE mounts have,
-  // but it must not stand in for a flush that failed: it would succeed, and hide the loss.
-  if (uninterrupted([&] { return fcntl(fd, F_FULLFSYNC); }) == 0) return 0;
-  if (!means_unsupported(errno)) return errno;
+  // On macOS, fsync stops at the drive's cache, and this empties that. It is no substitute for
+  // fsync: many network and FUSE mounts refuse it, and on SMB it does not wait for the writes.
+  if (uninterrupted([&] { return fcntl(fd, F_FULLFSYNC); }) != 0 && !means_unsupported(errno)) {
+    return errno;
+  }
 #endif
-  return uninterrupted([&] { return fsync(fd); }) == 0 ? 0 : errno;
+  return 0;
 }
 
 }  // namespace tfckpt::os

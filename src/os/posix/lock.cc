@@ -11,8 +11,8 @@
 // A user who may not write the file can only take a shared lock. That keeps writers out, and the
 // holder then checks that no other shares it.
 //
-// Linux and macOS both have such locks. Where a file system refuses them, flock() takes the whole
-// file, and that too belongs to the description.
+// Linux has such locks, and so has macOS, whose headers name them from release 14 on. Without them,
+// as on a Mac's SMB mounts, flock() takes the whole file, and that too belongs to the description.
 
 #include <fcntl.h>
 #include <sys/file.h>
