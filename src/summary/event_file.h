@@ -15,8 +15,9 @@
 
 namespace tfckpt::internal {
 
+// Not the "._" twin that macOS gives a file in archives and on foreign disks.
 inline bool is_event_file_name(std::string_view name) {
-  return name.find("tfevents") != std::string_view::npos;
+  return name.find("tfevents") != std::string_view::npos && name.substr(0, 2) != "._";
 }
 
 // The names of a directory's event files, in the order that TensorBoard reads them.

@@ -195,6 +195,17 @@ TEST_F(EventReaderTest, ALinkToARunIsARunTooUpToALimit) {
   EXPECT_THAT(log.text(), ::testing::HasSubstr("further links"));
 }
 
+TEST_F(EventReaderTest, TheTwinsThatMacOsLeavesAreNotDamagedEventFiles) {
+  fs->put("/run/tfevents.1", point_record(1));
+  for (const char* path : {"/run/._tfevents.1", "/run/emptied/._tfevents.1"}) {
+    fs->put(path, std::string("\0\5\26\7\0\2\0\0Mac OS X        ", 24));
+  }
+  ASSERT_OK_AND_ASSIGN(const RunHistory run, read_run("/run", {fs}));
+  EXPECT_EQ(run.tags.count("loss"), 1U);
+  EXPECT_TRUE(run.problems.empty());
+  EXPECT_THAT(find_runs("/run", {fs}).value(), ::testing::ElementsAre("."));
+}
+
 TEST_F(EventReaderTest, SaysWhatItMayNotRead) {
   for (const char* path : {"/run/tfevents.1", "/run/tfevents.2", "/run/theirs/tfevents"}) {
     fs->put(path, point_record(1));
