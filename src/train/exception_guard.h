@@ -4,6 +4,7 @@
 #define TFCKPT_TRAIN_EXCEPTION_GUARD_H_
 
 #include <exception>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "base/out_of_memory.h"
@@ -44,7 +45,7 @@ class ExceptionGuard {
   absl::Status release(absl::Status status) {
     if (!first_) return status;
     std::exception_ptr exception;
-    exception.swap(first_);
+    std::swap(exception, first_);
     std::rethrow_exception(exception);
   }
 
