@@ -28,10 +28,11 @@ def build_for_macos():
         patch.setenv("CONDA_OVERRIDE_OSX", "13.3")
         prefixes = [build_dependencies("macos", toolchain)]
         prefixes += [conda_libraries("osx-arm64", "libiconv", "libcurl", "openssl")]
-        roots = f"-DCMAKE_FIND_ROOT_PATH={prefixes[0]};{prefixes[1]}"
+        places = [f"--toolchain={toolchain}", f"-DCMAKE_FIND_ROOT_PATH={prefixes[0]};{prefixes[1]}"]
+        places += [f"-DIconv_LIBRARY={HERE}/macos/libiconv.tbd"]
 
         def build(name, *options, targets):
-            configure(ROOT, KEPT / name, f"--toolchain={toolchain}", roots, *OPTIONS, *options)
+            configure(ROOT, KEPT / name, *places, *OPTIONS, *options)
             run("cmake", "--build", KEPT / name, "--target", *targets, "--", "-k0")
             return KEPT / name
 
