@@ -35,7 +35,7 @@ static float train_one_step(Model* model) {
       *momentum = 0.9F * *momentum + error * x[i];
       model->kernel[i][j] -= 0.0003F * *momentum;
     }
-    loss += error * error / kOutputs;
+    loss += error * error / (float)kOutputs;
   }
   return loss;
 }
