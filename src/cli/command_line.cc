@@ -50,6 +50,7 @@ std::vector<std::string> in_parser_form(const std::vector<std::string>& words) {
 
 absl::Status Usage::parse(const std::vector<std::string>& words) const {
   CLI::App app;
+  app.allow_windows_style_options(false);  // On Windows it would take /runs/a for an option.
   app.set_help_flag();
   std::vector<const CLI::Option*> options;
   try {

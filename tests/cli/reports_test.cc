@@ -57,6 +57,7 @@ TEST_F(CommandTest, PathsAreLiteral) {
   EXPECT_TRUE(exits(0, {"convert", file, "y=[abc]/m-1"}));
   EXPECT_TRUE(exits(0, {"diff", "y=[abc]", fixture("multi_shard")}));
   EXPECT_EQ(names_in("y=a"), Words{"other"});
+  EXPECT_TRUE(exits(2, {"ls", "/absent/m-1"}, {"/absent"}));
 }
 
 TEST_F(CommandTest, ShowGivesValuesStatisticsAndAHistogram) {

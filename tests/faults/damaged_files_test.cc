@@ -153,7 +153,7 @@ TEST_F(DamagedFilesTest, ADamagedFrozenShardIsNotHandedOn) {
   ASSERT_OK(trainer.start());
   ASSERT_OK(trainer.train(1, 2));
   const std::string frozen = in("m-2.data-00000-of-00002");
-  ASSERT_EQ(std::filesystem::hard_link_count(frozen), 2);
+  ASSERT_EQ(posix_file_system()->stat(frozen).value().links, 2U);
   flip_byte(frozen, 10);
   ASSERT_OK(trainer.save(3));
   EXPECT_EQ(held(), "1! 2! 3*");

@@ -117,6 +117,7 @@ TEST_F(MovedFolderTest, PathsAreLiteral) {
   const auto original = snapshot(temp_ / "y=a");
   for (const std::string name : {"y=[abc]", "y=*", "y=?", "y=[", "模型 ö", "a\"b'c", "a\nb", "%s%n",
                                  "m-7", "x.index", "#", " "}) {
+    if (kWindows && (name == " " || name.find_first_of("*?\"\n") != std::string::npos)) continue;
     // As the folder, with paths of either kind, and as the prefix.
     for (int use = 0; use < 3; ++use) {
       SCOPED_TRACE(name + std::to_string(use));
@@ -130,6 +131,7 @@ TEST_F(MovedFolderTest, PathsAreLiteral) {
       EXPECT_EQ(resume(trainer), "2");
       EXPECT_EQ(held(folder), "2*");
       EXPECT_EQ(visible_files(folder).size(), 3);
+      trainer.stop();
       std::filesystem::remove_all(folder);
     }
   }
@@ -195,7 +197,9 @@ TEST_F(MovedFolderTest, TwoJobsInOneFolderAreToldHowToShareIt) {
 TEST_F(MovedFolderTest, AFolderDeletedUnderARunningJobGivesAnErrorOrAWholeCheckpoint) {
   ASSERT_OK(trainer_.start());
   ASSERT_OK(trainer_.train(1, 2));
-  std::filesystem::remove_all(run_);
+  std::error_code error;  // Windows may keep the folder, for the open lock files in it.
+  std::filesystem::remove_all(run_, error);
+  ASSERT_TRUE(kWindows || !error);
   if (const absl::Status status = trainer_.save(3); status.ok()) {
     EXPECT_EQ(resume(), "3");
   } else {

@@ -50,7 +50,7 @@ TEST_F(WrongPlaceTest, NoWriterMakesAFolderOfWhatOnlyAShellOrACloudUnderstands) 
                "tfckpt-cloud");
   EXPECT_ERROR(latest_checkpoint("gs://bucket/run"), kFailedPrecondition, "tfckpt::cloud");
 
-  for (const char* folder : {"./~", "./s3://bucket", "a~/$b"}) {
+  for (const char* folder : {"./~", kWindows ? "./%A%" : "./s3://bucket", "a~/$b"}) {
     for (const absl::Status& status : write_all_to(folder)) EXPECT_OK(status) << folder;
   }
   EXPECT_OK(CheckpointReader::open("~/w")) << "what is there already can still be read";

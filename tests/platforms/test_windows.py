@@ -13,6 +13,7 @@ from builds import (
     BUILD,
     KEPT,
     ROOT,
+    UNOPTIMISED,
     assert_resumes,
     configure,
     copy_projects,
@@ -70,10 +71,10 @@ def build(source, folder, prefixes, *options, targets):
 
 @pytest.fixture(scope="module")
 def static(prefixes):
-    """The folder of a static build."""
+    """The folder of a static build, without tfckpt::cloud."""
     examples = ["minimal", "fashion_mnist", "monitored", "partial_restore", "pure_c"]
     targets = ["tfckpt_cli", "tests_core", *(f"example_{name}" for name in examples)]
-    return build(ROOT, KEPT / "windows", prefixes, targets=targets)
+    return build(ROOT, KEPT / "windows", prefixes, "-DTFCKPT_WITH_CLOUD=OFF", targets=targets)
 
 
 @pytest.fixture(scope="module")
@@ -198,10 +199,11 @@ def test_every_public_header_compiles_after_windows_h(tmp_path):
     include = ROOT / "include"
     headers = [file for file in include.rglob("*.h") if not file.name.startswith(need_more)]
     assert include / "tfckpt/tfckpt.h" in headers
-    # Other people's headers come first, since libstdc++ would undo the macros min and max.
+    # Other people's headers come first, since only ours are on trial.
     text = "".join(header.read_text() for header in headers)
     lines = sorted(set(re.findall(r'^#include (?:<.*>|"absl/.*")', text, re.MULTILINE)))
-    lines += ["#undef NOMINMAX", "#include <windows.h>", "static_assert(max(1, 2) == 2);"]
+    # Microsoft's <windows.h> has these two macros. MinGW's has them only in C.
+    lines += ["#include <windows.h>", "#define min(a, b) (a < b)", "#define max(a, b) (a > b)"]
     lines += [f"#include <{header.relative_to(include)}>" for header in sorted(headers)]
     (tmp_path / "all.cc").write_text("\n".join(lines) + "\n")
     flags = ["-std=c++17", "-Wall", "-Wextra", "-Wconversion", "-Werror", "-fsyntax-only"]
@@ -210,7 +212,8 @@ def test_every_public_header_compiles_after_windows_h(tmp_path):
 
 
 def test_a_program_links_to_the_installed_dlls(prefixes, tmp_path, monkeypatch):
-    options = ["-DBUILD_SHARED_LIBS=ON", "-DTFCKPT_BUILD_CLI=OFF", "-DTFCKPT_WITH_C=OFF"]
+    options = ["-DBUILD_SHARED_LIBS=ON", *UNOPTIMISED]
+    options += [f"-DTFCKPT_{name}=OFF" for name in ("BUILD_CLI", "BUILD_EXAMPLES", "WITH_C")]
     shared = build(ROOT, KEPT / "windows-shared", prefixes, *options, targets=["all"])
     installed = install_and_move(shared, tmp_path)
     copy_projects(tmp_path)
