@@ -1,8 +1,9 @@
 #include "os/posix/mount.h"
 
+#include "absl/strings/match.h"
 #include "os/posix/system.h"
 
-#if defined(TFCKPT_LINUX)
+#ifdef __linux__
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
@@ -10,23 +11,17 @@
 #include <fstream>
 #include <vector>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#elif defined(TFCKPT_MACOS)
+#else
 #include <sys/mount.h>
-
-#include "absl/strings/match.h"
 #endif
 
 namespace tfckpt::os {
-
-#if defined(TFCKPT_LINUX) || defined(TFCKPT_MACOS)
-
 namespace {
 
 bool is_fuse(const struct statfs& mount) {
-#ifdef TFCKPT_LINUX
+#ifdef __linux__
   constexpr int kFuseType = 0x65735546;  // FUSE_SUPER_MAGIC, which older headers lack.
   return mount.f_type == kFuseType;
 #else
@@ -46,13 +41,6 @@ bool is_on_fuse(int fd) {
   return fstatfs(fd, &mount) == 0 && is_fuse(mount);
 }
 
-#else
-
-bool is_on_fuse(const std::string& /*path*/) { return false; }
-bool is_on_fuse(int /*fd*/) { return false; }
-
-#endif
-
 #ifdef TFCKPT_LINUX
 
 // A line of mountinfo has the mount's device as its third word, and its type after a lone dash.
@@ -70,7 +58,8 @@ bool is_on_rclone(const std::string& path) {
 
 #else
 
-bool is_on_rclone(const std::string& /*path*/) { return false; }
+// The type of a mount does not name its program here, so any FUSE mount may be rclone's.
+bool is_on_rclone(const std::string& path) { return is_on_fuse(path); }
 
 #endif
 

@@ -12,6 +12,7 @@ namespace tfckpt::os {
 bool is_on_fuse(const std::string& path);
 bool is_on_fuse(int fd);
 
+// On macOS, true of any FUSE mount.
 bool is_on_rclone(const std::string& path);
 
 }  // namespace tfckpt::os
