@@ -3,6 +3,7 @@
 #include <array>
 #include <limits>
 #include <locale>
+#include <sstream>
 
 #include "support/testing.h"
 
@@ -129,7 +130,12 @@ TEST(VariablesTest, StateIgnoresTheGlobalLocaleAndKeepsEveryDigit) {
 TEST(VariablesTest, StateThatWouldNotParseBackIsAnError) {
   double nan = std::numeric_limits<double>::quiet_NaN();
   std::string two_words = "two words";
-  EXPECT_ERROR(Variables().add_state("x", nan).views(), kInvalidArgument, "\"x\"", "nan");
+  const auto views = Variables().add_state("x", nan).views();
+  if (double parsed = 0; std::istringstream("nan") >> parsed) {  // As it does in libc++.
+    EXPECT_OK(views);
+  } else {
+    EXPECT_ERROR(views, kInvalidArgument, "\"x\"", "nan");
+  }
   EXPECT_ERROR(Variables().add_state("x", two_words).views(), kInvalidArgument, "parse back");
   EXPECT_EQ(two_words, "two words");
 }
