@@ -64,7 +64,8 @@ def test_everything_links_for_macos(build_for_macos):
 
 def test_shared_libraries_for_macos_find_each_other_wherever_they_are_moved(build_for_macos):
     targets = ["tfckpt_cloud", "tfckpt_c", "example_minimal"]
-    build = build_for_macos("macos-shared", "-DBUILD_SHARED_LIBS=ON", targets=targets)
+    options = ["-DBUILD_SHARED_LIBS=ON", f"-DCMAKE_PROJECT_INCLUDE={HERE}/macos/run_paths.cmake"]
+    build = build_for_macos("macos-shared", *options, targets=targets)
     commands = run(
         "llvm-objdump", "--macho", "--private-headers", build / "src/cloud/libtfckpt_cloud.dylib"
     )
