@@ -94,7 +94,7 @@ void keep_from_children([[maybe_unused]] uint8_t* data, [[maybe_unused]] size_t 
 
 uint64_t available_memory() {
   std::optional<uint64_t> bytes;
-#if defined(TFCKPT_LINUX)
+#if defined(__linux__)
   bytes = memory_headroom();
 #elif defined(TFCKPT_MACOS)
   vm_statistics64_data_t pages{};
