@@ -29,7 +29,7 @@ class ReplacePosixTest : public CommandTest {
 };
 
 TEST_F(ReplacePosixTest, PermissionsStay) {
-  for (const mode_t mode : {0600U, 0660U, 0444U}) {
+  for (const mode_t mode : std::vector<mode_t>{0600, 0660, 0444}) {
     ASSERT_TRUE(exits(0, {"copy", "a", "m.npz", "-f"}));
     ASSERT_TRUE(exits(0, {"copy", "a", "out/m", "-f"}));
     ASSERT_EQ(chmod("m.npz", mode), 0);
