@@ -72,7 +72,9 @@ absl::StatusOr<CheckpointReader> wait_for_new_checkpoint(PathView directory, Pat
             obstructed ? internal::cat("; ", reader.status().message()) : ""));
       }
     }
-    std::this_thread::sleep_for(pause);
+    // Windows may make nothing of a shorter one. The state file would then be open all the time,
+    // and some of its file systems replace no open file.
+    std::this_thread::sleep_for(std::max(pause, WatchSeconds(0.001)));
   }
 } catch (const std::bad_alloc&) {
   return internal::out_of_memory();

@@ -9,7 +9,8 @@
 namespace tfckpt::os {
 
 void keep_trying(std::chrono::milliseconds patience, absl::FunctionRef<bool()> attempt) {
-  constexpr std::chrono::milliseconds kLongestPause(100);
+  // Short enough to find a gap between the reads of a program that polls the file.
+  constexpr std::chrono::milliseconds kLongestPause(20);
   const auto deadline = std::chrono::steady_clock::now() + patience;
   for (std::chrono::milliseconds pause(1);
        !attempt() && std::chrono::steady_clock::now() < deadline;
