@@ -27,14 +27,7 @@ void Progress::advance(uint64_t bytes) {
   if (!report_) return;
   const os::MutexLock lock(mutex_);
   done_ += bytes;
-  if (done_ <= reported_ || done_ >= total_) return;
-  reported_ = done_;
-  report_(done_, total_);
-}
-
-void Progress::restart() {
-  const os::MutexLock lock(mutex_);
-  done_ = 0;
+  if (bytes != 0 && done_ < total_) report_(done_, total_);
 }
 
 void Progress::finish() {

@@ -59,9 +59,6 @@ class Progress {
 
   void advance(uint64_t bytes);
 
-  // The work so far has to be done again. The reports still never go backwards.
-  void restart();
-
   // Makes the one report in which everything is done.
   void finish();
 
@@ -70,7 +67,6 @@ class Progress {
   const uint64_t total_;
   os::Mutex mutex_;
   uint64_t done_ ABSL_GUARDED_BY(mutex_) = 0;
-  uint64_t reported_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace tfckpt::internal

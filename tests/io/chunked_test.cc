@@ -242,14 +242,12 @@ TEST(ChunkedTest, ThreadsObeyTheCapAndTheMemoryBound) {
   EXPECT_LT(static_cast<size_t>(disk_threads(1000, largest)) * largest, size_t{64} << 20);
 }
 
-TEST(ChunkedTest, ProgressNeverGoesBackAndEndsOnce) {
+TEST(ChunkedTest, ProgressOnlyRisesAndEndsOnce) {
   std::vector<uint64_t> reports;
   TransferOptions options;
   options.progress = [&](uint64_t done, uint64_t) { reports.push_back(done); };
   Progress progress(options, 10);
-  progress.advance(5);
-  progress.restart();
-  for (int i = 0; i < 5; ++i) progress.advance(2);
+  for (const uint64_t bytes : {5U, 0U, 1U, 2U, 2U}) progress.advance(bytes);
   progress.finish();
   EXPECT_EQ(reports, (std::vector<uint64_t>{5, 6, 8, 10}));
 }
