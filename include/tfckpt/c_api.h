@@ -131,6 +131,8 @@ typedef struct tfckpt_variables tfckpt_variables;
 
 // NULL if memory runs out, which every call then refuses.
 tfckpt_variables* tfckpt_variables_new(void);
+
+// Frees the bindings, but not the memory that they name.
 void tfckpt_variables_free(tfckpt_variables* variables);
 
 // Row-major elements. `shape` has `rank` sizes: NULL and 0 for a scalar.
@@ -305,11 +307,15 @@ typedef struct tfckpt_tensor {
 // `path` is a checkpoint, a run, a SavedModel, safetensors, a Hugging Face folder or an .npz file.
 // It takes the numbers max_threads and direct_io, and the text latest_filename.
 int tfckpt_reader_open(const char* path, const tfckpt_option* options, tfckpt_reader** reader);
+
+// Frees the reader, and the descriptions of its tensors.
 void tfckpt_reader_close(tfckpt_reader* reader);
 
 // Every tensor, sorted by name. The list is the reader's.
 int tfckpt_reader_tensors(const tfckpt_reader* reader, const tfckpt_tensor* const** tensors,
                           size_t* count);
+
+// The tensor of this name. Its description is the reader's.
 int tfckpt_reader_find(const tfckpt_reader* reader, const char* name, const tfckpt_tensor** tensor);
 
 // Reads a tensor of numbers into `size` bytes, which must be just what it takes, and verifies it.

@@ -85,9 +85,9 @@ TFCKPT_API absl::StatusOr<std::string> best_checkpoint(PathView directory, std::
 TFCKPT_API absl::StatusOr<std::string> last_finite_checkpoint(PathView directory,
                                                               const DirectoryOptions& options = {});
 
-// The calls below write, atomically and durably. Annotating, pinning and unpinning work beside a
-// running Saver, and never make it wait. The others return FailedPrecondition while a Saver holds
-// the run's locks, which it never does in a bucket.
+// The calls that change a run do so atomically and durably. Annotating, pinning and unpinning work
+// beside a running Saver, and never make it wait. The others return FailedPrecondition while a
+// Saver holds the run's locks, which it never does in a bucket.
 
 // What annotate_checkpoint() records.
 struct Annotation {

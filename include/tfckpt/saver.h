@@ -51,12 +51,12 @@ enum class OnNan {
 
 // How a run is saved, kept and resumed. Saver::open copies them.
 struct SaverOptions {
-  // Retention. A checkpoint stays while any rule wants it, and the newest always. What a rule has
-  // kept also stays through later jobs that lack the rule. Only checkpoints of this prefix and
+  // How many of the most recent checkpoints to keep and list in the state file; 0 for all.
+  //
+  // A checkpoint stays while this or any rule below wants it, and the newest always. What a rule
+  // has kept also stays through later jobs that lack the rule. Only checkpoints of this prefix and
   // directory that the run has a record of are deleted. A damaged one takes no slot, and is left
   // for you to delete.
-  //
-  // How many of the most recent to keep and list in the state file; 0 for all.
   int max_to_keep = 5;
   // Keep one for good every so many hours, as CheckpointManager does; 0 for none.
   double keep_checkpoint_every_n_hours = 0;
