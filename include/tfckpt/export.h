@@ -22,6 +22,12 @@ static_assert(_GLIBCXX_USE_CXX11_ABI == 0,
 #endif
 #endif
 
+#ifdef _LIBCPP_VERSION
+#define TFCKPT_INTERNAL_LIBCXX 1
+#else
+#define TFCKPT_INTERNAL_LIBCXX 0
+#endif
+
 // TFCKPT_API marks what a shared build of the core exports, and TFCKPT_COMPONENT_API what one of
 // the optional libraries does. Every other symbol is hidden. TFCKPT_HIDDEN marks the definition of
 // a private class nested in an exported one, which would otherwise be exported with it.

@@ -3,7 +3,6 @@
 #ifndef TFCKPT_RESTORER_H_
 #define TFCKPT_RESTORER_H_
 
-#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <iosfwd>
@@ -11,7 +10,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -20,6 +18,7 @@
 #include "tfckpt/checkpoint_reader.h"
 #include "tfckpt/export.h"
 #include "tfckpt/file_system.h"
+#include "tfckpt/internal/transform_function.h"
 #include "tfckpt/mapping.h"
 #include "tfckpt/names.h"
 #include "tfckpt/path.h"
@@ -28,44 +27,16 @@
 #include "tfckpt/variables.h"
 
 namespace tfckpt {
-namespace internal {
-struct BuiltInTransform;
-}
 
 // Makes a variable's new value from the `stored` tensor and a copy of its
 // `current` value. The result must have the dtype and shape of `current`.
-// It is made from a lambda or any other function, and used like a std::function.
+// It is a std::function, or with libc++ a class derived from one. To make one
+// without RTTI needs libstdc++ 11 or later, or libc++.
 //
 // A restore streams the two below, in bounded memory and into slices too. Any other function, even
 // one that only calls them, gets whole copies and cannot fill a slice.
-class Transform {
-  using Function = std::function<absl::StatusOr<Tensor>(const Tensor&, const Tensor&)>;
-
- public:
-  Transform() = default;
-  template <typename F,
-            typename = std::enable_if_t<std::conjunction_v<
-                std::negation<std::is_same<F, Transform>>, std::is_convertible<F, Function>>>>
-  Transform(F function) : function_(std::move(function)) {}
-
-  absl::StatusOr<Tensor> operator()(const Tensor& stored, const Tensor& current) const {
-    return function_(stored, current);
-  }
-
-  explicit operator bool() const { return function_ != nullptr; }
-  friend bool operator==(const Transform& x, std::nullptr_t) { return !x; }
-  friend bool operator==(std::nullptr_t, const Transform& x) { return !x; }
-  friend bool operator!=(const Transform& x, std::nullptr_t) { return !!x; }
-  friend bool operator!=(std::nullptr_t, const Transform& x) { return !!x; }
-  void swap(Transform& other) noexcept { std::swap(*this, other); }
-
- private:
-  friend struct internal::BuiltInTransform;
-
-  Function function_;
-  // Null but for the two below. Asking `function_` for its type would need RTTI in its maker.
-  std::shared_ptr<const internal::BuiltInTransform> built_in_;
-};
+using Transform = internal::TransformFunction<absl::StatusOr<Tensor>(const Tensor& stored,
+                                                                     const Tensor& current)>;
 
 // Reorders the axes: axis i of the result is `axes[i]` of the stored tensor. No
 // axes reverses them, which transposes a matrix.

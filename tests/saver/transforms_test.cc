@@ -233,8 +233,11 @@ TEST_F(GrownTableTest, ATransformIsUsedLikeAFunctionAndStreamsOnlyWhileItIsABuil
   EXPECT_TRUE(transform && nullptr != transform);
   EXPECT_OK(Restorer(slice, options_).restore(prefix));
 
-  const std::function<absl::StatusOr<Tensor>(const Tensor&, const Tensor&)> function = transform;
-  transform = function;
+  using Function = std::function<absl::StatusOr<Tensor>(const Tensor&, const Tensor&)>;
+  static_assert(TFCKPT_INTERNAL_LIBCXX || std::is_same_v<Transform, Function>, "as in 0.1");
+  transform = [inner = Function(transform)](const Tensor& stored, const Tensor& current) {
+    return inner(stored, current);
+  };
   EXPECT_ERROR(Restorer(slice, options_).restore(prefix), kInvalidArgument, "is a slice");
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <memory>
 #include <numeric>
 #include <utility>
 
@@ -102,40 +101,29 @@ absl::StatusOr<Tensor> overlaid(const Tensor& stored, const Tensor& current) {
 
 }  // namespace
 
-// What a restore must know of transpose() or copy_overlap() to stream it.
+// transpose() or copy_overlap(), which a restore recognises and streams.
 struct internal::BuiltInTransform {
-  static Transform make(Transform transform, std::optional<std::vector<int>> axes) {
-    transform.built_in_ = std::make_shared<BuiltInTransform>(BuiltInTransform{std::move(axes)});
-    return transform;
-  }
-
-  // Null for a user's function.
-  static const BuiltInTransform* of(const Transform& transform) {
-    return transform.built_in_.get();
+  absl::StatusOr<Tensor> operator()(const Tensor& stored, const Tensor& current) const {
+    return axes ? transposed(stored, *axes) : overlaid(stored, current);
   }
 
   // Those of transpose(), and none for copy_overlap().
   std::optional<std::vector<int>> axes;
 };
 
-Transform transpose(std::vector<int> axes) {
-  Transform function = [axes](const Tensor& stored, const Tensor& /*current*/) {
-    return transposed(stored, axes);
-  };
-  return internal::BuiltInTransform::make(std::move(function), std::move(axes));
-}
+Transform transpose(std::vector<int> axes) { return internal::BuiltInTransform{std::move(axes)}; }
 
-Transform copy_overlap() { return internal::BuiltInTransform::make(overlaid, std::nullopt); }
+Transform copy_overlap() { return internal::BuiltInTransform(); }
 
 namespace internal {
 
 bool is_copy_overlap(const Transform& transform) {
-  const BuiltInTransform* const built_in = BuiltInTransform::of(transform);
+  const BuiltInTransform* const built_in = transform.target<BuiltInTransform>();
   return built_in != nullptr && !built_in->axes;
 }
 
 bool can_stream(const Transform& transform, DType variable) {
-  return !holds_strings(variable) && BuiltInTransform::of(transform) != nullptr;
+  return !holds_strings(variable) && transform.target<BuiltInTransform>() != nullptr;
 }
 
 absl::StatusOr<Landing> plan_landing(const TensorInfo& stored, const std::vector<int>* axes,
@@ -145,7 +133,7 @@ absl::StatusOr<Landing> plan_landing(const TensorInfo& stored, const std::vector
   if (axes != nullptr) {
     TFCKPT_ASSIGN_OR_RETURN(landing.order, axis_order(*axes, stored.shape));
   }
-  const BuiltInTransform* const again = transform ? BuiltInTransform::of(*transform) : nullptr;
+  const BuiltInTransform* const again = transform ? transform->target<BuiltInTransform>() : nullptr;
   if (again != nullptr && again->axes) {
     TFCKPT_ASSIGN_OR_RETURN(std::vector<int> order, axis_order(*again->axes, stored.shape));
     for (int& axis : order) axis = landing.order[static_cast<size_t>(axis)];
