@@ -12,6 +12,15 @@
 
 namespace tfckpt::os {
 
+// Copies elements of kSize bytes one at a time, for what is too narrow for a square.
+template <int64_t kSize>
+inline void copy_elements(const uint8_t* from, int64_t from_stride, uint8_t* to, int64_t to_stride,
+                          int64_t count) {
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < count; ++i)
+    std::memcpy(to + i * to_stride, from + i * from_stride, kSize);
+}
+
 #if defined(__SSE2__) || defined(_M_X64)
 
 // Interleaves the elements of two vectors.

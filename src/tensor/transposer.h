@@ -28,9 +28,7 @@ inline void copy_run(const uint8_t* from, int64_t from_stride, uint8_t* to, int6
     std::memcpy(to, from, static_cast<size_t>(count * kSize));
     return;
   }
-#pragma GCC unroll 4
-  for (int64_t i = 0; i < count; ++i)
-    std::memcpy(to + i * to_stride, from + i * from_stride, kSize);
+  os::copy_elements<kSize>(from, from_stride, to, to_stride, count);
 }
 
 // Starts to fetch some bytes, which need not exist.
