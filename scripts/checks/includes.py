@@ -169,8 +169,8 @@ def portability_problems(root: Path, file: Path) -> Iterator[str]:
         for match in UNPORTABLE.finditer(text):
             if match[0] not in PORTABLE_NAMES:
                 yield f"{name}:{line}: {match[0]} is not portable; it belongs in src/os"
-        if name.parts[0] == "include" and (match := WINDOWS_MACROS.search(text)):
-            yield f"{name}:{line}: {match[0]} is a macro after <windows.h>"
+        if name.parts[0] == "include" and (macro := WINDOWS_MACROS.search(text)):
+            yield f"{name}:{line}: {macro[0]} is a macro after <windows.h>"
 
 
 def memory_problems(root: Path, file: Path) -> Iterator[str]:
