@@ -1,5 +1,6 @@
 """As much of Windows as Linux can show: MinGW builds everything for it, and Wine runs that."""
 
+import json
 import os
 import re
 import shutil
@@ -180,10 +181,13 @@ def test_a_checkpoint_past_4_gib(programs, tmp_path):
     tfckpt = programs("windows", "tfckpt")
     size = (4 << 30) + (1 << 20)
     marked = [0, 1 << 31, (1 << 32) - 1, 1 << 32, size - 1]
-    source = tmp_path / "large.npy"
-    large = np.lib.format.open_memmap(source, "w+", np.uint8, (size,))  # A sparse file.
-    large[marked] = range(1, 6)
-    large.flush()
+    header = json.dumps({"large": {"dtype": "U8", "shape": [size], "data_offsets": [0, size]}})
+    source = tmp_path / "large.safetensors"
+    with open(source, "wb") as sparse:
+        start = sparse.write(len(header).to_bytes(8, "little") + header.encode())
+        for value, offset in enumerate(marked, 1):
+            sparse.seek(start + offset)
+            sparse.write(bytes([value]))
     try:
         run(*tfckpt, "convert", source, tmp_path / "model")
         run(*tfckpt, "verify", tmp_path / "model")

@@ -126,8 +126,9 @@ TEST_F(EventsCommandTest, NoNameInCsvIsAFormula) {
 }
 
 TEST_F(EventsCommandTest, NoControlCharacterReachesTheTerminal) {
-  ASSERT_OK(open("r\x1b[2J").scalar("t\x1b[2J\u009b\x7f", 1, 1));
-  set_file_contents(dir / "r\x1b[2J/z.tfevents", "torn");
+  const std::string run = kWindows ? "r\u009b[2J" : "r\x1b[2J";  // Windows allows no ESC in a name.
+  ASSERT_OK(open(run).scalar("t\x1b[2J\u009b\x7f", 1, 1));
+  set_file_contents(dir / (run + "/z.tfevents"), "torn");
   for (const auto& words :
        std::vector<std::vector<std::string>>{{}, {"--csv"}, {"--json"}, {"--plot", "t*"}}) {
     const std::string out = events(words);
