@@ -4,6 +4,7 @@
 #include <string>
 
 #include "faults/folder_test.h"
+#include "io/files.h"
 #include "tfckpt/checkpoint_reader.h"
 #include "tfckpt/checkpoint_state.h"
 #include "tfckpt/restorer.h"
@@ -130,9 +131,12 @@ TEST_F(MovedFolderTest, PathsAreLiteral) {
       EXPECT_EQ(text_of(latest_checkpoint(folder)), trainer.prefix(2));
       EXPECT_EQ(resume(trainer), "2");
       EXPECT_EQ(held(folder), "2*");
-      EXPECT_EQ(visible_files(folder).size(), 3);
+      // On Windows, std::filesystem does not take a name as UTF-8.
+      FileSystem& fs = *posix_file_system();
+      EXPECT_THAT(fs.list(folder).value(),
+                  ::testing::Contains(::testing::Not(::testing::StartsWith("."))).Times(3));
       trainer.stop();
-      std::filesystem::remove_all(folder);
+      ASSERT_OK(internal::remove_tree(fs, folder));
     }
   }
   EXPECT_TRUE(snapshot(temp_ / "y=a") == original);

@@ -223,7 +223,10 @@ def test_a_program_links_to_the_installed_dlls(prefixes, tmp_path, monkeypatch):
     copy_projects(tmp_path)
     targets = ["consumer", "own_types", "with_buckets"]
     consumer = tmp_path / "build"
-    build(tmp_path / "consumer", consumer, [installed, *prefixes], targets=targets)
+    # A real package of Abseil does this itself, but that of dependencies.py is only its targets.
+    (tmp_path / "threads.cmake").write_text("find_package(Threads REQUIRED)\n")
+    options = [f"-DCMAKE_PROJECT_INCLUDE={tmp_path}/threads.cmake", *UNOPTIMISED]
+    build(tmp_path / "consumer", consumer, [installed, *prefixes], *options, targets=targets)
 
     def imports(file):
         return re.findall(r"DLL Name: (\S+)", run("x86_64-w64-mingw32-objdump", "-p", file))

@@ -126,7 +126,7 @@ TEST_F(EventsCommandTest, NoNameInCsvIsAFormula) {
 }
 
 TEST_F(EventsCommandTest, NoControlCharacterReachesTheTerminal) {
-  const std::string run = kWindows ? "r\u009b[2J" : "r\x1b[2J";  // Windows allows no ESC in a name.
+  const std::string run = kWindows ? "r\x7f[2J" : "r\x1b[2J";  // Windows allows no ESC in a name.
   ASSERT_OK(open(run).scalar("t\x1b[2J\u009b\x7f", 1, 1));
   set_file_contents(dir / (run + "/z.tfevents"), "torn");
   for (const auto& words :
