@@ -49,7 +49,10 @@ if(BUILD_SHARED_LIBS)
 endif()
 
 # A program need not call this library to use it, and linkers drop what is not called. So whatever
-# links it also gets a flag that keeps it.
+# links it also gets a flag that keeps it. Only a DLL must export the symbol that the flag names;
+# elsewhere tfckpt::c would then export it too.
+target_compile_definitions(tfckpt_cloud PRIVATE
+  TFCKPT_SCHEMES_API=$<$<PLATFORM_ID:Windows>:TFCKPT_COMPONENT_API>)
 if(NOT BUILD_SHARED_LIBS OR WIN32)
   set(symbol tfckpt_cloud_schemes)
   if(APPLE)

@@ -102,7 +102,7 @@ absl::StatusOr<std::string> buckets_named(std::string_view text) {
 // Initialising this registers the schemes. No program refers to it, so CMakeLists.txt has the
 // linker ask for it by name.
 extern "C" {
-TFCKPT_COMPONENT_API extern const bool tfckpt_cloud_schemes;
+TFCKPT_SCHEMES_API extern const bool tfckpt_cloud_schemes;
 const bool tfckpt_cloud_schemes = register_schemes();
 }
 
