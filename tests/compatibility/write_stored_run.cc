@@ -71,8 +71,10 @@ absl::Status write_stored_run(const std::filesystem::path& out) {
   pruning.forget_rules = true;
   TFCKPT_RETURN_IF_ERROR(prune_checkpoints(mirror, pruning).status());
   for (const std::string folder : {"run", "export"}) {
-    for (const std::string& name : disk->names("/" + folder))
-      TFCKPT_RETURN_IF_ERROR(keep(out / folder, name, disk->get("/" + folder + "/" + name)));
+    const std::string path = "/" + folder;
+    const std::string within = path + "/";
+    for (const std::string& name : disk->names(path))
+      TFCKPT_RETURN_IF_ERROR(keep(out / folder, name, disk->get(within + name)));
   }
   for (const std::string& name : bucket->names("run/"))
     TFCKPT_RETURN_IF_ERROR(keep(out / "bucket", name, bucket->get("run/" + name)));
