@@ -2,6 +2,8 @@
 
 set(public ${PROJECT_SOURCE_DIR}/include)
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${public} ${public}/*.h)
+# Nobody includes these but torch.h, and each would take half a minute.
+list(FILTER headers EXCLUDE REGEX "/internal/torch_")
 
 add_library(check_headers OBJECT EXCLUDE_FROM_ALL)
 tfckpt_own_code(check_headers)
@@ -11,7 +13,7 @@ target_link_libraries(check_headers PRIVATE tfckpt::tfckpt ${TFCKPT_ADAPTER_LIBR
 
 foreach(header IN LISTS headers)
   get_filename_component(name ${header} NAME_WE)
-  string(REGEX REPLACE "_.*" "" name ${name})  # internal/torch_slots.h belongs to torch.h.
+  string(REGEX REPLACE "_.*" "" name ${name})  # internal/cuda_driver.h belongs to cuda.h.
   if(name IN_LIST TFCKPT_ABSENT_ADAPTERS)
     continue()
   endif()
