@@ -1,10 +1,12 @@
 // The calls of checkpoint_state.h that write.
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "base/out_of_memory.h"
 #include "base/text.h"
+#include "checkpoint/file_names.h"
 #include "checkpoint/open.h"
 #include "format/run/state_file.h"
 #include "io/files.h"
@@ -25,7 +27,11 @@ absl::StatusOr<std::string> recorded_path(const RunDirectory& place, const std::
   // Only a path of the directory's own kind, URL or local, can lead into it.
   if ((url_root_length(path) == 0) != (url_root_length(place.path) == 0)) return path;
   TFCKPT_ASSIGN_OR_RETURN(const std::string directory, place.fs->absolute(place.path));
-  TFCKPT_ASSIGN_OR_RETURN(std::string absolute, place.fs->absolute(path));
+  // The question marks of a V1 pattern are in no file's name, and Windows would refuse them.
+  const std::optional<V1Glob> glob = parse_v1_glob(path);
+  const size_t plain = glob && !base_name(glob->stem).empty() ? glob->stem.size() : path.size();
+  TFCKPT_ASSIGN_OR_RETURN(std::string absolute, place.fs->absolute(path.substr(0, plain)));
+  absolute += path.substr(plain);
   const std::string inside = join_path(directory, "");
   if (starts_with(absolute, inside)) return absolute.substr(inside.size());
   // A relative path that leads nowhere from here was meant from the directory.

@@ -83,6 +83,18 @@ TEST(HistoryTest, RepairListsWhatIsCompleteAndCostsNothingLater) {
   EXPECT_EQ(run.steps_on_disk(), "1 2 4");
 }
 
+TEST(HistoryTest, UpdateRecordsThePatternOfAShardedV1Checkpoint) {
+  ToyRun run;
+  run.train_to(1);
+  CheckpointState state;
+  const std::string pattern = "old-7-" + std::string(5, '?') + "-of-00002";
+  state.model_checkpoint_path = run.dir / pattern;
+  ASSERT_OK(update_checkpoint_state(run.dir.path(), state));
+  EXPECT_EQ(file_contents(run.dir / "checkpoint"), "model_checkpoint_path: \"" + pattern +
+                                                       "\"\nall_model_checkpoint_paths: \"" +
+                                                       pattern + "\"\n");
+}
+
 TEST(HistoryTest, UpdateAndRemoveWorkAsInTensorFlow) {
   ToyRun run;
   run.train_to(2);
