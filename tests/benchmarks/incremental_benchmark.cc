@@ -3,6 +3,8 @@
 // What mark_incremental saves on a table of 1 GiB: the means of 30 saves, against full saves of the
 // same table between them. `growing` is the stall of background saves of a resizable vector.
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
@@ -64,6 +66,11 @@ absl::Status on_all_threads(size_t size, const Work& work) {
         work(i * kSliceOfWork, std::min(kSliceOfWork, size - i * kSliceOfWork));
         return absl::OkStatus();
       });
+}
+
+double allocated_bytes() {
+  const struct mallinfo2 heap = mallinfo2();
+  return static_cast<double>(heap.uordblks + heap.hblkhd);
 }
 
 // One run, of which only the newest checkpoint stays.
@@ -132,6 +139,11 @@ absl::Status measure_workload(const std::string& directory, const std::string& w
       full.saving.get(), full.saving.get() / incremental.saving.get(),
       incremental.saving.get() / pass.get(), pass.get(), incremental.restoring.get(),
       full.restoring.get(), incremental.restoring.get() / full.restoring.get());
+  const double with_hashes = allocated_bytes();
+  incremental.saver.reset();
+  absl::PrintF(
+      "hashes of %s: %.2f%% of the table\n", workload,
+      100 * (with_hashes - allocated_bytes()) / static_cast<double>(sizeof(float) * table.size()));
   std::filesystem::remove_all(full.directory);
   std::filesystem::remove_all(incremental.directory);
   return absl::OkStatus();

@@ -62,6 +62,9 @@ def incremental(lines, report):
         what = f"`{name}`, durable save, times a full one"
         report.goal(what, save / full_save, most=most_save, excused=passes <= 1.25)
         report.goal(f"`{name}`, warm restore, times a full one", restore, most=most_restore)
+    (hashes,) = numbers(lines, "hashes of sparse")
+    report.cost("What a Saver remembers of the `sparse` table", f"{hashes:.1f}% of its size")
+    report.goal("hashes and slices, % of the table", hashes, most=3)
     _, at_once, _ = numbers(lines, "growing save_async  ")
     _, later, _ = numbers(lines, "growing save_overlapped, mark_capture_later")
     found = f"{at_once:.2f} copies; overlapped with `mark_capture_later`, {later:.2f}"
