@@ -3,6 +3,7 @@
 #ifndef TFCKPT_BASE_TEXT_H_
 #define TFCKPT_BASE_TEXT_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -39,11 +40,12 @@ void warn(const Pieces&... pieces) {
   log_message(LogLevel::kWarning, cat(pieces...));
 }
 
+// std::equal, unlike ==, compiles to a few instructions for a literal.
 inline bool starts_with(std::string_view text, std::string_view start) {
-  return text.substr(0, start.size()) == start;
+  return text.size() >= start.size() && std::equal(start.begin(), start.end(), text.begin());
 }
 inline bool ends_with(std::string_view text, std::string_view end) {
-  return text.size() >= end.size() && text.substr(text.size() - end.size()) == end;
+  return text.size() >= end.size() && starts_with(text.substr(text.size() - end.size()), end);
 }
 
 inline absl::Span<const uint8_t> bytes_of(std::string_view text) {

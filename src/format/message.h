@@ -29,6 +29,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <map>
 #include <optional>
 #include <string>
@@ -181,12 +182,16 @@ class Encoder {
   // A field of bytes whose content is what `fill` gives to the Encoder that it is passed.
   template <typename Fill>
   void put_sized(uint32_t number, const Fill& fill) {
-    Encoder counter;
-    fill(counter);
     put_varint(tag(number, kBytes));
-    put_varint(counter.size_);
-    if (out_ != nullptr) return fill(*this);
-    size_ += counter.size_;
+    // Most lengths take one byte, so the content goes after one, and is moved if that is too few.
+    const size_t start = size_++;
+    fill(*this);
+    const size_t length = size_ - start - 1;
+    if (out_ != nullptr && varint_size(length) > 1)
+      std::memmove(out_ + start + varint_size(length), out_ + start + 1, length);
+    size_ = start;
+    put_varint(length);
+    size_ += length;
   }
 
  private:
@@ -198,7 +203,9 @@ class Encoder {
     } else if constexpr (kIsMessage<T>) {
       put_sized(number, [&](Encoder& fields) { visit_fields(value, fields); });
     } else {
-      put_sized(number, [&](Encoder& bytes) { bytes.put_raw(value); });
+      put_varint(tag(number, kBytes));
+      put_varint(value.size());
+      put_raw(value);
     }
   }
 

@@ -300,7 +300,7 @@ std::string_view temporary_stem(std::string_view name) {
   const size_t ending = kTemporaryMark.size() + kTemporaryDigits;
   if (name.size() <= ending) return {};
   const size_t stem = name.size() - ending;
-  const bool matches = name.substr(stem, kTemporaryMark.size()) == kTemporaryMark &&
+  const bool matches = starts_with(name.substr(stem), kTemporaryMark) &&
                        name.find_first_not_of("0123456789abcdef", stem + kTemporaryMark.size()) ==
                            std::string_view::npos;
   return matches ? name.substr(0, stem) : std::string_view();

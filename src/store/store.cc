@@ -280,14 +280,15 @@ absl::Status Store::commit_to(const Run& run, const std::string& name, const Sav
 // A rule with a misspelt metric lets the best checkpoints go. A run without any metric is no sign
 // of that, since its first evaluation may still be to come.
 void Store::warn_of_absent_metric(const std::vector<CheckpointRecord>& records) {
-  if (warned_of_absent_metric_ || options_.retention.keep_best.empty()) return;
-  std::set<std::string> metrics;
-  for (const CheckpointRecord& record : records) {
-    for (const auto& [metric, value] : record.metrics) metrics.insert(metric);
-  }
-  if (metrics.empty()) return;
+  if (warned_of_absent_metric_) return;
   for (const KeepBest& rule : options_.retention.keep_best) {
-    if (metrics.count(rule.metric) != 0) continue;
+    const auto has_it = [&](const auto& record) { return record.metrics.count(rule.metric) != 0; };
+    if (std::any_of(records.begin(), records.end(), has_it)) continue;
+    std::set<std::string> metrics;
+    for (const CheckpointRecord& record : records) {
+      for (const auto& [metric, value] : record.metrics) metrics.insert(metric);
+    }
+    if (metrics.empty()) return;
     warned_of_absent_metric_ = true;
     warn("pruning ", directory_.path_of(stem_), " without keeping the best by ", quote(rule.metric),
          ": no checkpoint has that metric so far, only ",
