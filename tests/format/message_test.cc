@@ -81,6 +81,20 @@ TEST(MessageTest, WritesProtobufsBytes) {
   EXPECT_EQ(recoded_message(hex), hex);
 }
 
+TEST(MessageTest, ALongerLengthMovesItsContentAndNothingElse) {
+  const std::map<size_t, std::string> heads = {{125, "1a7f127d"},
+                                               {126, "1a8001127e"},
+                                               {128, "1a8301128001"},
+                                               {16380, "1aff7f12fc7f"},
+                                               {16381, "1a80800112fd7f"}};
+  for (const auto& [size, head] : heads) {
+    const std::string text = "<" + std::string(size - 2, 'x') + ">";
+    EXPECT_EQ(encoded_message({1, {}, {0, text}, {}, {}, {}, true}),
+              "0802" + head + absl::BytesToHexString(text) + "3801")
+        << size;
+  }
+}
+
 TEST(MessageTest, AMissingNumberIsZeroWhateverTheDefault) {
   EXPECT_EQ(recoded_message(""), "1a00");
   EXPECT_EQ(recoded_message("4200"), "1a004200");
