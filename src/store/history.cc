@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "base/erase.h"
 #include "base/out_of_memory.h"
 #include "base/statuses.h"
 #include "base/text.h"
@@ -53,6 +54,21 @@ absl::StatusOr<Result> look_beside_trainer(const RunDirectory& place, const Look
   }
 }
 
+// Takes out those that did not open because a trainer was deleting them. An unchanged state file
+// does not rule that out, since deleting comes after the commit.
+absl::Status drop_pruned(const RunDirectory& place, std::vector<CheckpointInfo>& infos) {
+  TFCKPT_ASSIGN_OR_RETURN(const Run now, internal::load_run(place));
+  TFCKPT_ASSIGN_OR_RETURN(const internal::Scan scan, internal::scan_run(place, now));
+  std::set<std::string> names;
+  for (internal::TimelineEntry& entry : internal::timeline_of(now, scan)) {
+    names.insert(std::move(entry.name));
+  }
+  internal::erase_where(infos, [&](const CheckpointInfo& info) {
+    return !info.status.ok() && names.count(info.prefix) == 0;
+  });
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<CheckpointInfo>> list_checkpoints(PathView directory,
@@ -65,10 +81,11 @@ absl::StatusOr<std::vector<CheckpointInfo>> list_checkpoints(PathView directory,
         TFCKPT_ASSIGN_OR_RETURN(const internal::Scan scan, internal::scan_run(place, run));
         TFCKPT_ASSIGN_OR_RETURN(Infos infos, internal::describe_checkpoints(
                                                  place, run, internal::timeline_of(run, scan)));
-        for (CheckpointInfo& info : infos) {
+        found_missing = std::any_of(infos.begin(), infos.end(),
+                                    [](const CheckpointInfo& info) { return !info.status.ok(); });
+        if (found_missing) TFCKPT_RETURN_IF_ERROR(drop_pruned(place, infos));
+        for (CheckpointInfo& info : infos)
           info.prefix = internal::join_path(directory, info.prefix);
-          found_missing |= !info.status.ok();
-        }
         return infos;
       });
 } catch (const std::bad_alloc&) {

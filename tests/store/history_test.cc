@@ -1,3 +1,4 @@
+#include <atomic>
 #include <chrono>
 #include <cstdio>
 #include <filesystem>
@@ -37,6 +38,68 @@ TEST(HistoryTest, TheBestSurvivesRestartsUntilABetterOneComes) {
   EXPECT_ERROR(best_checkpoint(run.dir.path(), "los", Best::kLowest), kNotFound, "\"loss\"");
   save(4, 0.1);
   EXPECT_EQ(run.steps_on_disk(), "4");
+}
+
+// A run on a simulated disk that keeps two checkpoints, and has saved steps 1 and 2.
+class ListingBesideATrainerTest : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    SaverOptions options;
+    options.file_system = fs_;
+    options.max_to_keep = 2;
+    ASSERT_OK_AND_ASSIGN(saver_, Saver::open(Variables().add("w", weight_), "/run/m", options));
+    save();
+    save();
+  }
+
+  void save() { ASSERT_OK(saver_->save(++step_)); }
+
+  // Lists the run, and expects nothing damaged in it.
+  std::vector<std::string> listed() {
+    DirectoryOptions options;
+    options.file_system = fs_;
+    const std::vector<CheckpointInfo> infos = list_checkpoints("/run", options).value();
+    fs_->clear_faults();
+    std::vector<std::string> prefixes;
+    for (const CheckpointInfo& info : infos) {
+      EXPECT_OK(info.status);
+      prefixes.push_back(info.prefix);
+    }
+    return prefixes;
+  }
+
+  const std::shared_ptr<SimulatedFileSystem> fs_ = std::make_shared<SimulatedFileSystem>();
+  float weight_ = 1;
+  int64_t step_ = 0;
+  std::optional<Saver> saver_;
+};
+
+TEST_F(ListingBesideATrainerTest, WhatIsDeletedAfterItsNameWasSeenIsNoDamage) {
+  save();
+  // The state file is the new one, but the folder is listed before step 1 has gone.
+  fs_->put("/run/m-1.index", "");
+  bool was_listed = false;
+  fs_->set_hook([&](const FileOperation& operation) {
+    if (was_listed) fs_->erase("/run/m-1.index");
+    was_listed |= operation.kind == FileOperation::kList;
+    return std::nullopt;
+  });
+  EXPECT_THAT(listed(), ::testing::ElementsAre("/run/m-2", "/run/m-3"));
+}
+
+TEST_F(ListingBesideATrainerTest, ATrainerThatPrunesDuringEveryLookCausesNoDamage) {
+  std::atomic<bool> saving = false;
+  fs_->set_hook([&](const FileOperation& operation) {
+    if (operation.kind == FileOperation::kOpen && !saving &&
+        operation.path == "/run/m-" + std::to_string(step_ - 1) + ".index") {
+      saving = true;
+      save();
+      saving = false;
+    }
+    return std::nullopt;
+  });
+  listed();
+  EXPECT_GT(step_, 9);
 }
 
 TEST(HistoryTest, APinHoldsUntilItIsTakenOut) {
