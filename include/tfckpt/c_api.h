@@ -164,22 +164,22 @@ int tfckpt_variables_add_string(tfckpt_variables* variables, const char* name, c
 
 // Copies `size` bytes between `host` and the variable that was bound as `data`, from `offset` bytes
 // into it. It returns 0 once the copy is complete, or any other number to fail the transfer.
-typedef int (*tfckpt_copy)(void* context, void* data, size_t offset, void* host, size_t size);
+typedef int (*tfckpt_copy_fn)(void* context, void* data, size_t offset, void* host, size_t size);
 
 // Until the next such call, the `data` that the first four add functions bind is a device's: an
 // address or a handle, which only these two use. Two NULLs return to host memory. They are called
 // from any thread, and also in the background after an overlapped save. A set of variables makes
 // one such call at a time. Let the kernels that change the variables finish before a save.
-int tfckpt_variables_use_device(tfckpt_variables* variables, tfckpt_copy to_host,
-                                tfckpt_copy from_host, void* context);
+int tfckpt_variables_use_device(tfckpt_variables* variables, tfckpt_copy_fn to_host,
+                                tfckpt_copy_fn from_host, void* context);
 
 // Marks the variables that match `pattern`, now or later, as Variables::mark_frozen and its kin do.
 enum {
-  TFCKPT_FROZEN = 1,           // They rarely change, so checkpoints share their bytes.
-  TFCKPT_OPTIONAL = 2,         // A checkpoint that lacks them restores all the same.
-  TFCKPT_CAPTURE_AT_ONCE = 3,  // An overlapped save copies them before it returns.
-  TFCKPT_CAPTURE_LATER = 4,    // It copies them in the background, though they are resizable.
-  TFCKPT_INCREMENTAL = 5       // A save writes only the rows that changed.
+  TFCKPT_MARK_FROZEN = 1,           // They rarely change, so checkpoints share their bytes.
+  TFCKPT_MARK_OPTIONAL = 2,         // A checkpoint that lacks them restores all the same.
+  TFCKPT_MARK_CAPTURE_AT_ONCE = 3,  // An overlapped save copies them before it returns.
+  TFCKPT_MARK_CAPTURE_LATER = 4,    // It copies them in the background, even if resizable.
+  TFCKPT_MARK_INCREMENTAL = 5       // A save writes only the rows that changed.
 };
 int tfckpt_variables_mark(tfckpt_variables* variables, const char* pattern, int mark);
 

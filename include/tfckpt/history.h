@@ -113,7 +113,7 @@ TFCKPT_API absl::Status pin_checkpoint(PathView path, const DirectoryOptions& op
 TFCKPT_API absl::Status unpin_checkpoint(PathView path, const DirectoryOptions& options = {});
 
 // What prune_checkpoints() keeps.
-struct PruneOptions : DirectoryOptions {
+struct PruneOptions {
   // The rules, as in SaverOptions. The latest and the pinned always stay.
   int max_to_keep = 5;
   double keep_checkpoint_every_n_hours = 0;
@@ -129,6 +129,10 @@ struct PruneOptions : DirectoryOptions {
   bool left_behind = false;
   // Only report. That also works beside a running Saver.
   bool dry_run = false;
+
+  // As in DirectoryOptions.
+  std::string latest_filename{kDefaultLatestFilename};
+  std::shared_ptr<FileSystem> file_system;
 };
 
 // What prune_checkpoints() did, or in a dry run would do.

@@ -146,8 +146,8 @@ TFCKPT_C_API int tfckpt_variables_add_string(tfckpt_variables* variables, const 
   });
 }
 
-TFCKPT_C_API int tfckpt_variables_use_device(tfckpt_variables* variables, tfckpt_copy to_host,
-                                             tfckpt_copy from_host, void* context) {
+TFCKPT_C_API int tfckpt_variables_use_device(tfckpt_variables* variables, tfckpt_copy_fn to_host,
+                                             tfckpt_copy_fn from_host, void* context) {
   return change(variables, {}, [&](VariableSet& /*set*/) {
     if ((to_host == nullptr) != (from_host == nullptr)) {
       return absl::InvalidArgumentError("only one of `to_host` and `from_host` is NULL");
@@ -161,15 +161,15 @@ TFCKPT_C_API int tfckpt_variables_use_device(tfckpt_variables* variables, tfckpt
 TFCKPT_C_API int tfckpt_variables_mark(tfckpt_variables* variables, const char* pattern, int mark) {
   return change(variables, {{"pattern", pattern}}, [&](VariableSet& /*set*/) {
     switch (mark) {
-      case TFCKPT_FROZEN:
+      case TFCKPT_MARK_FROZEN:
         return variables->variables.mark_frozen(pattern).status();
-      case TFCKPT_OPTIONAL:
+      case TFCKPT_MARK_OPTIONAL:
         return variables->variables.mark_optional(pattern).status();
-      case TFCKPT_CAPTURE_AT_ONCE:
+      case TFCKPT_MARK_CAPTURE_AT_ONCE:
         return variables->variables.mark_capture_at_once(pattern).status();
-      case TFCKPT_CAPTURE_LATER:
+      case TFCKPT_MARK_CAPTURE_LATER:
         return variables->variables.mark_capture_later(pattern).status();
-      case TFCKPT_INCREMENTAL:
+      case TFCKPT_MARK_INCREMENTAL:
         return variables->variables.mark_incremental(pattern).status();
       default:
         return absl::InvalidArgumentError(internal::cat("there is no mark ", mark));

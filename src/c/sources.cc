@@ -32,7 +32,7 @@ class DeviceCopier final : public Copier {
   size_t preferred_bytes() const override { return size_t{4} << 20; }
 
  private:
-  absl::Status copy(tfckpt_copy function, const char* which, uint64_t offset, void* host,
+  absl::Status copy(tfckpt_copy_fn function, const char* which, uint64_t offset, void* host,
                     size_t size) {
     const os::MutexLock lock(*device_->mutex);
     const int result = function(device_->context, data_, offset, host, size);

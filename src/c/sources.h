@@ -18,8 +18,8 @@ namespace tfckpt::c {
 
 // The arguments of tfckpt_variables_use_device.
 struct Device {
-  tfckpt_copy to_host = nullptr;
-  tfckpt_copy from_host = nullptr;
+  tfckpt_copy_fn to_host = nullptr;
+  tfckpt_copy_fn from_host = nullptr;
   void* context = nullptr;
   // Held around each copy, and shared by the devices of a set.
   std::shared_ptr<os::Mutex> mutex;

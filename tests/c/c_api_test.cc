@@ -189,7 +189,7 @@ TEST_F(CApiTest, ATableGetsTheStoredNumberOfRows) {
   int64_t rows = 3;
   EXPECT_OK(
       tfckpt_variables_add_resizable(variables, "t", TFCKPT_FLOAT32, &table, &rows, shape, 1));
-  EXPECT_OK(tfckpt_variables_mark(variables, "t", TFCKPT_CAPTURE_LATER));
+  EXPECT_OK(tfckpt_variables_mark(variables, "t", TFCKPT_MARK_CAPTURE_LATER));
   EXPECT_OK(open());
   EXPECT_OK(tfckpt_saver_save_overlapped(saver, 1, nullptr));
   EXPECT_OK(tfckpt_saver_before_update(saver));
@@ -220,7 +220,7 @@ TEST_F(CApiTest, TablesThatShareACountAreResizedTogetherOrNotAtAll) {
 
   rows = 1;
   tfckpt_variables_add_resizable(variables, "ages", TFCKPT_INT8, &tables[2], &rows, nullptr, 0);
-  tfckpt_variables_mark(variables, "ages", TFCKPT_OPTIONAL);
+  tfckpt_variables_mark(variables, "ages", TFCKPT_MARK_OPTIONAL);
   EXPECT_ERROR(tfckpt_saver_restore_latest(saver, &step), kInvalidArgument, "\"keys\"", "\"ages\"",
                "3 and 1");
   EXPECT_EQ(rows, 1);
@@ -267,12 +267,12 @@ TEST_F(CApiTest, DeviceMemoryIsReachedOnlyThroughItsCallbacks) {
   static constexpr auto at = [](void* handle, size_t offset) {
     return static_cast<std::vector<float>*>(handle)->data() + offset / sizeof(float);
   };
-  const tfckpt_copy to_host = [](void* context, void* data, size_t offset, void* host,
-                                 size_t size) {
+  const tfckpt_copy_fn to_host = [](void* context, void* data, size_t offset, void* host,
+                                    size_t size) {
     std::memcpy(host, at(data, offset), size);
     return *static_cast<int*>(context);
   };
-  const tfckpt_copy from_host = [](void*, void* data, size_t offset, void* host, size_t size) {
+  const tfckpt_copy_fn from_host = [](void*, void* data, size_t offset, void* host, size_t size) {
     std::memcpy(at(data, offset), host, size);
     return 0;
   };
@@ -295,7 +295,7 @@ TEST_F(CApiTest, CopiesTakeTurnsEvenIfTheDeviceIsNamedAgain) {
     std::atomic<int> at_work{0};
     std::atomic<bool> overlapped{false};
   } copies;
-  const tfckpt_copy copy = [](void* context, void*, size_t, void* host, size_t size) {
+  const tfckpt_copy_fn copy = [](void* context, void*, size_t, void* host, size_t size) {
     auto& seen = *static_cast<Copies*>(context);
     if (++seen.at_work > 1) seen.overlapped = true;
     std::memset(host, 0, size);
@@ -318,9 +318,9 @@ TEST_F(CApiTest, MarksShareBytesAndExcuseNewVariables) {
   const int64_t size[] = {1 << 10, 1 << 8};
   tfckpt_variables_add(variables, "frozen", TFCKPT_FLOAT32, frozen.data(), size, 2);
   tfckpt_variables_add(variables, "table", TFCKPT_FLOAT32, table.data(), size, 2);
-  tfckpt_variables_mark(variables, "frozen", TFCKPT_FROZEN);
-  tfckpt_variables_mark(variables, "table", TFCKPT_INCREMENTAL);
-  tfckpt_variables_mark(variables, "table", TFCKPT_CAPTURE_AT_ONCE);
+  tfckpt_variables_mark(variables, "frozen", TFCKPT_MARK_FROZEN);
+  tfckpt_variables_mark(variables, "table", TFCKPT_MARK_INCREMENTAL);
+  tfckpt_variables_mark(variables, "table", TFCKPT_MARK_CAPTURE_AT_ONCE);
   ASSERT_OK(open());
   ASSERT_OK(tfckpt_saver_save(saver, 1));
   table[0] = 3;
@@ -331,7 +331,7 @@ TEST_F(CApiTest, MarksShareBytesAndExcuseNewVariables) {
 
   tfckpt_variables_add(variables, "new", TFCKPT_FLOAT32, frozen.data(), nullptr, 0);
   EXPECT_ERROR(tfckpt_saver_restore_latest(saver, &step), kNotFound, "\"new\"");
-  tfckpt_variables_mark(variables, "new", TFCKPT_OPTIONAL);
+  tfckpt_variables_mark(variables, "new", TFCKPT_MARK_OPTIONAL);
   ASSERT_OK(tfckpt_saver_restore_latest(saver, &step));
   EXPECT_EQ(table[0], 3);
 }

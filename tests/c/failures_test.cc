@@ -21,7 +21,7 @@ TEST_F(CApiTest, NullHandlesAreRefusedOrIgnored) {
            tfckpt_variables_add(nullptr, "x", TFCKPT_INT64, &step, nullptr, 0),
            tfckpt_variables_add_string(nullptr, "x", nullptr, 0),
            tfckpt_variables_use_device(nullptr, nullptr, nullptr, nullptr),
-           tfckpt_variables_mark(nullptr, "x", TFCKPT_FROZEN),
+           tfckpt_variables_mark(nullptr, "x", TFCKPT_MARK_FROZEN),
            tfckpt_restore(nullptr, "x", nullptr, nullptr),
            tfckpt_export_safetensors(variables, nullptr, nullptr),
            tfckpt_saver_open(variables, prefix.c_str(), nullptr, nullptr),
@@ -72,7 +72,7 @@ TEST_F(CApiTest, AMistakeInBindingIsKeptUntilTheSaverOpens) {
   const int64_t negative = -1;
   const auto expect_kept = [&](int code, const char* part) {
     EXPECT_ERROR(code, kInvalidArgument, part);
-    EXPECT_ERROR(tfckpt_variables_mark(variables, "*", TFCKPT_FROZEN), kInvalidArgument, part);
+    EXPECT_ERROR(tfckpt_variables_mark(variables, "*", TFCKPT_MARK_FROZEN), kInvalidArgument, part);
     EXPECT_ERROR(open(), kInvalidArgument, part);
     tfckpt_variables_free(std::exchange(variables, tfckpt_variables_new()));
   };
@@ -126,7 +126,7 @@ TEST_F(CApiTest, EachThreadHasItsOwnLastError) {
 }
 
 TEST_F(CApiTest, AnExceptionFromACallbackBecomesAStatus) {
-  const tfckpt_copy copy = [](void*, void*, size_t, void*, size_t) -> int {
+  const tfckpt_copy_fn copy = [](void*, void*, size_t, void*, size_t) -> int {
     throw std::runtime_error("lost the device");
   };
   tfckpt_variables_use_device(variables, copy, copy, nullptr);

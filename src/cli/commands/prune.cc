@@ -56,7 +56,7 @@ class PruneCommand final : public Command {
         .flag("--left-behind", options_.left_behind,
               "Also delete what a rewind left behind, or a Saver found damaged.")
         .flag("-n,--dry-run", options_.dry_run, "Only say what would be deleted.");
-    add_latest_filename_option(usage, options_);
+    add_latest_filename_option(usage, directory_options_);
     return usage
         .note(
             "Only checkpoints with the prefix of the latest are touched, and none goes in favour "
@@ -78,6 +78,7 @@ class PruneCommand final : public Command {
   absl::StatusOr<Exit> run(Console& console) override {
     // A Saver takes 0 for all, and a person might for none.
     if (keep_ < 1) return absl::InvalidArgumentError("give --keep N, with 1 or more");
+    options_.latest_filename = directory_options_.latest_filename;
     options_.max_to_keep =
         static_cast<int>(std::min<int64_t>(keep_, std::numeric_limits<int>::max()));
     for (const std::string& word : lowest_)
@@ -118,6 +119,7 @@ class PruneCommand final : public Command {
   int64_t keep_ = 0;
   std::vector<std::string> lowest_;
   std::vector<std::string> highest_;
+  DirectoryOptions directory_options_;
   PruneOptions options_;
   bool json_ = false;
 };
