@@ -29,8 +29,8 @@ struct LoopOptions {
   // Stop once the global step has reached this.
   std::optional<int64_t> last_step;
 
-  // On one of these the run finishes its step and stops. A second one gets its
-  // default action. The handlers are in place from the restore to the end.
+  // On one of these the run finishes its step and stops. Another, over half a second later,
+  // gets its default action. The handlers are in place from the restore to the end.
   std::vector<int> stop_signals = {SIGTERM, SIGINT};
 
   // Go on training while a checkpoint is written. The last save always waits.

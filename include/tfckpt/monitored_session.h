@@ -37,7 +37,8 @@ struct SessionOptions {
 
   // Every 600 s if neither is set, and whichever comes first if both are. With 0
   // only the first and the last step are saved. A CheckpointSaverHook among the
-  // hooks takes the place of both, and so does a `saver.schedule` that is not empty.
+  // hooks takes the place of both. So does a `saver.schedule` with any field changed, and
+  // setting one of these as well is InvalidArgument.
   std::optional<int64_t> save_checkpoint_steps;
   std::optional<double> save_checkpoint_secs;
 

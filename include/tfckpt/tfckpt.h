@@ -11,7 +11,12 @@
 //   FailedPrecondition  it could cost data: a step that goes back, a second Saver, unused tensors
 //   AlreadyExists       a CheckpointWriter or an export would replace something
 //   ResourceExhausted   a full disk, too little memory, too few descriptors, or a format's limit
-//   Aborted             the checkpoint or its directory changed meanwhile; try again
+//   Aborted             the checkpoint or its directory changed meanwhile; try again, unless the
+//                       message says that a newer Saver has taken the run
+//   Cancelled           a stop signal came, and the step is saved
+//   DeadlineExceeded    a wait for a checkpoint or for the mirror timed out
+//   Unauthenticated     a bucket's credentials are missing or refused
+//   Unimplemented       the dtype or the operation is not supported
 //   PermissionDenied,   the system could not use the file, which may be fine
 //   Unavailable
 //

@@ -142,7 +142,7 @@ class TFCKPT_API Variables {
   // are never cut into slices, so CheckpointReader::map_tensor can map them.
   Variables& mark_frozen(std::string_view pattern);
   // Few of their rows, along the first axis, change from save to save. A save finds those by their
-  // hashes, which take 2% of the variables' size, and shares the rest with the checkpoint before.
+  // hashes, which take a little memory, and shares the rest with the checkpoint before.
   // Each checkpoint is still whole: it opens in TensorFlow, and can be copied or deleted alone. The
   // first save after a restart, a rewind or a failure reads the previous tables back.
   //

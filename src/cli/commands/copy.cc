@@ -10,7 +10,7 @@
 namespace tfckpt::cli {
 namespace {
 
-// `copy` and `convert` differ only in what their help shows.
+// `convert` is a `copy` that can also write a model's folder.
 class CopyCommand : public Command {
  public:
   Usage usage() override {
