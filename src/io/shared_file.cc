@@ -42,8 +42,10 @@ std::pair<uint64_t, uint64_t> next_part_to_check(const FileSystem& fs, SharedFil
   uint64_t parts = std::max<uint64_t>(total / kFewestCheckedBytes, 1);
   if (!is_bucket(fs)) parts = std::min(parts, kSavesPerRound);
   const uint64_t size = file.info.size;
+  const uint64_t part = round_up(size / parts + 1, kDirectIoAlignment);
+  if (file.checked == 0) file.checked = file.first_part % parts * part;
   const uint64_t start = file.checked < size && parts > 1 ? file.checked : 0;
-  file.checked = std::min(start + round_up(size / parts + 1, kDirectIoAlignment), size);
+  file.checked = std::min(start + part, size);
   return {start, file.checked};
 }
 

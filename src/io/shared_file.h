@@ -19,6 +19,8 @@ struct SharedFile {
   FileInfo info;
   // Where the last check of its content stopped.
   uint64_t checked = 0;
+  // Chooses the part with which the checks begin. Any number will do.
+  uint64_t first_part = 0;
 };
 
 // Makes `name`, which is new, hold the file's content without the bytes being sent: by a hard link,

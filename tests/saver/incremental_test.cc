@@ -238,6 +238,15 @@ TEST(IncrementalTest, ATableThatCannotBeSlicedIsWrittenWholeAndThatIsSaidOnce) {
   EXPECT_EQ(std::count(log.begin(), log.end(), '\n'), 1);
 }
 
+TEST(IncrementalTest, AFrozenVariableThatGrowsIsWarnedOf) {
+  TableRun run;
+  run.variables = Variables().add_resizable("table", run.table, {run.width}).mark_frozen("table");
+  run.save();
+  run.table.resize(run.table.size() + run.width);
+  EXPECT_EQ(run.save(), run.bytes());
+  EXPECT_THAT(run.log.text(), HasSubstr("frozen variable \"table\" changed"));
+}
+
 TEST(IncrementalTest, AFileThatCannotBeLinkedAfterAllIsCopied) {
   TableRun run;
   run.save();
@@ -380,6 +389,21 @@ TEST(IncrementalTest, DamageInTheMirrorIsNotHandedOn) {
   run.save();
   EXPECT_TRUE(run.stored("/far/m-2") == run.table);
   EXPECT_THAT(run.log.text(), HasSubstr("sending it afresh"));
+}
+
+TEST(IncrementalTest, DamageInTheMirrorIsFoundThoughEverySaveFollowsARestart) {
+  // Each save checks one half.
+  TableRun run(8200);
+  run.options.mirror = "/far";
+  run.options.max_to_keep = 1;
+  run.save();
+  ASSERT_TRUE(run.fs->overwrite("/far/m-1.data-00000-of-00002", run.bytes() - 100, "damage"));
+  while (run.step < 12 && run.log.text().empty()) {
+    run.restart();
+    run.save();
+  }
+  EXPECT_THAT(run.log.text(), HasSubstr("sending it afresh"));
+  EXPECT_TRUE(run.stored("/far") == run.table);
 }
 
 TEST(IncrementalTest, RanksShareTheirOwnSlicesAndOneOfThemEachReplica) {

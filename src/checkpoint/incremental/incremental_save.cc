@@ -74,6 +74,8 @@ bool IncrementalSave::recall(const std::string& base) {
   for (TrackedTensor& tensor : tensors_) {
     auto table = known.tables.extract(tensor.key());
     if (!table) return false;
+    const std::vector<Extent>& extents = table.mapped().extents;
+    tensor.resized = !extents.empty() && extents.back().end != tensor.whole.size;
     if (table.mapped().unit() == tensor.stored.unit()) tensor.stored = std::move(table.mapped());
   }
   return base_->reopen(std::move(known.files));
@@ -86,7 +88,7 @@ void IncrementalSave::warn_of_whole_writes(const std::vector<std::vector<ByteSpa
   constexpr uint64_t kSmallestTable = uint64_t{1} << 20;
   std::vector<std::string> thawed;
   for (size_t i = 0; i < tensors_.size(); ++i) {
-    if (changed[i].empty()) continue;
+    if (changed[i].empty() && !tensors_[i].resized) continue;
     const Piece& whole = tensors_[i].whole;
     if (!tensors_[i].view->incremental) {
       thawed.push_back(whole.name);

@@ -43,6 +43,8 @@ struct TrackedTensor {
   Piece whole;
   StoredTable stored;
   TablePlan plan;
+  // This Saver's last save stored it with another size.
+  bool resized = false;
 };
 
 }  // namespace tfckpt::internal

@@ -205,14 +205,16 @@ std::vector<SentFile> HeldCheckpoint::find_copies(const RunDirectory& directory)
   const std::vector<ShardPieces> ours = pieces_by_shard();
   const std::vector<ShardPieces> theirs = copy->pieces_by_shard();
   const double now = local_time();
+  // A job that is restarted often would otherwise check the same first parts for ever.
+  const uint64_t first_part = os::hash128(name_.data(), name_.size()).low;
   std::vector<SentFile> found;
   for (size_t i = 0; i < std::min(ours.size(), theirs.size()); ++i) {
     const Shard& there = copy->shard_of(theirs[i]);
     if (!there.file || !shard_of(ours[i]).file ||
         !std::equal(ours[i].begin(), ours[i].end(), theirs[i].begin(), theirs[i].end(), is_alike))
       continue;
-    found.push_back(
-        SentFile::of(shard_of(ours[i]), ours[i], now, {there.path, there.file->info()}, {}));
+    found.push_back(SentFile::of(shard_of(ours[i]), ours[i], now,
+                                 {there.path, there.file->info(), 0, first_part}, {}));
   }
   return found;
 }
