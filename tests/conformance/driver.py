@@ -68,8 +68,9 @@ class Driver:
         for name, value in values.items():
             self.call("bind", name, *value, 2 if name in incremental else name in frozen)
 
-    def bind_slice(self, name, whole_shape, start, part):
-        self.call("bind", name, part.dtype, whole_shape, part.data, False, start, part.shape)
+    def bind_slice(self, name, whole_shape, start, part, incremental=False):
+        mark = 2 * incremental
+        self.call("bind", name, part.dtype, whole_shape, part.data, mark, start, part.shape)
 
     def values(self):
         return _values(self.call("values"))

@@ -97,6 +97,23 @@ def test_tensorflows_savers_restore_it(tfckpt, tmp_path, graph):
         assert value_of(session.run(tf1.trainable_variables()[0])) == table
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+def test_tensorflow_joins_rows_within_the_slices_that_ranks_would_hold(tfckpt, tmp_path, axis):
+    rng = random.Random(4)
+    halves = [random_value(rng, "int32", (20, 256)) for _ in range(2)]
+    whole, starts = [((40, 256), [(0, 0), (20, 0)]), ((20, 512), [(0, 0), (0, 256)])][axis]
+    tfckpt.open(tmp_path / "m")
+    for step in (1, 2, 3):
+        halves = [edited(rng, half, rng.sample(range(20), 2)) for half in halves]
+        tfckpt.call("clear")
+        for half, start in zip(halves, starts, strict=True):
+            tfckpt.bind_slice("table", whole, start, half, incremental=True)
+        tfckpt.save(step)
+    assert int(tfckpt.call("written")[0][0]) < 8 * 1024
+    parts = [tf.reshape(tf.io.decode_raw(half.data, tf.int32), half.shape) for half in halves]
+    assert tf_restore(tmp_path / "m-3", "table", "int32") == value_of(tf.concat(parts, axis))
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_every_kept_checkpoint_equals_its_model(tfckpt, tmp_path, seed):
     rng = random.Random(seed)

@@ -48,7 +48,8 @@ class GpuBenchmark {
     print("one copy to pinned memory", pinned_copy);
     TFCKPT_RETURN_IF_ERROR(stall("stall, snapshot on the device", kBenchBytes, device_copy));
     TFCKPT_RETURN_IF_ERROR(stall("stall, snapshot to the host", 0, pinned_copy));
-    return restore();
+    TFCKPT_RETURN_IF_ERROR(restore());
+    return incremental();
   }
 
  private:
@@ -81,7 +82,7 @@ class GpuBenchmark {
     return seconds[seconds.size() / 2];
   }
 
-  absl::StatusOr<Saver> open_saver(uint64_t device_snapshot_bytes) {
+  absl::StatusOr<Saver> open_saver(uint64_t device_snapshot_bytes, bool incremental = false) {
     TFCKPT_ASSIGN_OR_RETURN(const auto gpu,
                             CudaStream::open(stream_.get(), {device_snapshot_bytes}));
     Variables variables;
@@ -89,6 +90,7 @@ class GpuBenchmark {
       variables.add(absl::StrCat("w", i),
                     gpu.tensor(weights_.get() + i * kBenchTensorCount, {kBenchTensorCount}));
     }
+    if (incremental) variables.mark_incremental("*");
     SaverOptions options;
     options.max_to_keep = 1;
     options.allow_earlier_step = true;
@@ -124,6 +126,22 @@ class GpuBenchmark {
     if (std::memcmp(restored.data(), host_.get(), kBenchBytes) != 0) {
       return absl::DataLossError("the restored bytes are not the saved ones");
     }
+    return absl::OkStatus();
+  }
+
+  // The next 1% of the bytes change before each save.
+  absl::Status incremental() {
+    TFCKPT_ASSIGN_OR_RETURN(Saver saver, open_saver(0, /*incremental=*/true));
+    size_t changed = 0;
+    const auto change = [&] {
+      must(cudaMemsetAsync(weights_.get() + changed, 1, kBenchBytes / 100, stream_.get()));
+      changed += kBenchCount / 100;
+      return absl::OkStatus();
+    };
+    TFCKPT_ASSIGN_OR_RETURN(const double seconds,
+                            median([&] { return saver.save(++step_).status(); }, change));
+    print("incremental save, 1% changed", seconds,
+          absl::StrCat(saver.last_save()->stats.bytes_written, " bytes written"));
     return absl::OkStatus();
   }
 

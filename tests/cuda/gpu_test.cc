@@ -157,6 +157,27 @@ TEST_P(GpuTest, AGraphCanBeCapturedDuringABackgroundSaveButNotSavedFrom) {
   expect_saved(1);
 }
 
+TEST_P(GpuTest, AnIncrementalTableIsWrittenWhereItChanged) {
+  Variables variables;
+  variables.add("w", gpu_.tensor(data_.get(), {kGpuCount / 256, 256})).mark_incremental("w");
+  ASSERT_OK_AND_ASSIGN(Saver saver, Saver::open(variables, dir_ / "table/model"));
+  queue_fill(1);
+  ASSERT_OK(saver.save(0));
+  for (const int step : {1, 2, 3}) {
+    float* const row = data_.get() + static_cast<size_t>(step) * 25600;
+    must(cudaMemsetAsync(row, 2, 1024, stream_.get()));
+    const std::vector<float> expected = download(data_.get());
+    ASSERT_OK(step == 1   ? saver.save(step).status()
+              : step == 2 ? saver.save_async(step)
+                          : saver.save_overlapped(step).status());
+    must(cudaMemsetAsync(row, 99, 1024, stream_.get()));
+    ASSERT_OK(saver.wait());
+    EXPECT_EQ(saver.last_save()->stats.bytes_written, 1024U + 8);
+    ASSERT_OK(saver.restore_latest());
+    EXPECT_TRUE(download(data_.get()) == expected) << step;
+  }
+}
+
 TEST_P(GpuTest, HostMemoryIsRefusedByNameAndLeavesNoErrorBehind) {
   float host[4] = {};
   const auto pinned = pinned_floats(4);

@@ -28,6 +28,7 @@ struct Script {
   std::function<absl::Status(Trainer&, int attempt)> run;
   // What the first job's script makes the latest, if it is acknowledged.
   const char* result;
+  SavePath path = SavePath::kSync;
 };
 
 absl::Status save_and_wait(Trainer& trainer, int step, int attempt) {
@@ -43,6 +44,8 @@ const std::vector<Script>& scripts() {
       {"SaveOverTheNewest", 3, [](Trainer& t, int attempt) { return save_and_wait(t, 3, attempt); },
        "3'"},
       {"Rewind", 3, [](Trainer& t, int) { return t.saver().rewind_to(t.prefix(2)).status(); }, "2"},
+      {"SaveSharingRows", 3, [](Trainer& t, int attempt) { return save_and_wait(t, 4, attempt); },
+       "4'", SavePath::kIncremental},
   };
   return all;
 }
@@ -56,9 +59,11 @@ std::string second_result_of(const Script& script) {
 class BucketJob {
  public:
   BucketJob(SimulatedBucket& bucket, const std::string& machine,
-            SimulatedBucket::Hook hook = nullptr)
-      : trainer(nullptr, bucket.connect(machine, std::move(hook)) + "/run/m") {
+            SimulatedBucket::Hook hook = nullptr, SavePath path = SavePath::kSync)
+      : trainer(nullptr, bucket.connect(machine, std::move(hook)) + "/run/m", path,
+                Model::kTableBytes) {
     trainer.options.max_to_keep = 2;
+    trainer.options.transfer.max_threads = 1;  // So that copies come in the same order each time.
   }
 
   // Resumes, runs the script and ends.
@@ -78,7 +83,7 @@ class BucketCommitTest : public ::testing::TestWithParam<BucketRules> {
  protected:
   std::shared_ptr<SimulatedBucket> set_up(const Script& script) const {
     auto bucket = std::make_shared<SimulatedBucket>(GetParam());
-    BucketJob job(*bucket, "setup");
+    BucketJob job(*bucket, "setup", nullptr, script.path);
     if (script.steps_before == 0) return bucket;
     EXPECT_OK(job.trainer.start());
     EXPECT_OK(job.trainer.train(1, script.steps_before));
@@ -94,8 +99,9 @@ class BucketCommitTest : public ::testing::TestWithParam<BucketRules> {
 
   static int64_t requests_of(const SimulatedBucket& before, const Script& script) {
     int64_t count = 0;
-    BucketJob job(*before.clone(), "counter",
-                  [&](const BucketRequest&) { return ++count, Delivery::kAnswered; });
+    BucketJob job(
+        *before.clone(), "counter",
+        [&](const BucketRequest&) { return ++count, Delivery::kAnswered; }, script.path);
     EXPECT_OK(job.run(script, 1));
     return count;
   }
@@ -151,10 +157,14 @@ TEST_P(BucketCommitTest, AKillOrAFaultAtAnyRequestLeavesTheRunBeforeOrAfter) {
         SCOPED_TRACE(absl::StrCat(script.name, ": delivery ", fault.delivery, " of request ", at,
                                   fault.kills ? ", and a kill" : ""));
         const auto bucket = before->clone();
-        BucketJob job(*bucket, "first", [&](const BucketRequest& request) {
-          return request.number == at || (fault.kills && request.number > at) ? fault.delivery
-                                                                              : Delivery::kAnswered;
-        });
+        BucketJob job(
+            *bucket, "first",
+            [&](const BucketRequest& request) {
+              return request.number == at || (fault.kills && request.number > at)
+                         ? fault.delivery
+                         : Delivery::kAnswered;
+            },
+            script.path);
         const absl::Status status = job.run(script, 1);
         // Trouble with the store never passes for an empty folder, or for damage.
         EXPECT_THAT(job.resumed, ::testing::AnyOf("", old_latest));
@@ -178,20 +188,28 @@ TEST_P(BucketCommitTest, ADeadJobsLastRequestMayArriveAtAnyMomentOfTheNext) {
             absl::StrCat(script.name, ": request ", last, " arrives before request ", arrival));
         const auto bucket = before->clone();
         bool writes = false;
-        BucketJob dead(*bucket, "first", [&](const BucketRequest& request) {
-          writes |= request.number == last && (request.kind == "put" || request.kind == "remove");
-          return request.number < last    ? Delivery::kAnswered
-                 : request.number == last ? Delivery::kLate
-                                          : Delivery::kLost;
-        });
+        BucketJob dead(
+            *bucket, "first",
+            [&](const BucketRequest& request) {
+              writes |=
+                  request.number == last &&
+                  (request.kind == "put" || request.kind == "copy" || request.kind == "remove");
+              return request.number < last    ? Delivery::kAnswered
+                     : request.number == last ? Delivery::kLate
+                                              : Delivery::kLost;
+            },
+            script.path);
         const bool acknowledged = dead.run(script, 1).ok();
         if (!writes) break;
 
         bool arrived = false;
-        BucketJob next(*bucket, "second", [&](const BucketRequest& request) {
-          if (request.number == arrival) arrived = (bucket->deliver_late_requests(), true);
-          return Delivery::kAnswered;
-        });
+        BucketJob next(
+            *bucket, "second",
+            [&](const BucketRequest& request) {
+              if (request.number == arrival) arrived = (bucket->deliver_late_requests(), true);
+              return Delivery::kAnswered;
+            },
+            script.path);
         const absl::Status status = next.run(script, 2);
         bucket->deliver_late_requests();
         EXPECT_OK(status);
@@ -220,10 +238,13 @@ TEST_P(BucketCommitTest, OfTwoJobsTheNewerWinsAndNothingAcknowledgedIsLost) {
         const auto bucket = before->clone();
         std::promise<void> stalled;
         std::promise<void> go_on;
-        BucketJob old_job(*bucket, "first", [&](const BucketRequest& request) {
-          if (request.number == stall) stalled.set_value(), go_on.get_future().wait();
-          return Delivery::kAnswered;
-        });
+        BucketJob old_job(
+            *bucket, "first",
+            [&](const BucketRequest& request) {
+              if (request.number == stall) stalled.set_value(), go_on.get_future().wait();
+              return Delivery::kAnswered;
+            },
+            script.path);
         std::future<absl::Status> old_end =
             std::async(std::launch::async, [&] { return old_job.run(script, 1); });
         stalled.get_future().wait();
@@ -235,10 +256,13 @@ TEST_P(BucketCommitTest, OfTwoJobsTheNewerWinsAndNothingAcknowledgedIsLost) {
           old_status = old_end.get();
           check_listed(*bucket);
         };
-        BucketJob new_job(*bucket, "second", [&](const BucketRequest& request) {
-          if (request.number == turn) finish_old_job();
-          return Delivery::kAnswered;
-        });
+        BucketJob new_job(
+            *bucket, "second",
+            [&](const BucketRequest& request) {
+              if (request.number == turn) finish_old_job();
+              return Delivery::kAnswered;
+            },
+            script.path);
         const absl::Status new_status = new_job.run(script, 2);
         finish_old_job();
 

@@ -12,7 +12,7 @@ namespace tfckpt::test {
 namespace {
 
 // After the cut the job either ends, which for the mirror is as if it was killed, or goes on.
-void cut_at_every_request(MirrorKind kind, bool ends) {
+void cut_at_every_request(MirrorKind kind, bool ends, SavePath path = SavePath::kSync) {
   constexpr Delivery kFates[] = {Delivery::kLost, Delivery::kReplyLost, Delivery::kLate};
   for (int64_t allowed = 0;; ++allowed) {
     bool was_cut = false;
@@ -20,13 +20,15 @@ void cut_at_every_request(MirrorKind kind, bool ends) {
       if (kind == MirrorKind::kPath && fate != Delivery::kLost) continue;
       SCOPED_TRACE(absl::StrCat("cut after ", allowed, ", fate ", static_cast<int>(fate)));
       MirroredRun run(kind);
-      auto job = run.machine("a");
+      auto job = run.machine("a", 0, path);
       job->options.max_to_keep = 1;
       ASSERT_OK(job->start());
       ASSERT_OK(train_and_wait(*job, 1, 1));
       run.link->first_failure = fate;
       run.link->requests_left = allowed;
-      ASSERT_OK(job->save(2));
+      // A Trainer's own background save would wait for the mirror too.
+      job->model().set(2, 0);
+      ASSERT_OK(job->saver().save(2));
       await([&] {
         const MirrorStatus status = job->saver().mirror_status();
         return status.caught_up || !status.error.ok();
@@ -36,7 +38,7 @@ void cut_at_every_request(MirrorKind kind, bool ends) {
       if (ends) job->stop();
       run.link->mend();
       if (ends) {
-        job = run.machine("b");
+        job = run.machine("b", 0, path);
         job->options.max_to_keep = 1;
         ASSERT_OK(job->start());
         EXPECT_THAT(job->model().version(), ::testing::AnyOf("2", acknowledged ? "2" : "1"));
@@ -54,6 +56,11 @@ void cut_at_every_request(MirrorKind kind, bool ends) {
 
 TEST_P(MirrorTest, AKillAtAnyRequestLeavesAWholeRun) { cut_at_every_request(GetParam(), true); }
 TEST_P(MirrorTest, AnOutageAtAnyRequestIsCaughtUp) { cut_at_every_request(GetParam(), false); }
+
+TEST_P(MirrorTest, RowsThatAreSharedSurviveAKillOrAnOutageAtAnyRequest) {
+  for (const bool ends : {true, false})
+    cut_at_every_request(GetParam(), ends, SavePath::kIncremental);
+}
 
 // Two machines take turns. The model knows what each place would resume, and counts the changes of
 // the mirror, so that it can tell whether somebody else has written there since a disk last did.

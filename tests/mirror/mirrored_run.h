@@ -79,8 +79,9 @@ struct MirroredRun {
     });
   }
 
-  std::unique_ptr<Trainer> machine(const std::string& disk, size_t weight_bytes = 0) const {
-    auto trainer = std::make_unique<Trainer>(fs, "/" + disk + "/m", SavePath::kSync, weight_bytes);
+  std::unique_ptr<Trainer> machine(const std::string& disk, size_t weight_bytes = 0,
+                                   SavePath path = SavePath::kSync) const {
+    auto trainer = std::make_unique<Trainer>(fs, "/" + disk + "/m", path, weight_bytes);
     trainer->options.mirror = mirror;
     trainer->options.max_to_keep = 2;
     return trainer;
