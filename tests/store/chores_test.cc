@@ -134,7 +134,8 @@ TEST(PruneTest, AUsersFileSystemThatTakesUrlsIsNoBucket) {
     for (int step = 1; step <= 2; ++step) ASSERT_OK(saver.save(step));
     ASSERT_OK(saver.rewind_to("own://disk/run/m-1"));
   }
-  ASSERT_OK_AND_ASSIGN(const auto all, list_checkpoints("own://disk/run", options));
+  ASSERT_OK_AND_ASSIGN(const auto all,
+                       list_checkpoints("own://disk/run", {"checkpoint", options.file_system}));
   ASSERT_EQ(all.size(), 2);
   EXPECT_EQ(all[1].added_bytes, all[1].bytes - 4000);
   ASSERT_OK_AND_ASSIGN(const PruneReport report, prune_checkpoints("own://disk/run", options));
