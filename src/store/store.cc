@@ -321,7 +321,13 @@ absl::Status Store::commit(const PreparedSave& save, const SaveFacts& facts,
   return absl::OkStatus();
 }
 
-absl::Status Store::explain_full_disk(const PreparedSave& save, const absl::Status& failure) const {
+absl::Status Store::explain_failure(const PreparedSave& save, const absl::Status& failure) {
+  // The Saver that takes a run over deletes this save's files, and prunes those that it shares.
+  if (directory_.in_bucket && (absl::IsNotFound(failure) || absl::IsDataLoss(failure))) {
+    const absl::Status look = committer_->load().status();
+    if (!look.ok() && committer_->was_taken_over())
+      return annotate(look, cat("cannot save ", directory_.path_of(save.name)));
+  }
   // By the text, since that is all that comes of another rank's error. The last two are the
   // system's own words, which a user's FileSystem passes on.
   const auto says = [&](const char* words) { return absl::StrContains(failure.message(), words); };

@@ -90,8 +90,9 @@ class Store {
     return position_ && !is_elsewhere(position_->name) ? position_->name : "";
   }
 
-  // `failure`, with the remedy if a save has failed for lack of space.
-  absl::Status explain_full_disk(const PreparedSave& save, const absl::Status& failure) const;
+  // A save's `failure`, with the remedy if space was lacking, or the cause behind it if a later
+  // Saver has taken the run.
+  absl::Status explain_failure(const PreparedSave& save, const absl::Status& failure);
 
   // The name of the checkpoint at `path`; InvalidArgument unless it is this run's.
   absl::StatusOr<std::string> own_name(std::string_view path) const;

@@ -262,7 +262,7 @@ absl::StatusOr<SaveReport> SaveJob::commit() {
   SaveReport report{context_.shown(name_), facts_.step, {}};
   if (!totals.ok()) {
     const absl::Status failure = annotate(totals.status(), cat("cannot save ", report.prefix));
-    return context_.store ? context_.store->explain_full_disk(prepared_save_, failure) : failure;
+    return context_.store ? context_.store->explain_failure(prepared_save_, failure) : failure;
   }
   std::move(remove_own_files).Cancel();
   // Without its hashes the next save reads this checkpoint back, and no more.
