@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "CLI/CLI.hpp"
+#include "absl/strings/str_replace.h"
 #include "cli/text.h"
 #include "cli/usage.h"
 
@@ -15,7 +16,8 @@ CLI::Option* declare(CLI::App& app, const Parameter& parameter) {
   if (parameter.arity == Arity::kNone) {
     return app.add_flag(parameter.names)->disable_flag_override();
   }
-  CLI::Option* option = app.add_option(parameter.names);
+  // Recent releases of CLI11 refuse "=" in a name, as in NAME=VALUE.
+  CLI::Option* option = app.add_option(absl::StrReplaceAll(parameter.names, {{"=", "_"}}));
   const bool may_be_absent = parameter.arity == Arity::kOptional || parameter.arity == Arity::kList;
   const bool takes_many = parameter.arity == Arity::kRepeated || parameter.arity == Arity::kList;
   if (takes_many) option->take_all();
