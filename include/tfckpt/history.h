@@ -114,7 +114,7 @@ TFCKPT_API absl::Status unpin_checkpoint(PathView path, const DirectoryOptions& 
 
 // What prune_checkpoints() keeps.
 struct PruneOptions {
-  // The rules, as in SaverOptions. The latest and the pinned always stay.
+  // The rules, as in SaverOptions. The latest, the last finite and the pinned always stay.
   int max_to_keep = 5;
   double keep_checkpoint_every_n_hours = 0;
   int64_t keep_checkpoint_every_n_steps = 0;
@@ -127,7 +127,7 @@ struct PruneOptions {
   // stays until the run has passed its step, since a late removal could hit a new save of that
   // step.
   bool left_behind = false;
-  // Only report. That also works beside a running Saver.
+  // Only report, and read no tensors. That also works beside a running Saver.
   bool dry_run = false;
 
   // As in DirectoryOptions.
@@ -145,15 +145,16 @@ struct PruneReport {
 };
 
 // Applies retention, once, to the checkpoints that have the prefix of the latest. It deletes none
-// in favour of an incomplete one: FailedPrecondition if the state file or the latest is damaged.
-// A run and its mirror are pruned apart.
+// in favour of an incomplete one, and first reads the latest and the last finite in full:
+// FailedPrecondition if one of those or the state file is damaged. A run and its mirror are pruned
+// apart.
 TFCKPT_API absl::StatusOr<PruneReport> prune_checkpoints(PathView directory,
                                                          const PruneOptions& options);
 
 // As Saver::rewind_to(), without restoring: makes a complete checkpoint the latest of its
 // directory, and leaves the later ones behind on disk. In a bucket it stops a running Saver. With a
-// mirror, rewind either copy, and the other follows when the job next starts. If that will be on
-// another machine, rewind the mirror.
+// mirror, rewind a copy that has the checkpoint, and the other follows when the job next starts. If
+// that will be on another machine, rewind the mirror.
 TFCKPT_API absl::Status rewind_to_checkpoint(PathView path, const DirectoryOptions& options = {});
 
 // Rewrites a state file that is lost, garbled, or names what is not there, from

@@ -60,6 +60,34 @@ absl::Status check_latest_is_whole(const RunDirectory& view, const Run& run) {
       cat(whole.message(), "; `tfckpt repair` makes the state file name a complete checkpoint"));
 }
 
+absl::Status verify_checksums(FileSystem& fs, const std::string& prefix) {
+  TFCKPT_ASSIGN_OR_RETURN(const auto checkpoint, open_checkpoint(fs, prefix));
+  std::vector<ReadTarget> targets;
+  for (size_t tensor = 0; tensor < checkpoint->tensor_count(); ++tensor) {
+    if (!absl::IsUnimplemented(checkpoint->readable(tensor))) targets.push_back({tensor});
+  }
+  return checkpoint->read(targets, {});
+}
+
+// A Saver prunes in favour of what it has just written. Here the checkpoints that the run would go
+// on from may be weeks old, so they are read in full.
+absl::Status check_run_can_go_on(const RunDirectory& view, const std::string& latest,
+                                 const Inventory& after) {
+  std::vector<std::string> names = {latest};
+  for (const CheckpointRecord& record : after.records) {
+    if (std::count(record.best_for.begin(), record.best_for.end(), kLastFinite) != 0)
+      names.push_back(record.name);
+  }
+  absl::Status sound;
+  for (size_t i = 0; i < names.size() && sound.ok(); ++i)
+    sound = verify_checksums(*view.fs, view.path_of(names[i]));
+  if (!is_damage(sound)) return sound;
+  return absl::FailedPreconditionError(
+      cat(sound.message(),
+          "; the run needs that checkpoint to go on. Find a sound one with `tfckpt verify --all`, "
+          "and `tfckpt rewind` to it first"));
+}
+
 // A misspelt metric would have the rule keep nothing.
 absl::Status check_metrics_exist(const Run& run, const PruneOptions& options) {
   const std::vector<CheckpointRecord>& records = run.inventory.records;
@@ -215,6 +243,8 @@ absl::StatusOr<PruneReport> prune_once(const RunDirectory& view, Run run,
       !change.inventory.to_delete.empty() ||
       (run.ledger_status.ok() && !have_same_reasons(run.inventory, change.inventory));
   if (committer == nullptr || !has_work) return report;
+  if (!report.deleted.empty())
+    TFCKPT_RETURN_IF_ERROR(check_run_can_go_on(view, run.latest, change.inventory));
 
   if (options.forget_rules) change.inventory.best_counts = best_counts_of(options.keep_best);
   if (!run.inventory.lineage.stretches.empty()) {

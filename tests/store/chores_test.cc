@@ -245,6 +245,32 @@ TEST(PruneTest, DeletesNothingInFavourOfADamagedCheckpoint) {
   EXPECT_EQ(run.steps_on_disk(), "2 3 4");
 }
 
+TEST(PruneTest, ReadsWhatTheRunWouldGoOnFromBeforeItDeletes) {
+  // Step 4 is NaN, which makes 3 the last finite.
+  for (const int damaged : {3, 4}) {
+    const LogCapture log;
+    ToyRun run;
+    run.train_to(3);
+    SaveOptions diverged;
+    diverged.metrics = {{"loss", NAN}};
+    ASSERT_OK(run.open().save(4, diverged));
+    const std::string data = run.prefix(damaged) + ".data-00000-of-00001";
+    std::string bytes = file_contents(data);
+    bytes[0] = static_cast<char>(~bytes[0]);
+    set_file_contents(data, bytes);
+
+    EXPECT_ERROR(prune_checkpoints(run.dir.path(), keeping(1)), kFailedPrecondition,
+                 absl::StrCat("m-", damaged), "checksum", "rewind");
+    EXPECT_EQ(run.steps_on_disk(), "1 2 3 4");
+
+    ASSERT_OK(rewind_to_checkpoint(run.prefix(2)));
+    PruneOptions options = keeping(1);
+    options.left_behind = true;
+    ASSERT_OK(prune_checkpoints(run.dir.path(), options));
+    EXPECT_EQ(run.steps_on_disk(), "2");
+  }
+}
+
 TEST(PruneTest, RefusesWhatCouldDeleteTheWrongOnes) {
   const LogCapture log;
   ToyRun run;
