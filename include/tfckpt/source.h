@@ -157,6 +157,18 @@ class TFCKPT_API Source {
   }
 };
 
+namespace internal {
+
+// What a type gets that has no Adapter. Where users may have written one already, tfckpt
+// specialises this instead, so that theirs wins and is not ambiguous.
+template <typename T, typename Enable = void>
+struct FallbackAdapter {
+  // How Variables::add tells that there is none. A specialisation leaves it out.
+  using NotSpecialised = void;
+};
+
+}  // namespace internal
+
 // Lets `Variables::add(name, x)` take a tensor type T (without cv or reference).
 // A specialisation provides
 //
@@ -166,10 +178,7 @@ class TFCKPT_API Source {
 // where X&& refers to a T, and must reject at compile time a temporary that
 // owns its elements.
 template <typename T, typename Enable = void>
-struct Adapter {
-  // How Variables::add tells that there is none. A specialisation leaves it out.
-  using NotSpecialised = void;
-};
+struct Adapter : internal::FallbackAdapter<T> {};
 
 }  // namespace tfckpt
 

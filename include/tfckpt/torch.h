@@ -5,6 +5,11 @@
 //       .add("scheduler", scheduler)
 //       .add("rng", at::globalContext().defaultGenerator(at::kCPU));
 //
+// A scheduler is StepLR or any other class derived from LRScheduler, stored as "<name>/step_count";
+// or, where libtorch has it, ReduceLROnPlateauScheduler. The rates themselves are the optimizer's,
+// so bind that too, and any member of your own class that changes as it runs. If you have an
+// Adapter for your schedulers, that is used instead.
+//
 // Work on a GPU is ordered after the stream that is current when a save or restore is
 // asked for. Other devices, sparse and quantized tensors, and dtypes that TensorFlow
 // lacks are refused by name. Needs libtorch 1.13 or later.
@@ -136,17 +141,6 @@ template <>
 struct Adapter<internal::NamedTorchOptimizer> {
   static std::shared_ptr<Source> bind(std::string name, internal::NamedTorchOptimizer optimizer) {
     return std::make_shared<internal::TorchOptimizerSource>(std::move(name), optimizer);
-  }
-};
-
-// StepLR or any other class derived from LRScheduler, as "<name>/step_count"; or, where libtorch
-// has it, ReduceLROnPlateauScheduler. The rates themselves are the optimizer's, so bind that too,
-// and any member of your own class that changes as it runs.
-template <typename T>
-struct Adapter<
-    T, std::enable_if_t<std::is_constructible_v<internal::TorchSchedulerSource, std::string, T&>>> {
-  static std::shared_ptr<Source> bind(std::string name, T& scheduler) {
-    return std::make_shared<internal::TorchSchedulerSource>(std::move(name), scheduler);
   }
 };
 

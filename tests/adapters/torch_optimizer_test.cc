@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -12,6 +13,35 @@
 #include "support/testing.h"
 #include "tfckpt/saver.h"
 #include "tfckpt/torch.h"
+
+// Release 0.1 could not bind schedulers, so its users may have an Adapter for a family of them.
+struct UsersScheduler : torch::optim::StepLR {
+  using StepLR::StepLR;
+  int64_t epoch = 7;
+};
+
+template <typename T>
+struct tfckpt::Adapter<T, std::enable_if_t<std::is_base_of_v<UsersScheduler, T>>> {
+  class Epoch final : public Source {
+   public:
+    Epoch(std::string name, int64_t& epoch) {
+      view_.name = std::move(name);
+      view_.dtype = DType::kInt64;
+      view_.data = &epoch;
+    }
+    absl::Status list(std::vector<TensorView>& views) override {
+      views.push_back(view_);
+      return absl::OkStatus();
+    }
+
+   private:
+    TensorView view_;
+  };
+
+  static std::shared_ptr<Source> bind(const std::string& name, T& scheduler) {
+    return std::make_shared<Epoch>(name + "/epoch", scheduler.epoch);
+  }
+};
 
 namespace tfckpt::test {
 namespace {
@@ -293,6 +323,16 @@ TEST(TorchSchedulerTest, EachResumesOnItsSchedule) {
       [](optim::SGD& sgd) { return Plateau(sgd, Plateau::min, 0.5F, 2, 1e-4, Plateau::rel, 2); },
       [](Plateau& scheduler, int step) { scheduler.step(step == 1 ? 1.0F : 2.0F); });
 #endif
+}
+
+TEST(TorchSchedulerTest, AUsersAdapterTakesPrecedence) {
+  const TorchLayer layer;
+  optim::SGD sgd(layer.parameters(), 0.1);
+  UsersScheduler scheduler(sgd, 4);
+  const auto views = Variables().add("scheduler", scheduler).views();
+  ASSERT_OK(views);
+  ASSERT_EQ(views->size(), 1U);
+  EXPECT_EQ(views->front().name, "scheduler/epoch");
 }
 
 TEST(TorchOptimizerTest, AnUnknownKindIsRefusedByName) {

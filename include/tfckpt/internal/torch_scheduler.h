@@ -11,8 +11,10 @@
 #define TFCKPT_INTERNAL_TORCH_HAS_PLATEAU
 #endif
 
+#include <memory>
 #include <string>
 #include <tuple>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -79,6 +81,14 @@ inline TorchSchedulerSource::TorchSchedulerSource(std::string scope, TorchPlatea
   add("last_epoch", scheduler.*last_epoch);
 }
 #endif
+
+template <typename T>
+struct FallbackAdapter<
+    T, std::enable_if_t<std::is_constructible_v<TorchSchedulerSource, std::string, T&>>> {
+  static std::shared_ptr<Source> bind(std::string name, T& scheduler) {
+    return std::make_shared<TorchSchedulerSource>(std::move(name), scheduler);
+  }
+};
 
 }  // namespace tfckpt::internal
 
