@@ -195,7 +195,8 @@ TEST_F(CommandTest, WarnsOfARuleThatHasNoEffect) {
     EXPECT_TRUE(exits(0, words));
     EXPECT_THAT(err_, HasSubstr(rule));
   }
-  EXPECT_TRUE(exits(2, {"copy", "m", "out", "--rename-file", ""}, {"--rename-file"}));
+  EXPECT_TRUE(exits(0, {"copy", "m", "unnamed", "--rename-file", ""}));
+  EXPECT_THAT(err_, HasSubstr("--rename-file has an empty FILE"));
 }
 
 TEST_F(CommandTest, PatternsFindAVariableByEveryObjectThatHoldsIt) {

@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "base/text.h"
 #include "cli/figures.h"
 #include "cli/rewrite/rename_file.h"
 #include "cli/text.h"
@@ -95,8 +96,9 @@ void Renames::add_options(Usage& usage) {
 
 absl::Status Renames::apply(const TensorList& source, std::vector<PlannedTensor>& plan) const {
   std::map<std::string, std::string> names;
-  if (file) {
-    if (file->empty()) return absl::InvalidArgumentError("the FILE of --rename-file is empty");
+  if (file && file->empty()) {
+    internal::warn("--rename-file has an empty FILE, so it renames nothing");
+  } else if (file) {
     const absl::StatusOr<std::string> text = read_rename_file(*file);
     TFCKPT_RETURN_IF_ERROR(annotate(text.status(), *file));
     auto parsed = parse_rename_file(*text, source);
