@@ -12,7 +12,7 @@ namespace {
 constexpr std::string_view kAnyShard = "-?????";
 
 // Takes `ending` off the back of `name`, if it is there.
-inline bool drop_ending(std::string_view& name, std::string_view ending) {
+bool drop_ending(std::string_view& name, std::string_view ending) {
   if (!ends_with(name, ending)) return false;
   name.remove_suffix(ending.size());
   return true;

@@ -39,7 +39,6 @@ void order_timestamps(CheckpointState& state) {
 
 PrintedState state_file_of(const RunDirectory& directory, const Change& change) {
   CheckpointState state;
-  state.all_model_checkpoint_paths.reserve(change.inventory.records.size());
   const auto append = [&](const CheckpointRecord& record) {
     state.all_model_checkpoint_paths.push_back(
         change.absolute_paths ? directory.path_of(record.name) : record.name);

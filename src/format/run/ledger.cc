@@ -113,8 +113,6 @@ absl::StatusOr<Ledger> decode_ledger(std::string_view bytes) {
   body.remove_prefix(kLedgerWord);
 
   Ledger ledger;
-  // A record takes about 30 bytes. Every save decodes them all, and growing would move them.
-  ledger.inventory.records.reserve(std::min<size_t>(body.size() / 24, size_t{1} << 16));
   if (!wire::decode(body, ledger)) return absl::DataLossError("its content does not parse");
   for (Inventory* inventory : {&ledger.inventory, &ledger.if_committed}) {
     for (CheckpointRecord& record : inventory->records) {
