@@ -60,10 +60,10 @@ class BucketJob {
  public:
   BucketJob(SimulatedBucket& bucket, const std::string& machine,
             SimulatedBucket::Hook hook = nullptr, SavePath path = SavePath::kSync)
-      : trainer(nullptr, bucket.connect(machine, std::move(hook)) + "/run/m", path,
-                Model::kTableBytes) {
+      : trainer(nullptr, bucket.connect(machine, std::move(hook)) + "/run/m", path) {
     trainer.options.max_to_keep = 2;
-    trainer.options.transfer.max_threads = 1;  // So that copies come in the same order each time.
+    // So that the copies of shared files come in the same order each time.
+    if (path == SavePath::kIncremental) trainer.options.transfer.max_threads = 1;
   }
 
   // Resumes, runs the script and ends.
@@ -123,9 +123,9 @@ class BucketCommitTest : public ::testing::TestWithParam<BucketRules> {
   }
 
   // A later job goes on, and once reservations have expired, leaves nothing but its checkpoints.
-  static void check_tidies_up(SimulatedBucket& bucket) {
+  static void check_tidies_up(SimulatedBucket& bucket, SavePath path = SavePath::kSync) {
     bucket.advance_clock(2 * 24 * 3600);
-    BucketJob job(bucket, "later");
+    BucketJob job(bucket, "later", nullptr, path);
     ASSERT_OK(job.trainer.start());
     ASSERT_OK(save_and_wait(job.trainer, 50, 0));
     ASSERT_OK(save_and_wait(job.trainer, 51, 0));
@@ -172,7 +172,7 @@ TEST_P(BucketCommitTest, AKillOrAFaultAtAnyRequestLeavesTheRunBeforeOrAfter) {
         EXPECT_TRUE(status.ok() || fault.delivery != Delivery::kRepeated) << status;
         EXPECT_THAT(check_listed(*bucket),
                     ::testing::AnyOf(script.result, status.ok() ? script.result : old_latest));
-        check_tidies_up(*bucket);
+        check_tidies_up(*bucket, script.path);
       }
     }
   }
@@ -217,7 +217,7 @@ TEST_P(BucketCommitTest, ADeadJobsLastRequestMayArriveAtAnyMomentOfTheNext) {
         const std::string latest = check_listed(*bucket);
         EXPECT_EQ(latest, second_result_of(script));
         if (!arrived) break;
-        if (exhaustive() || arrival % 4 == 0) check_tidies_up(*bucket);
+        if (exhaustive() || arrival % 4 == 0) check_tidies_up(*bucket, script.path);
       }
     }
   }
@@ -282,7 +282,7 @@ TEST_P(BucketCommitTest, OfTwoJobsTheNewerWinsAndNothingAcknowledgedIsLost) {
         } else {
           EXPECT_EQ(latest, new_status.ok() ? second_result : script.result);
         }
-        if (exhaustive() || turn % 6 == 0) check_tidies_up(*bucket);
+        if (exhaustive() || turn % 6 == 0) check_tidies_up(*bucket, script.path);
       }
     }
   }
