@@ -37,12 +37,14 @@ def save_and_restore(contest, workers):
     for worker in contest.turns(workers):
         worker.empty_directory()
         contest.measure(worker, "save", "save")
+        # Warm comes first: on a virtual disk a new file's first read can take twice as long as
+        # the next, which would favour the second of the ceiling's two ways.
+        worker.cache_files()
+        contest.measure(worker, "warm", "restore")
         is_ceiling = worker.name == "ceiling"
         for command in ["restore-staged", "restore-direct"] if is_ceiling else ["restore"]:
             worker.evict_files()
             contest.measure(worker, "cold", command)
-        worker.cache_files()
-        contest.measure(worker, "warm", "restore")
         shutil.rmtree(worker.directory)
 
 

@@ -47,7 +47,7 @@ def measure(options):
     ):
         # The seconds are for each round.
         for place, directory, mib, seconds, *how in [
-            ("the local disk", f"{scratch}/fast", 192, 7),
+            ("the local disk", f"{scratch}/fast", 64, 9),
             ("a disk held to 100 MB/s", f"{scratch}/slow", 96, 12, "slow"),
             ("a distant bucket", f"{bucket.url}/direct", 24, 12),
             ("the disk, with a mirror", f"{scratch}/local", 16, 9, f"{bucket.url}/mirror"),
