@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "checkpoint/reserved_names.h"
+#include "tensor/host_sources.h"
 #include "tensor/mapped_names.h"
 #include "tensor/rearranged_view.h"
 #include "tfckpt/status_macros.h"
