@@ -80,6 +80,7 @@ BEYOND_QEMU = [
     # It ignores caps on memory.
     "LimitsTest.IndexSize",
     "LimitsTest.ATensorLargerThanMemory*",
+    "MemoryTest.TheAddressSpaceMayEndAnywhere/*",
     "SecondCopyTest.*",
     # It keeps memory for every thread that has ended: gigabytes, in the sweeps of background saves.
     "SystemTest.ALongRunDoesNotGrow/*",
