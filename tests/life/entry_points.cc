@@ -115,7 +115,8 @@ void World::advance() {
   saver_options.write_meta_graph = true;
   saver_options.write_object_graph = true;
   safetensors_options.weights_only = true;
-  safetensors_options.max_shard_bytes = 1;
+  // A few shards, since load_all() opens them all again for each variable.
+  safetensors_options.max_shard_bytes = weights.size() * sizeof(float);
   session_options = {};
   session_options.checkpoint_dir = fresh;
   session_options.hooks = {std::make_shared<ExportMonitor>(1, fresh + "/exports"),
