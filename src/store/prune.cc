@@ -70,17 +70,22 @@ absl::Status verify_checksums(FileSystem& fs, const std::string& prefix) {
 }
 
 // A Saver prunes in favour of what it has just written. Here the checkpoints that the run would go
-// on from may be weeks old, so they are read in full.
+// on from may be weeks old, so they are read in full. Those in `verified` are not read again: since
+// an earlier attempt read them, they have either stayed as they were or just been written.
 absl::Status check_run_can_go_on(const RunDirectory& view, const std::string& latest,
-                                 const Inventory& after) {
+                                 const Inventory& after, HashSet<std::string>& verified) {
   std::vector<std::string> names = {latest};
   for (const CheckpointRecord& record : after.records) {
     if (std::count(record.best_for.begin(), record.best_for.end(), kLastFinite) != 0)
       names.push_back(record.name);
   }
   absl::Status sound;
-  for (size_t i = 0; i < names.size() && sound.ok(); ++i)
-    sound = verify_checksums(*view.fs, view.path_of(names[i]));
+  for (const std::string& name : names) {
+    if (verified.contains(name)) continue;
+    sound = verify_checksums(*view.fs, view.path_of(name));
+    if (!sound.ok()) break;
+    verified.insert(name);
+  }
   if (!is_damage(sound)) return sound;
   return absl::FailedPreconditionError(
       cat(sound.message(),
@@ -225,7 +230,8 @@ bool have_same_reasons(const Inventory& a, const Inventory& b) {
 
 // Without a committer it only reports. The report's prefixes are base names.
 absl::StatusOr<PruneReport> prune_once(const RunDirectory& view, Run run,
-                                       const PruneOptions& options, Committer* committer) {
+                                       const PruneOptions& options, Committer* committer,
+                                       HashSet<std::string>& verified) {
   TFCKPT_RETURN_IF_ERROR(check_latest_is_whole(view, run));
   TFCKPT_RETURN_IF_ERROR(check_pins_are_known(run, options));
   TFCKPT_RETURN_IF_ERROR(check_metrics_exist(run, options));
@@ -244,7 +250,7 @@ absl::StatusOr<PruneReport> prune_once(const RunDirectory& view, Run run,
       (run.ledger_status.ok() && !have_same_reasons(run.inventory, change.inventory));
   if (committer == nullptr || !has_work) return report;
   if (!report.deleted.empty())
-    TFCKPT_RETURN_IF_ERROR(check_run_can_go_on(view, run.latest, change.inventory));
+    TFCKPT_RETURN_IF_ERROR(check_run_can_go_on(view, run.latest, change.inventory, verified));
 
   if (options.forget_rules) change.inventory.best_counts = best_counts_of(options.keep_best);
   if (!run.inventory.lineage.stretches.empty()) {
@@ -281,9 +287,10 @@ absl::StatusOr<PruneReport> prune(const RunDirectory& place, const PruneOptions&
     return absl::FailedPreconditionError(
         cat("its latest checkpoint, ", quote(first.latest), ", is in another directory"));
   }
+  HashSet<std::string> verified;
   // Only a run gets lock files.
   if (options.dry_run || !first.state.ok())
-    return prune_once(place, std::move(first), options, nullptr);
+    return prune_once(place, std::move(first), options, nullptr, verified);
 
   const std::string stem = split_number(first.latest).stem;
   const std::unique_ptr<Committer> committer = committer_for(place);
@@ -293,7 +300,7 @@ absl::StatusOr<PruneReport> prune(const RunDirectory& place, const PruneOptions&
     TFCKPT_ASSIGN_OR_RETURN(Run run, committer->load());
     if (run.state.ok() && !has_stem(run.latest, stem)) return run_has_changed(place);
     TFCKPT_ASSIGN_OR_RETURN(
-        report, prune_once(committer->view(), std::move(run), options, committer.get()));
+        report, prune_once(committer->view(), std::move(run), options, committer.get(), verified));
     return absl::OkStatus();
   }));
   committer->finish_deleting();

@@ -118,6 +118,20 @@ TEST_F(CommandTest, PruneSaysWhatGoesWhatStaysAndWhatThatFrees) {
   EXPECT_EQ(list_checkpoints("run").value().size(), 2);
 }
 
+TEST_F(CommandTest, PruneTouchesOneRunWhereTwoShareAFolder) {
+  train(2);
+  float weight = 0;
+  Variables variables;
+  variables.add("w", weight);
+  SaverOptions options;
+  options.latest_filename = "second";
+  for (const int step : {1, 2})
+    ASSERT_OK(Saver::open(variables, "run/other", options).value().save(step));
+  EXPECT_TRUE(exits(0, {"prune", "run", "--keep", "1", "--latest-filename", "second"},
+                    {"deleted  run/other-1", "Deleted 1 checkpoint and"}));
+  EXPECT_TRUE(exits(0, {"verify", "run/m-1"}));
+}
+
 TEST_F(CommandTest, RewindsToAStepOrToTheLastFiniteOne) {
   float weight = 0;
   Variables variables;

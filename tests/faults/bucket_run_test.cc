@@ -89,6 +89,29 @@ TEST_F(BucketRunTest, WhatWasLeftBehindIsPrunedOnlyOnceTheRunHasPassedIt) {
   EXPECT_EQ(held(), "1 3* [5]");
 }
 
+TEST_F(BucketRunTest, APruneThatLosesARaceDownloadsTheLatestOnlyOnce) {
+  // Large enough that opening a checkpoint does not fetch it whole.
+  std::vector<float> weights(1 << 20);
+  Variables variables;
+  variables.add("weights", weights);
+  for (const int step : {1, 2, 3})
+    ASSERT_OK(Saver::open(variables, run_ + "/m").value().save(step));
+  std::atomic<bool> raced{false};
+  const std::string visitor = bucket_->connect("visitor", [&](const BucketRequest& request) {
+    if (request.kind == "read" && !raced.exchange(true)) {
+      EXPECT_OK(pin_checkpoint(run_ + "/m-1"));
+    }
+    return Delivery::kAnswered;
+  });
+  PruneOptions options;
+  options.max_to_keep = 1;
+  const uint64_t before = bucket_->bytes_downloaded();
+  ASSERT_OK_AND_ASSIGN(const PruneReport report, prune_checkpoints(visitor + "/a/run", options));
+  EXPECT_LT(bucket_->bytes_downloaded() - before, 2 * weights.size() * sizeof(float));
+  ASSERT_EQ(report.deleted.size(), 1u);
+  EXPECT_EQ(report.deleted[0].step, 2);
+}
+
 TEST_F(BucketRunTest, OneStepMayBeSavedOverWithoutEnd) {
   Trainer trainer(nullptr, run_ + "/m");
   ASSERT_OK(trainer.start());

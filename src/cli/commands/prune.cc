@@ -40,8 +40,8 @@ class PruneCommand final : public Command {
   Usage usage() override {
     Usage usage("prune", "Delete old checkpoints by the retention rules",
                 "The latest, the last finite and the pinned always stay, and so does what an "
-                "earlier rule keeps. "
-                "On a file system only --dry-run works while a Saver owns the directory.");
+                "earlier rule keeps. On a file system only --dry-run works while a Saver owns the "
+                "directory.");
     usage.argument("DIR", directory_, "A training directory.")
         .option("--keep", "N", keep_, "Keep the N most recent. It must be given.")
         .option("--keep-every-steps", "N", options_.keep_checkpoint_every_n_steps,
@@ -63,10 +63,9 @@ class PruneCommand final : public Command {
             "Only checkpoints with the prefix of the latest are touched, and none goes in favour "
             "of one whose files are missing or short. Except in a dry run, the latest and the last "
             "finite are read in full first, and must be sound. Without --forget-rules, giving a "
-            "rule again "
-            "for fewer frees nothing. A metric that no checkpoint has is an error. In a bucket, "
-            "--left-behind spares the steps that the run has not passed again, since a late "
-            "removal could hit a new save of one.")
+            "rule again for fewer frees nothing. A metric that no checkpoint has is an error. In a "
+            "bucket, --left-behind spares the steps that the run has not passed again, since a "
+            "late removal could hit a new save of one.")
         .note(
             "The space reported is that of the files that lose their last hard link. A symbolic "
             "link is removed, and the file that it leads to stays.")
