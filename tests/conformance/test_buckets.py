@@ -1,6 +1,7 @@
 """Runs in real servers' buckets. A client in Python downloads them, and TensorFlow reads them."""
 
 import os
+import pickle
 import random
 import shutil
 import signal
@@ -213,14 +214,25 @@ def test_a_killed_trainer_loses_no_acknowledged_save(bucket, start_trainer, tmp_
             assert not bucket.uploads(f"{folder}/m-{step}.data-00000-of-{count:05}")
 
 
+READ_A_RUN = """
+import pickle, sys, tensorflow, tfckpt
+steps = [info.step for info in tfckpt.list_checkpoints(sys.argv[1])]
+with tfckpt.load_checkpoint(sys.argv[1]) as reader:
+    tensors = {name: reader.get_tensor(name) for name in reader.get_variable_to_shape_map()}
+pickle.dump((steps, tensors), sys.stdout.buffer)
+"""
+
+
 def test_c_resumes_from_a_bucket_and_python_reads_it_beside_tensorflow(bucket, program, tmp_path):
-    from test_python import tensors_at, tfckpt
+    from test_python import python
 
     url = bucket.url("from-c")
     for folder, last in [(url, "600"), (url, "700"), (tmp_path, "700")]:
         command = [program("example_pure_c"), folder, last]
         output = subprocess.run(command, env=bucket.env, check=True, stdout=subprocess.PIPE).stdout
         assert (b"resumed at step 600" in output) == ((folder, last) == (url, "700"))
+    # A process reads a bucket's settings once, and each server has its own.
     with unittest.mock.patch.dict(os.environ, bucket.env, clear=True):
-        assert [info.step for info in tfckpt.list_checkpoints(url)] == [500, 600, 700]
-        assert_identical(tensors_at(url), load(tmp_path))
+        steps, tensors = pickle.loads(python("-c", READ_A_RUN, url, check=True).stdout)
+    assert steps == [500, 600, 700]
+    assert_identical(tensors, load(tmp_path))
