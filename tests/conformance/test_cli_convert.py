@@ -16,7 +16,6 @@ import tensorflow as tf
 from command import (
     FIXTURES,
     NUMPY_DTYPES,
-    ROOT,
     assert_identical,
     load,
     random_bits,
@@ -24,10 +23,7 @@ from command import (
     run,
     save,
 )
-
-PUBLIC = ROOT.parent / "shared" / "fixtures" / "public"
-CASES = [path.parent for top in (FIXTURES, PUBLIC) for path in sorted(top.glob("*/expected.json"))]
-NO_PUBLIC = pytest.param(None, marks=pytest.mark.skip(reason=f"{PUBLIC} is absent"), id="public")
+from test_fixtures import CASES
 
 
 def arrays(dtypes):
@@ -40,9 +36,7 @@ def arrays(dtypes):
     return tensors
 
 
-@pytest.mark.parametrize(
-    "case", CASES + ([] if PUBLIC.exists() else [NO_PUBLIC]), ids=lambda c: c.name
-)
+@pytest.mark.parametrize("case", CASES)
 def test_a_copy_of_every_fixture_has_the_expected_hashes_in_tensorflow(tmp_path, case):
     expected = json.loads((case / "expected.json").read_text())
     run("copy", case / expected["prefix"], tmp_path / "m")
