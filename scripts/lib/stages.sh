@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 # The stages of scripts/test. Each runs in a shell of its own, with `set -e`.
 
-export CTEST_PARALLEL_LEVEL=${CTEST_PARALLEL_LEVEL:-$CMAKE_BUILD_PARALLEL_LEVEL}
+# Many tests wait for a server, a timer or the disk, so more run at once than there are cores.
+export CTEST_PARALLEL_LEVEL=${CTEST_PARALLEL_LEVEL:-$((CMAKE_BUILD_PARALLEL_LEVEL + 2))}
 export TFCKPT_BUILD_DIR=$PWD/build/release
 
 # build PRESET [TARGET...]: goes on after an error, to show them all.

@@ -35,6 +35,8 @@ foreach(server minio seaweedfs)
                    $<TARGET_FILE:cloud_test> --gtest_brief=1 --gtest_filter=*ContractTest.*)
   set_tests_properties(cloud_${server} PROPERTIES SKIP_RETURN_CODE 77)
 endforeach()
+# It takes longest, so it starts first.
+set_tests_properties(cloud_seaweedfs PROPERTIES COST 100)
 add_test(NAME cloud_sts
          COMMAND ${TFCKPT_PYTHON3} ${PROJECT_SOURCE_DIR}/scripts/bucket_server.py minio
                  $<TARGET_FILE:cloud_credentials_test> --gtest_brief=1 --gtest_filter=RealStsTest.*)

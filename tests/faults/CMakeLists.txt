@@ -39,6 +39,7 @@ tfckpt_test(faults_bucket LIBRARIES tfckpt_fault_support LABELS core SOURCES
   bucket_mishap_test.cc
   bucket_run_test.cc
 )
+set_tests_properties(faults_bucket PROPERTIES COST 90)
 add_test(NAME faults_bucket_threads COMMAND faults_bucket_test --gtest_brief=1 --gtest_filter=*BucketRun*)
 set_tests_properties(faults_bucket_threads PROPERTIES LABELS threads)
 add_dependencies(tests_threads faults_bucket_test)
