@@ -12,7 +12,7 @@ MEASURES = {"save": "Durable save", "warm": "Warm restore", "cold": "Cold restor
 HEADLINES = ["Durable save", "Restore from the page cache", "Restore from the disk"]
 KINDS = ["save", "save_async", "save_overlapped"]
 BACKGROUND_PEERS = ["torch.distributed.checkpoint", "Orbax"]
-PEERS = ["safetensors", "torch.save", *BACKGROUND_PEERS]
+PEERS = ["safetensors.numpy", "safetensors.torch", "torch.save", *BACKGROUND_PEERS]
 
 # The goals. How many times faster than TensorFlow, in the order of MEASURES:
 SPEEDUPS = {"gpt2": (1.8, 3.5, 2), "one": (1.4, 3.5, 2), "many": (1.5, 2, 1.5)}
@@ -40,6 +40,9 @@ def save_and_restore(contest, workers):
         # Warm comes first: on a virtual disk a new file's first read can take twice as long as
         # the next, which would favour the second of the ceiling's two ways.
         worker.cache_files()
+        # A virtual machine can be slow to give back memory that has lain idle. That would count
+        # against the libraries that restore into new memory, so this one's time is not reported.
+        contest.measure(worker, "first", "restore")
         contest.measure(worker, "warm", "restore")
         is_ceiling = worker.name == "ceiling"
         for command in ["restore-staged", "restore-direct"] if is_ceiling else ["restore"]:
@@ -89,7 +92,7 @@ def save_and_restore_apart(contest):
 
 
 def describe_memory(workload, samples, report):
-    save, restore = added_mib(samples, "save"), added_mib(samples, "warm", "cold")
+    save, restore = added_mib(samples, "save"), added_mib(samples, "first", "warm", "cold")
     report.put("memory", f"`{workload}`", {"Save": f"{save:.0f}", "Restore": f"{restore:.0f}"})
     if limit := MOST_ADDED_MIB.get(workload):
         report.goal(f"`{workload}`, MiB added", max(save, restore), most=limit)
@@ -200,5 +203,5 @@ PIECES = {
     "frozen": Piece(WORKERS, on("gpt2", frozen), describe_frozen),
     # The difference is small beside a disk's noise, so it takes more rounds.
     "guard": Piece(WORKERS, on("gpt2", guard), describe_guard, rounds=7),
-    "peers": Piece(WORKERS, on("gpt2", beside_peers), describe_peers, rounds=2),
+    "peers": Piece(WORKERS, on("gpt2", beside_peers), describe_peers),
 }

@@ -9,8 +9,8 @@ from piece import Contest, Piece, median
 from workers import environments
 
 MODEL = "openai-community/gpt2"
-# By worker. The first gives new arrays, and the second fills live tensors as load_model() does.
-PEERS = {"safetensors": "`safetensors.numpy`", "safetensors.torch": "`safetensors.torch`"}
+# The first gives new arrays, and the second fills live tensors as load_model() does.
+PEERS = ["safetensors.numpy", "safetensors.torch"]
 
 
 def tensors_of(folder):
@@ -54,7 +54,7 @@ def load_and_export(contest, model):
 
 
 def describe(samples, report):
-    columns = {"tfckpt": "tfckpt", "ceiling": "Ceiling", **PEERS}
+    columns = {"tfckpt": "tfckpt", "ceiling": "Ceiling"} | {peer: f"`{peer}`" for peer in PEERS}
     for row, measure, workers in [
         ("Warm load", "load", columns),
         ("Durable export", "export", ["tfckpt", "ceiling"]),

@@ -19,7 +19,7 @@ def sync_tree(directory):
         os.close(descriptor)
 
 
-class Safetensors:
+class SafetensorsNumpy:
     """Has no checksums, and restores into new memory."""
 
     def __init__(self, arrays):
@@ -35,18 +35,25 @@ class Safetensors:
         return self.library.load_file(directory / "model")
 
 
-class SafetensorsTorch(Safetensors):
+class SafetensorsTorch:
     """Maps the file, and copies from there into live tensors."""
 
     in_place = True
 
-    def restore(self, directory):
+    def __init__(self, arrays):
         import safetensors.torch
         import torch
 
-        for name, tensor in safetensors.torch.load_file(directory / "model").items():
-            torch.from_numpy(self.arrays[name]).copy_(tensor)
-        return self.arrays
+        self.library = safetensors.torch
+        self.tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+    def save(self, directory):
+        self.library.save_file(self.tensors, directory / "model")
+
+    def restore(self, directory):
+        for name, tensor in self.library.load_file(directory / "model").items():
+            self.tensors[name].copy_(tensor)
+        return self.tensors
 
 
 class TorchSave:
@@ -106,7 +113,7 @@ class Orbax:
 
 
 PEERS = {
-    "safetensors": Safetensors,
+    "safetensors.numpy": SafetensorsNumpy,
     "safetensors.torch": SafetensorsTorch,
     "torch.save": TorchSave,
     "torch.distributed.checkpoint": TorchDistributed,

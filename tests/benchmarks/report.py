@@ -55,7 +55,8 @@ class Report:
         count = Counter(verdict for verdict, _ in self._goals)
         text = f"Of {count.total()} goals, this run met {count['met']}, "
         text += f"was excused {count['excused']} and missed {count['MISSED']}.\n"
-        missed = [f"- {goal}\n" for verdict, goal in self._goals if verdict == "MISSED"]
+        remarks = {"MISSED": "", "excused": " (excused)"}
+        missed = [f"- {goal}{remarks[said]}\n" for said, goal in self._goals if said != "met"]
         return "".join([text, "\n", *missed]) if missed else text
 
     def table(self, name):
