@@ -89,7 +89,8 @@ def main() -> int:
         "--extra-arg=-w",
     ]
     if args.analyzer:
-        command.append("--checks=-*,clang-analyzer-*")
+        # The order of an option struct's fields is part of the API, whatever padding it needs.
+        command.append("--checks=-*,clang-analyzer-*,-clang-analyzer-optin.performance.Padding")
     suffix = ".analyzed" if args.analyzer else ".tidy"
 
     units = units_of(args.build, [(ROOT / folder).resolve() for folder in args.folders])

@@ -174,7 +174,7 @@ absl::Status cast_lazily(LazyTensor& tensor, DType to) {
       return checked->convert(in, out);
     };
     return make_stream(size, std::move(read), kStepBytes);
-  };
+  };  // NOLINT(*NewDeleteLeaks): the analyzer misses that a lambda owns its captures.
   return absl::OkStatus();
 }
 

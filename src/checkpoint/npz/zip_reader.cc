@@ -284,7 +284,7 @@ absl::StatusOr<Stream> ZipReader::stream(size_t number) const {
     return done < member.size ? absl::OkStatus() : check_crc(member, crc);
   };
   return make_stream(member.size, std::move(read_next), kStepBytes);
-}
+}  // NOLINT(*NewDeleteLeaks): the analyzer misses that a lambda owns its captures.
 
 absl::Status ZipReader::check_crc(const ZipMember& member, uint64_t crc) const {
   if (crc == member.crc) return absl::OkStatus();
