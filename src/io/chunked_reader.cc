@@ -141,7 +141,7 @@ class ChunkedRead {
             distant_.bytes == 0) {
           end = start + round_down(limit - start, kStepBytes);
         }
-        if (end <= limit) {
+        if (follows && end <= limit) {
           previous->end = end;
           previous->last = i;
         } else {
