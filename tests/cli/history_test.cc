@@ -83,7 +83,7 @@ TEST_F(CommandTest, ReadingAndAnnotatingWorkWhileASaverOwnsTheDirectory) {
   EXPECT_TRUE(exits(2, {"repair", "run"}, {"Saver"}));
 }
 
-TEST_F(CommandTest, AStepMeansTheRunsOwnCheckpointWhereTwoRunsShareAFolder) {
+TEST_F(CommandTest, AnnotateAndPruneKeepToOneRunWhereTwoShareAFolder) {
   train(2);
   float weight = 0;
   Variables variables;
@@ -94,6 +94,11 @@ TEST_F(CommandTest, AStepMeansTheRunsOwnCheckpointWhereTwoRunsShareAFolder) {
   EXPECT_TRUE(exits(0, {"annotate", "run", "1", "a=1"}, {"run/m-1"}));
   EXPECT_TRUE(
       exits(0, {"annotate", "run", "1", "a=1", "--latest-filename", "second"}, {"run/other-1"}));
+
+  ASSERT_OK(Saver::open(variables, "run/other", options).value().save(2));
+  EXPECT_TRUE(exits(0, {"prune", "run", "--keep", "1", "--latest-filename", "second"},
+                    {"deleted  run/other-1", "Deleted 1 checkpoint and"}));
+  EXPECT_TRUE(exits(0, {"verify", "run/m-1"}));
 }
 
 TEST_F(CommandTest, AnnotateRefusesWhatIsNoMetric) {
@@ -116,20 +121,6 @@ TEST_F(CommandTest, PruneSaysWhatGoesWhatStaysAndWhatThatFrees) {
                     {"deleted  run/m-1", "lowest loss", "Deleted 1 checkpoint and freed"}));
   EXPECT_TRUE(exits(0, {"prune", "run", "--keep", "1", "--json"}, {"\"freed_bytes\": 0"}));
   EXPECT_EQ(list_checkpoints("run").value().size(), 2);
-}
-
-TEST_F(CommandTest, PruneTouchesOneRunWhereTwoShareAFolder) {
-  train(2);
-  float weight = 0;
-  Variables variables;
-  variables.add("w", weight);
-  SaverOptions options;
-  options.latest_filename = "second";
-  for (const int step : {1, 2})
-    ASSERT_OK(Saver::open(variables, "run/other", options).value().save(step));
-  EXPECT_TRUE(exits(0, {"prune", "run", "--keep", "1", "--latest-filename", "second"},
-                    {"deleted  run/other-1", "Deleted 1 checkpoint and"}));
-  EXPECT_TRUE(exits(0, {"verify", "run/m-1"}));
 }
 
 TEST_F(CommandTest, RewindsToAStepOrToTheLastFiniteOne) {
