@@ -1,8 +1,7 @@
 # shellcheck shell=bash
 # The stages of scripts/test. Each runs in a shell of its own, with `set -e`.
 
-# Many tests wait for a server, a timer or the disk, so more run at once than there are cores.
-export CTEST_PARALLEL_LEVEL=${CTEST_PARALLEL_LEVEL:-$((CMAKE_BUILD_PARALLEL_LEVEL + 2))}
+export CTEST_PARALLEL_LEVEL=${CTEST_PARALLEL_LEVEL:-$CMAKE_BUILD_PARALLEL_LEVEL}
 export TFCKPT_BUILD_DIR=$PWD/build/release
 
 # build PRESET [TARGET...]: goes on after an error, to show them all.
