@@ -42,8 +42,8 @@
 // exit() waits for each background save and flushes each SummaryWriter, before it destroys the
 // static objects that existed when the save began. It makes no new save, and cannot wait if it is
 // called from a callback of the save or from the log sink. Do not bind thread_local objects, which
-// are destroyed before the wait. For this each background save registers an exit handler, which
-// holds some 32 bytes until the process ends.
+// are destroyed before the wait. So that exit() can wait, each background save registers an exit
+// handler, which holds some 32 bytes until the process ends.
 //
 // An object that was moved from may be destroyed or assigned to. A reader, a writer, a Saver or a
 // session also answers any call with FailedPrecondition.
